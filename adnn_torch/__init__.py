@@ -1,0 +1,63 @@
+"""Neural features in hierarchical phrase-based translation.
+
+The names here are the public API. They are imported on first use, because torch is slow to load.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+__version__ = "0.1.0"
+
+if TYPE_CHECKING:
+    from adnn_torch.decoding.derivation import Node as Node
+    from adnn_torch.decoding.hypothesis import Hypothesis as Hypothesis
+    from adnn_torch.errors import InputError as InputError
+    from adnn_torch.errors import TrainingError as TrainingError
+    from adnn_torch.features.base import RuleFeature as RuleFeature
+    from adnn_torch.features.base import Sizes as Sizes
+    from adnn_torch.features.base import TrainingData as TrainingData
+    from adnn_torch.features.batch import RuleBatch as RuleBatch
+    from adnn_torch.features.rescorer import HypothesisBatch as HypothesisBatch
+    from adnn_torch.features.rescorer import Rescorer as Rescorer
+    from adnn_torch.optim import ConjugateGradient as ConjugateGradient
+    from adnn_torch.runs import Run as Run
+    from adnn_torch.runs import compare as compare
+    from adnn_torch.runs import train as train
+    from adnn_torch.system import System as System
+    from adnn_torch.tuning.mert import Mert as Mert
+    from adnn_torch.tuning.mira import Mira as Mira
+    from adnn_torch.tuning.pro import Pro as Pro
+    from adnn_torch.tuning.trainer import Trainer as Trainer
+
+_HOMES = {
+    "ConjugateGradient": "optim",
+    "Hypothesis": "decoding.hypothesis",
+    "HypothesisBatch": "features.rescorer",
+    "InputError": "errors",
+    "Mert": "tuning.mert",
+    "Mira": "tuning.mira",
+    "Node": "decoding.derivation",
+    "Pro": "tuning.pro",
+    "Rescorer": "features.rescorer",
+    "RuleBatch": "features.batch",
+    "RuleFeature": "features.base",
+    "Run": "runs",
+    "Sizes": "features.base",
+    "System": "system",
+    "Trainer": "tuning.trainer",
+    "TrainingData": "features.base",
+    "TrainingError": "errors",
+    "compare": "runs",
+    "train": "runs",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

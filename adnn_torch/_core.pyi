@@ -1,0 +1,107 @@
+"""The C++ core. Private: the Python modules that wrap it are the interface."""
+
+from collections.abc import Callable, Sequence
+
+from numpy import ndarray
+
+MAX_SENTENCE_LENGTH: int
+MAX_SOURCE_SYMBOLS: int
+MAX_EXTRACTION_SPAN: int
+MAX_LM_ORDER: int
+COUNTED_ORDERS: int
+
+class CorpusIndex:
+    def __init__(
+        self,
+        words: ndarray,
+        source: ndarray,
+        target: ndarray,
+        positions: ndarray,
+        position_offsets: ndarray,
+        frequencies: ndarray,
+    ) -> None: ...
+    def extract(
+        self,
+        words: ndarray,
+        offsets: ndarray,
+        max_nonterminals: int,
+        max_source_symbols: int,
+        max_target_symbols: int,
+        max_span: int,
+        min_gap: int,
+        samples: int,
+        max_targets: int,
+        threads: int,
+        progress: Callable[[float], None] | None,
+    ) -> dict[str, ndarray]: ...
+
+class PatternTrie:
+    def __init__(self, patterns: ndarray, /) -> None: ...
+    def match(self, words: ndarray, offsets: ndarray, max_span: int, /) -> dict[str, ndarray]: ...
+
+class LanguageModel:
+    @staticmethod
+    def open(path: bytes, /) -> LanguageModel: ...
+    @staticmethod
+    def compile(arpa: bytes, binary: bytes, /) -> None: ...
+    @property
+    def order(self) -> int: ...
+    def index(self, words: Sequence[str], /) -> ndarray: ...
+    def score_targets(
+        self, targets: ndarray, offsets: ndarray, lm_words: ndarray, threads: int, /
+    ) -> tuple[ndarray, ndarray, ndarray]: ...
+    def score_sentences(
+        self, words: ndarray, offsets: ndarray, lm_words: ndarray, /
+    ) -> ndarray: ...
+
+class RuleTable:
+    def __init__(
+        self,
+        patterns: ndarray,
+        rule_offsets: ndarray,
+        targets: ndarray,
+        target_offsets: ndarray,
+        lengths: ndarray,
+        site_patterns: ndarray,
+        site_offsets: ndarray,
+        site_positions: ndarray,
+    ) -> None: ...
+    def search(
+        self,
+        lm: LanguageModel,
+        lm_words: ndarray,
+        lm_weight: float,
+        glue_weight: float,
+        rule_scores: ndarray,
+        local_lm: ndarray,
+        candidate_scores: ndarray,
+        pop_limit: int,
+        max_span: int,
+        k: int,
+        distinct: bool,
+        threads: int,
+        progress: Callable[[float], None] | None,
+    ) -> dict[str, ndarray]: ...
+
+def bleu_statistics(
+    words: ndarray,
+    word_offsets: ndarray,
+    offsets: ndarray,
+    reference_words: ndarray,
+    reference_word_offsets: ndarray,
+    reference_offsets: ndarray,
+    /,
+) -> ndarray: ...
+def line_search(
+    offsets: ndarray, statistics: ndarray, intercepts: ndarray, slopes: ndarray, /
+) -> tuple[float, float]: ...
+def batch_mira(
+    offsets: ndarray,
+    statistics: ndarray,
+    features: ndarray,
+    start: ndarray,
+    orders: ndarray,
+    max_step: float,
+    decay: float,
+    /,
+) -> ndarray: ...

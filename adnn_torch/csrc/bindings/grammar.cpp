@@ -1,0 +1,74 @@
+#include "bindings/arrays.h"
+#include "extraction/extractor.h"
+#include "grammar/pattern_trie.h"
+
+namespace adnn::bindings {
+namespace {
+
+template <class Record>
+View<Record> records(const Array2<int32_t>& rows) {
+  require(rows.shape(1) * sizeof(int32_t) == sizeof(Record), "index records have the wrong size");
+  return {reinterpret_cast<const Record*>(rows.data()), rows.shape(0)};
+}
+
+// Holds on to the arrays that the index views.
+struct OwnedIndex {
+  OwnedIndex(Array<Symbol> words, Array2<int32_t> source, Array2<int32_t> target,
+             Array<int32_t> positions, Array<int64_t> position_offsets, Array<float> frequencies)
+      : arrays(words, source, target, positions, position_offsets, frequencies),
+        index(view(words), records<SourceToken>(source), records<TargetToken>(target),
+              ragged(positions, position_offsets), view(frequencies)) {}
+
+  std::tuple<Array<Symbol>, Array2<int32_t>, Array2<int32_t>, Array<int32_t>, Array<int64_t>,
+             Array<float>>
+      arrays;
+  CorpusIndex index;
+};
+
+nb::dict extract_rules(const OwnedIndex& owned, Array<Symbol> words, Array<int64_t> offsets,
+                       int max_nonterminals, int max_source_symbols, int max_target_symbols,
+                       int max_span, int min_gap, int samples, int max_targets, int threads,
+                       nb::handle progress) {
+  const ExtractionSettings settings{
+      max_nonterminals, max_source_symbols, max_target_symbols, max_span, min_gap,
+      samples,          max_targets};
+  const Workers workers = interruptible(threads, progress);
+  auto [rules, sites] =
+      without_gil([&] { return extract(owned.index, ragged(words, offsets), settings, workers); });
+  nb::dict out;
+  out["patterns"] = to_numpy(std::move(rules.patterns), max_source_symbols);
+  out["rule_offsets"] = to_numpy(std::move(rules.rule_offsets));
+  out["target_offsets"] = to_numpy(std::move(rules.target_offsets));
+  out["targets"] = to_numpy(std::move(rules.targets));
+  out["links"] = to_numpy(std::move(rules.links));
+  const char* names[kStatistics] = {"p_e_given_f", "p_f_given_e",  "lex_e_given_f", "lex_f_given_e",
+                                    "pair_count",  "source_count", "sample_count"};
+  for (int s = 0; s < kStatistics; ++s) out[names[s]] = to_numpy(std::move(rules.statistics[s]));
+  export_sites(std::move(sites), max_source_symbols, out);
+  return out;
+}
+
+}  // namespace
+
+void bind_grammar(nb::module_& module) {
+  nb::class_<OwnedIndex>(module, "CorpusIndex")
+      .def(nb::init<Array<Symbol>, Array2<int32_t>, Array2<int32_t>, Array<int32_t>, Array<int64_t>,
+                    Array<float>>(),
+           "words"_a, "source"_a, "target"_a, "positions"_a, "position_offsets"_a, "frequencies"_a)
+      .def("extract", extract_rules, "words"_a, "offsets"_a, "max_nonterminals"_a,
+           "max_source_symbols"_a, "max_target_symbols"_a, "max_span"_a, "min_gap"_a, "samples"_a,
+           "max_targets"_a, "threads"_a, "progress"_a.none());
+
+  nb::class_<PatternTrie>(module, "PatternTrie")
+      .def("__init__", [](PatternTrie* self,
+                          Array2<Symbol> patterns) { new (self) PatternTrie(matrix(patterns)); })
+      .def("match",
+           [](const PatternTrie& trie, Array<Symbol> words, Array<int64_t> offsets, int max_span) {
+             nb::dict out;
+             export_sites(without_gil([&] { return trie.match(ragged(words, offsets), max_span); }),
+                          trie.width(), out);
+             return out;
+           });
+}
+
+}  // namespace adnn::bindings

@@ -1,0 +1,16 @@
+#include "bindings/arrays.h"
+#include "index/corpus_index.h"
+#include "lm/language_model.h"
+
+NB_MODULE(_core, module) {
+  using namespace adnn;
+  module.attr("MAX_SENTENCE_LENGTH") = kMaxSentenceLength;
+  module.attr("MAX_SOURCE_SYMBOLS") = kMaxSourceSymbols;
+  module.attr("MAX_EXTRACTION_SPAN") = kMaxExtractionSpan;
+  module.attr("MAX_LM_ORDER") = kMaxLmOrder;
+  module.attr("COUNTED_ORDERS") = kCountedOrders;
+  bindings::bind_grammar(module);
+  bindings::bind_language_model(module);
+  bindings::bind_search(module);
+  bindings::bind_tuning(module);
+}

@@ -1,0 +1,221 @@
+#include "extraction/rule_counter.h"
+
+#include <algorithm>
+#include <cmath>
+
+namespace adnn {
+
+RuleCounter::Range RuleCounter::project(int32_t begin, int32_t end) const {
+  Range range;
+  for (int32_t i = begin; i < end; ++i) {
+    range.cover(index_.source[i].first_link, index_.source[i].last_link);
+  }
+  return range;
+}
+
+void RuleCounter::sample(View<Occurrence> occurrences) {
+  occurrences_ = occurrences.size();
+  samples_ = settings_.samples ? std::min<size_t>(settings_.samples, occurrences_) : occurrences_;
+  // Evenly spaced through the corpus, so that no seed is needed.
+  const double stride = double(occurrences_) / samples_;
+  auto pick = [&](size_t i) { return occurrences[size_t((i + 0.5) * stride)]; };
+  for (size_t i = 0; i < samples_; ++i) __builtin_prefetch(&index_.source[pick(i).begin]);
+
+  usable_.clear();
+  for (size_t i = 0; i < samples_; ++i) {
+    Instance instance{pick(i), 0, {}, 0, {}};
+    bool gaps_are_phrases = true;
+    walk(
+        instance.occurrence,
+        [&](int32_t position) {
+          const SourceToken& token = index_.source[position];
+          instance.lexical_source += token.lexical;
+          instance.target.cover(token.first_link, token.last_link);
+        },
+        [&](int32_t begin, int32_t end) {
+          gaps_are_phrases &= index_.is_phrase(begin, end);
+          if (gaps_are_phrases) instance.holes[instance.hole_count++] = project(begin, end);
+        });
+    // A rule needs one pair of aligned words (Chiang 2007, section 3.2, constraint 6).
+    if (!gaps_are_phrases || instance.target.empty()) continue;
+    __builtin_prefetch(&index_.target[instance.target.first]);
+    for (int h = 0; h < instance.hole_count; ++h) {
+      instance.target.cover(instance.holes[h].first, instance.holes[h].last);
+    }
+    usable_.push_back(instance);
+  }
+}
+
+bool RuleCounter::write_rules(Edges edges, ExtractedRules& out) {
+  tally_of_target_.clear();
+  tallies_.clear();
+  productive_ = 0;
+  for (const Instance& instance : usable_) {
+    given_.clear();
+    count_left_extents(instance, edges);
+    for (int32_t tally : given_) tallies_[tally].weight += 1.0f / given_.size();
+    productive_ += !given_.empty();
+  }
+  keep_likeliest();
+  for (const auto& ranked : ranking_) write_rule(tallies_[ranked.second], edges, out);
+  return !ranking_.empty();
+}
+
+void RuleCounter::count_left_extents(const Instance& instance, Edges edges) {
+  const int32_t first_word = instance.occurrence.begin;
+  if (!edges.left) return count_right_extents(instance, first_word, edges.right);
+  const int32_t earliest = instance.occurrence.end() + edges.right - settings_.max_span;
+  Range hole;
+  for (int32_t begin = first_word - 1; begin >= earliest && index_.words[begin] != kNull; --begin) {
+    hole.cover(index_.source[begin].first_link, index_.source[begin].last_link);
+    if (first_word - begin < settings_.min_gap || !index_.is_phrase(begin, first_word)) continue;
+    Instance wider = instance;
+    wider.cut(hole);
+    if (wider.hole_count == 2) std::swap(wider.holes[0], wider.holes[1]);
+    count_right_extents(wider, begin, edges.right);
+  }
+}
+
+void RuleCounter::count_right_extents(const Instance& instance, int32_t begin, bool right) {
+  const int32_t words_end = instance.occurrence.end();
+  if (!right) {
+    if (index_.is_phrase(begin, words_end)) count(instance);
+    return;
+  }
+  const int room = settings_.max_span - (words_end - begin);
+  if (room < settings_.min_gap) return;
+  // Bit n: a hole of n + 1 words is a phrase, and so is the whole with it.
+  uint32_t widths = index_.source[words_end].phrases;
+  widths &= index_.source[begin].phrases >> (words_end - begin);
+  widths &= (1u << room) - (1u << (settings_.min_gap - 1));
+  for (; widths; widths &= widths - 1) {
+    Instance wider = instance;
+    wider.cut(project(words_end, words_end + 1 + __builtin_ctz(widths)));
+    count(wider);
+  }
+}
+
+template <class Word, class Hole>
+void RuleCounter::walk_target(const Instance& instance, Word word, Hole hole) const {
+  const Range &first = instance.holes[0], &second = instance.holes[1];  // empty where unused
+  for (int32_t position = instance.target.first; position <= instance.target.last; ++position) {
+    if (position == first.first) {
+      hole(kX1);
+      position = std::max(position, first.last);
+    } else if (position == second.first) {
+      hole(kX2);
+      position = std::max(position, second.last);
+    } else {
+      word(index_.target[position]);
+    }
+  }
+}
+
+void RuleCounter::count(const Instance& instance) {
+  uint64_t hash = kHashSeed;
+  float lexical = 0;
+  int symbols = instance.hole_count;
+  walk_target(
+      instance,
+      [&](const TargetToken& token) {
+        hash = mix(hash, token.word);
+        lexical += token.lexical;
+        ++symbols;
+      },
+      [&](Symbol nonterminal) { hash = mix(hash, nonterminal); });
+  if (symbols > settings_.max_target_symbols) return;
+
+  const int32_t id = tally_of_target_.insert(hash, tallies_.size());
+  if (size_t(id) == tallies_.size()) tallies_.push_back({instance, lexical, 0, 0, -1});
+  Tally& tally = tallies_[id];
+  if (tally.last_seen == productive_) return;
+  tally.last_seen = productive_;
+  ++tally.count;
+  given_.push_back(id);
+  if (lexical + instance.lexical_source > tally.lexical_target + tally.instance.lexical_source) {
+    tally.instance = instance;
+    tally.lexical_target = lexical;
+  }
+}
+
+void RuleCounter::keep_likeliest() {
+  constexpr float kLexicalShare = 0.1f;  // mostly breaks ties between rules seen equally often
+  const size_t limit = settings_.max_targets;
+  const bool prune = limit && tallies_.size() > limit;
+  ranking_.clear();
+  for (const Tally& tally : tallies_) {
+    const float lexical = tally.lexical_target + tally.instance.lexical_source;
+    const float cost = prune ? -std::log(tally.weight) - kLexicalShare * lexical : 0;
+    ranking_.emplace_back(std::isnan(cost) ? 0 : cost, ranking_.size());
+  }
+  if (!prune) return;
+  std::partial_sort(ranking_.begin(), ranking_.begin() + limit, ranking_.end());
+  ranking_.resize(limit);
+}
+
+// The corpus frequency of a target side. For one run of words the index has it. Runs separated by
+// non-terminals are taken to meet as often as this rule accounts for, plus by chance.
+float RuleCounter::target_frequency(const Instance& instance, float pair_frequency) const {
+  const float chance = float(settings_.max_span) / index_.target.size();
+  float rarest = INFINITY, by_chance = 1 / chance;
+  int runs = 0, length = 0;
+  const TargetToken* start = nullptr;
+  auto end_run = [&](Symbol) {
+    if (!length) return;
+    const uint8_t code = start->frequency[std::min(length, kCountedOrders) - 1];
+    rarest = std::min(rarest, index_.frequency_of_code[code]);
+    by_chance *= index_.frequency_of_code[code] * chance;
+    ++runs;
+    length = 0;
+  };
+  walk_target(
+      instance,
+      [&](const TargetToken& token) {
+        if (length++ == 0) start = &token;
+      },
+      end_run);
+  end_run(kNull);
+  return runs == 1 ? rarest : std::min(rarest, pair_frequency + by_chance);
+}
+
+void RuleCounter::write_rule(const Tally& tally, Edges edges, ExtractedRules& out) const {
+  const Instance& instance = tally.instance;
+  const Occurrence occurrence = instance.occurrence;
+  uint16_t symbol_bit[kMaxExtractionSpan] = {};
+  int symbol = edges.left;
+  walk(
+      occurrence,
+      [&](int32_t position) { symbol_bit[position - occurrence.begin] = 1 << symbol++; },
+      [&](int32_t, int32_t) { ++symbol; });
+  walk_target(
+      instance,
+      [&](const TargetToken& token) {
+        const uint32_t first = uint32_t(token.first_link) - occurrence.begin;
+        uint16_t links = 0;
+        for (uint32_t rest = token.links; rest; rest &= rest - 1) {
+          links |= symbol_bit[(first + __builtin_ctz(rest)) % kMaxExtractionSpan];
+        }
+        out.targets.push_back(token.word);
+        out.links.push_back(links);
+      },
+      [&](Symbol nonterminal) {
+        out.targets.push_back(nonterminal);
+        out.links.push_back(0);
+      });
+  out.target_offsets.push_back(out.targets.size());
+
+  // One sighting in a sample says little about the rest, so only the others are scaled up.
+  const float once = tally.weight / tally.count;
+  const float pair_frequency = once + (tally.weight - once) * occurrences_ / samples_;
+  const float source_given_target = pair_frequency / target_frequency(instance, pair_frequency);
+  auto& statistics = out.statistics;
+  statistics[kTargetGivenSource].push_back(std::log(tally.weight / samples_));
+  statistics[kSourceGivenTarget].push_back(std::log(std::min(source_given_target, 1.0f)));
+  statistics[kLexicalTargetGivenSource].push_back(tally.lexical_target);
+  statistics[kLexicalSourceGivenTarget].push_back(instance.lexical_source);
+  statistics[kPairCount].push_back(tally.count);
+  statistics[kSourceCount].push_back(productive_);
+  statistics[kSampleCount].push_back(samples_);
+}
+
+}  // namespace adnn

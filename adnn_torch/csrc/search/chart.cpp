@@ -1,0 +1,152 @@
+#include "search/chart.h"
+
+#include <algorithm>
+
+namespace adnn {
+namespace {
+
+// These were set on development data, for the best model score in a given time. They steer the
+// search and never enter a score. Those in nats are multiplied by the language model's weight.
+constexpr float kPopsPerLimit =
+    4;  // in the best cells; the textbook scores several corners per pop
+constexpr float kTemperatureNats = 3;  // at a pop limit of 100; it grows with the limit's root
+constexpr float kWithinCell =
+    4;  // a corner's shortfall in its own cell counts this many times less
+constexpr float kUntriedEdgeNats = 2.5f;  // the gain from joining that is hoped of a new edge
+constexpr float kTypicalJoinNats = 1;
+constexpr float kInheritedShare = 0.6f;  // of a corner's own gain, expected of its neighbours
+constexpr float kOpenWordNats = 0.5f;    // per first word that more context will rescore
+
+}  // namespace
+
+void Chart::fill() {
+  arcs_.clear();
+  hypotheses_.assign(1, {0, Forest::kLeaf, kNone, {}});
+  scoring_.lm.begin_sentence(hypotheses_[kLeaf].state);
+  ranked_.assign(1, {0, kLeaf});
+  beams_.assign(forest_.goal() + 1, {});
+  beams_[Forest::kLeaf] = {0, 1};
+
+  nat_ = std::abs(scoring_.lm_weight);
+  // Where the language model counts for little, the scale of the other scores keeps lists deep.
+  const float per_word = std::abs(forest_[forest_.goal()].inside) / (forest_.length() + 1);
+  const float scale = std::max({nat_, 0.1f * per_word, 1e-20f});
+  temperature_ = kTemperatureNats * scale * std::sqrt(std::max(pop_limit_, 100) / 100.0f);
+  for (int32_t cell = 1; cell <= forest_.goal(); ++cell) fill_cell(cell);
+}
+
+int32_t Chart::goal() const {
+  return beams_[forest_.goal()].size ? ranked(forest_.goal(), 0).hypothesis : kNone;
+}
+
+void Chart::fill_cell(int32_t cell) {
+  if (forest_[cell].inside == -INFINITY || forest_[cell].outside == -INFINITY) return;
+  const float budget = kPopsPerLimit * pop_limit_ * std::exp(-forest_.slack(cell) / temperature_);
+  const float per_temperature = 1 / (kWithinCell * temperature_);
+  seed(cell);
+  hypothesis_of_state_.clear();
+  const int32_t first_hypothesis = hypotheses_.size();
+  float best = -INFINITY;
+  for (int pops = 1; !queue_.empty(); ++pops) {
+    const Corner corner = corners_[queue_.pop()];
+    const float promise = expand(cell, corner);
+    best = std::max(best, promise);
+    push_neighbours(corner, promise);
+    if (queue_.empty()) break;
+    const float shortfall = std::max(0.0f, best - queue_.top_priority()) * per_temperature;
+    // 1 - x never exceeds exp(-x), and usually settles the matter.
+    if (pops >= budget * (1 - shortfall) && pops >= budget * std::exp(-shortfall)) break;
+  }
+  close(cell, first_hypothesis);
+}
+
+void Chart::seed(int32_t cell) {
+  corners_.clear();
+  queue_.clear();
+  for (const Edge& edge : forest_[cell].edges) {
+    const auto [first, second] = edge.children;
+    if (!beams_[first].size || !beams_[second].size) continue;
+    const float estimate =
+        options_.best_estimate(edge.site) + ranked(first, 0).promise + ranked(second, 0).promise;
+    queue_.add(estimate + kUntriedEdgeNats * nat_, corners_.size());
+    corners_.push_back({&edge, {0, 0, 0}, estimate});
+  }
+  queue_.arrange();
+}
+
+inline float Chart::promise_of(float score, const LmState& state) const {
+  return score + kOpenWordNats * nat_ * state.left.length;
+}
+
+float Chart::expand(int32_t cell, const Corner& corner) {
+  const Edge& edge = *corner.edge;
+  const int32_t option_id = options_.prepare(edge.site, corner.ranks[0]);
+  const Option& option = options_[option_id];
+  const int32_t children[] = {ranked(edge.children[0], corner.ranks[1]).hypothesis,
+                              ranked(edge.children[1], corner.ranks[2]).hypothesis};
+  const LmState* fragments[5];
+  for (int i = 0; i < option.fragment_count; ++i) {
+    const int32_t fragment = option.fragments[i];
+    fragments[i] =
+        fragment >= 0 ? &options_.state(fragment) : &hypotheses_[children[-1 - fragment]].state;
+  }
+  LmState state;
+  const float correction = scoring_.lm.join({fragments, size_t(option.fragment_count)}, state);
+  const float score = option.score + hypotheses_[children[0]].score +
+                      hypotheses_[children[1]].score + scoring_.lm_weight * correction;
+  const float lm = option.lm + correction;
+  recombine(cell, {score, lm, edge.site, option_id, {children[0], children[1]}, kNone}, state);
+  return promise_of(score, state);
+}
+
+// Each corner has one predecessor, which differs in its last non-zero rank, so none is seen twice.
+void Chart::push_neighbours(const Corner& corner, float promise) {
+  const Edge& edge = *corner.edge;
+  const float hope = kInheritedShare * (promise - corner.estimate) +
+                     (1 - kInheritedShare) * kTypicalJoinNats * nat_;
+  auto push = [&](int axis, float step) {
+    queue_.push(corner.estimate + step + hope, corners_.size());
+    const auto [rule, first, second] = corner.ranks;
+    corners_.push_back({corner.edge,
+                        {rule + (axis == 0), first + (axis == 1), second + (axis == 2)},
+                        corner.estimate + step});
+  };
+  for (int axis = 2; axis > 0; --axis) {
+    const int32_t child = edge.children[axis - 1], rank = corner.ranks[axis];
+    if (rank + 1 < beams_[child].size) {
+      push(axis, ranked(child, rank + 1).promise - ranked(child, rank).promise);
+    }
+    if (rank) return;
+  }
+  const int rank = corner.ranks[0];
+  if (rank + 1 < options_.count(edge.site)) {
+    push(0, options_.estimate(edge.site, rank + 1) - options_.estimate(edge.site, rank));
+  }
+}
+
+void Chart::recombine(int32_t cell, Arc arc, const LmState& state) {
+  const int32_t arc_id = arcs_.size();
+  const uint64_t key = cell == forest_.goal() ? 0 : signature(state);
+  const size_t id = hypothesis_of_state_.insert(key, hypotheses_.size());
+  if (id == hypotheses_.size()) {
+    hypotheses_.push_back({arc.score, cell, arc_id, state});
+  } else if (Hypothesis& known = hypotheses_[id]; arc.score > known.score) {
+    known.score = arc.score;
+    arc.next = std::exchange(known.best_arc, arc_id);
+  } else {
+    arc.next = std::exchange(arcs_[known.best_arc].next, arc_id);
+  }
+  arcs_.push_back(arc);
+}
+
+void Chart::close(int32_t cell, int32_t first_hypothesis) {
+  beams_[cell] = {int32_t(ranked_.size()), int32_t(hypotheses_.size() - first_hypothesis)};
+  queue_.clear();
+  for (size_t id = first_hypothesis; id < hypotheses_.size(); ++id) {
+    queue_.add(promise_of(hypotheses_[id].score, hypotheses_[id].state), id);
+  }
+  queue_.arrange();
+  while (!queue_.empty()) ranked_.push_back({queue_.top_priority(), queue_.pop()});
+}
+
+}  // namespace adnn
