@@ -1,0 +1,1 @@
+"""Text, vocabularies, bitexts and word alignments."""

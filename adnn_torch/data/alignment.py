@@ -1,0 +1,113 @@
+"""Word alignments: made by sil-thot, or read from the user's file.
+
+An alignment is a `Ragged` with a row per sentence pair, whose values are (source, target) links.
+"""
+
+from __future__ import annotations
+
+import re
+from array import array
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from thot.alignment import (
+    AlignmentModel,
+    EflomalAlignmentModel,
+    SymmetrizationHeuristic,
+    SymmetrizedAlignmentModel,
+)
+
+from adnn_torch.data.bitext import Bitext, Text
+from adnn_torch.data.text import read_lines, split
+from adnn_torch.errors import InputError, require_range
+from adnn_torch.progress import track
+from adnn_torch.ragged import Ragged, offsets_of
+
+_LINK = re.compile(r"([0-9]{1,6})-([0-9]{1,6})")
+
+
+@dataclass
+class AlignmentSettings:
+    file: str | None = None  # the user's own alignment, used instead of the aligner
+    seed: int = 1
+    samplers: int = 3  # independent Gibbs chains, whose marginals are averaged
+
+    def __post_init__(self) -> None:
+        require_range("alignment.samplers", self.samplers, 1)
+        require_range("alignment.seed", self.seed, 0, 2**31 - 1)
+
+
+def align(bitext: Bitext, settings: AlignmentSettings) -> Ragged:
+    """The eflomal model in both directions, symmetrised by grow-diag-final-and."""
+    forward = _train(bitext.source, bitext.target, settings, "aligning forwards")
+    backward = _train(bitext.target, bitext.source, settings, "aligning backwards")
+    both = SymmetrizedAlignmentModel(forward, backward)
+    both.heuristic = SymmetrizationHeuristic.GROW_DIAG_FINAL_AND
+    matrices = (both.get_training_alignment(pair)[1] for pair in range(len(bitext)))
+    return _from_links(np.argwhere(matrix.to_numpy()).ravel().tolist() for matrix in matrices)
+
+
+def _train(source: Text, target: Text, settings: AlignmentSettings, label: str) -> AlignmentModel:
+    model = EflomalAlignmentModel()
+    model.seed = settings.seed
+    model.num_samplers = settings.samplers
+    model.emit_training_alignments = True
+    # The aligner gets ids, because it gives some spellings, such as NULL, a meaning.
+    for f, e in zip(source.sentences, target.sentences, strict=True):
+        model.add_sentence_pair(list(map(str, f.tolist())), list(map(str, e.tolist())))
+    model.start_training()
+    for _ in track(range(model.scheduled_iterations), label):
+        model.train()
+    model.end_training()
+    return model
+
+
+def _from_links(pairs: Iterable[list[int]]) -> Ragged:
+    """From a list per sentence pair, of source and target positions in turn."""
+    positions, lengths = array("i"), array("q")
+    for pair in pairs:
+        positions.extend(pair)
+        lengths.append(len(pair) // 2)
+    return Ragged(np.asarray(positions).reshape(-1, 2), offsets_of(lengths))
+
+
+def read_alignment(path: Path, bitext: Bitext, cut: bool = False) -> Ragged:
+    """Lines like `0-0 1-2`, one per line of the bitext; more if the bitext was `cut` short."""
+    every_line = _from_links(_parse(path))
+    if len(every_line) < bitext.line_count or (len(every_line) > bitext.line_count and not cut):
+        raise InputError(
+            f"{path} has {len(every_line)} lines and the training text has {bitext.line_count}; "
+            "give one line per sentence pair, empty where it has no links."
+        )
+    links = every_line.take(bitext.lines)
+    lengths = np.stack([bitext.source.sentences.lengths, bitext.target.sentences.lengths], 1)
+    limits = lengths[links.rows]
+    outside = np.flatnonzero((links.values >= limits).any(1))
+    if len(outside):
+        if (links.values[:, ::-1] < limits).all():
+            remedy = "all links fit the other way round, so swap them to source-target"
+        elif (links.values <= limits).all() and links.values.min() > 0:
+            remedy = "the positions seem to count from 1, so subtract 1 from each"
+        else:
+            remedy = "align the text exactly as it is tokenised here, counting from 0"
+        (f, e), (f_words, e_words) = links.values[outside[0]], limits[outside[0]]
+        raise InputError(
+            f"{path}:{bitext.lines[links.rows[outside[0]]] + 1}: link {f}-{e} is outside a pair "
+            f"of {f_words} and {e_words} words; {remedy}."
+        )
+    return links
+
+
+def _parse(path: Path) -> Iterator[list[int]]:
+    for number, line in enumerate(read_lines(path), 1):
+        links = set()
+        for token in split(line):
+            if not (match := _LINK.fullmatch(token)):
+                raise InputError(
+                    f"{path}:{number}: {token[:40]!r} is not a link; write source-target "
+                    "positions like 0-0 1-2."
+                )
+            links.add((int(match[1]), int(match[2])))
+        yield [position for link in sorted(links) for position in link]

@@ -1,0 +1,105 @@
+"""Parallel text in memory: a training bitext as ids, and held-out sets as words."""
+
+from __future__ import annotations
+
+from array import array
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from adnn_torch.data.vocabulary import FIRST_WORD, Vocabulary
+from adnn_torch.ragged import Ragged
+from adnn_torch.storage import digest
+
+Sentence = Sequence[str]
+
+
+@dataclass(frozen=True, eq=False)
+class Text:
+    """Sentences of one language."""
+
+    vocabulary: Vocabulary
+    sentences: Ragged
+
+    @classmethod
+    def of(cls, sentences: Iterable[Sentence]) -> Text:
+        builder = TextBuilder()
+        for words in sentences:
+            builder.add(words)
+        return builder.finish()
+
+    @cached_property
+    def digest(self) -> str:
+        return digest(self.vocabulary.words, self.sentences.values, self.sentences.offsets)
+
+    @cached_property
+    def counts(self) -> np.ndarray:
+        """How often each id occurs."""
+        return np.bincount(self.sentences.values, minlength=len(self.vocabulary))
+
+    def take(self, rows: np.ndarray) -> Text:
+        return replace(self, sentences=self.sentences.take(rows))
+
+    def words(self) -> list[list[str]]:
+        return [self.vocabulary.decode(sentence) for sentence in self.sentences]
+
+
+class TextBuilder:
+    """Encodes sentences as they are read, so that a corpus is never held as strings."""
+
+    def __init__(self) -> None:
+        self._ids: dict[str, int] = {}
+        self._values = array("i")
+        self._offsets = array("q", [0])
+
+    def add(self, words: Sentence) -> None:
+        ids = self._ids
+        self._values.extend([ids.setdefault(word, len(ids)) for word in words])
+        self._offsets.append(len(self._values))
+
+    def finish(self) -> Text:
+        values, words = np.asarray(self._values), list(self._ids)
+        by_frequency = np.argsort(-np.bincount(values), kind="stable")
+        renumbered = np.argsort(by_frequency).astype(np.int32) + FIRST_WORD
+        vocabulary = Vocabulary(words[i] for i in by_frequency.tolist())
+        return Text(vocabulary, Ragged(renumbered[values], np.array(self._offsets)))
+
+
+@dataclass(frozen=True, eq=False)
+class Bitext:
+    """The usable training pairs. `lines` gives each one's place among the files' `line_count`."""
+
+    source: Text
+    target: Text
+    lines: np.ndarray
+    line_count: int
+
+    def __len__(self) -> int:
+        return len(self.lines)
+
+    @property
+    def digest(self) -> str:
+        return digest(self.source.digest, self.target.digest)
+
+    def take(self, rows: np.ndarray) -> Bitext:
+        """Some of the pairs, with the same vocabularies."""
+        source, target = self.source.take(rows), self.target.take(rows)
+        return Bitext(source, target, self.lines[rows], self.line_count)
+
+
+@dataclass(frozen=True, eq=False)
+class HeldOut:
+    """Sentences to translate, each with the same number of references."""
+
+    sources: Sequence[Sentence]
+    references: Sequence[Sequence[Sentence]]  # [sentence][reference]
+    raw_references: Sequence[Sequence[str]] = ()  # the same before tokenising, if that was done
+
+    def __len__(self) -> int:
+        return len(self.sources)
+
+    @cached_property
+    def digest(self) -> str:
+        return digest(self.sources, self.references, self.raw_references)

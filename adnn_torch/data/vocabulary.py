@@ -1,0 +1,84 @@
+"""Words and their ids. The reserved ids have no spelling, so any token can be a word."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from itertools import pairwise
+from pathlib import Path
+
+import numpy as np
+
+from adnn_torch.ragged import Ragged
+from adnn_torch.storage import write_lines
+
+NULL = 0  # pads a rule
+X1, X2 = 1, 2  # non-terminals, numbered in source order
+UNKNOWN = 3  # what a network sees for a word outside the training corpus
+FIRST_WORD = 4
+
+_RESERVED_NAMES = ("", "[X1]", "[X2]", "[unknown]")
+
+
+def is_word(symbols: np.ndarray) -> np.ndarray:
+    return symbols > X2
+
+
+class Vocabulary:
+    """A corpus' words, most frequent first; or a few more words on top of a `base`."""
+
+    def __init__(self, words: Iterable[str] = (), base: Vocabulary | None = None) -> None:
+        self.base = base
+        self.first_id: int = len(base) if base else FIRST_WORD
+        self.words = list(words)
+        self._ids = {word: i for i, word in enumerate(self.words, self.first_id)}
+
+    @classmethod
+    def load(cls, path: Path) -> Vocabulary:
+        return cls(path.read_bytes().decode().split("\n")[:-1])
+
+    def save(self, path: Path) -> None:
+        write_lines(path, self.words)
+
+    def __len__(self) -> int:
+        return self.first_id + len(self.words)
+
+    @property
+    def known(self) -> int:
+        """Ids below this belong to the model, and the rest to one batch of input."""
+        return len(self.base or self)
+
+    def id(self, word: str) -> int:
+        return self._ids.get(word) or (self.base.id(word) if self.base else UNKNOWN)
+
+    def add(self, word: str) -> int:
+        found = self.id(word)
+        if found == UNKNOWN:
+            found = self._ids[word] = len(self)
+            self.words.append(word)
+        return found
+
+    def word(self, symbol: int) -> str:
+        if symbol >= self.first_id:
+            return self.words[symbol - self.first_id]
+        return self.base.word(symbol) if self.base else _RESERVED_NAMES[symbol]
+
+    def encode(self, sentences: Sequence[Sequence[str]]) -> Ragged:
+        return Ragged.from_rows([[self.id(word) for word in words] for words in sentences])
+
+    def decode(self, symbols: np.ndarray) -> list[str]:
+        return [self.word(symbol) for symbol in symbols.tolist() if symbol != NULL]
+
+    def join(self, rows: Ragged, respell: Callable[[str], str] = str) -> list[str]:
+        """Each row as a string. Every distinct word is looked up only once."""
+        distinct, places = np.unique(rows.values, return_inverse=True)
+        spellings = np.array([respell(self.word(s)) for s in distinct.tolist()], object)
+        words = spellings[places].tolist()
+        return [" ".join(words[a:b]) for a, b in pairwise(rows.offsets.tolist())]
+
+    def extended(self, sentences: Iterable[Sequence[str]]) -> Vocabulary:
+        """A vocabulary that also has these words. This one is left as it is."""
+        extension = Vocabulary(base=self)
+        for words in sentences:
+            for word in words:
+                extension.add(word)
+        return extension

@@ -1,0 +1,111 @@
+"""A grammar that extracts its rules from a corpus index, for whatever sentences it is given."""
+
+from __future__ import annotations
+
+import shutil
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+import numpy as np
+
+from adnn_torch import _core
+from adnn_torch.data.bitext import Bitext, Sentence
+from adnn_torch.data.vocabulary import Vocabulary
+from adnn_torch.errors import require_range
+from adnn_torch.grammar.index import build_index
+from adnn_torch.grammar.table import Rules, RuleTable, Sites
+from adnn_torch.progress import share_done
+from adnn_torch.ragged import Ragged
+from adnn_torch.storage import link_or_copy, map_arrays, write_arrays
+
+MAX_TARGET_SYMBOLS = 64
+
+
+@dataclass
+class ExtractionSettings:
+    """The limits of Chiang (2007), with the rule lengths of Liu et al."""
+
+    max_nonterminals: int = 2
+    max_source_symbols: int = 5
+    max_target_symbols: int = 12
+    max_span: int = 10  # source words under one rule, in extraction and in search
+    min_gap: int = 1  # corpus words that a non-terminal replaces
+    samples: int = 300  # occurrences examined per source side; 0 for all
+    max_targets: int = 30  # rules kept per source side; 0 for all
+
+    def __post_init__(self) -> None:
+        for name, low, high in (
+            ("max_nonterminals", 0, 2),
+            ("max_source_symbols", 1, _core.MAX_SOURCE_SYMBOLS),
+            ("max_target_symbols", 1, MAX_TARGET_SYMBOLS),
+            ("max_span", 1, _core.MAX_EXTRACTION_SPAN),
+            ("min_gap", 1, self.max_span),
+            ("samples", 0, 2**31 - 1),
+            ("max_targets", 0, 2**31 - 1),
+        ):
+            require_range(f"grammar.{name}", getattr(self, name), low, high)
+
+
+class CorpusGrammar:
+    def __init__(
+        self,
+        index: dict[str, np.ndarray],
+        source_vocabulary: Vocabulary,
+        target_vocabulary: Vocabulary,
+        settings: ExtractionSettings,
+        folder: Path | None = None,
+    ) -> None:
+        self.source_vocabulary = source_vocabulary
+        self.target_vocabulary = target_vocabulary
+        self.settings = settings
+        self.folder = folder
+        self._arrays = index
+        self._index = _core.CorpusIndex(**index)
+
+    @classmethod
+    def build(
+        cls, bitext: Bitext, alignment: Ragged, settings: ExtractionSettings
+    ) -> CorpusGrammar:
+        index = build_index(bitext, alignment, settings.max_span)
+        return cls(index, bitext.source.vocabulary, bitext.target.vocabulary, settings)
+
+    @classmethod
+    def load(cls, folder: Path, settings: ExtractionSettings) -> CorpusGrammar:
+        source, target = (Vocabulary.load(folder / name) for name in ("source.txt", "target.txt"))
+        return cls(map_arrays(folder), source, target, settings, folder)
+
+    def __reduce__(self) -> tuple[object, ...]:
+        """Another process maps the same files."""
+        if self.folder is None:
+            raise TypeError("save this grammar and load it, before sending it to another process")
+        return self.load, (self.folder.absolute(), self.settings)
+
+    def save(self, folder: Path) -> None:
+        if self.folder:
+            shutil.copytree(self.folder, folder, copy_function=link_or_copy)
+            return
+        write_arrays(folder, self._arrays)
+        self.source_vocabulary.save(folder / "source.txt")
+        self.target_vocabulary.save(folder / "target.txt")
+
+    def table(self, sentences: Sequence[Sentence], threads: int = 1) -> RuleTable:
+        return self.extract(sentences, threads).with_pass_through()
+
+    def extract(self, sentences: Sequence[Sentence], threads: int = 1) -> RuleTable:
+        vocabulary = self.source_vocabulary.extended(sentences)
+        encoded = vocabulary.encode(sentences)
+        with share_done("extracting rules") as progress:
+            found = self._index.extract(
+                encoded.values,
+                encoded.offsets,
+                **asdict(self.settings),
+                threads=threads,
+                progress=progress,
+            )
+        take = found.pop
+        sites = Sites(take("site_offsets"), take("site_patterns"), take("site_positions"))
+        targets = Ragged(take("targets"), take("target_offsets"))
+        rules = Rules(take("patterns"), take("rule_offsets"), targets, take("links"), columns=found)
+        limits = self.settings.max_span, self.settings.max_target_symbols
+        return RuleTable(encoded, rules, sites, vocabulary, self.target_vocabulary, *limits)

@@ -1,0 +1,127 @@
+"""The corpus index: per-token records from which C++ extracts rules on demand.
+
+`csrc/index/corpus_index.h` describes the fields. In a consistent phrase pair every link of a word
+stays inside the rule, so a word's term of the lexical weight belongs to its corpus position and is
+computed here, once.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+
+from adnn_torch._core import COUNTED_ORDERS, MAX_EXTRACTION_SPAN
+from adnn_torch.data.bitext import Bitext
+from adnn_torch.data.vocabulary import NULL
+from adnn_torch.ragged import Ragged, offsets_of
+
+_SOURCE = np.dtype([("phrases", "u4"), ("first", "i4"), ("last", "i4"), ("lexical", "f4")])
+_TARGET = np.dtype(
+    [
+        ("word", "i4"),
+        ("lexical", "f4"),
+        ("first", "i4"),
+        ("links", "u4"),
+        ("frequency", "u1", COUNTED_ORDERS),
+    ]
+)
+_NO_LINK = np.iinfo(np.int32).max
+
+# One byte per n-gram frequency: exact up to 64, and within 5% beyond.
+_FREQUENCIES = np.concatenate([np.arange(1, 64), np.geomspace(64, 2**31, 193)]).astype(np.float32)
+
+
+def build_index(bitext: Bitext, alignment: Ragged, max_span: int) -> dict[str, np.ndarray]:
+    """The arguments of `_core.CorpusIndex`."""
+    source_words, source_starts = bitext.source.sentences.joined()
+    target_words, target_starts = bitext.target.sentences.joined()
+    f = (alignment.values[:, 0] + source_starts[alignment.rows]).astype(np.int32)
+    e = (alignment.values[:, 1] + target_starts[alignment.rows]).astype(np.int32)
+
+    source = np.zeros(len(source_words), _SOURCE)
+    source["first"], source["last"] = _link_range(f, e, len(source))
+    source["phrases"] = _tight_phrases(source_words, f, e, len(target_words), max_span)
+    source["lexical"] = _lexical_terms(source_words, f, target_words, e)
+
+    target = np.zeros(len(target_words), _TARGET)
+    target["word"] = target_words
+    target["lexical"] = _lexical_terms(target_words, e, source_words, f)
+    target["first"], _ = _link_range(e, f, len(target))
+    distance = f - target["first"][e]
+    near = distance < MAX_EXTRACTION_SPAN  # a word with wider links is in no rule
+    target["links"] = np.bincount(e[near], 2.0 ** distance[near], len(target))
+    target["frequency"] = _frequency_codes(target_words)
+
+    counts = bitext.source.counts
+    return {
+        "words": source_words,
+        "source": source.view(np.int32).reshape(len(source), -1),
+        "target": target.view(np.int32).reshape(len(target), -1),
+        "positions": np.argsort(source_words, kind="stable")[len(bitext) + 1 :].astype(np.int32),
+        "position_offsets": offsets_of(counts),
+        "frequencies": _FREQUENCIES,
+    }
+
+
+def _link_range(own: np.ndarray, other: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:
+    first, last = np.full(size, _NO_LINK, np.int32), np.full(size, -1, np.int32)
+    np.minimum.at(first, own, other)
+    np.maximum.at(last, own, other)
+    return first, last
+
+
+def _tight_phrases(
+    words: np.ndarray, f: np.ndarray, e: np.ndarray, target_size: int, max_span: int
+) -> np.ndarray:
+    """A span is consistent if its target range has no more links than the span has itself."""
+    first, last = _link_range(f, e, len(words))
+    links_before_f = offsets_of(np.bincount(f, minlength=len(words)))
+    links_before_e = offsets_of(np.bincount(e, minlength=target_size))
+    phrases = np.zeros(len(words), np.uint32)
+    begins = np.flatnonzero(last >= 0)
+    low, high = first[begins], last[begins]
+    for extra in range(max_span):
+        inside = words[begins + extra] != NULL
+        begins, low, high = begins[inside], low[inside], high[inside]
+        ends = begins + extra
+        low, high = np.minimum(low, first[ends]), np.maximum(high, last[ends])
+        own_links = links_before_f[ends + 1] - links_before_f[begins]
+        consistent = own_links == links_before_e[high + 1] - links_before_e[low]
+        phrases[begins[consistent & (last[ends] >= 0)]] |= np.uint32(1 << extra)
+    return phrases
+
+
+def _lexical_terms(
+    words: np.ndarray, own: np.ndarray, other_words: np.ndarray, other: np.ndarray
+) -> np.ndarray:
+    """ln of the mean w(word | linked word), or w(word | NULL) (Koehn, Och and Marcu 2003)."""
+    unlinked = np.flatnonzero((np.bincount(own, minlength=len(words)) == 0) & (words != NULL))
+    other_unlinked = np.bincount(other, minlength=len(other_words)) == 0
+    positions = np.concatenate([own, unlinked])
+    given = np.concatenate([other_words[other], np.full(len(unlinked), NULL)]).astype(np.int64)
+    _, pair, joint = np.unique(
+        given << 32 | words[positions], return_inverse=True, return_counts=True
+    )
+    # A word's own unlinked occurrences count towards its total, as translations into NULL.
+    total = np.bincount(
+        np.concatenate([given, other_words[other_unlinked & (other_words != NULL)]])
+    )
+    summed = np.bincount(positions, joint[pair] / total[given], len(words))
+    links = np.bincount(positions, minlength=len(words))
+    return np.log(np.divide(summed, links, out=np.ones(len(words)), where=links > 0))
+
+
+def _frequency_codes(words: np.ndarray) -> np.ndarray:
+    """[positions, orders]: how often the n-gram that starts at each position occurs."""
+    codes = np.zeros((len(words), COUNTED_ORDERS), np.uint8)  # code 0: once
+    thresholds = np.sqrt(_FREQUENCIES[:-1] * _FREQUENCIES[1:])
+    starts, ids = np.arange(len(words)), np.zeros(len(words), np.int64)
+    for n in range(COUNTED_ORDERS):
+        inside = words[starts + n] != NULL
+        starts = starts[inside]
+        _, ids, counts = np.unique(
+            ids[inside] << 32 | words[starts + n], return_inverse=True, return_counts=True
+        )
+        codes[starts, n] = np.searchsorted(thresholds, counts)[ids]
+        repeated = counts[ids] > 1  # what occurs once has no more frequent extension
+        starts, ids = starts[repeated], ids[repeated]
+    return codes

@@ -1,0 +1,176 @@
+"""The rules for a batch of sentences, as flat arrays: the seam between C++ and torch.
+
+A *pattern* is a source side, and its rules are consecutive. A *site* is a place where a pattern
+matches a sentence. A *candidate* is a rule at a site; they are numbered by site, then rule.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, Protocol
+
+import numpy as np
+
+from adnn_torch import _core
+from adnn_torch.data.bitext import Sentence
+from adnn_torch.data.vocabulary import Vocabulary
+from adnn_torch.ragged import Ragged, compact, gather_rows, offsets_of, row_ids
+
+NO_POSITION = -1
+
+
+@dataclass(frozen=True, eq=False)
+class Rules:
+    patterns: np.ndarray  # [patterns, width], padded with NULL
+    offsets: np.ndarray  # [patterns + 1], into the rules
+    targets: Ragged  # a row per rule
+    links: np.ndarray  # per target symbol; bit n: linked to source symbol n
+    columns: dict[str, np.ndarray]  # named values, each [rules] in float32
+
+    def __len__(self) -> int:
+        return len(self.targets)
+
+    @cached_property
+    def pattern_ids(self) -> np.ndarray:
+        return row_ids(self.offsets)
+
+    def take(self, rules: np.ndarray) -> tuple[Rules, np.ndarray]:
+        """The rules with these increasing ids, and the former ids of their patterns."""
+        patterns, counts = np.unique(self.pattern_ids[rules], return_counts=True)
+        symbols, target_offsets = gather_rows(self.targets.offsets, rules)
+        taken = Rules(
+            self.patterns[patterns],
+            offsets_of(counts),
+            Ragged(self.targets.values[symbols], target_offsets),
+            self.links[symbols],
+            {name: column[rules] for name, column in self.columns.items()},
+        )
+        return taken, patterns
+
+    def followed_by(self, more: Rules) -> Rules:
+        """A column that only one of the two has is zero in the other."""
+        columns = {}
+        for name in self.columns | more.columns:
+            columns[name] = column = np.zeros(len(self) + len(more), np.float32)
+            for part, rows in (self, slice(len(self))), (more, slice(len(self), None)):
+                if name in part.columns:
+                    column[rows] = part.columns[name]
+        return Rules(
+            np.concatenate([self.patterns, more.patterns]),
+            np.concatenate([self.offsets, more.offsets[1:] + len(self)]),
+            Ragged.concatenate([self.targets, more.targets]),
+            np.concatenate([self.links, more.links]),
+            columns,
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Sites:
+    offsets: np.ndarray  # [sentences + 1]
+    patterns: np.ndarray  # [sites]
+    positions: np.ndarray  # [sites, width]: of each source word; NO_POSITION for other symbols
+
+    @cached_property
+    def sentence_ids(self) -> np.ndarray:
+        return row_ids(self.offsets)
+
+
+@dataclass(frozen=True, eq=False)
+class RuleTable:
+    sentences: Ragged
+    rules: Rules
+    sites: Sites
+    source_vocabulary: Vocabulary  # the model's, extended by this batch's unknown words
+    target_vocabulary: Vocabulary
+    max_span: int
+    target_width: int  # no target side is longer
+    # Values of features that are not being trained, which tuning computes only once.
+    memo: dict[Any, Any] = field(default_factory=dict, init=False)
+
+    @cached_property
+    def candidate_offsets(self) -> np.ndarray:
+        """[sites + 1]"""
+        return offsets_of(np.diff(self.rules.offsets)[self.sites.patterns])
+
+    def candidate_ids(self, rules: np.ndarray, sites: np.ndarray) -> np.ndarray:
+        first_rules = self.rules.offsets[self.sites.patterns[sites]]
+        return self.candidate_offsets[sites] + rules - first_rules
+
+    def candidates(self, first: int, stop: int) -> tuple[np.ndarray, np.ndarray]:
+        """The rule and the site of each candidate in this range of sentences."""
+        sites = slice(self.sites.offsets[first], self.sites.offsets[stop])
+        rules, offsets = gather_rows(self.rules.offsets, self.sites.patterns[sites])
+        return rules, row_ids(offsets) + sites.start
+
+    def describe(self, rule: int) -> tuple[list[str], list[str]]:
+        """A rule's two sides in words."""
+        pattern = self.rules.patterns[self.rules.pattern_ids[rule]]
+        target = self.rules.targets[rule]
+        return self.source_vocabulary.decode(pattern), self.target_vocabulary.decode(target)
+
+    @cached_property
+    def core(self) -> _core.RuleTable:
+        rules, sites = self.rules, self.sites
+        return _core.RuleTable(
+            patterns=rules.patterns,
+            rule_offsets=rules.offsets,
+            targets=rules.targets.values,
+            target_offsets=rules.targets.offsets,
+            lengths=self.sentences.lengths,
+            site_patterns=sites.patterns,
+            site_offsets=sites.offsets,
+            site_positions=sites.positions,
+        )
+
+    def restricted(
+        self, rules: np.ndarray, sites: np.ndarray
+    ) -> tuple[RuleTable, np.ndarray, np.ndarray]:
+        """A table of only the rules and sites of these candidates, and their ids in it."""
+        (rule_ids, rules), (site_ids, sites) = compact(rules), compact(sites)
+        kept_rules, patterns = self.rules.take(rule_ids)
+        kept_sites = Sites(
+            np.searchsorted(site_ids, self.sites.offsets),
+            np.searchsorted(patterns, self.sites.patterns[site_ids]).astype(np.int32),
+            self.sites.positions[site_ids],
+        )
+        return replace(self, rules=kept_rules, sites=kept_sites), rules, sites
+
+    def with_pass_through(self, where: np.ndarray | None = None) -> RuleTable:
+        """Add a rule that copies the word, at every input token or only at those in `where`."""
+        tokens = np.arange(len(self.sentences.values)) if where is None else np.flatnonzero(where)
+        words, word_of_token = np.unique(self.sentences.values[tokens], return_inverse=True)
+        spellings = self.source_vocabulary.decode(words)
+        vocabulary = self.target_vocabulary.extended([spellings])
+        width, count = self.rules.patterns.shape[1], len(words)
+        patterns = np.zeros((count, width), np.int32)
+        patterns[:, 0] = words
+        copies = Rules(
+            patterns,
+            np.arange(count + 1),
+            Ragged(vocabulary.encode([spellings]).values, np.arange(count + 1)),
+            np.ones(count, np.uint16),
+            {"pass_through": np.ones(count, np.float32)},
+        )
+
+        positions = np.full((len(tokens), width), NO_POSITION, np.int16)
+        positions[:, 0] = self.sentences.columns[tokens]
+        sentence_ends = self.sites.offsets[self.sentences.rows[tokens] + 1]
+        sites = Sites(
+            self.sites.offsets + np.searchsorted(tokens, self.sentences.offsets),
+            np.insert(self.sites.patterns, sentence_ends, word_of_token + len(self.rules.patterns)),
+            np.insert(self.sites.positions, sentence_ends, positions, axis=0),
+        )
+        rules = self.rules.followed_by(copies)
+        return replace(self, rules=rules, sites=sites, target_vocabulary=vocabulary)
+
+
+class Grammar(Protocol):
+    """Where rules come from: a corpus index, or a file."""
+
+    source_vocabulary: Vocabulary
+    target_vocabulary: Vocabulary
+
+    def table(self, sentences: Sequence[Sentence], threads: int = 1) -> RuleTable:
+        """All rules that can apply, pass-through rules among them."""

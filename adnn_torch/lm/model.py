@@ -1,0 +1,132 @@
+"""A language model behind KenLM's C++. Scores are natural logarithms."""
+
+from __future__ import annotations
+
+import gzip
+import os
+import shutil
+import tempfile
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from adnn_torch import _core
+from adnn_torch.data.bitext import Text
+from adnn_torch.data.text import open_bytes
+from adnn_torch.data.vocabulary import FIRST_WORD, Vocabulary
+from adnn_torch.errors import InputError
+from adnn_torch.lm.arpa import arpa_lines, escape, require_order, tidy_lines
+from adnn_torch.lm.kneser_ney import estimate
+from adnn_torch.storage import write_lines
+
+BINARY_NAME, ARPA_NAME = "lm.bin", "lm.arpa.gz"
+
+_BINARY_MAGIC = b"mmap lm http://kheafield.com/code"
+_BINARY_ORDER_AT = 88  # the byte that follows KenLM's portability header
+
+
+class LanguageModel:
+    """Maps a KenLM binary file. `open` takes any file, and `estimate` makes one from text."""
+
+    def __init__(self, binary: Path) -> None:
+        self.path = binary
+        with _kenlm_errors(binary):
+            self.core = _core.LanguageModel.open(os.fsencode(binary))
+        self._ids: WeakKeyDictionary[Vocabulary, np.ndarray] = WeakKeyDictionary()
+
+    @classmethod
+    def open(cls, path: Path) -> LanguageModel:
+        if path.is_file():
+            with path.open("rb") as file:
+                if _is_binary(file.read(_BINARY_ORDER_AT + 1), path):
+                    return cls(path)
+        with tempfile.TemporaryDirectory() as folder:  # the mapping outlives the file's name
+            return cls.convert(path, Path(folder), keep_arpa=False)
+
+    @classmethod
+    def convert(cls, path: Path, folder: Path, keep_arpa: bool = True) -> LanguageModel:
+        """Copy the user's ARPA or binary file, compressed or not, into `folder`."""
+        with _kenlm_errors(path):
+            with open_bytes(path) as stream:
+                start = stream.read(_BINARY_ORDER_AT + 1)
+                if binary := _is_binary(start, path):
+                    with (folder / BINARY_NAME).open("wb") as copy:
+                        copy.write(start)
+                        shutil.copyfileobj(stream, copy)
+            if binary:
+                _core.LanguageModel.open(os.fsencode(folder / BINARY_NAME))
+            else:
+                _compile(tidy_lines(path), folder, keep_arpa)
+        return cls(folder / BINARY_NAME)
+
+    @classmethod
+    def estimate(
+        cls, text: Text, order: int, folder: Path, keep_arpa: bool = True
+    ) -> LanguageModel:
+        require_order(order, "lm.order")
+        _compile(arpa_lines(estimate(text.sentences, order), text.vocabulary), folder, keep_arpa)
+        return cls(folder / BINARY_NAME)
+
+    def __reduce__(self) -> tuple[object, ...]:
+        """Another process maps the same file."""
+        return type(self), (self.path.absolute(),)
+
+    @property
+    def arpa(self) -> Path | None:
+        """The same model as text, if that was kept."""
+        path = self.path.with_name(ARPA_NAME)
+        return path if self.path.name == BINARY_NAME and path.exists() else None
+
+    @property
+    def order(self) -> int:
+        return self.core.order
+
+    def ids(self, vocabulary: Vocabulary) -> np.ndarray:
+        """KenLM's id for each of the vocabulary's."""
+        if vocabulary not in self._ids:
+            below = self.ids(vocabulary.base) if vocabulary.base else np.zeros(FIRST_WORD, "u4")
+            own = self.core.index([escape(word) for word in vocabulary.words])
+            self._ids[vocabulary] = np.concatenate([below, own])
+        return self._ids[vocabulary]
+
+    def score(self, sentences: Sequence[Sequence[str]]) -> np.ndarray:
+        """ln p of each whole sentence."""
+        text = Text.of(sentences)
+        encoded = text.sentences
+        return self.core.score_sentences(encoded.values, encoded.offsets, self.ids(text.vocabulary))
+
+
+def _compile(lines: Iterable[str], folder: Path, keep_arpa: bool) -> None:
+    plain = folder / "lm.arpa"
+    write_lines(plain, lines)
+    _core.LanguageModel.compile(os.fsencode(plain), os.fsencode(folder / BINARY_NAME))
+    if keep_arpa:
+        with (
+            plain.open("rb") as text,
+            gzip.GzipFile(folder / ARPA_NAME, "wb", 1, mtime=0) as packed,
+        ):
+            shutil.copyfileobj(text, packed)
+    plain.unlink()
+
+
+def _is_binary(start: bytes, path: Path) -> bool:
+    if not start.startswith(_BINARY_MAGIC):
+        return False
+    if len(start) <= _BINARY_ORDER_AT:
+        raise InputError(f"{path}: this KenLM binary file is cut short; copy it again.")
+    require_order(start[_BINARY_ORDER_AT], str(path))
+    return True
+
+
+@contextmanager
+def _kenlm_errors(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except InputError:
+        raise
+    except (ValueError, MemoryError) as error:
+        cause = str(error).strip().split("\n")[-1]  # the lines before it locate C++ source
+        raise InputError(f"{path}: KenLM cannot read it ({cause}); build it again.") from None

@@ -1,0 +1,123 @@
+"""Rows of unequal length in two flat arrays, so that no row is a Python object."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
+
+
+def offsets_of(lengths: ArrayLike) -> np.ndarray:
+    lengths = np.asarray(lengths)
+    offsets = np.zeros(len(lengths) + 1, np.int64)
+    np.cumsum(lengths, out=offsets[1:], dtype=np.int64)
+    return offsets
+
+
+def row_ids(offsets: np.ndarray) -> np.ndarray:
+    """The row of each value."""
+    return np.repeat(np.arange(len(offsets) - 1), np.diff(offsets))
+
+
+def gather_rows(offsets: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The indices of the values in `rows`, and the offsets of those rows once gathered."""
+    starts = offsets[rows]
+    lengths = offsets[1:][rows] - starts
+    gathered = offsets_of(lengths)
+    indices = np.repeat(starts - gathered[:-1], lengths)
+    indices += np.arange(len(indices))
+    return indices, gathered
+
+
+def compact(ids: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """`np.unique` with its inverse, by marking rather than sorting where the ids are dense."""
+    size = int(ids.max(initial=0)) + 1
+    if size > 32 * len(ids):
+        return np.unique(ids, return_inverse=True)
+    present = np.zeros(size, bool)
+    present[ids] = True
+    distinct = np.flatnonzero(present)
+    place = np.empty(size, np.int64)
+    place[distinct] = np.arange(len(distinct))
+    return distinct, place[ids]
+
+
+def argmax_rows(values: np.ndarray, offsets: np.ndarray) -> np.ndarray:
+    """The index in `values` of each row's first maximum. No row may be empty."""
+    highest = np.maximum.reduceat(values, offsets[:-1])
+    maxima = np.flatnonzero(values == np.repeat(highest, np.diff(offsets)))
+    return maxima[np.searchsorted(maxima, offsets[:-1])]
+
+
+@dataclass(frozen=True, eq=False)
+class Ragged:
+    """Row i is `values[offsets[i] : offsets[i + 1]]`."""
+
+    values: np.ndarray
+    offsets: np.ndarray
+
+    @classmethod
+    def from_rows(cls, rows: Sequence[Sequence[int]], dtype: DTypeLike = np.int32) -> Ragged:
+        values = np.fromiter(chain.from_iterable(rows), dtype)
+        return cls(values, offsets_of([len(row) for row in rows]))
+
+    @classmethod
+    def concatenate(cls, parts: Sequence[Ragged]) -> Ragged:
+        values = np.concatenate([part.values for part in parts])
+        starts = offsets_of([len(part.values) for part in parts])
+        ends = (part.offsets[1:] + start for part, start in zip(parts, starts, strict=False))
+        return cls(values, np.concatenate([starts[:1], *ends]))
+
+    def __len__(self) -> int:
+        return len(self.offsets) - 1
+
+    def __getitem__(self, row: int) -> np.ndarray:
+        return self.values[self.offsets[row] : self.offsets[row + 1]]
+
+    def __iter__(self) -> Iterator[np.ndarray]:
+        return (self[row] for row in range(len(self)))
+
+    @property
+    def lengths(self) -> np.ndarray:
+        return np.diff(self.offsets)
+
+    @property
+    def rows(self) -> np.ndarray:
+        """The row of each value."""
+        return row_ids(self.offsets)
+
+    @property
+    def columns(self) -> np.ndarray:
+        """The place of each value in its row."""
+        return np.arange(len(self.values)) - np.repeat(self.offsets[:-1], self.lengths)
+
+    def take(self, rows: np.ndarray | slice) -> Ragged:
+        if isinstance(rows, slice):
+            start, stop, _ = rows.indices(len(self))
+            offsets = self.offsets[start : stop + 1]
+            return Ragged(self.values[offsets[0] : offsets[-1]], offsets - offsets[0])
+        indices, offsets = gather_rows(self.offsets, rows)
+        return Ragged(self.values.take(indices, 0), offsets)
+
+    def sums(self, values: np.ndarray) -> np.ndarray:
+        """Sum `values`, which has an entry for each of this array's, over each row."""
+        total = np.zeros(len(self), values.dtype)
+        filled = self.lengths > 0
+        total[filled] = np.add.reduceat(values, self.offsets[:-1][filled])
+        return total
+
+    def padded(self, width: int | None = None, fill: int = 0) -> np.ndarray:
+        """[rows, width], which is the longest row's length by default."""
+        lengths = self.lengths
+        width = int(lengths.max(initial=0)) if width is None else width
+        matrix = np.full((len(self), width), fill, self.values.dtype)
+        matrix[np.arange(width) < lengths[:, None]] = self.values
+        return matrix
+
+    def joined(self) -> tuple[np.ndarray, np.ndarray]:
+        """One run with a zero before, between and after the rows, and where each row starts."""
+        run = np.insert(self.values, self.offsets, 0)
+        return run, self.offsets[:-1] + np.arange(1, len(self) + 1)
