@@ -1,0 +1,144 @@
+"""The translation model: a linear part, plus a sum over rules of weighted features."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import cast
+
+import numpy as np
+import torch
+from scipy import sparse
+from torch import Tensor, nn
+
+from adnn_torch.decoding.search import KBest, Scores
+from adnn_torch.errors import InputError
+from adnn_torch.features.base import RuleFeature, weighted
+from adnn_torch.features.batch import RuleBatch
+from adnn_torch.features.dense import GLUE, LM, column
+from adnn_torch.features.specs import Spec
+from adnn_torch.grammar.table import Rules, RuleTable
+from adnn_torch.ragged import row_ids
+
+DENSE = "dense"
+
+
+@dataclass(frozen=True, eq=False)
+class Derivations:
+    """Some hypotheses as tensors, for a differentiable score."""
+
+    dense: Tensor  # [hypotheses, K]: h(f, e, d)
+    steps: RuleBatch  # a row per use of a rule
+    offsets: np.ndarray  # [hypotheses + 1], into the steps
+
+    def total(self, feature: RuleFeature, weights: Tensor) -> Tensor:
+        """[hypotheses]: each distinct rule is scored once, then gathered and summed."""
+        rules, rows = self.steps.distinct(feature.sees_sentence)
+        scores = weighted(rules.values(feature), weights).index_select(0, rules.tensor(rows))
+        owners = rules.tensor(row_ids(self.offsets))
+        return scores.new_zeros(len(self.dense)).index_add(0, owners, scores)
+
+    def sums(self, feature: RuleFeature) -> np.ndarray | sparse.csr_array:
+        """[hypotheses, width]: the feature's values, summed over each derivation."""
+        rules, rows = self.steps.distinct(feature.sees_sentence)
+        shape = len(self.dense), len(rules)
+        uses = sparse.csr_array((np.ones(len(rows), np.float32), rows, self.offsets), shape)
+        with torch.no_grad():
+            values = rules.values(feature)
+        return uses @ (values.cpu().numpy() if isinstance(values, Tensor) else values)
+
+
+class AdditiveModel(nn.Module):
+    """Eq. 5 of Liu et al.: S(f, e, d) = W . h(f, e, d) + sum over r in d of W' . g(r).
+
+    In the paper g is sigma(M h'(r) + B). Here there can be any number of such features, each with
+    its own W'. With none, this is the log-linear model.
+    """
+
+    def __init__(self, dense: Mapping[str, float]) -> None:
+        super().__init__()
+        self.dense_names = list(dense)
+        self.weights = nn.ParameterDict({DENSE: torch.tensor(list(map(float, dense.values())))})
+        self.features = nn.ModuleDict()
+        self.specs: dict[str, Spec] = {}
+
+    def add(self, name: str, feature: RuleFeature, spec: Spec) -> None:
+        self.features[name] = feature.to(self.device)
+        self.weights[name] = torch.full((feature.width,), float(feature.initial_weight)).to(
+            self.device
+        )
+        self.specs[name] = spec
+
+    def blocks(self) -> Iterator[tuple[str, RuleFeature, Tensor]]:
+        """Each feature's name, module and weights."""
+        for name, feature in self.features.items():
+            yield name, cast(RuleFeature, feature), self.weights[name]
+
+    def forward(self, derivations: Derivations) -> Tensor:
+        score = derivations.dense @ self.weights[DENSE]
+        for _, feature, weights in self.blocks():
+            score = score + derivations.total(feature, weights)
+        return score
+
+    @property
+    def device(self) -> torch.device:
+        return self.weights[DENSE].device
+
+    @property
+    def dense_weights(self) -> dict[str, float]:
+        return dict(zip(self.dense_names, self.weights[DENSE].tolist(), strict=True))
+
+    def linear_scores(self, rules: Rules) -> np.ndarray:
+        """[rules]: each rule's share of W . h, but for the language model."""
+        scores = np.zeros(len(rules), np.float32)
+        for name, weight in self.dense_weights.items():
+            if weight and name not in (LM, GLUE):
+                scores += weight * column(rules, name)
+        return scores
+
+    @torch.no_grad()
+    def feature_scores(self, table: RuleTable, name: str) -> np.ndarray:
+        """One feature's weighted score for every rule, or every candidate."""
+        feature, weights = cast(RuleFeature, self.features[name]), self.weights[name]
+        if feature in table.memo:
+            scores = weighted(table.memo[feature], weights)
+        else:
+            scores = feature.score_table(table, weights)
+        if not scores.sum().isfinite():
+            raise InputError(f"the feature {name} gives scores that are NaN or infinite; mend it.")
+        return scores.cpu().numpy()
+
+    def scores(self, table: RuleTable) -> Scores:
+        rules, candidates = self.linear_scores(table.rules), None
+        for name, feature, _ in self.blocks():
+            scores = self.feature_scores(table, name)
+            if feature.sees_sentence:
+                candidates = scores if candidates is None else candidates + scores
+            else:
+                rules += scores
+        weights = self.dense_weights
+        return Scores(rules, candidates, weights.get(LM, 0.0), weights.get(GLUE, 0.0))
+
+    def derivations(self, kbest: KBest) -> Derivations:
+        dense = torch.as_tensor(dense_features(kbest, self.dense_names), device=self.device)
+        steps = RuleBatch(kbest.table, kbest.steps.values, kbest.step_sites, self.device)
+        return Derivations(dense, steps, kbest.steps.offsets)
+
+    @torch.no_grad()
+    def totals(self, kbest: KBest) -> np.ndarray:
+        """[hypotheses, K + features]: the dense features, then each added one's weighted total."""
+        derivations = self.derivations(kbest)
+        added = (derivations.total(feature, w)[:, None] for _, feature, w in self.blocks())
+        return torch.cat([derivations.dense, *added], 1).cpu().numpy()
+
+
+def dense_features(kbest: KBest, names: Sequence[str]) -> np.ndarray:
+    """[hypotheses, names]. The search keeps only scalars, so the vectors are summed here."""
+    features = np.empty((len(names), len(kbest)), np.float32)
+    rules, used = kbest.table.rules, kbest.steps.values.astype(np.intp)
+    for row, name in zip(features, names, strict=True):
+        if name in (LM, GLUE):
+            row[:] = kbest.lm if name == LM else kbest.glue
+        else:
+            row[:] = kbest.steps.sums(column(rules, name)[used])
+    return np.ascontiguousarray(features.T)

@@ -1,0 +1,100 @@
+"""The second pass over k-best lists: rescoring, and minimum Bayes risk decoding."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import cast
+
+import numpy as np
+import torch
+from scipy.special import softmax
+from torch import Tensor, nn
+
+from adnn_torch import _core
+from adnn_torch.decoding.model import AdditiveModel
+from adnn_torch.decoding.search import KBest
+from adnn_torch.errors import InputError
+from adnn_torch.evaluation.bleu import sentence_bleu
+from adnn_torch.features.batch import known_only
+from adnn_torch.features.rescorer import HypothesisBatch, Rescorer
+from adnn_torch.features.specs import Spec
+from adnn_torch.progress import track
+from adnn_torch.ragged import row_ids
+
+_HYPOTHESES_PER_BATCH = 500
+
+
+class Reranker(nn.Module):
+    """A linear model of its own, so that tuning it leaves the search as it was.
+
+    It weights the dense features, each added feature's total, and each rescorer's values.
+    """
+
+    weights: Tensor
+
+    def __init__(self, model: AdditiveModel, k: int, mbr_sharpness: float | None = None) -> None:
+        """With an `mbr_sharpness`, hypotheses are ranked by their expected BLEU."""
+        super().__init__()
+        self.k, self.mbr_sharpness = k, mbr_sharpness
+        self.rescorers = nn.ModuleDict()
+        self.specs: dict[str, Spec] = {}
+        first_pass = [*model.dense_weights.values(), *[1.0] * len(model.features)]
+        self.register_buffer("weights", torch.tensor(first_pass, device=model.device))
+
+    def add(self, name: str, rescorer: Rescorer, spec: Spec) -> None:
+        self.rescorers[name], self.specs[name] = rescorer.to(self.weights.device), spec
+        added = self.weights.new_full((rescorer.width,), rescorer.initial_weight)
+        self.weights = torch.cat([self.weights, added])
+
+    @torch.no_grad()
+    def features(self, kbest: KBest, model: AdditiveModel) -> np.ndarray:
+        """[hypotheses, weights]"""
+        rescored = (self._rescore(kbest, name).cpu().numpy() for name in self.rescorers)
+        return np.hstack([model.totals(kbest), *rescored])
+
+    def rerank(self, kbest: KBest, model: AdditiveModel, k: int) -> KBest:
+        scores = self.features(kbest, model) @ self.weights.cpu().numpy()
+        if self.mbr_sharpness is not None:
+            scores = expected_bleu(kbest, scores, [self.mbr_sharpness])[0]
+        return kbest.reranked(scores, k)
+
+    def _rescore(self, kbest: KBest, name: str) -> Tensor:
+        rescorer, table = cast(Rescorer, self.rescorers[name]), kbest.table
+        owners, device = row_ids(kbest.offsets), self.weights.device
+        values = torch.zeros(len(kbest), rescorer.width, device=device)
+        # Sentences of similar length together, to waste little on padding.
+        order = np.argsort(table.sentences.lengths[owners], kind="stable")
+        order = order[table.sentences.lengths[owners[order]] > 0]
+        for start in track(range(0, len(order), _HYPOTHESES_PER_BATCH), "rescoring"):
+            rows = order[start : start + _HYPOTHESES_PER_BATCH]
+            sentences, sentence_ids = np.unique(owners[rows], return_inverse=True)
+            source = known_only(table.sentences.take(sentences).padded(), table.source_vocabulary)
+            words = known_only(kbest.words.take(rows).padded(), table.target_vocabulary)
+            tensors = (
+                torch.as_tensor(a, device=device).long() for a in (source, sentence_ids, words)
+            )
+            result = rescorer(HypothesisBatch(*tensors))
+            if result.numel() != len(rows) * rescorer.width or not result.isfinite().all():
+                raise InputError(f"{name} must give {rescorer.width} finite values per hypothesis.")
+            values[rows] = result.float().reshape(len(rows), -1)
+        return values
+
+
+def expected_bleu(kbest: KBest, scores: np.ndarray, sharpness: Sequence[float]) -> np.ndarray:
+    """[sharpness, hypotheses]: BLEU against the list's posterior (Kumar and Byrne 2004)."""
+    expected = np.empty((len(sharpness), len(kbest)), np.float32)
+    for first, stop in zip(kbest.offsets[:-1], kbest.offsets[1:], strict=True):
+        n = stop - first
+        references = kbest.words.take(slice(first, stop))
+        hypotheses = references.take(np.tile(np.arange(n), n))
+        statistics = _core.bleu_statistics(
+            hypotheses.values,
+            hypotheses.offsets,
+            np.arange(n + 1) * n,
+            references.values,
+            references.offsets,
+            np.arange(n + 1),
+        )
+        gains = sentence_bleu(statistics).reshape(n, n)  # [reference, hypothesis]
+        expected[:, first:stop] = softmax(np.outer(sharpness, scores[first:stop]), 1) @ gains
+    return expected

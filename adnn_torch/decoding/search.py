@@ -1,0 +1,121 @@
+"""The call into the C++ search, and the k-best lists that it returns as arrays."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from adnn_torch.data.vocabulary import Vocabulary
+from adnn_torch.errors import require_range
+from adnn_torch.grammar.table import Rules, RuleTable
+from adnn_torch.lm.model import LanguageModel
+from adnn_torch.progress import share_done
+from adnn_torch.ragged import Ragged, gather_rows, offsets_of, row_ids
+
+MAX_K = 1_000_000
+MAX_POP_LIMIT = 10_000_000
+
+
+@dataclass(frozen=True, eq=False)
+class Scores:
+    """All that the search knows of the model."""
+
+    rules: np.ndarray  # [rules]
+    candidates: np.ndarray | None  # [candidates], if any feature sees the sentence
+    lm_weight: float
+    glue_weight: float
+
+
+@dataclass(frozen=True, eq=False)
+class KBest:
+    """Hypotheses grouped by sentence, best first. Every sentence has at least one.
+
+    A step is one use of a rule. A hypothesis' steps are in pre-order, with children in source
+    order and glued pieces one after another.
+    """
+
+    table: RuleTable
+    offsets: np.ndarray  # [sentences + 1]
+    scores: np.ndarray  # [hypotheses]
+    lm: np.ndarray  # [hypotheses]: ln p
+    glue: np.ndarray  # [hypotheses]: concatenations
+    words: Ragged  # a row per hypothesis
+    steps: Ragged  # a row of rule ids per hypothesis
+    step_sites: np.ndarray  # [steps]
+    step_spans: np.ndarray  # [steps, 2]
+
+    def __len__(self) -> int:
+        return len(self.scores)
+
+    def translation(self, hypothesis: int) -> list[str]:
+        return self.table.target_vocabulary.decode(self.words[hypothesis])
+
+    def best(self) -> list[list[str]]:
+        return [self.translation(hypothesis) for hypothesis in self.offsets[:-1]]
+
+    def take(self, hypotheses: np.ndarray) -> KBest:
+        """These hypotheses, which must be grouped by sentence."""
+        steps, step_offsets = gather_rows(self.steps.offsets, hypotheses)
+        counts = np.bincount(row_ids(self.offsets)[hypotheses], minlength=len(self.offsets) - 1)
+        return KBest(
+            self.table,
+            offsets_of(counts),
+            self.scores[hypotheses],
+            self.lm[hypotheses],
+            self.glue[hypotheses],
+            self.words.take(hypotheses),
+            Ragged(self.steps.values[steps], step_offsets),
+            self.step_sites[steps],
+            self.step_spans[steps],
+        )
+
+    def reranked(self, scores: np.ndarray, k: int) -> KBest:
+        """The best k of each sentence by new scores."""
+        sentences = row_ids(self.offsets)
+        order = np.lexsort((-scores, sentences))
+        ranks = np.arange(len(self)) - self.offsets[sentences]
+        return replace(self, scores=scores).take(order[ranks < k])
+
+
+def add_lm_columns(
+    rules: Rules, vocabulary: Vocabulary, lm: LanguageModel, threads: int = 1
+) -> None:
+    """Give each rule its local language-model score, and counts of its words and unknown words."""
+    targets, ids = rules.targets, lm.ids(vocabulary)
+    local, words, unknown = lm.core.score_targets(targets.values, targets.offsets, ids, threads)
+    rules.columns.update(local_lm=local, words=words, unknown_words=unknown)
+
+
+def search(
+    table: RuleTable,
+    lm: LanguageModel,
+    scores: Scores,
+    *,
+    pop_limit: int = 100,
+    k: int = 1,
+    distinct: bool = False,
+    threads: int = 1,
+) -> KBest:
+    require_range("pop_limit", pop_limit, 1, MAX_POP_LIMIT)
+    require_range("nbest", k, 1, MAX_K)
+    candidates = np.empty(0, np.float32) if scores.candidates is None else scores.candidates
+    with share_done("searching") as progress:
+        found = table.core.search(
+            lm=lm.core,
+            lm_words=lm.ids(table.target_vocabulary),
+            lm_weight=scores.lm_weight,
+            glue_weight=scores.glue_weight,
+            rule_scores=scores.rules,
+            local_lm=table.rules.columns["local_lm"],
+            candidate_scores=candidates,
+            pop_limit=pop_limit,
+            max_span=table.max_span,
+            k=k,
+            distinct=distinct,
+            threads=threads,
+            progress=progress,
+        )
+    words = Ragged(found.pop("words"), found.pop("word_offsets"))
+    steps = Ragged(found.pop("step_rules"), found.pop("step_offsets"))
+    return KBest(table, words=words, steps=steps, **found)

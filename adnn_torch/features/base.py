@@ -1,0 +1,138 @@
+"""What it takes to add a feature to the search: a module that maps rules to numbers."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from scipy.sparse import csr_array
+from torch import Tensor, nn
+
+from adnn_torch.data.bitext import Bitext
+from adnn_torch.data.vocabulary import Vocabulary
+from adnn_torch.errors import InputError
+from adnn_torch.features.batch import RuleBatch
+from adnn_torch.grammar.table import RuleTable
+from adnn_torch.progress import Monitor
+from adnn_torch.ragged import Ragged, row_ids
+
+Values = Tensor | csr_array  # [rules, width]
+
+
+@dataclass(frozen=True)
+class Sizes:
+    """The first argument of every feature's constructor."""
+
+    source_words: int  # ids in each vocabulary
+    target_words: int
+    source_symbols: int  # columns of `RuleBatch.source` and `RuleBatch.target`
+    target_symbols: int
+
+
+@dataclass(frozen=True)
+class TrainingData:
+    """What `fit` may learn from. Under cross-fitting, the bitext lacks one fold."""
+
+    bitext: Bitext
+    alignment: Ragged
+    tuning_rules: Callable[[], RuleTable]
+    extract: Callable[[list[list[str]]], RuleTable]
+    word_vectors: Callable[[str], Tensor]  # of the "source" or "target" vocabulary
+    device: torch.device
+    folder: Path  # for checkpoints: an interrupted `fit` finds its files here again
+    monitor: Monitor
+
+
+class FittedModule(nn.Module):
+    """A module that can learn from the bitext, and so may not know its buffers' shapes at first."""
+
+    width = 1  # values per row
+    initial_weight = 0.0
+
+    def check(self, device: torch.device) -> None:
+        """Raise `InputError` if `fit` could not work here. Called before any training. Optional."""
+
+    def fit(self, data: TrainingData) -> None:
+        """Learn from the training corpus, before any tuning. Optional."""
+
+    def set_up_for(self, state: dict[str, Tensor], prefix: str) -> None:
+        """Give buffers the shapes that they have in a saved state, which is about to be loaded."""
+        for name, buffer in self.named_buffers(recurse=False):
+            if prefix + name in state and not buffer.numel():
+                setattr(self, name, buffer.new_empty(state[prefix + name].shape))
+
+    def _load_from_state_dict(self, state: dict[str, Tensor], prefix: str, *args: Any) -> None:
+        self.set_up_for(state, prefix)
+        super()._load_from_state_dict(state, prefix, *args)
+
+    @property
+    def is_frozen(self) -> bool:
+        return not any(parameter.requires_grad for parameter in self.parameters())
+
+    @contextmanager
+    def learning(self) -> Iterator[None]:
+        """For `fit`: train parameters that tuning will leave alone."""
+        before = [(parameter, parameter.requires_grad) for parameter in self.parameters()]
+        self.requires_grad_(True).train()
+        yield
+        self.eval().zero_grad()
+        for parameter, trainable in before:
+            parameter.requires_grad_(trainable)
+
+
+class RuleFeature(FittedModule):
+    """`forward` gives each rule `width` values, which the model weights and sums over a derivation.
+
+    Parameters that require gradients are trained by the translation loss. The constructor takes
+    `Sizes`, and then options that JSON can hold, so that a saved model can build it again.
+    """
+
+    sees_sentence = False
+    # Cross-fitting fits a frozen feature again without each fold. Not so if that would change
+    # what its columns mean.
+    refitted_per_fold = True
+    worth_keeping = True  # while it is constant, tuning may store its values for all rules
+
+    def forward(self, rules: RuleBatch) -> Values:
+        """[n] or [n, width]"""
+        raise NotImplementedError
+
+    def names(self, source: Vocabulary, target: Vocabulary) -> list[str]:
+        """What each value is called in listings."""
+        return [str(i) for i in range(self.width)]
+
+    def score_table(self, table: RuleTable, weights: Tensor) -> Tensor:
+        """The weighted score of every rule, or candidate. Override it if there is a faster way."""
+        batches = RuleBatch.covering(table, self.sees_sentence, weights.device)
+        scores = [weighted(self.checked(batch), weights) for batch in batches]
+        return torch.cat([weights.new_empty(0), *scores])
+
+    def checked(self, rules: RuleBatch) -> Values:
+        values = self(rules)
+        if values.shape == (len(rules),):
+            values = values[:, None]
+        if values.shape != (len(rules), self.width):
+            raise InputError(
+                f"{type(self).__name__}.forward returned shape {tuple(values.shape)} for "
+                f"{len(rules)} rules; return [rules, {self.width}], or set its `width`."
+            )
+        return values.float() if isinstance(values, Tensor) else values
+
+
+def weighted(values: Values, weights: Tensor) -> Tensor:
+    """`values @ weights`, with gradients for both dense and sparse values."""
+    if isinstance(values, Tensor):
+        return values @ weights
+    if not (weights.requires_grad and torch.is_grad_enabled()):
+        return torch.as_tensor(values @ weights.detach().cpu().numpy(), device=weights.device)
+    columns, rows, data = (
+        torch.as_tensor(array, device=weights.device)
+        for array in (values.indices.astype(np.int64), row_ids(values.indptr), values.data)
+    )
+    terms = weights.index_select(0, columns) * data
+    return weights.new_zeros(values.shape[0]).index_add(0, rows, terms)

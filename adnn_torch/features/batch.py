@@ -1,0 +1,176 @@
+"""Some rules of a table as tensors: what a feature's `forward` receives."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from adnn_torch.data.vocabulary import UNKNOWN, Vocabulary
+from adnn_torch.features.dense import column
+from adnn_torch.grammar.table import RuleTable
+from adnn_torch.ragged import Ragged, compact, gather_rows
+
+if TYPE_CHECKING:
+    from adnn_torch.features.base import RuleFeature, Values
+
+_RULES_PER_BATCH = 8192
+_CANDIDATES_PER_BATCH = 200_000
+
+
+class RuleBatch:
+    """n rules. Each tensor is built when it is first used.
+
+    Ids 0 to 3 are padding, the two non-terminals and any unknown word. Words follow, the most
+    frequent first. `sentences`, `sentence_ids` and `positions` are for features that set
+    `sees_sentence`.
+    """
+
+    def __init__(
+        self,
+        table: RuleTable,
+        ids: np.ndarray,
+        sites: np.ndarray | None = None,
+        device: torch.device | str = "cpu",
+    ) -> None:
+        self.table = table
+        self.ids = ids
+        self.device = device
+        self._sites = sites
+        self._values: dict[RuleFeature, Values] = {}
+
+    @classmethod
+    def covering(
+        cls, table: RuleTable, with_sites: bool, device: torch.device | str
+    ) -> Iterator[RuleBatch]:
+        """All the table's rules, or all its candidates, in order and in batches."""
+        if not with_sites:
+            for start in range(0, len(table.rules), _RULES_PER_BATCH):
+                ids = np.arange(start, min(start + _RULES_PER_BATCH, len(table.rules)))
+                yield cls(table, ids, device=device)
+            return
+        before = table.candidate_offsets[table.sites.offsets]
+        first = 0
+        while before[first] < before[-1]:
+            stop = int(
+                np.searchsorted(before, min(before[first] + _CANDIDATES_PER_BATCH, before[-1]))
+            )
+            yield cls(table, *table.candidates(first, stop), device)
+            first = stop
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    def tensor(self, array: np.ndarray) -> Tensor:
+        return torch.as_tensor(array, device=self.device)
+
+    @cached_property
+    def source(self) -> Tensor:
+        """[n, source symbols]"""
+        return self.tensor(self.source_array).long()
+
+    @cached_property
+    def target(self) -> Tensor:
+        """[n, target symbols]"""
+        return self.tensor(self.target_rows.padded(self.table.target_width)).long()
+
+    @cached_property
+    def alignment(self) -> Tensor:
+        """[n, source symbols, target symbols]: which words are linked."""
+        masks = self.link_rows.padded(self.table.target_width)
+        bits = np.arange(self.table.rules.patterns.shape[1], dtype=np.uint16)
+        return self.tensor((masks[:, None, :] >> bits[:, None] & 1).astype(bool))
+
+    def dense(self, *names: str) -> Tensor:
+        """[n, names]: features of the linear model, or `local_lm`."""
+        rules = self.table.rules
+        return self.tensor(np.stack([column(rules, name)[self.ids] for name in names], 1))
+
+    @cached_property
+    def sentences(self) -> Tensor:
+        """[m, longest]: the source sentences in which these rules are used, padded."""
+        words = self.table.sentences.take(self._sentences[0]).padded()
+        return self.tensor(known_only(words, self.table.source_vocabulary)).long()
+
+    @cached_property
+    def sentence_ids(self) -> Tensor:
+        """[n]: each rule's row of `sentences`."""
+        return self.tensor(self._sentences[1])
+
+    @cached_property
+    def positions(self) -> Tensor:
+        """[n, source symbols]: where each word stands in its sentence; -1 for other symbols."""
+        return self.tensor(self.table.sites.positions[self.sites]).long()
+
+    def values(self, feature: RuleFeature) -> Values:
+        """`feature(self)` as [n, width]; computed only once if the feature is not being trained."""
+        if feature in self._values:
+            return self._values[feature]
+        if feature in self.table.memo:
+            rows = self.candidate_ids if feature.sees_sentence else self.ids
+            values = self.table.memo[feature][rows]
+        else:
+            values = feature.checked(self)
+        if not (isinstance(values, Tensor) and values.requires_grad) and feature.is_frozen:
+            self._values[feature] = values
+        return values
+
+    def distinct(self, with_sites: bool) -> tuple[RuleBatch, np.ndarray]:
+        """The batch without repeated rules (or candidates), and each row's place in it."""
+        return self._distinct_candidates if with_sites else self._distinct_rules
+
+    # NumPy forms, for features that work on ids in bulk.
+
+    @property
+    def sites(self) -> np.ndarray:
+        if self._sites is None:
+            raise ValueError(
+                "this feature uses the sentence; set sees_sentence = True on its class"
+            )
+        return self._sites
+
+    @cached_property
+    def candidate_ids(self) -> np.ndarray:
+        return self.table.candidate_ids(self.ids, self.sites)
+
+    @cached_property
+    def source_array(self) -> np.ndarray:
+        rules = self.table.rules
+        return known_only(rules.patterns[rules.pattern_ids[self.ids]], self.table.source_vocabulary)
+
+    @cached_property
+    def target_rows(self) -> Ragged:
+        symbols, offsets = self._target_symbols
+        words = self.table.rules.targets.values[symbols]
+        return Ragged(known_only(words, self.table.target_vocabulary), offsets)
+
+    @cached_property
+    def link_rows(self) -> Ragged:
+        symbols, offsets = self._target_symbols
+        return Ragged(self.table.rules.links[symbols], offsets)
+
+    @cached_property
+    def _target_symbols(self) -> tuple[np.ndarray, np.ndarray]:
+        return gather_rows(self.table.rules.targets.offsets, self.ids)
+
+    @cached_property
+    def _sentences(self) -> tuple[np.ndarray, np.ndarray]:
+        return compact(self.table.sites.sentence_ids[self.sites])
+
+    @cached_property
+    def _distinct_rules(self) -> tuple[RuleBatch, np.ndarray]:
+        ids, rows = compact(self.ids)
+        return RuleBatch(self.table, ids, device=self.device), rows
+
+    @cached_property
+    def _distinct_candidates(self) -> tuple[RuleBatch, np.ndarray]:
+        _, first, rows = np.unique(self.candidate_ids, return_index=True, return_inverse=True)
+        return RuleBatch(self.table, self.ids[first], self.sites[first], self.device), rows
+
+
+def known_only(symbols: np.ndarray, vocabulary: Vocabulary) -> np.ndarray:
+    return np.where(symbols < vocabulary.known, symbols, UNKNOWN)

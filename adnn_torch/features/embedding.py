@@ -1,0 +1,93 @@
+"""The word-embedding features h'(r) of Liu et al., section 3.3."""
+
+from __future__ import annotations
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from adnn_torch.data.vocabulary import NULL, UNKNOWN, X1, X2
+from adnn_torch.errors import InputError
+from adnn_torch.features.base import RuleFeature, Sizes, TrainingData
+from adnn_torch.features.batch import RuleBatch
+from adnn_torch.grammar.table import RuleTable
+from adnn_torch.ragged import Ragged
+
+NONTERMINAL_VALUE = 0.1
+
+
+class RuleEmbedding(RuleFeature):
+    """The vectors of a rule's source symbols, then of its target symbols, each side padded with
+    NULL: K' = 30 x (5 + 12) = 510 values. Words rarer than the first `vocabulary` share a vector.
+    """
+
+    refitted_per_fold = False
+    worth_keeping = False  # a lookup is as fast as reading stored values
+
+    def __init__(
+        self,
+        sizes: Sizes,
+        dimension: int = 30,
+        vocabulary: int = 30_000,
+        scale: float | None = None,
+        trainable: bool = False,
+    ) -> None:
+        """With a `scale`, the vectors are centred and given that standard deviation."""
+        super().__init__()
+        self.sizes, self.dimension, self.scale = sizes, dimension, scale
+        self.width = dimension * (sizes.source_symbols + sizes.target_symbols)
+        self.source = nn.Embedding(min(sizes.source_words, vocabulary), dimension, NULL)
+        self.target = nn.Embedding(min(sizes.target_words, vocabulary), dimension, NULL)
+        self.requires_grad_(trainable)
+
+    def fit(self, data: TrainingData) -> None:
+        for side, embedding in ("source", self.source), ("target", self.target):
+            vectors = data.word_vectors(side)[: embedding.num_embeddings].clone()
+            if vectors.shape[1] != self.dimension:
+                raise InputError(
+                    f"the {side} vectors have {vectors.shape[1]} dimensions; set "
+                    f"embedding.dimension={vectors.shape[1]}."
+                )
+            if self.scale is not None:
+                vectors -= vectors[UNKNOWN:].mean(0)
+                vectors *= self.scale / vectors[UNKNOWN:].std().clamp(min=1e-12)
+            vectors[NULL], vectors[[X1, X2]] = 0, NONTERMINAL_VALUE
+            embedding.weight.data.copy_(vectors)
+
+    def forward(self, rules: RuleBatch) -> Tensor:
+        source = self.source(capped(rules.source, self.source.num_embeddings))
+        target = self.target(capped(rules.target, self.target.num_embeddings))
+        return torch.cat([source, target], 1).flatten(1)
+
+    def score_table(self, table: RuleTable, weights: Tensor) -> Tensor:
+        return self.project(table, weights[None])[:, 0]
+
+    def project(self, table: RuleTable, matrix: Tensor) -> Tensor:
+        """M h'(r) for every rule, [rules, u], without forming h'.
+
+        M h' is a sum over a rule's symbols of (that position's block of M) x (the word's vector).
+        Those products are tabulated per word and position, and source sides are summed once each.
+        """
+        rules, width = table.rules, self.sizes.source_symbols
+        blocks = matrix.view(len(matrix), -1, self.dimension)  # [u, positions, n]
+        patterns = Ragged(rules.patterns.ravel(), np.arange(len(rules.patterns) + 1) * width)
+        source = _sum_products(self.source.weight, blocks[:, :width], patterns)
+        target = _sum_products(self.target.weight, blocks[:, width:], rules.targets)
+        pattern_ids = torch.as_tensor(rules.pattern_ids, device=matrix.device)
+        return target.add_(source.index_select(0, pattern_ids))
+
+
+def capped(symbols: Tensor, vocabulary: int) -> Tensor:
+    """Ids are by frequency, so a network's vocabulary is those below some number."""
+    return symbols.where(symbols < vocabulary, UNKNOWN)
+
+
+def _sum_products(vectors: Tensor, blocks: Tensor, rows: Ragged) -> Tensor:
+    units, positions, _ = blocks.shape
+    products = vectors @ blocks.permute(2, 1, 0).flatten(1)  # [words, positions * u]
+    slots = np.where(rows.values < len(vectors), rows.values, UNKNOWN) * positions + rows.columns
+    indices, offsets = (torch.as_tensor(a, device=vectors.device) for a in (slots, rows.offsets))
+    return functional.embedding_bag(
+        indices, products.view(-1, units), offsets, mode="sum", include_last_offset=True
+    )

@@ -1,0 +1,75 @@
+"""The network of Eq. 5 in Liu et al., over any other feature as its input h'(r)."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+
+from adnn_torch.errors import InputError
+from adnn_torch.features.base import RuleFeature, Sizes, TrainingData
+from adnn_torch.features.batch import RuleBatch
+from adnn_torch.features.dense import GLUE, INITIAL_WEIGHTS, LM
+from adnn_torch.features.embedding import RuleEmbedding
+from adnn_torch.grammar.table import RuleTable
+from adnn_torch.nn.hidden_layers import HiddenLayers
+
+
+class RuleNetwork(RuleFeature):
+    """sigma(M h'(r) + B). Its values are the hidden units, and their weights are the paper's W'."""
+
+    def __init__(
+        self,
+        sizes: Sizes,
+        inputs: RuleFeature,
+        hidden: Sequence[int] = (10,),
+        initial_scale: float = 0.01,
+    ) -> None:
+        super().__init__()
+        if not hidden or min(hidden) < 1:
+            raise InputError(f"hidden is {list(hidden)}; give each layer's units, such as [10].")
+        self.inputs = inputs
+        self.layers = HiddenLayers(inputs.width, hidden, initial_scale)
+        self.width = hidden[-1]
+        self.sees_sentence = inputs.sees_sentence
+        self.worth_keeping = inputs.worth_keeping
+
+    def fit(self, data: TrainingData) -> None:
+        self.inputs.fit(data)
+
+    def forward(self, rules: RuleBatch) -> Tensor:
+        return self.layers(rules.values(self.inputs))
+
+    def score_table(self, table: RuleTable, weights: Tensor) -> Tensor:
+        if not isinstance(self.inputs, RuleEmbedding):
+            return super().score_table(table, weights)
+        products = self.inputs.project(table, self.layers.first.weight)
+        return self.layers.activate(products) @ weights
+
+
+class DenseInputs(RuleFeature):
+    """The default features as h' (AdNN-Hiero-D), with each rule's local language-model score."""
+
+    mean: Tensor
+    deviation: Tensor
+
+    def __init__(self, sizes: Sizes, names: Sequence[str], standardise: bool = True) -> None:
+        super().__init__()
+        # Glue is no rule of the table, and its feature is zero for all that are.
+        self.columns = ["local_lm" if name == LM else name for name in names if name != GLUE]
+        if unknown := set(names) - set(INITIAL_WEIGHTS):
+            raise InputError(f"no dense feature {min(unknown)}; choose from {[*INITIAL_WEIGHTS]}.")
+        self.width, self.standardise = len(self.columns), standardise
+        self.register_buffer("mean", torch.zeros(self.width))
+        self.register_buffer("deviation", torch.ones(self.width))
+
+    def fit(self, data: TrainingData) -> None:
+        if self.standardise:
+            batches = RuleBatch.covering(data.tuning_rules(), False, data.device)
+            values = torch.cat([batch.dense(*self.columns) for batch in batches])
+            self.mean = values.mean(0)
+            self.deviation = values.std(0, correction=0).clamp(min=0.5)  # rare flags stay small
+
+    def forward(self, rules: RuleBatch) -> Tensor:
+        return (rules.dense(*self.columns) - self.mean) / self.deviation

@@ -1,0 +1,77 @@
+"""Modules described as data: `{"_target_": "package.Class", "option": value}`.
+
+A saved model names its features this way. Naming a class must not be a way to run code, so only
+this package's own features, and those that the user allows, are ever imported.
+"""
+
+from __future__ import annotations
+
+import importlib
+import inspect
+from collections.abc import Callable, Collection, Mapping
+from typing import Any
+
+from adnn_torch.errors import InputError
+from adnn_torch.features.base import FittedModule, Sizes
+
+Spec = Mapping[str, Any]
+Allowed = Collection[str | type]  # module names, dotted class names, or classes
+
+TARGET = "_target_"
+_OWN_PACKAGE = "adnn_torch.features."
+
+
+def name_of(cls: type) -> str:
+    return f"{cls.__module__}.{cls.__qualname__}"
+
+
+def locate(target: str) -> Callable[..., Any]:
+    module, _, name = target.rpartition(".")
+    try:
+        return getattr(importlib.import_module(module), name)
+    except (ImportError, AttributeError, ValueError) as error:
+        raise InputError(
+            f"cannot import {target} ({error}); name it as file.Class, with the file in the "
+            "working folder or on PYTHONPATH."
+        ) from None
+
+
+def resolve(spec: Spec, allowed: Allowed) -> type[FittedModule]:
+    target = str(spec.get(TARGET))
+    module = target.rpartition(".")[0]
+    found = next((c for c in allowed if isinstance(c, type) and name_of(c) == target), None)
+    if not (found or target.startswith(_OWN_PACKAGE) or {target, module} & set(allowed)):
+        raise InputError(
+            f"this model uses {target}, which is not part of adnn-torch; if you trust that code, "
+            f"pass allow=[{module}]."
+        )
+    cls = found or locate(target)
+    if not (isinstance(cls, type) and issubclass(cls, FittedModule)):
+        raise InputError(f"{target} is not a feature; derive it from RuleFeature or Rescorer.")
+    return cls
+
+
+def build(spec: Spec, sizes: Sizes, allowed: Allowed = ()) -> FittedModule:
+    cls = resolve(spec, allowed)
+    options = {
+        key: build(value, sizes, allowed) if _is_spec(value) else value
+        for key, value in spec.items()
+        if key != TARGET
+    }
+    try:
+        inspect.signature(cls).bind(sizes, **options)
+    except TypeError as error:
+        raise InputError(f"{spec[TARGET]}: {error}; check its options.") from None
+    return cls(sizes, **options).eval()
+
+
+def targets(spec: Spec) -> list[str]:
+    """The classes that a spec names, those of nested features among them."""
+    return [
+        spec[TARGET],
+        *(t for value in spec.values() if _is_spec(value) for t in targets(value)),
+    ]
+
+
+def _is_spec(value: object) -> bool:
+    return isinstance(value, Mapping) and TARGET in value

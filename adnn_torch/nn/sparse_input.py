@@ -1,0 +1,89 @@
+"""A first layer over sparse features, which reads and updates only the rows of those present."""
+
+from __future__ import annotations
+
+from functools import cached_property
+
+import numpy as np
+import torch
+from scipy.sparse import csr_array
+from torch import Tensor, nn
+from torch.nn import functional
+
+_SMALLEST_SCALE = 1e-3
+
+
+class SparseRows:
+    """A batch X, [n, D], with the products that the sparse layers need of it."""
+
+    def __init__(self, matrix: csr_array, device: torch.device | str = "cpu") -> None:
+        self.matrix, self.device = matrix, device
+
+    def __len__(self) -> int:
+        return self.matrix.shape[0]
+
+    def times(self, weights: Tensor) -> Tensor:
+        """X @ weights: [D, d] -> [n, d]"""
+        return self._product(self.matrix, weights)
+
+    def add_transposed(self, weights: Tensor, values: Tensor) -> None:
+        """weights += X^T @ values, touching only the rows of features that are present."""
+        present, transposed = self._by_feature
+        weights.index_add_(0, present, self._product(transposed, values))
+
+    def gram(self, like: Tensor) -> Tensor:
+        """X @ X^T, [n, n]"""
+        transposed = self._by_feature[1]
+        return torch.as_tensor((transposed.T @ transposed).toarray()).to(like)
+
+    @cached_property
+    def _by_feature(self) -> tuple[Tensor, csr_array]:
+        x = self.matrix
+        present, columns = np.unique(x.indices, return_inverse=True)
+        narrow = csr_array((x.data, columns, x.indptr), (len(self), len(present)))
+        return torch.as_tensor(present, device=self.device).long(), narrow.T.tocsr()
+
+    def _product(self, matrix: csr_array, weights: Tensor) -> Tensor:
+        indices, offsets = (
+            torch.as_tensor(a, device=self.device).long() for a in (matrix.indices, matrix.indptr)
+        )
+        values = torch.as_tensor(matrix.data).to(weights)
+        return functional.embedding_bag(
+            indices,
+            weights,
+            offsets,
+            mode="sum",
+            per_sample_weights=values,
+            include_last_offset=True,
+        )
+
+
+class SparseInput(nn.Module):
+    """x -> x W + b. W is kept as `scale` x `rows`, so that weight decay changes one number."""
+
+    scale: Tensor
+
+    def __init__(self, features: int, units: int, std: float) -> None:
+        super().__init__()
+        self.rows = nn.Parameter(torch.empty(features, units).normal_(std=std), requires_grad=False)
+        self.bias = nn.Parameter(torch.zeros(units))
+        self.register_buffer("scale", torch.ones(()))
+
+    @property
+    def weight(self) -> Tensor:
+        return self.scale * self.rows
+
+    def forward(self, rows: SparseRows) -> Tensor:
+        return self.products(rows) + self.bias
+
+    def products(self, rows: SparseRows) -> Tensor:
+        return rows.times(self.rows.detach()) * self.scale
+
+    @torch.no_grad()
+    def descend(self, rows: SparseRows, gradient: Tensor, rate: float, decay: float) -> None:
+        """W <- (1 - rate x decay) W - rate X^T G, for the gradient G of `products`."""
+        self.scale *= 1 - rate * decay
+        rows.add_transposed(self.rows, gradient * (-rate / self.scale))
+        if self.scale < _SMALLEST_SCALE:
+            self.rows *= self.scale
+            self.scale.fill_(1)

@@ -1,0 +1,5 @@
+"""Optimisers, and the loops and checkpoints around them."""
+
+from adnn_torch.optim.conjugate_gradient import ConjugateGradient
+
+__all__ = ["ConjugateGradient"]

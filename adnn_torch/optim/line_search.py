@@ -1,0 +1,71 @@
+"""A line search for functions with kinks.
+
+It brackets a minimum by the sign of the slope, which is meaningful on either side of a kink. A
+small slope ends the search at once. At a kink the slope never becomes small, so the weak Wolfe
+condition (Lewis and Overton 2013) is accepted after a few tries, and failing that the lowest point.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+_DECREASE = 1e-4
+_SMALL_SLOPE = 0.2
+_WEAK_SLOPE = 0.9
+_PATIENCE = 4
+
+
+class Point(NamedTuple):
+    size: float
+    value: float
+    slope: float
+    gradient: Tensor
+
+
+def line_search(
+    probe: Callable[[float], Point], start: Point, guess: float, max_evaluations: int
+) -> Point:
+    """Returns `start` itself if no step lowers the value."""
+    # Near a minimum, values differ by less than their rounding error while slopes still differ.
+    noise = 4 * torch.finfo(start.gradient.dtype).eps * abs(start.value)
+    low, high, best, size = start, None, start, guess
+    for evaluation in range(1, max_evaluations + 1):
+        point = probe(size)
+        lower = point.value <= start.value + _DECREASE * size * start.slope + noise
+        if lower and abs(point.slope) <= -_SMALL_SLOPE * start.slope:
+            return point
+        if lower and point.value < best.value:
+            best = point
+        if evaluation >= _PATIENCE and best.slope >= _WEAK_SLOPE * start.slope:
+            break
+        if lower and point.slope < 0:
+            size, low = _extrapolate(low, point), point
+        else:
+            high = point
+        if high is not None:
+            size = _interpolate(low, high)
+    return best
+
+
+def _secant(a: Point, b: Point) -> float:
+    """Where the slope would be zero if the function were a parabola."""
+    return a.size - a.slope * (b.size - a.size) / (b.slope - a.slope)
+
+
+def _extrapolate(previous: Point, point: Point) -> float:
+    reach = _secant(previous, point) if point.slope > previous.slope else math.inf
+    return min(max(reach, 1.1 * point.size), 8 * point.size)
+
+
+def _interpolate(low: Point, high: Point) -> float:
+    width = high.size - low.size
+    if not (math.isfinite(high.value) and math.isfinite(high.slope)):
+        return low.size + 0.1 * width
+    if high.slope <= 0:
+        return low.size + 0.5 * width
+    return min(max(_secant(low, high), low.size + 0.05 * width), high.size - 0.05 * width)

@@ -1,0 +1,1 @@
+"""Fitting a model's parameters to BLEU over a pool of k-best lists."""

@@ -1,0 +1,46 @@
+"""What is recorded after each tuning iteration, under the same tags for every system."""
+
+from __future__ import annotations
+
+import torch
+
+from adnn_torch.data.bitext import HeldOut
+from adnn_torch.decoding.model import AdditiveModel
+from adnn_torch.decoding.search import KBest
+from adnn_torch.evaluation.bleu import Quality
+from adnn_torch.progress import Monitor
+
+_SAMPLE_SENTENCES = 8
+_SAMPLE_FOR_ACTIVATIONS = 200
+
+
+@torch.no_grad()
+def record_iteration(
+    monitor: Monitor,
+    iteration: int,
+    scores: dict[str, Quality],
+    model: AdditiveModel,
+    sample: KBest,
+    held_out: HeldOut,
+) -> None:
+    for split, score in scores.items():
+        monitor.scalar(f"bleu/{split}", score.bleu, iteration)
+        monitor.scalar(f"length_ratio/{split}", score.length_ratio, iteration)
+    for name, weight in model.dense_weights.items():
+        monitor.scalar(f"weights/{name}", weight, iteration)
+    for name, parameter in model.named_parameters():
+        if parameter.requires_grad:
+            monitor.histogram(f"parameters/{name}", parameter, iteration)
+
+    first = sample.take(sample.offsets[:-1][:_SAMPLE_FOR_ACTIVATIONS])
+    steps = model.derivations(first).steps
+    for name, feature, _ in model.blocks():
+        values = steps.values(feature) if len(steps) else None
+        if isinstance(values, torch.Tensor):
+            monitor.histogram(f"activations/{name}", values, iteration)
+    rows = [
+        (held_out.sources[i], first.translation(i), held_out.references[i][0])
+        for i in range(min(_SAMPLE_SENTENCES, len(first)))
+    ]
+    cells = [[" ".join(words) for words in row] for row in rows]
+    monitor.table("translations", [["source", "translation", "reference"], *cells], iteration)

@@ -1,0 +1,26 @@
+"""Setting the word penalty so that translations have a fair length.
+
+Losses over sentence BLEU rank hypotheses well but know nothing of the corpus' brevity penalty.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+
+from adnn_torch.evaluation.bleu import LENGTH
+from adnn_torch.tuning.pool import Pool
+
+_BISECTIONS = 12
+
+
+def word_bonus(pool: Pool, scores: np.ndarray, ratio: float, reach: float) -> float:
+    """What to add to the score per word, within `reach`, for the pool's best to have this ratio."""
+    lengths = pool.statistics[:, LENGTH].astype(np.float32)
+    low, high = -reach, reach
+    for _ in range(_BISECTIONS):
+        middle = (low + high) / 2
+        if pool.quality(scores + middle * lengths).length_ratio < ratio:
+            low = middle
+        else:
+            high = middle
+    return (low + high) / 2

@@ -1,0 +1,109 @@
+"""The merged k-best lists of a tuning set, with what the tuners need of each hypothesis."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import torch
+
+from adnn_torch.decoding.model import AdditiveModel, Derivations, dense_features
+from adnn_torch.decoding.search import KBest
+from adnn_torch.evaluation.bleu import Quality, quality, sentence_bleu
+from adnn_torch.features.batch import RuleBatch
+from adnn_torch.features.dense import GLUE, LM
+from adnn_torch.grammar.table import RuleTable
+from adnn_torch.ragged import Ragged, argmax_rows, offsets_of, row_ids
+
+
+@dataclass(frozen=True, eq=False)
+class Pool:
+    table: RuleTable
+    offsets: np.ndarray  # [sentences + 1]
+    dense: np.ndarray  # [hypotheses, K]
+    statistics: np.ndarray  # [hypotheses, 10], for BLEU
+    keys: np.ndarray  # [hypotheses]: equal for the same words from the same rules
+    step_offsets: np.ndarray  # [hypotheses + 1]
+    step_values: np.ndarray  # [steps, 2]: rule and site
+
+    @classmethod
+    def of(cls, kbest: KBest, statistics: np.ndarray, dense_names: Sequence[str]) -> Pool:
+        words, steps = kbest.words, kbest.steps
+        keys = (
+            words.sums(_scramble(words.values, words.columns))
+            + steps.sums(_scramble(steps.values, ~kbest.step_sites))
+            + row_ids(kbest.offsets).astype(np.uint64)
+        )
+        dense = dense_features(kbest, dense_names)
+        step_values = np.stack([steps.values, kbest.step_sites], 1)
+        return cls(kbest.table, kbest.offsets, dense, statistics, keys, steps.offsets, step_values)
+
+    def __len__(self) -> int:
+        return len(self.keys)
+
+    @property
+    def sentences(self) -> int:
+        return len(self.offsets) - 1
+
+    @property
+    def steps(self) -> Ragged:
+        return Ragged(self.step_values, self.step_offsets)
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        """`Pool(table, **arrays)` is this pool again."""
+        names = "offsets", "dense", "statistics", "keys", "step_offsets", "step_values"
+        return {name: getattr(self, name) for name in names}
+
+    def merged(self, new: Pool) -> Pool:
+        keys = np.concatenate([self.keys, new.keys])
+        sentences = np.concatenate([row_ids(self.offsets), row_ids(new.offsets)])
+        kept = np.sort(np.unique(keys, return_index=True)[1])
+        kept = kept[np.argsort(sentences[kept], kind="stable")]
+        steps = Ragged.concatenate([self.steps, new.steps]).take(kept)
+        return Pool(
+            self.table,
+            offsets_of(np.bincount(sentences[kept])),
+            np.concatenate([self.dense, new.dense]).take(kept, 0),
+            np.concatenate([self.statistics, new.statistics]).take(kept, 0),
+            keys[kept],
+            steps.offsets,
+            steps.values,
+        )
+
+    @cached_property
+    def gains(self) -> np.ndarray:
+        """[hypotheses]: sentence BLEU, 0 to 1."""
+        return sentence_bleu(self.statistics).astype(np.float32)
+
+    def derivations(self, hypotheses: np.ndarray, device: torch.device) -> Derivations:
+        steps = self.steps.take(hypotheses)
+        rules = RuleBatch(self.table, steps.values[:, 0], steps.values[:, 1], device)
+        return Derivations(rules.tensor(self.dense[hypotheses]), rules, steps.offsets)
+
+    def scores(self, model: AdditiveModel) -> np.ndarray:
+        """[hypotheses]: the model's score of each, without gradients."""
+        scores = model.scores(self.table)
+        rules, sites = self.step_values.T
+        per_step = scores.rules[rules]
+        if scores.candidates is not None:
+            per_step += scores.candidates[self.table.candidate_ids(rules, sites)]
+        total = self.steps.sums(per_step)
+        for name, weight in (LM, scores.lm_weight), (GLUE, scores.glue_weight):
+            if name in model.dense_names:
+                total += weight * self.dense[:, model.dense_names.index(name)]
+        return total
+
+    def quality(self, scores: np.ndarray) -> Quality:
+        """Of the hypotheses that these scores put first."""
+        return quality(self.statistics[argmax_rows(scores, self.offsets)])
+
+
+def _scramble(high: np.ndarray, low: np.ndarray) -> np.ndarray:
+    """A 64-bit hash of each pair of integers, fit to be summed."""
+    value = high.astype(np.uint64) << np.uint64(32) | low.astype(np.uint32)
+    for multiplier in np.uint64(0x9E3779B97F4A7C15), np.uint64(0xD6E8FEB86659FD93):
+        value *= multiplier
+        value ^= value >> np.uint64(32)
+    return value

@@ -1,0 +1,64 @@
+"""Tuning the reranker. The search is left as it is, so one decoding serves every iteration."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import torch
+
+from adnn_torch.decoding.reranking import Reranker, expected_bleu
+from adnn_torch.decoding.search import KBest
+from adnn_torch.decoding.translator import Translator
+from adnn_torch.progress import Monitor, log
+from adnn_torch.tuning.length import word_bonus
+from adnn_torch.tuning.loop import TuningSet
+from adnn_torch.tuning.pool import Pool
+from adnn_torch.tuning.tuner import LinearProblem, LinearTuner, Round
+
+
+def tune_reranker(
+    translator: Translator,
+    reranker: Reranker,
+    tuner: LinearTuner,
+    tuning: TuningSet,
+    dev: TuningSet | None,
+    *,
+    mbr_sharpness: Sequence[float],
+    seed: int,
+    monitor: Monitor,
+) -> None:
+    """Set the reranker's weights, and the best of the given sharpnesses, if any, for MBR."""
+    names = translator.model.dense_names
+
+    def lists(held_out: TuningSet) -> tuple[KBest, Pool]:
+        kbest = translator.search(held_out.table, reranker.k, distinct=True)
+        pool = Pool.of(kbest, held_out.statistics(kbest), names)
+        return kbest, replace(pool, dense=reranker.features(kbest, translator.model))
+
+    kbest, pool = lists(tuning)
+    judged_kbest, judge = lists(dev) if dev else (kbest, pool)
+    problem = LinearProblem(pool, pool.dense.__getitem__, pool.dense.shape[1])
+    candidates = [reranker.weights.cpu().double().numpy()]
+    for iteration in range(1, tuner.iterations + 1):
+        round = Round(
+            iteration, np.random.default_rng([seed, iteration]), {}, monitor, translator.threads
+        )
+        weights = tuner.optimise(problem, candidates[-1], round).copy()
+        if tuner.length_ratio is not None and "words" in names:
+            bonus = word_bonus(
+                pool, pool.dense @ weights, tuner.length_ratio, np.abs(weights).max()
+            )
+            weights[names.index("words")] += bonus
+        candidates.append(weights)
+    bleus = [judge.quality(judge.dense @ weights).bleu for weights in candidates]
+    for iteration, bleu in enumerate(bleus):
+        monitor.scalar(f"bleu/{'dev' if dev else 'tune'}", bleu, iteration)
+    best = candidates[-1 if tuner.select == "last" else int(np.argmax(bleus))]
+    reranker.weights.copy_(torch.as_tensor(best))
+
+    if mbr_sharpness:
+        risks = expected_bleu(judged_kbest, judge.dense @ best, mbr_sharpness)
+        reranker.mbr_sharpness = mbr_sharpness[np.argmax([judge.quality(r).bleu for r in risks])]
+        log.info(f"  MBR sharpness {reranker.mbr_sharpness}")

@@ -1,0 +1,69 @@
+"""K-best pools on disk, so that training on a whole corpus needs the memory of one shard."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from adnn_torch.data.vocabulary import Vocabulary
+from adnn_torch.decoding.model import AdditiveModel
+from adnn_torch.features.base import RuleFeature
+from adnn_torch.features.batch import RuleBatch
+from adnn_torch.features.memo import memoize
+from adnn_torch.grammar.table import Rules, RuleTable, Sites
+from adnn_torch.ragged import Ragged
+from adnn_torch.storage import map_arrays, write_arrays
+from adnn_torch.tuning.pool import Pool
+
+
+def save_shard(
+    pool: Pool, refitted: Mapping[str, RuleFeature], device: torch.device, folder: Path
+) -> None:
+    """Keep the rules that the pool uses, and the values that the fold's own features give them."""
+    table, *steps = pool.table.restricted(*pool.step_values.T)
+    pool = replace(pool, table=table, step_values=np.stack(steps, 1).astype(np.int32))
+    rules, sites = table.rules, table.sites
+    write_arrays(folder / "pool", pool.arrays())
+    write_arrays(folder / "columns", rules.columns)
+    write_arrays(
+        folder / "features", {name: _values(table, f, device) for name, f in refitted.items()}
+    )
+    arrays = {
+        "sentences": table.sentences.values,
+        "sentence_offsets": table.sentences.offsets,
+        "patterns": rules.patterns,
+        "rule_offsets": rules.offsets,
+        "targets": rules.targets.values,
+        "target_offsets": rules.targets.offsets,
+        "links": rules.links,
+        "site_offsets": sites.offsets,
+        "site_patterns": sites.patterns,
+        "site_positions": sites.positions,
+        "limits": np.array([table.max_span, table.target_width]),
+    }
+    write_arrays(folder, arrays)
+
+
+@torch.no_grad()
+def _values(table: RuleTable, feature: RuleFeature, device: torch.device) -> np.ndarray:
+    batches = RuleBatch.covering(table, feature.sees_sentence, device)
+    return torch.cat([feature.checked(batch) for batch in batches]).cpu().numpy()
+
+
+def load_shard(folder: Path, model: AdditiveModel, source: Vocabulary, target: Vocabulary) -> Pool:
+    a = map_arrays(folder)
+    targets = Ragged(a["targets"], np.array(a["target_offsets"]))
+    rules = Rules(
+        a["patterns"], a["rule_offsets"], targets, a["links"], map_arrays(folder / "columns")
+    )
+    sites = Sites(a["site_offsets"], a["site_patterns"], a["site_positions"])
+    sentences = Ragged(a["sentences"], a["sentence_offsets"])
+    table = RuleTable(sentences, rules, sites, source, target, *a["limits"].tolist())
+    for name, values in map_arrays(folder / "features").items():
+        table.memo[model.features[name]] = torch.tensor(values, device=model.device)
+    memoize(table, [feature for _, feature, _ in model.blocks() if feature.is_frozen], model.device)
+    return Pool(table, **map_arrays(folder / "pool"))

@@ -1,0 +1,107 @@
+"""Algorithm 1 of Liu et al.: training the networks and their weights together, in mini-batches."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from itertools import islice
+from typing import Any, ClassVar
+
+from torch import Tensor
+
+from adnn_torch.decoding.model import AdditiveModel, Derivations
+from adnn_torch.errors import TrainingError, require_range
+from adnn_torch.features.specs import TARGET, locate
+from adnn_torch.progress import track
+from adnn_torch.tuning.objectives import Batch, MaxMargin, Objective
+from adnn_torch.tuning.pool import Pool
+from adnn_torch.tuning.tuner import Round, Tuner
+
+_OWN_GROUP = {"omegaconf_ignore": True}  # a run sets these through top-level config groups
+
+
+@dataclass
+class Trainer(Tuner):
+    """Minimises Eq. 6: 1/2 |theta|^2 + lambda * (mean loss), or its like for another objective."""
+
+    iterations: int = 6  # MaxIter
+    length_ratio: float | None = 1.0
+    batches: int = 200  # T
+    loss_weight: float = 1000.0  # lambda
+    anchored: bool = True  # measure theta from its pre-trained value, not from zero
+    averaged: bool = True  # return the mean of the iterates, not the last
+    objective: Objective = field(default_factory=MaxMargin, metadata=_OWN_GROUP)
+    optimizer: dict[str, Any] = field(
+        default_factory=lambda: {TARGET: "adnn_torch.optim.ConjugateGradient"}, metadata=_OWN_GROUP
+    )
+
+    trains_networks: ClassVar[bool] = True
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        require_range("trainer.batches", self.batches, 1)
+        require_range("trainer.loss_weight", self.loss_weight, 1e-9)
+        locate(self.optimizer[TARGET])
+
+    def update(self, model: AdditiveModel, pool: Pool, round: Round) -> None:
+        theta = {name: p for name, p in model.named_parameters() if p.requires_grad}
+        origin = {name: round.start[name] * self.anchored for name in theta}
+        mean = {name: parameter.detach().clone() for name, parameter in theta.items()}
+        options = {key: value for key, value in self.optimizer.items() if key != TARGET}
+        optimizer = locate(self.optimizer[TARGET])(theta.values(), **options)
+        total = self.batches * (1 + len(round.shards))
+        for t, (source, batch) in enumerate(
+            track(self._batches(pool, round), "training", total), 1
+        ):
+            derivations = source.derivations(batch.hypotheses, model.device)
+            evaluate = _Evaluation(model, derivations, batch, theta, origin, self.loss_weight)
+            optimizer.step(evaluate)
+            if not math.isfinite(evaluate.objective + evaluate.gradient_norm):
+                raise TrainingError(
+                    f"the objective is {evaluate.objective} and its gradient's norm is "
+                    f"{evaluate.gradient_norm} in batch {t} of iteration {round.number}; lower "
+                    "the learning rate or trainer.loss_weight, or check the features for NaN."
+                )
+            step = (round.number - 1) * total + t
+            round.monitor.scalar("training/objective", evaluate.objective, step)
+            round.monitor.scalar("training/gradient_norm", evaluate.gradient_norm, step)
+            for name, parameter in theta.items():
+                # Iterate t counts t times, so the early ones fade.
+                mean[name].lerp_(parameter.detach(), 2 / (t + 1) if self.averaged else 1.0)
+        model.zero_grad()
+        model.load_state_dict(mean, strict=False)
+
+    def _batches(self, pool: Pool, round: Round) -> Iterator[tuple[Pool, Batch]]:
+        """`batches` from each pool in turn, so that only one shard is in memory at a time."""
+        for index in round.random.permutation(len(round.shards) + 1):
+            source = round.shards[index - 1]() if index else pool
+            for batch in islice(self.objective.batches(source, round.random), self.batches):
+                yield source, batch
+
+
+@dataclass
+class _Evaluation:
+    """An optimiser's closure. It remembers its first result, from before the optimiser moved."""
+
+    model: AdditiveModel
+    derivations: Derivations
+    batch: Batch
+    theta: dict[str, Tensor]
+    origin: dict[str, Tensor]
+    loss_weight: float
+    objective: float = math.nan
+    gradient_norm: float = math.nan
+    calls: int = 0
+
+    def __call__(self) -> Tensor:
+        self.model.zero_grad()
+        objective = self.loss_weight * self.batch.loss(self.model(self.derivations))
+        for name, parameter in self.theta.items():
+            objective = objective + 0.5 * (parameter - self.origin[name]).square().sum()
+        objective.backward()
+        self.calls += 1
+        if self.calls == 1:
+            norms = [float(p.grad.norm()) for p in self.theta.values() if p.grad is not None]
+            self.objective, self.gradient_norm = objective.item(), math.hypot(*norms)
+        return objective.detach()
