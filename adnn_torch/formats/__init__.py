@@ -1,0 +1,1 @@
+"""The grammars, weights and k-best lists of cdec, Moses and Joshua."""

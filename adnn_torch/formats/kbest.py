@@ -1,0 +1,66 @@
+"""K-best lists as cdec and Moses write them: id ||| words ||| features ||| score."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from adnn_torch.decoding.derivation import Node, alignment_of, pieces_of
+from adnn_torch.decoding.model import AdditiveModel
+from adnn_torch.decoding.search import KBest
+from adnn_torch.formats.moses_rules import escape
+from adnn_torch.formats.report import Report
+from adnn_torch.ragged import row_ids
+
+_PARENTHESES = str.maketrans({"(": "-LRB-", ")": "-RRB-"})
+
+
+def kbest_lines(
+    kbest: KBest,
+    model: AdditiveModel,
+    report: Report,
+    dialect: str,
+    sentence_ids: range | list[int],
+    alignments: bool = False,
+    trees: bool = False,
+) -> Iterator[str]:
+    """Word alignments and the derivation tree, if asked for, are further fields."""
+    labels = []
+    for term, before in zip(report.terms, [None, *report.terms], strict=False):
+        name = term.name.replace("%", "%%")
+        if dialect == "cdec":
+            several = sum(other.name == term.name for other in report.terms) > 1
+            labels.append(
+                f"{name}_{sum(x.startswith(name) for x in labels)}=" if several else f"{name}="
+            )
+        else:
+            labels.append("" if before and before.name == term.name else f"{name}= ")
+    layout = f"%d ||| %s ||| {' '.join(f'{label}%g' for label in labels)} ||| %g"
+    rows = zip(
+        [sentence_ids[sentence] for sentence in row_ids(kbest.offsets).tolist()],
+        kbest.table.target_vocabulary.join(kbest.words, _protect),
+        *report.values(kbest, model).T.tolist(),
+        (kbest.scores.astype(float) + report.offset).tolist(),
+        strict=True,
+    )
+    for hypothesis, row in enumerate(rows):
+        line = layout % row
+        pieces = pieces_of(kbest, hypothesis) if alignments or trees else []
+        if alignments:
+            line += f" ||| {' '.join(f'{f}-{e}' for f, e in alignment_of(pieces))}"
+        if trees:
+            line += f" ||| ({' '.join(['S', *map(_bracketed, pieces)])})"
+        yield line
+
+
+def _protect(word: str) -> str:
+    """Only what would be taken for a field separator is escaped."""
+    return escape(word) if "|||" in word else word
+
+
+def _bracketed(node: Node) -> str:
+    """The target side, each non-terminal with the source span that it covers."""
+    symbols = (
+        _bracketed(symbol) if isinstance(symbol, Node) else _protect(symbol).translate(_PARENTHESES)
+        for symbol in node.target
+    )
+    return f"({' '.join([f'X{{{node.span[0]}-{node.span[1]}}}', *symbols])})"

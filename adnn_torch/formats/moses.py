@@ -1,0 +1,186 @@
+"""moses.ini, for hierarchical models. Whatever it says is either honoured or refused by name."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections import Counter
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from adnn_torch.data.text import read_lines, split
+from adnn_torch.data.tokenizer import Tokenizers
+from adnn_torch.errors import InputError
+from adnn_torch.features.dense import GLUE, LM
+from adnn_torch.formats.moses_rules import MosesSpelling, log_scores, read_rules
+from adnn_torch.formats.report import (
+    ForeignModel,
+    Report,
+    Term,
+    beside,
+    number,
+    rule_column,
+    unsupported,
+    whole_number,
+)
+from adnn_torch.formats.rule_lines import read_fields
+from adnn_torch.grammar.fixed import FixedGrammar
+from adnn_torch.progress import log
+
+GLUE_RULES = (  # source, target and alignment of the three rules of a Hiero glue table
+    ("<s> [X]", "<s> [S]", "0-0"),
+    ("[X][S] </s> [X]", "[X][S] </s> [S]", "0-0 1-1"),
+    ("[X][S] [X][X] [X]", "[X][S] [X][X] [S]", "0-0 1-1"),
+)
+
+_SECTIONS = {  # with the lines that they may hold
+    "input-factors": "0",
+    "output-factors": "0",
+    "mapping": "0 T 0|1 T 1",
+    "non-terminals": "X",
+    "search-algorithm": "3",
+    "inputtype": "0|3",
+    "cube-pruning-pop-limit": r"\d+",
+    "max-chart-span": r"\d+",
+    "feature": ".*",
+    "weight": ".*",
+    # These cannot change a hierarchical model's output.
+    "distortion-limit": r"-?\d+",
+    "threads": ".*",
+    "verbose": ".*",
+}
+_TABLES = ("PhraseDictionaryMemory", "PhraseDictionaryOnDisk", "ProbingPT")
+_TABLE_OPTIONS = ("path", "num-features", "table-limit", "input-factor", "output-factor")
+_OPTIONS = {"KENLM": ("path", "order", "factor", "lazyken", "load")} | dict.fromkeys(
+    _TABLES, _TABLE_OPTIONS
+)
+_PENALTIES = {  # <s> and </s> count as words, and the glue table's rules as phrases
+    "WordPenalty": ({"words": -1.0}, -2.0),
+    "PhrasePenalty": ({"rules": 1.0, GLUE: 1.0}, 3.0),
+    "UnknownWordPenalty": ({"pass_through": -100.0}, 0.0),
+}
+
+Sections = dict[str, list[tuple[str, str]]]  # each line with its place
+
+
+@dataclass
+class _Feature:
+    kind: str
+    name: str
+    options: dict[str, str]
+    where: str
+    weights: list[float] = field(default_factory=list)
+
+    def integer(self, option: str, default: int) -> int:
+        return whole_number(self.options.get(option, str(default)), self.where)
+
+    def path(self, ini: Path) -> Path:
+        return beside(ini, self.options.get("path", self.name))
+
+
+def read_model(ini: Path, grammar: Path | None, max_span: int | None) -> ForeignModel:
+    sections = _read_sections(ini)
+    features = _read_features(sections)
+    tables = [feature for feature in features if feature.kind in _TABLES]
+    models = [feature for feature in features if feature.kind == "KENLM"]
+    if len(tables) != 2 or len(models) != 1:
+        raise InputError(
+            f"{ini}: it has {len(tables)} rule tables and {len(models)} language models; only "
+            "one rule table, then one glue table, and one KENLM are supported."
+        )
+    spans = [int(line) for _, line in sections.get("max-chart-span", [])]
+    if spans[1:] and spans[1] < 1000:
+        raise unsupported(sections["max-chart-span"][1][0], "a glue max-chart-span under 1000")
+
+    terms: list[Term] = []
+    for feature in features:
+        name, weights = feature.name, feature.weights
+        if feature is tables[0]:
+            terms += [Term(name, w, {rule_column(n): 1.0}) for n, w in enumerate(weights)]
+        elif feature is tables[1]:
+            scores = zip(weights, *_glue_scores(feature, ini), strict=True)
+            terms += [Term(name, w, {GLUE: piece}, a + z + piece) for w, a, z, piece in scores]
+        else:
+            terms.append(Term(name, weights[0], *_PENALTIES.get(feature.kind, ({LM: 1.0}, 0.0))))
+
+    rules = read_rules(grammar or tables[0].path(ini), len(tables[0].weights))
+    span = [*spans, 10][0] if max_span is None else max_span
+    fixed = FixedGrammar(rules, span, copy_every_word=False)
+    pop_limits = [int(line) for _, line in sections.get("cube-pruning-pop-limit", [])]
+    return ForeignModel(
+        fixed,
+        Report(terms),
+        lm=models[0].path(ini),
+        pop_limit=next(iter(pop_limits), None),
+        table_limit=tables[0].integer("table-limit", 20),
+        tokenizers=Tokenizers(
+            MosesSpelling(vocabulary=fixed.source_vocabulary),
+            MosesSpelling(vocabulary=fixed.target_vocabulary),
+        ),
+    )
+
+
+def _read_sections(ini: Path) -> Sections:
+    sections: Sections = {}
+    name = None
+    for line_number, raw in enumerate(read_lines(ini), 1):
+        where, line = f"{ini}:{line_number}", " ".join(split(raw.partition("#")[0]))
+        if heading := re.fullmatch(r"\[(.*)\]", line):
+            name = heading[1]
+            if name not in _SECTIONS:
+                raise unsupported(where, line)
+        elif line and name is None:
+            raise InputError(f"{where}: expected a [section] of moses.ini; check grammar_format.")
+        elif line and name:
+            if not re.fullmatch(_SECTIONS[name], line, re.ASCII):
+                raise unsupported(where, f"[{name}] {line}")
+            sections.setdefault(name, []).append((where, line))
+    return sections
+
+
+def _read_features(sections: Sections) -> list[_Feature]:
+    features: dict[str, _Feature] = {}
+    seen: Counter[str] = Counter()
+    for where, line in sections.get("feature", []):
+        kind, *settings = line.split(" ")
+        if kind not in _OPTIONS and kind not in _PENALTIES:
+            raise unsupported(where, f"the feature {kind}")
+        options = dict(setting.partition("=")[::2] for setting in settings)
+        name = options.pop("name", f"{kind}{seen[kind]}")
+        seen[kind] += 1
+        for option, value in options.items():
+            if option not in _OPTIONS.get(kind, ()) or (option.endswith("factor") and value != "0"):
+                raise unsupported(where, f"{kind}'s option {option}={value}")
+        features[name] = _Feature(kind, name, options, where)
+        if kind == "UnknownWordPenalty":
+            features[name].weights = [1.0]
+    for where, line in sections.get("weight", []):
+        name, _, values = line.partition("=")
+        if name.strip() not in features:
+            raise InputError(f"{where}: {name} is not under [feature]; remove the line.")
+        features[name.strip()].weights = [number(value, where) for value in values.split()]
+    for feature in features.values():
+        expected = feature.integer("num-features", 1)
+        if len(feature.weights) != expected:
+            raise InputError(
+                f"{feature.where}: {feature.name} has {len(feature.weights)} weights under "
+                f"[weight]; give it {expected}."
+            )
+    return list(features.values())
+
+
+def _glue_scores(table: _Feature, ini: Path) -> list[list[float]]:
+    """The scores of the rules for <s>, for </s> and for each piece."""
+    path, count = table.path(ini), len(table.weights)
+    if not path.is_file() and count == 1:
+        log.warning(f"{table.where}: {path} is not there; using Moses's standard glue rules.")
+        return [[0.0], [0.0], [math.log(2.718)]]
+    scores: dict[tuple[str, ...], list[float]] = {rule[:2]: [] for rule in GLUE_RULES}
+    for where, fields in read_fields(path):
+        sides = tuple(" ".join(side) for side in fields[:2])
+        if sides not in scores or len(fields) < 3:
+            raise unsupported(where, "a glue rule other than Hiero's three")
+        scores[sides] = log_scores(fields[2], count, where)
+    if not all(scores.values()):
+        raise InputError(f"{path}: one of Hiero's three glue rules is missing; add it.")
+    return list(scores.values())
