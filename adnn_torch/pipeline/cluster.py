@@ -1,0 +1,76 @@
+"""Independent shards of work, done here or spread over a Ray cluster, with the same results.
+
+The cluster's machines must see the model folder and the cache at the same paths.
+"""
+
+from __future__ import annotations
+
+import importlib
+import os
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from types import ModuleType
+from typing import Any, Generic, TypeVar
+from uuid import uuid4
+
+from adnn_torch.errors import InputError
+
+State, Job, Result = TypeVar("State"), TypeVar("Job"), TypeVar("Result")
+
+_RETRIES = 5
+_JOBS_AHEAD_PER_CPU = 2
+_worker_state: dict[str, Any] = {}  # in a worker: the last state that it unpacked
+
+
+class Cluster(Generic[State]):
+    def __init__(self, address: str | None, state: State) -> None:
+        self.address, self.state = address, state
+        self._connected_here = False
+
+    def __enter__(self) -> Cluster[State]:
+        if self.address and not _ray().is_initialized():
+            os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
+            try:
+                _ray().init(self.address, log_to_driver=False, logging_level="ERROR")
+            except (ConnectionError, ValueError) as error:
+                raise InputError(
+                    f"no Ray cluster at {self.address} ({error}); start it first."
+                ) from None
+            self._connected_here = True
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._connected_here:
+            _ray().shutdown()
+
+    def map(self, work: Callable[[State, Job], Result], jobs: Iterable[Job]) -> Iterator[Result]:
+        """Results in the order of the jobs. A job whose worker dies is run again elsewhere."""
+        if not self.address:
+            yield from (work(self.state, job) for job in jobs)
+            return
+        ray = _ray()
+        task, key, state = ray.remote(max_retries=_RETRIES)(_run), uuid4().hex, ray.put(self.state)
+        ahead = _JOBS_AHEAD_PER_CPU * ray.cluster_resources().get("CPU", 1)
+        pending: deque[Any] = deque()
+        for job in jobs:
+            # In a list, the reference is not fetched for workers that have the state already.
+            pending.append(task.remote(work, key, [state], job))
+            if len(pending) > ahead:
+                yield ray.get(pending.popleft())
+        yield from map(ray.get, pending)
+
+
+def _run(work: Callable[[Any, Job], Result], key: str, state: list[Any], job: Job) -> Result:
+    if key not in _worker_state:
+        _worker_state.clear()
+        _worker_state[key] = _ray().get(state[0])
+    return work(_worker_state[key], job)
+
+
+def _ray() -> ModuleType:
+    try:
+        return importlib.import_module("ray")
+    except ImportError:
+        raise InputError(
+            'cluster= needs Ray; run pip install ".[ray]" in the source folder.'
+        ) from None

@@ -1,0 +1,62 @@
+"""What --help prints."""
+
+TRAIN_HELP = """
+usage: adnn-train [key=value ...]        (in a checkout: python train.py)
+
+Train a hierarchical translation system. The same command resumes an interrupted run.
+
+examples:
+  adnn-train                                          a small synthetic demo, offline
+  adnn-train data=tanaka system=adnn_e run_dir=runs/a
+  adnn-train data=files data.dir=DIR data.src=de data.tgt=en system=hiero tuner=mert
+  adnn-train data=files data.dir=DIR data.src=de data.tgt=en text.tokenize=true text.case=truecase
+  adnn-train system=custom features.custom._target_=my_file.MyFeature
+  adnn-train --multirun data=tanaka seed=1,2,3 run_dir=runs/sweep
+
+groups:
+  data         demo, tanaka, kyoto, pydocs, callhome, files
+  system       hiero, hiero_e, adnn_e, adnn_d (Liu et al.); dense, sparse, dense_ae, sparse_ae
+               (Zhao et al., with autoencoder=n1 to n6); best; custom
+  tuner        pro, mert, mira; post_tuner likewise
+  objective    max_margin, logistic, expected_bleu
+  optimizer    cg, adam
+  preset       paper: the settings of Liu et al.
+
+common settings:
+  run_dir, cache_dir, seed, threads, device (auto, cpu, cuda), pop_limit, nbest
+  alignment.file, lm.file, lm.order, embedding.source_vectors, embedding.target_vectors
+
+data=files reads train, tune and, where present, dev and test from DIR, named SPLIT.LANG, with
+further references as SPLIT.LANG.0, SPLIT.LANG.1 and so on. Add --cfg job to see every setting.
+"""
+
+DECODE_HELP = """
+usage: adnn-decode [key=value ...]       (in a checkout: python decode.py)
+
+Translate one sentence per line, from standard input to standard output by default.
+
+examples:
+  adnn-decode model=runs/a/model input=in.txt output=out.txt
+  adnn-decode model=runs/a/model nbest=100 distinct=true nbest_format=moses threads=2
+  adnn-decode model=runs/a/model input=in.txt html=trees.html
+  adnn-decode model=runs/a/model input=in.txt html=differences.html versus=runs/b/model
+  adnn-decode model=runs/a/model input=in.txt export=DIR export_format=moses
+  adnn-decode grammar=G grammar_format=cdec lm=LM weights=W max_span=10 nbest=1
+  adnn-decode grammar_format=moses weights=moses.ini
+
+settings:
+  model                 a model folder; allow=[my_file] lets it import your own features
+  grammar_format        cdec, moses or joshua, for that toolkit's model
+  weights               its weights file, moses.ini or joshua.config
+  grammar, lm, max_span override what that file says
+  input, output         files; input may be compressed
+  nbest, nbest_format   write k-best lists, in the format of cdec or moses
+  distinct              one derivation per string
+  alignments, trees     add word alignments, or the derivation, to each line of a list
+  html, versus          also draw derivations, or the differences from another model, on a page
+  export, export_format write the model for this input as files for cdec or moses
+  pop_limit             search effort (100)
+  batch_words           words translated at a time (30000); fewer take less memory
+  threads, device       0 for all cores; auto, cpu or cuda
+  cluster               the address of a Ray cluster to spread the batches over
+"""

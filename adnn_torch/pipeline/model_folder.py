@@ -1,0 +1,144 @@
+"""The model folder: self-contained, movable, and free of pickles. `docs/formats.md` describes it."""
+
+from __future__ import annotations
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any, cast
+
+import torch
+from torch import Tensor
+
+from adnn_torch import __version__
+from adnn_torch.data.tokenizer import Tokenizer, Tokenizers
+from adnn_torch.decoding.model import DENSE, AdditiveModel
+from adnn_torch.decoding.reranking import Reranker
+from adnn_torch.decoding.translator import Translator
+from adnn_torch.errors import InputError, require_choice
+from adnn_torch.features import specs
+from adnn_torch.features.base import RuleFeature, Sizes
+from adnn_torch.features.dense import INITIAL_WEIGHTS
+from adnn_torch.features.rescorer import Rescorer
+from adnn_torch.grammar.extraction import CorpusGrammar, ExtractionSettings
+from adnn_torch.lm.model import ARPA_NAME, BINARY_NAME, LanguageModel
+from adnn_torch.optim.checkpoint import load_tensors, prefixed, save_tensors, under
+from adnn_torch.storage import atomic, file_digest, link_or_copy, read_json, write_json
+
+FORMAT_VERSION = 1
+MANIFEST = "model.json"
+
+_PARAMETERS = "parameters.safetensors"
+
+
+def save_model(translator: Translator, folder: Path) -> None:
+    grammar, model, reranker = translator.grammar, translator.model, translator.reranker
+    if not isinstance(grammar, CorpusGrammar):
+        raise InputError("another toolkit's model cannot be saved as ours; keep its own files.")
+    if (
+        folder.exists()
+        and not (folder / MANIFEST).exists()
+        and (folder.is_file() or any(folder.iterdir()))
+    ):
+        raise InputError(f"{folder} exists and is not a model; choose another folder.")
+    with atomic(folder) as scratch:
+        grammar.save(scratch / "index")
+        link_or_copy(translator.lm.path, scratch / BINARY_NAME)
+        if translator.lm.arpa:
+            link_or_copy(translator.lm.arpa, scratch / ARPA_NAME)
+        tensors = prefixed("model", model.state_dict())
+        del tensors[
+            f"model/weights.{DENSE}"
+        ]  # they are in the manifest, where people can edit them
+        save_tensors(
+            scratch / _PARAMETERS,
+            tensors | prefixed("reranker", reranker.state_dict() if reranker else {}),
+        )
+        files = sorted(
+            path for path in scratch.rglob("*") if path.is_file() and path.name != ARPA_NAME
+        )
+        manifest = {
+            "format_version": FORMAT_VERSION,
+            "written_by": f"adnn-torch {__version__}",
+            "weights": model.dense_weights,
+            "features": model.specs,
+            "reranker": reranker
+            and {
+                "k": reranker.k,
+                "mbr_sharpness": reranker.mbr_sharpness,
+                "rescorers": reranker.specs,
+            },
+            "pop_limit": translator.pop_limit,
+            "grammar": asdict(grammar.settings),
+            "sha256": {path.relative_to(scratch).as_posix(): file_digest(path) for path in files},
+            "tokenizers": [asdict(tokenizer) for tokenizer in translator.tokenizers],
+        }
+        write_json(scratch / MANIFEST, manifest)
+
+
+def load_model(folder: Path, device: torch.device, allowed: specs.Allowed = ()) -> Translator:
+    path = folder / MANIFEST
+    if not path.is_file():
+        remedy = (
+            f"did you mean {folder / 'model'}?"
+            if (folder / "model").is_dir()
+            else "check the path."
+        )
+        raise InputError(f"{folder}: it is not a model folder, as it has no {MANIFEST}; {remedy}")
+    manifest = read_json(path)
+    try:
+        if manifest["format_version"] > FORMAT_VERSION:
+            raise InputError(
+                f"{path}: its format is version {manifest['format_version']}, and this release "
+                f"reads up to {FORMAT_VERSION}; upgrade adnn-torch."
+            )
+        _verify(folder, manifest["sha256"])
+        return _assemble(folder, manifest, device, allowed)
+    except InputError:
+        raise
+    except (AttributeError, KeyError, RuntimeError, TypeError, ValueError) as error:
+        cause = " ".join(f"{type(error).__name__}: {error}".split())
+        raise InputError(
+            f"{path}: it does not describe these files ({cause}); restore it."
+        ) from error
+
+
+def _verify(folder: Path, digests: dict[str, str]) -> None:
+    for name, expected in digests.items():
+        path = folder / name
+        if not path.is_file() or file_digest(path) != expected:
+            raise InputError(
+                f"{path}: it is missing, damaged or from another model; copy the folder again."
+            )
+
+
+def _assemble(
+    folder: Path, manifest: dict[str, Any], device: torch.device, allowed: specs.Allowed
+) -> Translator:
+    settings = ExtractionSettings(**manifest["grammar"])
+    grammar = CorpusGrammar.load(folder / "index", settings)
+    words = len(grammar.source_vocabulary), len(grammar.target_vocabulary)
+    sizes = Sizes(*words, settings.max_source_symbols, settings.max_target_symbols)
+    tensors, _ = load_tensors(folder / _PARAMETERS)
+
+    def restored(spec: specs.Spec, state: dict[str, Tensor], prefix: str) -> Any:
+        module = specs.build(spec, sizes, allowed)
+        module.load_state_dict(
+            {k.removeprefix(prefix): v for k, v in state.items() if k.startswith(prefix)}
+        )
+        return module
+
+    for name in manifest["weights"]:
+        require_choice(f"{folder / MANIFEST}: a feature", name, *INITIAL_WEIGHTS)
+    model, state = AdditiveModel(manifest["weights"]).to(device).eval(), under("model", tensors)
+    for name, spec in manifest["features"].items():
+        model.add(name, cast(RuleFeature, restored(spec, state, f"features.{name}.")), spec)
+        model.weights[name].data.copy_(state[f"weights.{name}"])
+    reranker, state = None, under("reranker", tensors)
+    if second := manifest["reranker"]:
+        reranker = Reranker(model, second["k"], second["mbr_sharpness"])
+        for name, spec in second["rescorers"].items():
+            reranker.add(name, cast(Rescorer, restored(spec, state, f"rescorers.{name}.")), spec)
+        reranker.weights.copy_(state["weights"])
+    tokenizers = Tokenizers(*(Tokenizer(**options) for options in manifest["tokenizers"]))
+    lm = LanguageModel(folder / BINARY_NAME)
+    return Translator(grammar, lm, model, tokenizers, reranker, manifest["pop_limit"])

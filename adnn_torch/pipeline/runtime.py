@@ -1,0 +1,37 @@
+"""The device and threads that a run or a loaded model works with."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import torch
+from threadpoolctl import threadpool_limits
+
+from adnn_torch.errors import InputError, require_choice, require_range
+
+
+def choose_device(name: str) -> torch.device:
+    require_choice("device", name, "auto", "cpu", "cuda")
+    if name == "cuda" and not torch.cuda.is_available():
+        raise InputError("device=cuda, but torch finds no CUDA device; use device=cpu.")
+    return torch.device("cuda" if name != "cpu" and torch.cuda.is_available() else "cpu")
+
+
+def choose_threads(requested: int) -> int:
+    require_range("threads", requested, 0, 1024)
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return requested or cores or 1
+
+
+@contextmanager
+def using_threads(threads: int) -> Iterator[None]:
+    """NumPy's BLAS gets one thread, so that linear tuning rounds alike for any `threads`."""
+    before = torch.get_num_threads()
+    with threadpool_limits(1, "blas"), threadpool_limits(threads, "openmp"):
+        torch.set_num_threads(threads)
+        try:
+            yield
+        finally:
+            torch.set_num_threads(before)

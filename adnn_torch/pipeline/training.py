@@ -1,0 +1,134 @@
+"""One training run, from the user's files to a model folder and results."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict
+from typing import Any, cast
+
+from omegaconf import DictConfig, OmegaConf
+
+from adnn_torch import __version__
+from adnn_torch.data.bitext import HeldOut
+from adnn_torch.decoding.translator import Translator
+from adnn_torch.evaluation.metrics import Scoring, evaluate
+from adnn_torch.features import specs
+from adnn_torch.pipeline.cache import Cache
+from adnn_torch.pipeline.compose import checked
+from adnn_torch.pipeline.config import TrainConfig
+from adnn_torch.pipeline.inputs import read_inputs, user_path
+from adnn_torch.pipeline.materials import Materials
+from adnn_torch.pipeline.model_folder import save_model
+from adnn_torch.pipeline.run_folder import RESULTS, RunFolder, flattened
+from adnn_torch.pipeline.runtime import choose_device, choose_threads, using_threads
+from adnn_torch.pipeline.steps import Steps, check_steps
+from adnn_torch.pipeline.tensorboard import Board
+from adnn_torch.progress import log
+from adnn_torch.storage import digest, write_json, write_lines
+
+# These say where and how fast a run is made, not what it is.
+_CIRCUMSTANCES = ("run_dir", "cache_dir", "threads", "device", "cluster", "metrics")
+_SACREBLEU_TOKENIZERS = {"zh": "zh", "ja": "char"}
+
+
+def run_training(
+    composed: DictConfig, classes: Sequence[type] = (), sweeping: bool = False
+) -> RunFolder:
+    """`classes` are features that have no importable name. In a sweep, run_dir holds all runs."""
+    config = checked(composed)
+    device, threads = choose_device(config.device), choose_threads(config.threads)
+    cache = Cache(user_path(config.cache_dir))
+    with cache.uncached("reading"):
+        inputs = read_inputs(config, cache)
+    resolved = cast(dict[str, Any], OmegaConf.to_container(composed, resolve=True))
+    settings = {key: value for key, value in resolved.items() if key not in _CIRCUMSTANCES}
+    identity = flattened(settings | {"sha256": inputs.digests})
+    path = user_path(config.run_dir or "runs")
+    if sweeping or not config.run_dir:
+        path /= f"{config.data.name}-{config.system.name}-{digest(identity)[:8]}"
+
+    run, board = RunFolder(path), Board(path / "tensorboard")
+    # Whoever writes a config has chosen the code that it names.
+    named = [target for spec in config.features.values() for target in specs.targets(spec)]
+    materials = Materials(config, inputs, cache, board, device, threads, [*classes, *named])
+    check_steps(materials)
+    with run.claimed(identity), using_threads(threads):
+        write_lines(path / "config.yaml", OmegaConf.to_yaml(resolved).splitlines())
+        results = _train(materials, run)
+        write_json(path / RESULTS, results)
+        last = results["steps"][results["final"]]
+        board.summarise(
+            identity, {f"final/{s}": last[s]["bleu"] for s in ("dev", "test") if s in last}
+        )
+    log.info(f"the model is in {path / 'model'}")
+    return run
+
+
+def _train(materials: Materials, run: RunFolder) -> dict[str, Any]:
+    config, inputs = materials.config, materials.inputs
+    if config.lm.file:
+        _ = materials.lm  # a fault in it should not wait for the alignment
+    steps, scoring = Steps(materials), _scoring(config)
+    splits = [split for split in ("dev", "test") if split in inputs.held_out] or ["tune"]
+    references = {split: _reference_lines(inputs.held_out[split]) for split in splits}
+    for split in splits:
+        run.write_translations(
+            split, "source", [" ".join(s) for s in inputs.held_out[split].sources]
+        )
+        run.write_references(split, references[split])
+    reports = {}
+    for name, step in config.steps.items():
+        reports[name] = steps.run(name, step)
+        for split in splits:
+            lines = steps.translate(name, split)
+            run.write_translations(split, name, lines)
+            metrics = config.metrics if split == splits[-1] else []
+            reports[name][split] = evaluate(lines, references[split], scoring, metrics)
+    with materials.cache.uncached("saving"):
+        save_model(steps.translator, run.path / "model")
+    write_lines(run.path / "weights.txt", weight_listing(steps.translator))
+    return {
+        "version": __version__,
+        "system": config.system.name,
+        "data": config.data.name,
+        "synthetic": config.data.synthetic,
+        "seed": config.seed,
+        "post_seed": config.post_seed,
+        "device": materials.device.type,
+        "threads": materials.threads,
+        "sha256": inputs.digests,
+        "scoring": asdict(scoring),
+        "splits": splits,
+        "final": list(reports)[-1],
+        "steps": reports,
+        "stages": materials.cache.costs,
+    }
+
+
+def dev_score(run: RunFolder) -> float:
+    """What a sweeper should maximise. Without a dev split it is the tuning set's BLEU."""
+    steps = list(run.results["steps"].values())
+    if "dev" in steps[-1]:
+        return steps[-1]["dev"]["bleu"]
+    iterations = [step["iterations"] for step in steps if "iterations" in step][-1]
+    return max(iteration["tune"]["bleu"] for iteration in iterations)
+
+
+def _scoring(config: TrainConfig) -> Scoring:
+    tokenize = _SACREBLEU_TOKENIZERS.get(config.data.tgt, "13a") if config.text.tokenize else "none"
+    return Scoring(tokenize, lowercase=config.text.case == "lower")
+
+
+def _reference_lines(held_out: HeldOut) -> list[Sequence[str]]:
+    rows = held_out.raw_references or [list(map(" ".join, row)) for row in held_out.references]
+    return list(zip(*rows, strict=True))
+
+
+def weight_listing(translator: Translator) -> Iterator[str]:
+    """Every weight that is not zero, by name, with each feature's largest first."""
+    model, grammar = translator.model, translator.grammar
+    yield from (f"{weight:+.4f}\t{name}" for name, weight in model.dense_weights.items())
+    for name, feature, weights in model.blocks():
+        names = feature.names(grammar.source_vocabulary, grammar.target_vocabulary)
+        ranked = sorted(zip(weights.tolist(), names, strict=True), key=lambda row: -abs(row[0]))
+        yield from (f"{weight:+.4g}\t{name}/{label}" for weight, label in ranked if weight)

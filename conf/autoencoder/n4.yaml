@@ -1,0 +1,6 @@
+# n4 in Table 4 of Zhao et al.: non-linear component analysis.
+defaults:
+  - base
+  - _self_
+
+layers: [[2000, linear], [100, sigmoid], [2000, linear]]

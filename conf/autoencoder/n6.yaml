@@ -1,0 +1,6 @@
+# n6 in Table 4 of Zhao et al.: the deep autoencoder.
+defaults:
+  - base
+  - _self_
+
+layers: [[2000, sigmoid], [100, sigmoid], [2000, sigmoid]]

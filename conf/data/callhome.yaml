@@ -1,0 +1,4 @@
+name: callhome
+folder: callhome-es-en
+src: es
+tgt: en

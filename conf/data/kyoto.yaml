@@ -1,0 +1,4 @@
+name: kyoto
+folder: kyoto-ja-en
+src: ja
+tgt: en

@@ -1,0 +1,4 @@
+name: pydocs
+folder: pydocs-zh-en
+src: zh
+tgt: en

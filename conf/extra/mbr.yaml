@@ -1,0 +1,7 @@
+# @package _global_
+# A second pass: choose the hypothesis with the highest expected BLEU.
+system:
+  steps:
+    mbr:
+      rerank: true
+      mbr_sharpness: [0.3, 1.0, 3.0, 10.0]

@@ -1,0 +1,3 @@
+_target_: adnn_torch.features.attention.AttentionRescorer
+training:
+  epochs: 8

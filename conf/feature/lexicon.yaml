@@ -1,0 +1,3 @@
+_target_: adnn_torch.features.lexicon.NeuralLexicon
+training:
+  epochs: 4

@@ -1,0 +1,3 @@
+_target_: adnn_torch.features.selection.RuleSelection
+training:
+  epochs: 5

@@ -1,0 +1,10 @@
+_target_: adnn_torch.features.sparse.SparseFeatures
+max_features: 200000
+families:
+  word_pair: true
+  fertility: true
+  rule_type: true
+  reordering: true
+  spontaneous: true
+  bigram: true
+  frequency: true

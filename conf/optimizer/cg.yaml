@@ -1,0 +1,2 @@
+_target_: adnn_torch.optim.ConjugateGradient
+max_iter: 3  # CGIter

@@ -1,0 +1,27 @@
+# @package _global_
+# Liu et al. as printed (section 5.1), with the values of their Japanese-English task.
+# For Chinese-English they use trainer.loss_weight=10 trainer.iterations=16.
+defaults:
+  - _self_
+  - override /tuner: pro
+  - override /objective: max_margin
+  - override /optimizer: cg
+
+pop_limit: 100
+nbest: 100
+system:
+  # The paper's eight, and two for the words that no rule translates.
+  dense: [lm, p_e_given_f, p_f_given_e, lex_e_given_f, lex_f_given_e, words, rules, glue,
+          pass_through, unknown_words]
+trainer:
+  loss_weight: 30  # lambda
+  iterations: 20  # MaxIter
+  batches: 200  # T
+  select: last
+  anchored: false
+  averaged: false
+  length_ratio: null
+objective:
+  batch_size: 1000
+optimizer:
+  max_iter: 3  # CGIter

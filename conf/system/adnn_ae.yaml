@@ -1,0 +1,25 @@
+# @package _global_
+# The two papers joined: the autoencoder's code is AdNN's input, and the translation loss goes on
+# to train the encoder.
+defaults:
+  - hiero
+  - /feature@features.network.inputs: codes
+  - _self_
+  - override /autoencoder: n6
+
+features:
+  network:
+    _target_: adnn_torch.features.network.RuleNetwork
+    hidden: [10]
+    initial_scale: 0.1
+    inputs:
+      fine_tune: true
+
+system:
+  name: adnn_ae
+  steps:
+    joint:
+      add: [network]
+      tuner: ${trainer}
+    adnn_ae:
+      post: true

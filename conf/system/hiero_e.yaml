@@ -1,0 +1,20 @@
+# @package _global_
+# L-Hiero-E: the embedding features in the linear model. There are hundreds, so PRO tunes them.
+defaults:
+  - hiero
+  - /tuner@tuners.embedding: pro
+  - _self_
+
+features:
+  embedding:
+    _target_: adnn_torch.features.embedding.RuleEmbedding
+    dimension: ${embedding.dimension}
+    vocabulary: ${embedding.vocabulary}
+    scale: null
+
+system:
+  name: hiero_e
+  steps:
+    hiero_e:
+      add: [embedding]
+      tuner: ${tuners.embedding}

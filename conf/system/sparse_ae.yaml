@@ -1,0 +1,24 @@
+# @package _global_
+# The full system of Zhao et al., tuned in its stages: dense, then sparse, then the codes.
+defaults:
+  - sparse
+  - /tuner@tuners.codes: svm
+  - /feature@features.codes: codes
+  - _self_
+  - override /autoencoder: n6
+
+tuners:
+  codes:
+    interpolation: 0.0125
+
+system:
+  name: sparse_ae
+  steps:
+    sparse_ae:
+      add: [codes]
+      tuner: ${tuners.codes}
+
+features:
+  codes:
+    inputs:
+      families: ${features.sparse.families}

@@ -1,0 +1,22 @@
+# Defaults that are not here are in adnn_torch/pipeline/config.py; `--cfg job` prints them all.
+defaults:
+  - schema
+  - _self_
+  - tuner: pro
+  - post_tuner: null
+  - objective: max_margin
+  - optimizer: cg
+  - autoencoder: null
+  - system: adnn_e
+  - data: demo
+  - extra: []
+  - preset: null
+  - override hydra/job_logging: none
+  - override hydra/hydra_logging: none
+
+hydra:
+  output_subdir: null
+  run:
+    dir: .
+  sweep:
+    dir: ${cache_dir}/sweeps/${now:%Y-%m-%d_%H-%M-%S}

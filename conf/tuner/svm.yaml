@@ -1,0 +1,8 @@
+# PRO as Zhao et al. run it: a 5 BLEU gap, up to 5,000 samples a sentence, a linear SVM with L2.
+defaults:
+  - pro
+
+classifier: svm
+pairs:
+  draws: 5000
+  min_gap: 0.05
