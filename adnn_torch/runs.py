@@ -64,6 +64,6 @@ def train(
 def compare(
     *runs: Run | str | Path, split: str = "test", metrics: Sequence[str] = ("bleu", "chrf", "ter")
 ) -> Comparison:
-    """The first is the baseline. A name may be `RUN:STEP`. Runs that differ by seed are averaged."""
+    """The first is the baseline. A name may be `RUN:STEP`. Seeds of one system are averaged."""
     outputs = [output_of(run.folder if isinstance(run, Run) else run) for run in runs]
     return compare_outputs(grouped(outputs), split, metrics)

@@ -74,7 +74,7 @@ class System:
         device: str = "auto",
         threads: int = 0,
     ) -> System:
-        """`allow` lists your own feature classes, or their modules' names. Nothing else is imported."""
+        """`allow` lists your feature classes, or their modules' names. No other code is run."""
         allowed = [allow] if isinstance(allow, str) else list(allow)
         return cls(load_model(Path(folder), choose_device(device), allowed), threads)
 
@@ -122,7 +122,7 @@ class System:
         return source, target
 
     @overload
-    def translate(self, text: str) -> str: ...
+    def translate(self, text: str) -> str: ...  # type: ignore[overload-overlap]
     @overload
     def translate(self, text: Iterable[str]) -> list[str]: ...
     def translate(self, text: str | Iterable[str]) -> str | list[str]:

@@ -9,6 +9,9 @@ from itertools import accumulate
 
 from adnn_torch.decoding.derivation import Node, alignment_of
 
+# Stops a notebook from reading dollar signs in the user's words as mathematics.
+NO_MATHS = 'class="tex2jax_ignore mathjax_ignore"'
+
 _COLOURS = ("#1f77b4", "#d95f02", "#1b9e77", "#c0307f", "#7570b3", "#9a7500", "#008b9a", "#a6452d")
 _LEVEL, _MIDDLE, _MARGIN, _TEXT = 36, 44, 18, 20  # heights, in pixels
 _CELL = "padding:2px 10px;text-align:"
@@ -31,8 +34,7 @@ def html_table(
 
     body = (line("td", row, f"color:{colours[n]}" if colours else "") for n, row in enumerate(rows))
     head = line("th", header, "border-bottom:1px solid #999")
-    # The classes stop a notebook from reading dollar signs in the words as mathematics.
-    return f'<table class="tex2jax_ignore mathjax_ignore" style="border-collapse:collapse">{head}{"".join(body)}</table>'
+    return f'<table {NO_MATHS} style="border-collapse:collapse">{head}{"".join(body)}</table>'
 
 
 def draw(source: Sequence[str], pieces: Sequence[Node]) -> str:
@@ -41,9 +43,12 @@ def draw(source: Sequence[str], pieces: Sequence[Node]) -> str:
     if not nodes:
         return "<p>(an empty line)</p>"
     picture = _Picture(source, pieces, nodes)
-    rows = [[f"r{n}", node.rule, *node.scores.values()] for n, node in enumerate(nodes, 1)]
+    rows: list[list[str | float]] = [
+        [f"r{n}", node.rule, *node.scores.values()] for n, node in enumerate(nodes, 1)
+    ]
     table = html_table(["", "rule", *nodes[0].scores], rows, list(picture.colours.values()))
-    return f'<div style="overflow-x:auto;font:14px sans-serif">{picture.svg()}{table}</div>'
+    style = "overflow-x:auto;font:14px sans-serif"
+    return f'<div {NO_MATHS} style="{style}">{picture.svg()}{table}</div>'
 
 
 class _Picture:
@@ -74,7 +79,8 @@ class _Picture:
                 self._tree(piece, side, remaining, y, up)
         size = f'width="{self.width:.0f}" height="{self.source_y + self.target_y:.0f}"'
         style = 'text-anchor="middle" font-family="sans-serif" font-size="15"'
-        return f'<svg xmlns="http://www.w3.org/2000/svg" {size} {style}>{"".join(self.lines + self.labels)}</svg>'
+        shapes = "".join(self.lines + self.labels)
+        return f'<svg xmlns="http://www.w3.org/2000/svg" {size} {style}>{shapes}</svg>'
 
     def _tree(
         self, node: Node, side: str, places: Iterator[float], y: float, up: int
@@ -86,23 +92,21 @@ class _Picture:
                 below.append(self._tree(symbol, side, places, y, up))
             else:
                 below.append((next(places), y + up * _TEXT / 2))
-                self.labels.append(
-                    f'<text x="{below[-1][0]:.0f}" y="{y + 5:.0f}" fill="{colour}">{escape(symbol)}</text>'
-                )
+                self._text(symbol, below[-1][0], y + 5, f'fill="{colour}"')
         x = (below[0][0] + below[-1][0]) / 2 if below else _MARGIN
         point = x, y + up * (_TEXT / 2 + _LEVEL * _height(node))
         for end in below:
             self._line(point, end, colour)
-        self.labels.append(
-            f'<circle cx="{x:.0f}" cy="{point[1]:.0f}" r="12" fill="{colour}"/>'
-            f'<text x="{x:.0f}" y="{point[1] + 4:.0f}" font-size="11" fill="white">r{self.numbers[node]}</text>'
-        )
+        self.labels.append(f'<circle cx="{x:.0f}" cy="{point[1]:.0f}" r="12" fill="{colour}"/>')
+        self._text(f"r{self.numbers[node]}", x, point[1] + 4, 'font-size="11" fill="white"')
         return point
 
+    def _text(self, text: str, x: float, y: float, style: str) -> None:
+        self.labels.append(f'<text x="{x:.0f}" y="{y:.0f}" {style}>{escape(text)}</text>')
+
     def _line(self, start: tuple[float, float], end: tuple[float, float], colour: str) -> None:
-        self.lines.append(
-            f'<path d="M{start[0]:.0f} {start[1]:.0f}L{end[0]:.0f} {end[1]:.0f}" stroke="{colour}"/>'
-        )
+        path = "M{:.0f} {:.0f}L{:.0f} {:.0f}".format(*start, *end)
+        self.lines.append(f'<path d="{path}" stroke="{colour}"/>')
 
 
 def _height(node: Node) -> int:

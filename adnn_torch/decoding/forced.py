@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -98,7 +99,7 @@ def _extents(table: RuleTable, site: int) -> Iterator[tuple[Span, list[Span]]]:
     positions = table.sites.positions[site, :size].tolist()
     words = [position for position in positions if position >= 0]
     first, stop, length = words[0], words[-1] + 1, len(table.sentences.values)
-    inner = [(a + 1, b) for a, b in zip(words, words[1:], strict=False) if b > a + 1]
+    inner = [(a + 1, b) for a, b in pairwise(words) if b > a + 1]
     for begin in range(max(0, stop - table.max_span), first) if positions[0] < 0 else [first]:
         for end in (
             range(stop + 1, min(length, begin + table.max_span) + 1)
@@ -112,7 +113,7 @@ def _extents(table: RuleTable, site: int) -> Iterator[tuple[Span, list[Span]]]:
 def _matches(
     symbols: list[int], cells: list[Cell], target: list[int], at: int
 ) -> Iterator[tuple[int, dict[int, _Item]]]:
-    """Each way that a target side spells the words from `at` on: where it ends, and its children."""
+    """Each way that a target side spells the words from `at` on: its end, and its children."""
     if not symbols:
         yield at, {}
     elif symbols[0] in (X1, X2):

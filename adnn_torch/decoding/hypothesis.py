@@ -50,8 +50,7 @@ def rule_scores(model: AdditiveModel, rules: RuleBatch) -> dict[str, np.ndarray]
     """Each rule's share of the linear score, language model aside, and of each added feature."""
     scores = {LINEAR: model.linear_scores(rules.table.rules)[rules.ids]}
     for name, feature, weights in model.blocks():
-        if len(rules):
-            scores[name] = weighted(rules.values(feature), weights).cpu().numpy()
+        scores[name] = weighted(rules.values(feature), weights).cpu().numpy()
     return scores
 
 

@@ -8,7 +8,7 @@ from difflib import SequenceMatcher
 from html import escape
 from pathlib import Path
 
-from adnn_torch.decoding.drawing import draw, html_table
+from adnn_torch.decoding.drawing import NO_MATHS, draw, html_table
 from adnn_torch.decoding.forced import force
 from adnn_torch.decoding.hypothesis import Hypothesis, hypotheses_of
 from adnn_torch.decoding.translator import Translator
@@ -18,7 +18,8 @@ _SENTENCES_PER_BATCH = 1000
 _DECIDING_FEATURES = 5
 _HEAD = (
     '<!DOCTYPE html><html><head><meta charset="utf-8"><title>Derivations</title>'
-    "<meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; style-src 'unsafe-inline'\">"
+    '<meta http-equiv="Content-Security-Policy" '
+    "content=\"default-src 'none'; style-src 'unsafe-inline'\">"
     '</head><body style="font-family:sans-serif;margin:1.5em">'
 )
 
@@ -43,7 +44,7 @@ def _best(translator: Translator, sentences: Sequence[Sequence[str]]) -> Iterato
 
 
 def _section(title: str, content: str) -> str:
-    return f'<section class="tex2jax_ignore mathjax_ignore"><h3>{escape(title)}</h3>{content}</section>'
+    return f"<section {NO_MATHS}><h3>{escape(title)}</h3>{content}</section>"
 
 
 def derivations_page(translator: Translator, lines: Sequence[str]) -> Page:
@@ -67,7 +68,8 @@ def differences_page(systems: dict[str, Translator], lines: Sequence[str], most:
     sections = [f"<p>The translations of {len(different)} of {len(lines)} sentences differ.</p>"]
     for number, *pair in different[:most]:
         columns = (
-            f"<div><h4>{escape(name)}: {escape(own.text)}</h4>{draw(own.source, own.pieces)}{_why(system, own, other)}</div>"
+            f"<div><h4>{escape(name)}: {escape(own.text)}</h4>"
+            f"{draw(own.source, own.pieces)}{_why(system, own, other)}</div>"
             for (name, system), own, other in zip(systems.items(), pair, pair[::-1], strict=True)
         )
         content = f'<div style="display:flex;flex-wrap:wrap;gap:3em">{"".join(columns)}</div>'
@@ -83,7 +85,7 @@ def _words_apart(a: Sequence[str], b: Sequence[str]) -> int:
 
 
 def _why(system: Translator, own: Hypothesis, other: Hypothesis) -> str:
-    """The features by which a system scores its translation over its best derivation of the other."""
+    """By which features a system prefers its translation to its best derivation of the other."""
     forced = force(system, own.source, other.words)
     if forced is None:
         return "<p>Its rules cannot produce the other translation.</p>"
@@ -92,4 +94,5 @@ def _why(system: Translator, own: Hypothesis, other: Hypothesis) -> str:
     deciding = sorted(margins.items(), key=lambda item: -abs(item[1]))[:_DECIDING_FEATURES]
     total = sum(margins.values())
     verdict = "" if total >= 0 else ", so the search missed it or a second pass overruled it"
-    return f"<p>Its margin over the other translation is {total:+.2f}{verdict}:</p>{html_table(['feature', 'margin'], deciding)}"
+    table = html_table(["feature", "margin"], deciding)
+    return f"<p>Its margin over the other translation is {total:+.2f}{verdict}:</p>{table}"

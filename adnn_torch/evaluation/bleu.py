@@ -39,7 +39,9 @@ class References:
 def quality(statistics: np.ndarray) -> Quality:
     """Of the corpus that has these rows."""
     total = statistics.sum(0).tolist()
-    score = BLEU.compute_bleu(total[MATCHES], total[TOTALS], *total[:2], smooth_method="exp")
+    score = BLEU.compute_bleu(
+        total[MATCHES], total[TOTALS], total[LENGTH], total[REFERENCE_LENGTH], "exp"
+    )
     return Quality(score.score, total[LENGTH] / max(total[REFERENCE_LENGTH], 1))
 
 

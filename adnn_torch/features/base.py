@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import torch
@@ -21,7 +21,7 @@ from adnn_torch.grammar.table import RuleTable
 from adnn_torch.progress import Monitor
 from adnn_torch.ragged import Ragged, row_ids
 
-Values = Tensor | csr_array  # [rules, width]
+Values: TypeAlias = Tensor | csr_array  # [rules, width]
 
 
 @dataclass(frozen=True)
@@ -113,6 +113,8 @@ class RuleFeature(FittedModule):
         return torch.cat([weights.new_empty(0), *scores])
 
     def checked(self, rules: RuleBatch) -> Values:
+        if not len(rules):  # an empty line; no feature should have to allow for it
+            return torch.zeros(0, self.width, device=rules.device)
         values = self(rules)
         if values.shape == (len(rules),):
             values = values[:, None]

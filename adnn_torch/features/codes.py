@@ -1,4 +1,4 @@
-"""The autoencoder's code of a rule's sparse features, as dense features (Zhao et al., section 4.2)."""
+"""The autoencoder's code of a rule's sparse features (Zhao et al., section 4.2)."""
 
 from __future__ import annotations
 

@@ -51,10 +51,12 @@ class Lexicon(FittedModule):
             conditions, tokens = given.take(rows), words.take(rows)
             places, offsets = gather_rows(conditions.offsets, tokens.rows)
             pairs = pair_keys(conditions.values[places], tokens.values[row_ids(offsets)])
-            distinct, columns = np.unique(pairs, return_inverse=True)
-            blocks.append((distinct, columns.astype(np.int32), offsets.astype(np.int32)))
+            distinct, which = np.unique(pairs, return_inverse=True)
+            blocks.append((distinct, which.astype(np.int32), offsets.astype(np.int32)))
         keys = np.unique(np.concatenate([distinct for distinct, _, _ in blocks]))
-        blocks = [(np.searchsorted(keys, distinct), *matrix) for distinct, *matrix in blocks]
+        blocks = [
+            (np.searchsorted(keys, own), columns, offsets) for own, columns, offsets in blocks
+        ]
         t = np.ones(len(keys))
         for _ in range(iterations):
             counts = np.zeros(len(keys))

@@ -96,7 +96,7 @@ def _model1(
     rule: np.ndarray,
     paired: np.ndarray,
 ) -> np.ndarray:
-    """Sum over one side's words of ln of the mean t(word | each word of the other side, or NULL)."""
+    """Sum over one side's words of ln of their mean t, given each other word and NULL."""
     total = t(np.full(len(symbols), NULL), symbols) + np.bincount(
         paired, t(given, symbols[paired]), len(symbols)
     )

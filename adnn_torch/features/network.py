@@ -24,7 +24,7 @@ class RuleNetwork(RuleFeature):
         sizes: Sizes,
         inputs: RuleFeature,
         hidden: Sequence[int] = (10,),
-        initial_scale: float = 0.01,
+        initial_scale: float = 0.05,
     ) -> None:
         super().__init__()
         if not hidden or min(hidden) < 1:

@@ -1,4 +1,4 @@
-"""The words of a batch of rules, paired in the ways that the features of Zhao et al. look at them."""
+"""The words of a batch of rules, paired as the features of Zhao et al. look at them."""
 
 from __future__ import annotations
 

@@ -69,14 +69,19 @@ class SparseFeatures(RuleFeature):
         )
         self.spontaneous.copy_(torch.as_tensor(chosen))
 
-        keys, counts = np.empty(0, np.int64), np.empty(0)
+        seen = self._ranked_keys(data)
+        self.keys = torch.as_tensor(np.sort(seen[: self.max_features])).to(self.keys)
+        log.info(f"  {self.width} sparse features, of {len(seen)} seen")
+
+    def _ranked_keys(self, data: TrainingData) -> np.ndarray:
+        """The features of a sample of training rules, the most frequent first."""
+        keys: np.ndarray = np.empty(0, np.int64)
+        counts: np.ndarray = np.empty(0)
         for rules in self._sample(data):
             new_keys, new_counts = np.unique(self._find(rules)[1], return_counts=True)
             keys, places = np.unique(np.concatenate([keys, new_keys]), return_inverse=True)
             counts = np.bincount(places, np.concatenate([counts, new_counts]))
-        kept = np.argsort(-counts, kind="stable")[: self.max_features]
-        self.keys = torch.as_tensor(np.sort(keys[kept])).to(self.keys)
-        log.info(f"  {len(kept)} sparse features, of {len(keys)} seen")
+        return keys[np.argsort(-counts, kind="stable")]
 
     def _sample(self, data: TrainingData) -> Iterator[RuleBatch]:
         seen = 0

@@ -47,7 +47,7 @@ def _fertilities(words: RuleWords, _: Context) -> Found:
 
 
 def _shapes(sides: Ragged) -> np.ndarray:
-    """Each side with its runs of words collapsed, as base-4 digits: 1 and 2 for X1 and X2, 3 for words."""
+    """Each side in base-4 digits: 1 and 2 for X1 and X2, and 3 for a run of words."""
     kinds = np.minimum(sides.values, 3).astype(np.int64)
     opens = (kinds != NULL) & ((kinds != np.roll(kinds, 1)) | (sides.columns == 0))
     before = np.cumsum(opens) - opens

@@ -9,6 +9,7 @@ from __future__ import annotations
 import importlib
 import inspect
 from collections.abc import Callable, Collection, Mapping
+from contextlib import suppress
 from typing import Any
 
 from adnn_torch.errors import InputError
@@ -71,6 +72,28 @@ def targets(spec: Spec) -> list[str]:
         spec[TARGET],
         *(t for value in spec.values() if _is_spec(value) for t in targets(value)),
     ]
+
+
+def source_code(target: str, allowed: Allowed) -> str:
+    """A user's feature changes as they work on it, and its cached results must go with it."""
+    cls = resolve({TARGET: target}, allowed)
+    if cls.__module__.startswith(_OWN_PACKAGE):
+        return ""
+    with suppress(OSError, TypeError):
+        return inspect.getsource(inspect.getmodule(cls) or cls)
+    # A class from a notebook has no file, but its methods have code.
+    methods = (
+        m for base in cls.__mro__ if base.__module__ == cls.__module__ for m in vars(base).items()
+    )
+    return repr(
+        [(name, _fingerprint(getattr(value, "__code__", value))) for name, value in methods]
+    )
+
+
+def _fingerprint(value: object) -> object:
+    if inspect.iscode(value):
+        return value.co_code, value.co_names, [_fingerprint(c) for c in value.co_consts]
+    return value if isinstance(value, int | float | str | tuple) else None
 
 
 def _is_spec(value: object) -> bool:

@@ -24,6 +24,7 @@ class EmbeddingSettings:
     epochs: float = 6
     max_words: int = 8_000_000  # trained on, over all epochs
     vocabulary: int = 30_000  # rarer words, and those seen once, share a vector
+    scale: float | None = 0.3  # centre the vectors, and give them this standard deviation
     seed: int = 1
     source_text: str | None = None  # monolingual text to train on, besides the bitext
     target_text: str | None = None
@@ -37,7 +38,7 @@ class EmbeddingSettings:
 
     @property
     def training(self) -> list[float]:
-        """The settings that are not paths."""
+        """The settings that the trained vectors depend on, paths aside."""
         return [self.dimension, self.epochs, self.max_words, self.vocabulary, self.seed]
 
 

@@ -176,7 +176,7 @@ def _write_moses(
     table_line = (
         "PhraseDictionaryMemory name=TranslationModel{} num-features={} path={} table-limit=0"
     )
-    sections = {
+    sections: dict[str, list[object]] = {
         "input-factors": [0],
         "mapping": ["0 T 0", "1 T 1"],
         "cube-pruning-pop-limit": [translator.pop_limit],

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from itertools import groupby
 
 from adnn_torch.decoding.derivation import Node, alignment_of, pieces_of
 from adnn_torch.decoding.model import AdditiveModel
@@ -24,17 +25,7 @@ def kbest_lines(
     trees: bool = False,
 ) -> Iterator[str]:
     """Word alignments and the derivation tree, if asked for, are further fields."""
-    labels = []
-    for term, before in zip(report.terms, [None, *report.terms], strict=False):
-        name = term.name.replace("%", "%%")
-        if dialect == "cdec":
-            several = sum(other.name == term.name for other in report.terms) > 1
-            labels.append(
-                f"{name}_{sum(x.startswith(name) for x in labels)}=" if several else f"{name}="
-            )
-        else:
-            labels.append("" if before and before.name == term.name else f"{name}= ")
-    layout = f"%d ||| %s ||| {' '.join(f'{label}%g' for label in labels)} ||| %g"
+    layout = f"%d ||| %s ||| {' '.join(_feature_layouts(report, dialect))} ||| %g"
     rows = zip(
         [sentence_ids[sentence] for sentence in row_ids(kbest.offsets).tolist()],
         kbest.table.target_vocabulary.join(kbest.words, _protect),
@@ -50,6 +41,16 @@ def kbest_lines(
         if trees:
             line += f" ||| ({' '.join(['S', *map(_bracketed, pieces)])})"
         yield line
+
+
+def _feature_layouts(report: Report, dialect: str) -> Iterator[str]:
+    """Moses names a group of values once; cdec needs a name for each."""
+    for name, group in groupby(term.name.replace("%", "%%") for term in report.terms):
+        count = len(list(group))
+        if dialect == "moses":
+            yield f"{name}=" + " %g" * count
+        else:
+            yield from (f"{name}_{n}=%g" if count > 1 else f"{name}=%g" for n in range(count))
 
 
 def _protect(word: str) -> str:

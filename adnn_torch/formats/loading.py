@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from pathlib import Path
+
+import numpy as np
 
 from adnn_torch.decoding.model import AdditiveModel
 from adnn_torch.decoding.search import add_lm_columns
@@ -37,8 +40,9 @@ def load_foreign(
     translator = Translator(fixed, LanguageModel.open(lm), model, foreign.tokenizers)
     translator.pop_limit = foreign.pop_limit or translator.pop_limit
     if foreign.table_limit > 0:
-        add_lm_columns(fixed.rules, fixed.target_vocabulary, translator.lm)
-        fixed.rules.columns["pass_through"] = 0 * fixed.rules.columns["words"]
-        local_lm = model.dense_weights[LM] * fixed.rules.columns["local_lm"]
-        fixed.keep_best(model.linear_scores(fixed.rules) + local_lm, foreign.table_limit)
+        no_copies = {"pass_through": np.zeros(len(fixed.rules), np.float32)}
+        rules = replace(fixed.rules, columns=fixed.rules.columns | no_copies)
+        add_lm_columns(rules, fixed.target_vocabulary, translator.lm)
+        local_lm = model.dense_weights[LM] * rules.columns["local_lm"]
+        fixed.keep_best(model.linear_scores(rules) + local_lm, foreign.table_limit)
     return translator, foreign.report

@@ -95,7 +95,8 @@ def read_bracketed_rules(
                 "features into one weighted score."
             )
         sides = _parse_sides(source, target, where)
-        yield make_rule(*sides, features, parse_links(links, *map(len, sides), where), where)
+        linked = parse_links(links, len(source), len(target), where)
+        yield make_rule(*sides, features, linked, where)
 
 
 def _parse_sides(source: list[str], target: list[str], where: str) -> tuple[Symbols, Symbols]:

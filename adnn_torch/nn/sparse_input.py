@@ -85,5 +85,5 @@ class SparseInput(nn.Module):
         self.scale *= 1 - rate * decay
         rows.add_transposed(self.rows, gradient * (-rate / self.scale))
         if self.scale < _SMALLEST_SCALE:
-            self.rows *= self.scale
+            self.rows.mul_(self.scale)
             self.scale.fill_(1)

@@ -41,7 +41,7 @@ class ConjugateGradient(torch.optim.Optimizer):
         options, state = self.param_groups[0], self.state[self._parameters[0]]
         position = torch.cat([parameter.flatten() for parameter in self._parameters])
         first_loss, gradient = self._evaluate(closure, position)
-        loss, direction, steepest = first_loss, -gradient, True
+        loss, direction = first_loss, -gradient
 
         def probe(size: float) -> Point:
             value, new_gradient = self._evaluate(closure, position + size * direction)
@@ -54,15 +54,18 @@ class ConjugateGradient(torch.optim.Optimizer):
             # Successive mini-batches want similar steps; the very first moves a short way.
             memory = "first_size" if iteration == 0 else "size"
             guess = state.get(memory, state.get("first_size", 0.1 / float(direction.norm())))
-            found = line_search(probe, start, guess, options["max_evaluations"])
+            found, beyond = line_search(probe, start, guess, options["max_evaluations"])
             if found is start:
-                if steepest:
-                    break  # at a kink, a subgradient need not point downhill
-                direction, steepest = -gradient, True
+                if beyond is None or not beyond.gradient.isfinite().all():
+                    break
+                # At a kink one subgradient need not point downhill. Mixing in the one from across
+                # the kink turns the direction along it (Wolfe 1975).
+                gradient = _shortest_between(gradient, beyond.gradient)
+                direction = -gradient
                 continue
             state[memory] = found.size
             position = position + found.size * direction
-            direction, steepest = hager_zhang(direction, gradient, found.gradient), False
+            direction = hager_zhang(direction, gradient, found.gradient)
             loss, gradient = found.value, found.gradient
         self._move_to(position)
         return first_loss
@@ -78,6 +81,11 @@ class ConjugateGradient(torch.optim.Optimizer):
             loss = closure()
         gradients = (torch.zeros_like(p) if p.grad is None else p.grad for p in self._parameters)
         return float(loss), torch.cat([gradient.to_dense().flatten() for gradient in gradients])
+
+
+def _shortest_between(a: Tensor, b: Tensor) -> Tensor:
+    share = a @ (a - b) / (a - b).square().sum()
+    return a.lerp(b, share.nan_to_num().clamp(0, 1))
 
 
 def hager_zhang(direction: Tensor, old_gradient: Tensor, gradient: Tensor) -> Tensor:

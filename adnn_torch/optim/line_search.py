@@ -29,16 +29,18 @@ class Point(NamedTuple):
 
 def line_search(
     probe: Callable[[float], Point], start: Point, guess: float, max_evaluations: int
-) -> Point:
-    """Returns `start` itself if no step lowers the value."""
+) -> tuple[Point, Point | None]:
+    """The point found, which is `start` if none is lower; and the nearest that went too far."""
     # Near a minimum, values differ by less than their rounding error while slopes still differ.
     noise = 4 * torch.finfo(start.gradient.dtype).eps * abs(start.value)
     low, high, best, size = start, None, start, guess
     for evaluation in range(1, max_evaluations + 1):
         point = probe(size)
         lower = point.value <= start.value + _DECREASE * size * start.slope + noise
-        if lower and abs(point.slope) <= -_SMALL_SLOPE * start.slope:
-            return point
+        # On a parabola one more probe is exact, and exact steps keep the directions conjugate.
+        exact_next = evaluation == 1 and _is_parabola(start, point, noise)
+        if lower and abs(point.slope) <= -_SMALL_SLOPE * start.slope and not exact_next:
+            return point, high
         if lower and point.value < best.value:
             best = point
         if evaluation >= _PATIENCE and best.slope >= _WEAK_SLOPE * start.slope:
@@ -47,9 +49,18 @@ def line_search(
             size, low = _extrapolate(low, point), point
         else:
             high = point
-        if high is not None:
+        if exact_next:
+            size = _secant(start, point)
+        elif high is not None:
             size = _interpolate(low, high)
-    return best
+    return best, high
+
+
+def _is_parabola(a: Point, b: Point, noise: float) -> bool:
+    """Whether the trapezoid rule on the two slopes gives the change in value."""
+    rise, width = b.slope - a.slope, b.size - a.size
+    error = abs(b.value - a.value - width * (a.slope + b.slope) / 2)
+    return 0 < rise < math.inf and error <= 1e-3 * width * rise + noise
 
 
 def _secant(a: Point, b: Point) -> float:

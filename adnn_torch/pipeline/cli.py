@@ -8,7 +8,7 @@ import logging
 import os
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -43,7 +43,10 @@ def _train_once(config: DictConfig) -> float:
     from adnn_torch.pipeline.training import dev_score, run_training
 
     _set_up_process()  # a launcher may have started a new one
-    run = run_training(config, sweeping=HydraConfig.get().mode == RunMode.MULTIRUN)
+    sweeping = HydraConfig.get().mode == RunMode.MULTIRUN
+    # Hydra would print every override before the error. In a sweep that says which run failed.
+    with nullcontext() if sweeping else _one_line_errors():
+        run = run_training(config, sweeping=sweeping)
     print(closing_table(run), flush=True)
     return dev_score(run)
 
@@ -100,11 +103,20 @@ def _set_up_process() -> None:
 
 @contextmanager
 def _program(help_text: str) -> Iterator[None]:
-    """What a user can mend is one line on standard error; only our own faults are tracebacks."""
     if {"-h", "--help", "--version"} & set(sys.argv[1:]):
         print(f"adnn-torch {__version__}" if "--version" in sys.argv else help_text.strip())
         sys.exit(0)
+    if sys.getfilesystemencoding() != "utf-8":
+        # TensorBoard takes every path for UTF-8, and only a new interpreter can agree with it.
+        os.execv(sys.executable, [sys.executable, "-X", "utf8", *sys.orig_argv[1:]])
     _set_up_process()
+    with _one_line_errors():
+        yield
+
+
+@contextmanager
+def _one_line_errors() -> Iterator[None]:
+    """What a user can mend is one line on standard error; only our own faults are tracebacks."""
     try:
         yield
     except BrokenPipeError:

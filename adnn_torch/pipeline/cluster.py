@@ -7,15 +7,19 @@ from __future__ import annotations
 
 import importlib
 import os
+import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, redirect_stdout
 from types import ModuleType
 from typing import Any, Generic, TypeVar
 from uuid import uuid4
 
 from adnn_torch.errors import InputError
 
-State, Job, Result = TypeVar("State"), TypeVar("Job"), TypeVar("Result")
+State = TypeVar("State")
+Job = TypeVar("Job")
+Result = TypeVar("Result")
 
 _RETRIES = 5
 _JOBS_AHEAD_PER_CPU = 2
@@ -25,23 +29,28 @@ _worker_state: dict[str, Any] = {}  # in a worker: the last state that it unpack
 class Cluster(Generic[State]):
     def __init__(self, address: str | None, state: State) -> None:
         self.address, self.state = address, state
-        self._connected_here = False
+        self._cleanup = ExitStack()
 
     def __enter__(self) -> Cluster[State]:
-        if self.address and not _ray().is_initialized():
-            os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
-            try:
-                _ray().init(self.address, log_to_driver=False, logging_level="ERROR")
-            except (ConnectionError, ValueError) as error:
-                raise InputError(
-                    f"no Ray cluster at {self.address} ({error}); start it first."
-                ) from None
-            self._connected_here = True
+        if not self.address:
+            return self
+        ray = _ray()
+        with ExitStack() as stack:
+            # Ray announces a worker's death on standard output, where the translations go.
+            stack.enter_context(redirect_stdout(sys.stderr))
+            if not ray.is_initialized():
+                try:
+                    ray.init(self.address, log_to_driver=False, logging_level="ERROR")
+                except (ConnectionError, ValueError) as error:
+                    raise InputError(
+                        f"no Ray cluster at {self.address} ({error}); start it first."
+                    ) from None
+                stack.callback(ray.shutdown)
+            self._cleanup = stack.pop_all()
         return self
 
     def __exit__(self, *_: object) -> None:
-        if self._connected_here:
-            _ray().shutdown()
+        self._cleanup.close()
 
     def map(self, work: Callable[[State, Job], Result], jobs: Iterable[Job]) -> Iterator[Result]:
         """Results in the order of the jobs. A job whose worker dies is run again elsewhere."""
@@ -68,6 +77,7 @@ def _run(work: Callable[[Any, Job], Result], key: str, state: list[Any], job: Jo
 
 
 def _ray() -> ModuleType:
+    os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
     try:
         return importlib.import_module("ray")
     except ImportError:

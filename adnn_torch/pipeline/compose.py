@@ -56,7 +56,8 @@ def quoted(argument: str, sweeping: bool = False) -> str:
         return QuotedString(text.replace("${", r"\${"), Quote.single).with_quotes()
 
     if key.endswith("tgt") and (listed := re.fullmatch(r"\[(.*)\]", value)):
-        return f"{key}=[{','.join(quote(item.strip().strip(chr(39))) for item in listed[1].split(','))}]"
+        items = (quote(item.strip(" '\"")) for item in listed[1].split(","))
+        return f"{key}=[{','.join(items)}]"
     return f"{key}={quote(value)}"
 
 

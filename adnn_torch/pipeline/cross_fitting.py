@@ -1,4 +1,4 @@
-"""K-best lists for the training corpus itself, each fold decoded by a system that has not seen it."""
+"""K-best lists for the training corpus, each fold decoded by a system that has not seen it."""
 
 from __future__ import annotations
 

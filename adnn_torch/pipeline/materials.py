@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-import inspect
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
 import numpy as np
@@ -155,6 +153,12 @@ class Materials:
             stage = self.monitored_stage(f"vectors {side}", inputs, build)
         return load_tensors(stage.folder / "vectors.safetensors")[0]["vectors"]
 
+    def training_data(self, folder: Path, monitor: Monitor) -> TrainingData:
+        extract = self.translator(AdditiveModel({})).table
+        tuning_rules = partial(extract, self.inputs.held_out["tune"].sources)
+        services = tuning_rules, extract, self.word_vectors
+        return TrainingData(self.bitext, self.alignment, *services, self.device, folder, monitor)
+
     def feature(self, name: str) -> tuple[FittedModule, str]:
         """The module of `features.<name>` once it is fitted, and a key to its contents."""
         spec, config = self.config.features[name], self.config
@@ -162,58 +166,15 @@ class Materials:
         module = specs.build(spec, self.sizes, self.allowed).to(self.device)
 
         def build(output: Path, scratch: Path, monitor: Monitor) -> None:
-            extract, tune = self.translator(AdditiveModel({})).table, self.inputs.held_out["tune"]
-            data = TrainingData(
-                self.bitext,
-                self.alignment,
-                lambda: extract(tune.sources),
-                extract,
-                self.word_vectors,
-                self.device,
-                scratch,
-                monitor,
-            )
+            data = self.training_data(scratch, monitor)
             torch.manual_seed(config.seed)
             module.fit(data)
             save_tensors(output / "state.safetensors", module.state_dict())
 
-        code = [
-            _source_code(specs.resolve({specs.TARGET: t}, self.allowed))
-            for t in specs.targets(spec)
-        ]
-        data = {
-            key: value for key, value in self.inputs.digests.items() if key not in ("dev", "test")
-        }
-        inputs = [
-            spec,
-            code,
-            self.digest,
-            data,
-            config.embedding.training,
-            config.seed,
-            self.arithmetic,
-        ]
+        code = [specs.source_code(target, self.allowed) for target in specs.targets(spec)]
+        texts = {key: sha for key, sha in self.inputs.digests.items() if key not in ("dev", "test")}
+        inputs = [spec, code, self.digest, texts]
+        inputs += [config.embedding.training, config.seed, self.arithmetic]
         stage = self.monitored_stage(f"feature {name}", inputs, build)
         module.load_state_dict(load_tensors(stage.folder / "state.safetensors")[0])
         return module.eval(), stage.key
-
-
-def _source_code(cls: type) -> str:
-    """A user's feature changes as they work on it, and its cached results must go with it."""
-    if cls.__module__.startswith("adnn_torch."):
-        return ""
-    with suppress(OSError, TypeError):
-        return inspect.getsource(inspect.getmodule(cls) or cls)
-    # A class from a notebook has no file, but its methods have code.
-    methods = (
-        m for base in cls.__mro__ if base.__module__ == cls.__module__ for m in vars(base).items()
-    )
-    return repr(
-        [(name, _fingerprint(getattr(value, "__code__", value))) for name, value in methods]
-    )
-
-
-def _fingerprint(value: object) -> object:
-    if inspect.iscode(value):
-        return value.co_code, value.co_names, [_fingerprint(c) for c in value.co_consts]
-    return value if isinstance(value, int | float | str | tuple) else None

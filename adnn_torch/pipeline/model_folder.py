@@ -1,4 +1,4 @@
-"""The model folder: self-contained, movable, and free of pickles. `docs/formats.md` describes it."""
+"""The model folder: self-contained, movable and free of pickles. See `docs/models.md`."""
 
 from __future__ import annotations
 

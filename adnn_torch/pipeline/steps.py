@@ -169,8 +169,16 @@ class Steps:
     ) -> None:
         reranker, tuning = self.translator.reranker, self.held_out("tune")
         assert reranker and tuning and isinstance(tuner, LinearTuner)
-        options = {"mbr_sharpness": step.mbr_sharpness, "seed": seed, "monitor": monitor}
-        tune_reranker(self.translator, reranker, tuner, tuning, self.held_out("dev"), **options)
+        tune_reranker(
+            self.translator,
+            reranker,
+            tuner,
+            tuning,
+            self.held_out("dev"),
+            mbr_sharpness=step.mbr_sharpness,
+            seed=seed,
+            monitor=monitor,
+        )
         report = {"mbr_sharpness": reranker.mbr_sharpness}
         save_tensors(output / "state.safetensors", {"weights": reranker.weights}, report)
 

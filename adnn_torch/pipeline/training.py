@@ -52,6 +52,8 @@ def run_training(
     named = [target for spec in config.features.values() for target in specs.targets(spec)]
     materials = Materials(config, inputs, cache, board, device, threads, [*classes, *named])
     check_steps(materials)
+    if config.lm.file:
+        _ = materials.lm  # reading it is what checks it
     with run.claimed(identity), using_threads(threads):
         write_lines(path / "config.yaml", OmegaConf.to_yaml(resolved).splitlines())
         results = _train(materials, run)
@@ -66,10 +68,8 @@ def run_training(
 
 def _train(materials: Materials, run: RunFolder) -> dict[str, Any]:
     config, inputs = materials.config, materials.inputs
-    if config.lm.file:
-        _ = materials.lm  # a fault in it should not wait for the alignment
     steps, scoring = Steps(materials), _scoring(config)
-    splits = [split for split in ("dev", "test") if split in inputs.held_out] or ["tune"]
+    splits: list[str] = [split for split in ("dev", "test") if split in inputs.held_out] or ["tune"]
     references = {split: _reference_lines(inputs.held_out[split]) for split in splits}
     for split in splits:
         run.write_translations(

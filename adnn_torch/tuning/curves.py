@@ -35,7 +35,7 @@ def record_iteration(
     first = sample.take(sample.offsets[:-1][:_SAMPLE_FOR_ACTIVATIONS])
     steps = model.derivations(first).steps
     for name, feature, _ in model.blocks():
-        values = steps.values(feature) if len(steps) else None
+        values = steps.values(feature)
         if isinstance(values, torch.Tensor):
             monitor.histogram(f"activations/{name}", values, iteration)
     rows = [

@@ -62,7 +62,7 @@ class Pro(LinearTuner):
 
     def fit(self, x: Matrix, start: np.ndarray, dense_width: int) -> tuple[np.ndarray, float]:
         """The classifier without a bias that calls every row of `x` positive, and its objective."""
-        used = np.unique(x.indices) if sparse.issparse(x) else np.flatnonzero(x.any(0))
+        used = np.flatnonzero(abs(x).sum(0))
         x, l2 = x[:, used], np.where(used < dense_width, _DENSE_L2, self.l2)
         # Solving for rescaled weights gives the same optimum in far fewer iterations.
         scale = 1 / np.sqrt((x * x).mean(0) + 4 * l2 + 1e-12)
@@ -82,8 +82,8 @@ class Pro(LinearTuner):
         return weights, float(found.fun)
 
     def _best_share(self, x: Matrix, sentences: np.ndarray, dense_width: int) -> float:
-        """The share of added features, largest weights first, that ranks held-out pairs best."""
-        errors = np.zeros(len(_KEPT_SHARES))
+        """The share of added features, largest weights first, with the least held-out loss."""
+        losses = np.zeros(len(_KEPT_SHARES))
         for fold in range(self.selection_folds):
             held_out = sentences % self.selection_folds == fold
             if held_out.all() or not held_out.any():
@@ -92,8 +92,9 @@ class Pro(LinearTuner):
             weights, _ = self.fit(x[np.flatnonzero(~held_out)], np.zeros(x.shape[1]), dense_width)
             unseen = x[np.flatnonzero(held_out)]
             for i, share in enumerate(_KEPT_SHARES):
-                errors[i] += (unseen @ _keep_largest(weights, share, dense_width) <= 0).sum()
-        return _KEPT_SHARES[errors.argmin()]
+                margins = unseen @ _keep_largest(weights, share, dense_width)
+                losses[i] += _LOSSES[self.classifier](margins)[0].sum()
+        return _KEPT_SHARES[losses.argmin()]
 
 
 def _keep_largest(weights: np.ndarray, share: float, dense_width: int) -> np.ndarray:

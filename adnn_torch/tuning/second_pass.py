@@ -60,5 +60,6 @@ def tune_reranker(
 
     if mbr_sharpness:
         risks = expected_bleu(judged_kbest, judge.dense @ best, mbr_sharpness)
-        reranker.mbr_sharpness = mbr_sharpness[np.argmax([judge.quality(r).bleu for r in risks])]
+        bleus = [judge.quality(expected).bleu for expected in risks]
+        reranker.mbr_sharpness = mbr_sharpness[bleus.index(max(bleus))]
         log.info(f"  MBR sharpness {reranker.mbr_sharpness}")

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any, ClassVar
@@ -25,9 +25,9 @@ _OWN_GROUP = {"omegaconf_ignore": True}  # a run sets these through top-level co
 class Trainer(Tuner):
     """Minimises Eq. 6: 1/2 |theta|^2 + lambda * (mean loss), or its like for another objective."""
 
-    iterations: int = 6  # MaxIter
+    iterations: int = 4  # MaxIter
     length_ratio: float | None = 1.0
-    batches: int = 200  # T
+    batches: int = 100  # T
     loss_weight: float = 1000.0  # lambda
     anchored: bool = True  # measure theta from its pre-trained value, not from zero
     averaged: bool = True  # return the mean of the iterates, not the last
@@ -87,7 +87,7 @@ class _Evaluation:
     model: AdditiveModel
     derivations: Derivations
     batch: Batch
-    theta: dict[str, Tensor]
+    theta: Mapping[str, Tensor]
     origin: dict[str, Tensor]
     loss_weight: float
     objective: float = math.nan

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import ClassVar, TypeAlias
 
 import numpy as np
 import torch
@@ -16,7 +16,7 @@ from adnn_torch.errors import InputError, require_choice, require_range
 from adnn_torch.progress import Monitor
 from adnn_torch.tuning.pool import Pool
 
-Matrix = np.ndarray | sparse.csr_array
+Matrix: TypeAlias = np.ndarray | sparse.csr_array
 
 _HYPOTHESES_PER_BATCH = 50_000
 

@@ -13,6 +13,8 @@ system:
   # The paper's eight, and two for the words that no rule translates.
   dense: [lm, p_e_given_f, p_f_given_e, lex_e_given_f, lex_f_given_e, words, rules, glue,
           pass_through, unknown_words]
+embedding:
+  scale: null
 trainer:
   loss_weight: 30  # lambda
   iterations: 20  # MaxIter

@@ -8,7 +8,7 @@ features:
   network:
     _target_: adnn_torch.features.network.RuleNetwork
     hidden: [10]
-    initial_scale: 0.01
+    initial_scale: 0.05
     inputs:
       _target_: adnn_torch.features.network.DenseInputs
       names: ${system.dense}

@@ -8,12 +8,12 @@ features:
   network:
     _target_: adnn_torch.features.network.RuleNetwork
     hidden: [10]
-    initial_scale: 0.01
+    initial_scale: 0.05
     inputs:
       _target_: adnn_torch.features.embedding.RuleEmbedding
       dimension: ${embedding.dimension}
       vocabulary: ${embedding.vocabulary}
-      scale: null
+      scale: ${embedding.scale}
       trainable: false
 
 system:

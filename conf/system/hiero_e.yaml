@@ -10,7 +10,7 @@ features:
     _target_: adnn_torch.features.embedding.RuleEmbedding
     dimension: ${embedding.dimension}
     vocabulary: ${embedding.vocabulary}
-    scale: null
+    scale: ${embedding.scale}
 
 system:
   name: hiero_e

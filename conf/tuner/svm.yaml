@@ -3,6 +3,7 @@ defaults:
   - pro
 
 classifier: svm
+l2: 0.02
 pairs:
   draws: 5000
   min_gap: 0.05
