@@ -1,0 +1,279 @@
+// Runs the whole core on random data, sound and damaged, for the sanitizers to watch.
+// The Python tests check results against independent oracles; these check consistency.
+#include <unistd.h>
+
+#include <algorithm>
+#include <cmath>
+#include <filesystem>
+#include <fstream>
+#include <iostream>
+#include <numeric>
+#include <random>
+
+#include "extraction/extractor.h"
+#include "grammar/pattern_trie.h"
+#include "search/queue.h"
+#include "search/search.h"
+#include "tuning/line_search.h"
+#include "tuning/mira.h"
+
+namespace adnn {
+namespace {
+
+#define CHECK(condition) \
+  if (!(condition)) throw std::runtime_error("line " + std::to_string(__LINE__) + ": " #condition)
+
+constexpr int kWords = 12;
+constexpr ExtractionSettings kSettings{2, 5, 12, 10, 1, 20, 5};
+std::mt19937 generator(1);
+
+int below(int bound) { return generator() % bound; }
+Symbol any_word() { return kFirstWord + below(kWords - kFirstWord); }
+
+// Overwrites a few bytes, or a whole value with a small one.
+template <class T>
+void damage(std::vector<T>& values) {
+  auto* bytes = reinterpret_cast<unsigned char*>(&values[below(values.size())]);
+  if (below(2)) std::fill_n(bytes, std::min<size_t>(sizeof(T), 8), 0);
+  bytes[below(2) ? 0 : below(sizeof(T))] = below(2) ? below(8) : below(256);
+}
+
+struct Sentences {
+  explicit Sentences(int count, int longest) {
+    for (int s = 0; s < count; ++s) {
+      for (int n = below(longest + 1); n > 0; --n) words.push_back(any_word());
+      offsets.push_back(words.size());
+    }
+  }
+  Ragged<Symbol> rows() const { return {words, offsets}; }
+
+  std::vector<Symbol> words;
+  std::vector<int64_t> offsets{0};
+};
+
+// Each word is linked to one word, in order but for some swaps of neighbours.
+struct Corpus {
+  Corpus() {
+    std::vector<int32_t> link{0};
+    for (int s = 0; s < 200; ++s) {
+      for (int n = 2 + below(12); n > 0; --n) words.push_back(any_word());
+      while (link.size() < words.size()) link.push_back(link.size());
+      std::swap(link[link.size() - 1], link[link.size() - 2]);
+      words.push_back(kNull);
+      link.push_back(link.size());
+    }
+    for (size_t i = 0; i < words.size(); ++i) {
+      uint32_t phrases = 0;
+      for (int n = 0, low = INT32_MAX, high = 0; n < 10 && words[i + n] != kNull; ++n) {
+        low = std::min(low, link[i + n]), high = std::max(high, link[i + n]);
+        phrases |= uint32_t(high - low == n) << n;
+      }
+      source.push_back({phrases, link[i], link[i], -1.0f * below(5)});
+      target.push_back(
+          {below(3) ? std::max(words[link[i]], kFirstWord) : any_word(), -1, link[i], 1, {}});
+    }
+    for (Symbol word = 0; word < kWords; ++word) {
+      for (size_t i = 0; word != kNull && i < words.size(); ++i) {
+        if (words[i] == word) positions.push_back(i);
+      }
+      position_offsets.push_back(positions.size());
+    }
+  }
+  CorpusIndex index() const {
+    return {words, source, target, {positions, position_offsets}, frequencies};
+  }
+
+  std::vector<Symbol> words{kNull};
+  std::vector<SourceToken> source;
+  std::vector<TargetToken> target;
+  std::vector<int32_t> positions;
+  std::vector<int64_t> position_offsets{0};
+  std::vector<float> frequencies = std::vector<float>(256, 50);
+};
+
+const LanguageModel& bigram_model() {
+  static const auto model = [] {
+    const auto path =
+        std::filesystem::temp_directory_path() / ("core_tests_" + std::to_string(getpid()));
+    std::ofstream arpa(path);
+    arpa << "\\data\\\nngram 1=" << kWords + 3 << "\nngram 2=" << kWords << "\n\n\\1-grams:\n"
+         << "-3\t<unk>\n-9\t<s>\t-0.2\n-1\t</s>\n";
+    for (int w = 0; w < kWords; ++w) arpa << "-1." << w << "\tw" << w << "\t-0.3\n";
+    arpa << "\n\\2-grams:\n";
+    for (int w = 0; w < kWords; ++w) arpa << "-0.2\tw" << w << " w" << w * 5 % kWords << "\n";
+    arpa << "\n\\end\\" << std::endl;
+    auto opened = LanguageModel::open(path);
+    std::filesystem::remove(path);
+    return opened;
+  }();
+  return *model;
+}
+
+struct Problem {
+  Problem(const Corpus& corpus, const Sentences& input, int threads)
+      : found(extract(corpus.index(), input.rows(), kSettings, {threads, {}})) {
+    for (size_t s = 0; s < input.rows().size(); ++s) lengths.push_back(input.rows()[s].size());
+    for (int w = 0; w < kWords; ++w)
+      lm_words.push_back(bigram_model().index("w" + std::to_string(w)));
+  }
+  Matrix<Symbol> patterns() const {
+    return {found.rules.patterns.data(), found.rules.patterns.size() / 5, 5};
+  }
+
+  KBest decode(int threads) const {
+    const auto& [rules, sites] = found;
+    const RuleTable table(patterns(), rules.rule_offsets, {rules.targets, rules.target_offsets},
+                          lengths, {sites.patterns, sites.offsets},
+                          {sites.positions.data(), sites.patterns.size(), 5});
+    const auto local = score_targets(bigram_model(), table.targets, lm_words, {threads, {}}).local;
+    const Scoring scoring{
+        bigram_model(), lm_words, 0.5f, -0.3f, rules.statistics[kTargetGivenSource], local, {}};
+    return search(table, scoring, {5, 10, 20, true}, {threads, {}});
+  }
+
+  Extraction found;
+  std::vector<int64_t> lengths;
+  std::vector<LmWord> lm_words;
+};
+
+void threads_agree_and_scores_add_up() {
+  const Corpus corpus;
+  const Sentences input(60, 25);
+  const Problem problem(corpus, input, 4);
+  const KBest one = Problem(corpus, input, 1).decode(1), many = problem.decode(4);
+  CHECK(one.scores.size() > 500 && one.scores == many.scores && one.words == many.words);
+  const auto lm =
+      score_sentences(bigram_model(), {many.words, many.word_offsets}, problem.lm_words);
+  const Ragged<int32_t> steps(many.step_rules, many.step_offsets);
+  for (size_t h = 0; h < lm.size(); ++h) {
+    float total = 0.5f * lm[h] - 0.3f * many.glue[h];
+    for (int32_t rule : steps[h]) total += problem.found.rules.statistics[kTargetGivenSource][rule];
+    CHECK(steps[h].empty() || std::abs(total - many.scores[h]) < 1e-3);
+  }
+}
+
+void the_trie_finds_the_extractors_sites() {
+  const Sentences input(20, 15);
+  const Problem problem(Corpus(), input, 1);
+  Sites matched = PatternTrie(problem.patterns()).match(input.rows(), 10);
+  auto extracted = problem.found.sites.patterns;
+  std::sort(matched.patterns.begin(), matched.patterns.end());
+  std::sort(extracted.begin(), extracted.end());
+  CHECK(!extracted.empty() && matched.patterns == extracted);
+}
+
+template <class Work>
+void some_are_refused(int trials, Work work) {
+  int refused = 0;
+  for (int trial = 0; trial < trials; ++trial) {
+    try {
+      work();
+    } catch (const std::invalid_argument&) {
+      ++refused;
+    }
+  }
+  CHECK(refused > 0 && refused < trials);
+}
+
+void a_damaged_index_is_refused_or_harmless() {
+  const Corpus sound;
+  const Sentences input(3, 10);
+  some_are_refused(300, [&] {
+    Corpus corpus = sound;
+    for (int i = 0; i < 3; ++i) damage(corpus.source), damage(corpus.target);
+    if (below(2)) below(2) ? damage(corpus.words) : damage(corpus.positions);
+    Problem(corpus, input, 1).decode(1);
+  });
+}
+
+void a_damaged_table_is_refused_or_harmless() {
+  const Problem sound(Corpus(), Sentences(3, 10), 1);
+  some_are_refused(2000, [&] {
+    Problem problem = sound;
+    auto& [rules, sites] = problem.found;
+    switch (below(10)) {
+      case 0: damage(rules.patterns); break;
+      case 1: damage(rules.rule_offsets); break;
+      case 2: damage(rules.targets); break;
+      case 3: damage(rules.target_offsets); break;
+      case 4: damage(rules.statistics[kTargetGivenSource]); break;
+      case 5: damage(sites.patterns); break;
+      case 6: damage(sites.positions); break;
+      case 7: damage(sites.offsets); break;
+      case 8: damage(problem.lengths); break;
+      default: damage(problem.lm_words);
+    }
+    problem.decode(1);
+  });
+}
+
+void cancelling_stops_every_thread() {
+  std::atomic<int> done{0};
+  const Workers workers{3, [](double) { throw std::length_error("cancelled"); }};
+  try {
+    parallel_for(100000, workers, [] { return 0; }, [&](int, size_t) { usleep(1000), ++done; });
+  } catch (const std::length_error&) {
+    CHECK(done < 100000);
+    return;
+  }
+  CHECK(false);
+}
+
+void the_queue_sorts() {
+  for (int size = 0; size < 40; ++size) {
+    Queue queue;
+    std::vector<float> priorities;
+    for (int i = 0; i < size; ++i) priorities.push_back(below(200) / 7.0f - 14);
+    for (int i = 0; i < size / 2; ++i) queue.add(priorities[i], i);
+    queue.arrange();
+    for (int i = size / 2; i < size; ++i) queue.push(priorities[i], i);
+    auto expected = priorities;
+    std::sort(expected.rbegin(), expected.rend());
+    for (float priority : expected) {
+      CHECK(queue.top_priority() == priority && priorities[queue.pop()] == priority);
+    }
+    CHECK(queue.empty());
+  }
+}
+
+void tuners_follow_a_feature_that_is_bleu() {
+  const Sentences hypotheses(600, 30), references(30, 30);
+  std::vector<int64_t> offsets, reference_offsets, order(30);
+  for (int s = 0; s <= 30; ++s) offsets.push_back(20 * s), reference_offsets.push_back(s);
+  std::iota(order.begin(), order.end(), 0);
+  const auto statistics =
+      bleu_statistics(hypotheses.rows(), offsets, references.rows(), reference_offsets);
+  const Pool pool(offsets, {statistics.data(), 600, kBleuColumns});
+  std::vector<float> noise, good;
+  for (int h = 0; h < 600; ++h) {
+    const View<int32_t> row = pool.statistics[h];
+    noise.push_back(below(100) / 100.0f);
+    good.push_back((row[kMatches + 1] + row[kMatches + 2] + row[kMatches + 3]) /
+                   (row[kLength] + 5.0f));
+  }
+  CHECK(line_search(pool, noise, good).size > 0);
+  CHECK(batch_mira(pool, {good.data(), 600, 1}, std::vector<double>{0}, {order.data(), 1, 30}, 0.1,
+                   0.99)[0] > 0);
+}
+
+}  // namespace
+}  // namespace adnn
+
+int main() {
+  using namespace adnn;
+  int passed = 0, failed = 0;
+  for (auto test :
+       {threads_agree_and_scores_add_up, the_trie_finds_the_extractors_sites,
+        a_damaged_index_is_refused_or_harmless, a_damaged_table_is_refused_or_harmless,
+        cancelling_stops_every_thread, the_queue_sorts, tuners_follow_a_feature_that_is_bleu}) {
+    try {
+      test();
+      ++passed;
+    } catch (const std::exception& error) {
+      std::cout << error.what() << "\n";
+      ++failed;
+    }
+  }
+  std::cout << "core: " << passed << " passed, " << failed << " failed\n";
+  return failed;
+}

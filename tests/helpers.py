@@ -1,0 +1,134 @@
+import bz2
+import gzip
+import lzma
+import unicodedata
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from adnn_torch.data.bitext import Bitext, Text
+from adnn_torch.data.demo import write_demo
+from adnn_torch.ragged import Ragged, offsets_of
+
+ROOT = Path(__file__).parents[1]
+SHARED = ROOT.parent / "shared"
+
+TINY = {
+    "data": "files",
+    "data.src": "syn",
+    "data.tgt": "en",
+    "alignment.samplers": 1,
+    "embedding.epochs": 1,
+    "embedding.dimension": 4,
+    "tuner.iterations": 1,
+    "trainer.iterations": 1,
+    "trainer.batches": 3,
+    "trainer.select": "last",
+    "nbest": 10,
+    "pop_limit": 10,
+    "metrics": "[bleu]",
+    "threads": 1,
+    "device": "cpu",
+}
+
+_CODES = {
+    "autoencoder.layers": "[[8,sigmoid],[4,sigmoid],[8,sigmoid]]",
+    "autoencoder.training.max_batches": 3,
+    "autoencoder.training.batch_size": 50,
+}
+_CONTEXT = {
+    f"{prefix}features.{name}.{option}": value
+    for name in ("lexicon", "selection")
+    for prefix, option, value in (("+", "dimension", 4), ("", "training.epochs", 1))
+} | {"+features.lexicon.hidden": 8}
+# Every kind of model, as small as it can be.
+KINDS = {
+    "hiero": {"system": "hiero"},
+    "hiero_e": {"system": "hiero_e", "tuners.embedding.iterations": 1},
+    "adnn_e": {"system": "adnn_e", "features.network.hidden": "[4,3]"},
+    "adnn_d": {"system": "adnn_d"},
+    "sparse_ae": {
+        "system": "sparse_ae",
+        "tuners.sparse.iterations": 1,
+        "tuners.codes.iterations": 1,
+    }
+    | _CODES,
+    "adnn_ae": {"system": "adnn_ae"} | _CODES,
+    "best": {
+        "system": "best",
+        "extra": "[rescore,mbr]",
+        "+features.attention.dimension": 4,
+        "features.attention.training.epochs": 1,
+    }
+    | _CONTEXT,
+    "raw_text": {"system": "hiero", "text.tokenize": True, "text.case": "truecase"},
+}
+
+
+def _nfd(text):
+    return unicodedata.normalize("NFD", text)
+
+
+# The ways that people save a file, none of which may change what it says.
+SAVINGS = {
+    "byte-order mark": lambda text: text.encode("utf-8-sig"),
+    "CRLF": lambda text: text.replace("\n", "\r\n").encode(),
+    "no final newline": lambda text: text.removesuffix("\n").encode(),
+    "tabs and runs of spaces": lambda text: text.replace(" ", " \t ").replace("\n", " \n").encode(),
+    "gzip": lambda text: gzip.compress(text.encode()),
+    "bzip2": lambda text: bz2.compress(text.encode()),
+    "xz": lambda text: lzma.compress(text.encode()),
+    "UTF-16": lambda text: text.replace("\n", "\r\n").encode("utf-16"),
+    "UTF-16 big-endian, gzip": lambda text: gzip.compress(("\ufeff" + text).encode("utf-16-be")),
+    "decomposed accents": lambda text: _nfd(text).encode(),
+}
+
+
+class Outcome(NamedTuple):
+    code: int
+    out: str
+    err: str
+    error: str | None  # the one line that a failed program ends with
+
+
+def lines_of(path):
+    return path.read_bytes().decode().split("\n")[:-1]
+
+
+def write(path, lines):
+    path.write_bytes("".join(f"{line}\n" for line in lines).encode())
+    return path
+
+
+def write_tiny_corpus(folder, train=300):
+    write_demo(folder)
+    for split, size in {"train": train, "tune": 30, "dev": 15, "test": 15}.items():
+        for path in folder.glob(f"{split}.*"):
+            write(path, lines_of(path)[:size])
+    return folder
+
+
+def bitext_of(pairs):
+    sides = (Text.of([pair[side] for pair in pairs]) for side in (0, 1))
+    return Bitext(*sides, np.arange(len(pairs)), len(pairs))
+
+
+def alignment_of(rows):
+    links = np.array([link for row in rows for link in sorted(row)], np.int32).reshape(-1, 2)
+    return Ragged(links, offsets_of([len(row) for row in rows]))
+
+
+def parse_kbest(text):
+    """(id, words, features, score) per line, in either toolkit's format."""
+    rows = []
+    for line in text.splitlines():
+        number, words, values, score = (field.strip() for field in line.split("|||")[:4])
+        features, name = {}, None
+        for token in values.replace("=", "= ").split():
+            if token.endswith("="):
+                name = token[:-1]
+            else:
+                features.setdefault(name, []).append(float(token))
+        rows.append((int(number), words, features, float(score)))
+    return rows

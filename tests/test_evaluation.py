@@ -1,0 +1,87 @@
+import numpy as np
+import pytest
+import sacrebleu
+from helpers import lines_of, write
+from sacrebleu.significance import PairedTest
+
+from adnn_torch import InputError, compare, train
+from adnn_torch.evaluation.comparison import compare_systems
+from adnn_torch.evaluation.metrics import Scoring, evaluate
+
+RANDOM = np.random.default_rng(0)
+REFERENCES = [" ".join(RANDOM.choice(list("abcdefgh"), 12)) for _ in range(150)]
+
+
+def noisy(rate, seed):
+    random = np.random.default_rng(seed)
+    return [
+        " ".join("x" if random.random() < rate else w for w in line.split()) for line in REFERENCES
+    ]
+
+
+def test_scores_are_sacrebleus():
+    hypotheses, references = noisy(0.3, 1)[:30], [REFERENCES[:30], noisy(0.1, 2)[:30]]
+    result = evaluate(hypotheses, references, Scoring(), ["chrf", "ter"])
+    assert result["bleu"] == pytest.approx(
+        sacrebleu.corpus_bleu(hypotheses, references, tokenize="none").score
+    )
+    assert result["chrf"] == pytest.approx(sacrebleu.corpus_chrf(hypotheses, references).score)
+    assert result["ter"] == pytest.approx(sacrebleu.corpus_ter(hypotheses, references).score)
+    assert result["bleu_signature"].startswith("nrefs:2|case:mixed|eff:no|tok:none")
+
+
+def test_unequal_counts_are_refused():
+    with pytest.raises(InputError, match="149 translations, but references of 150"):
+        evaluate(REFERENCES[1:], [REFERENCES], Scoring(), [])
+
+
+def test_a_no_break_space_is_inside_a_word():
+    assert evaluate(["a\u00a0b c"], [["a b c"]], Scoring(), [])["length_ratio"] == pytest.approx(
+        2 / 3
+    )
+
+
+@pytest.mark.parametrize("rate", [0.3, 0.28, 0.2])
+def test_significance_agrees_with_sacrebleus_randomisation_test(rate):
+    systems = {"a": noisy(0.3, 1), "b": noisy(rate, 2)}
+    ours = compare_systems(
+        {n: [lines] for n, lines in systems.items()}, [REFERENCES], Scoring()
+    ).rows[1]
+    metrics = {"BLEU": sacrebleu.BLEU(tokenize="none")}
+    _, theirs = PairedTest(list(systems.items()), metrics, [REFERENCES], "ar", n_samples=2000)()
+    assert ours.p_value == pytest.approx(theirs["BLEU"][1].p_value, abs=0.06)
+
+
+def test_unstable_tuning_weakens_a_gain():
+    baseline, systems = [noisy(0.3, 1)] * 3, {"steady": [0.24] * 3, "unstable": [0.1, 0.31, 0.36]}
+    runs = {"baseline": baseline} | {
+        n: [noisy(r, s) for s, r in enumerate(rates)] for n, rates in systems.items()
+    }
+    _, steady, unstable = compare_systems(runs, [REFERENCES], Scoring()).rows
+    assert steady.p_value < 0.05 < unstable.p_value
+    assert unstable.gain > 0
+
+
+def test_runs_are_grouped_by_all_but_their_seed(tiny, program, tmp_path):
+    runs = {"a": {"seed": 1}, "b": {"seed": 2}, "c": {"pop_limit": 3}}
+    folders = [
+        train(tiny | changes, system="hiero", run_dir=tmp_path / n).folder
+        for n, changes in runs.items()
+    ]
+    outcome = program("compare", *folders, "--output", tmp_path / "table")
+    rows = outcome.out.splitlines()
+    assert rows[2].split()[:3] == ["hiero", "(pop_limit=10)", "2"]
+    assert rows[3].split()[:3] == ["hiero", "(pop_limit=3)", "1"]
+    assert "chrF: nrefs:1" in outcome.out
+    assert r"pop\_limit=10" in (tmp_path / "table.tex").read_text()
+    assert lines_of(tmp_path / "table.md")[2].startswith("| hiero (pop_limit=10) | 2")
+
+
+def test_different_test_sets_are_refused(tiny, own_corpus, adnn_run, tmp_path):
+    write(own_corpus / "test.en", lines_of(own_corpus / "test.en")[::-1])
+    other = train(tiny | {"data.dir": own_corpus}, system="hiero", run_dir=tmp_path / "run")
+    with pytest.raises(InputError, match="different test sets"):
+        compare(adnn_run, other)
+    assert (
+        len(compare(f"{adnn_run.folder}:hiero", adnn_run, other, split="dev", metrics=[]).rows) == 3
+    )

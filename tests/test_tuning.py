@@ -1,0 +1,200 @@
+import itertools
+
+import numpy as np
+import pytest
+import sacrebleu
+import torch
+from helpers import lines_of
+from scipy import sparse
+
+from adnn_torch import Mert, Mira, Pro, System, Trainer, TrainingError, _core
+from adnn_torch.data.bitext import HeldOut
+from adnn_torch.data.vocabulary import Vocabulary
+from adnn_torch.evaluation.bleu import References, bleu_of_sums, quality
+from adnn_torch.evaluation.oracle import oracle
+from adnn_torch.progress import Monitor
+from adnn_torch.ragged import argmax_rows
+from adnn_torch.tuning.length import word_bonus
+from adnn_torch.tuning.objectives import ExpectedBleu, Logistic, MaxMargin
+from adnn_torch.tuning.pairs import PairSampler
+from adnn_torch.tuning.pool import Pool
+from adnn_torch.tuning.tuner import LinearProblem, Round
+
+
+def random_lists(sentences, k, seed=0):
+    random = np.random.default_rng(seed)
+
+    def words():
+        return random.choice(list("abc"), random.integers(0, 12)).tolist()
+
+    references = [[words(), words()] for _ in range(sentences)]
+    hypotheses, vocabulary = [words() for _ in range(sentences * k)], Vocabulary("abc")
+    offsets = np.arange(sentences + 1) * k
+    statistics = References(HeldOut([], references), vocabulary).statistics(
+        vocabulary.encode(hypotheses), offsets
+    )
+    return hypotheses, references, statistics, offsets
+
+
+def pool_of(statistics, offsets, dense):
+    return Pool(
+        None, offsets, dense.astype(np.float32), statistics, np.arange(len(dense)), None, None
+    )
+
+
+def test_tuning_bleu_is_sacrebleus():
+    hypotheses, references, statistics, _ = random_lists(200, 1)
+    streams = [[" ".join(row[n]) for row in references] for n in range(2)]
+    expected = sacrebleu.corpus_bleu([" ".join(h) for h in hypotheses], streams, tokenize="none")
+    assert statistics.sum(0).tolist() == [
+        expected.sys_len,
+        expected.ref_len,
+        *expected.counts,
+        *expected.totals,
+    ]
+    assert quality(statistics) == pytest.approx((expected.score, expected.ratio))
+    assert 100 * bleu_of_sums(statistics.sum(0)) == pytest.approx(expected.score)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_the_line_search_is_exact(seed):
+    _, _, statistics, offsets = random_lists(8, 12, seed)
+    random = np.random.default_rng(seed)
+    intercepts = random.normal(size=96).astype(np.float32)
+    slopes = random.integers(-3, 4, 96).astype(np.float32)  # with ties, as a count feature has
+
+    def bleu_at(step):
+        return bleu_of_sums(
+            statistics[argmax_rows(intercepts + step * slopes.astype(float), offsets)].sum(0)
+        )
+
+    pairs = (
+        p for start in offsets[:-1] for p in itertools.combinations(range(start, start + 12), 2)
+    )
+    crossings = np.unique(
+        [
+            (intercepts[a] - intercepts[b]) / (slopes[b] - slopes[a])
+            for a, b in pairs
+            if slopes[a] != slopes[b]
+        ]
+    )
+    steps = [crossings[0] - 1, *(crossings[1:] + crossings[:-1]) / 2, crossings[-1] + 1]
+    step, bleu = _core.line_search(offsets, statistics, intercepts, slopes)
+    assert bleu == pytest.approx(max(map(bleu_at, steps)))
+    assert bleu_at(step) == pytest.approx(bleu)
+
+
+@pytest.mark.parametrize(
+    "tuner",
+    [Pro(interpolation=1), Pro(interpolation=1, classifier="svm"), Mert(), Mira(max_step=0.1)],
+    ids=repr,
+)
+def test_each_tuner_finds_the_feature_that_predicts_bleu(tuner):
+    _, _, statistics, offsets = random_lists(150, 20)
+    noise = np.random.default_rng(1).normal(size=(3000, 3))
+    gains = pool_of(statistics, offsets, noise).gains
+    pool = pool_of(statistics, offsets, np.c_[5 * gains + noise[:, 0], noise])
+    start, round = (
+        np.array([0.0, 0.1, 0.3, -0.3]),
+        Round(1, np.random.default_rng(0), {}, Monitor()),
+    )
+    weights = tuner.optimise(LinearProblem(pool, pool.dense.__getitem__, 4), start, round)
+    before, after, ideal = (
+        pool.quality(s).bleu for s in (pool.dense @ start, pool.dense @ weights, gains)
+    )
+    assert after - before > 0.9 * (ideal - before) > 10
+
+
+def test_pro_selects_the_sparse_features_that_matter():
+    _, _, statistics, offsets = random_lists(150, 20)
+    random = np.random.default_rng(0)
+    pool = pool_of(statistics, offsets, np.zeros((3000, 1)))
+    useful = pool.gains[:, None] > np.quantile(pool.gains, [0.3, 0.5, 0.7, 0.9])
+    features = sparse.csr_array(
+        np.c_[pool.dense, useful, random.random((3000, 1000)) < 0.003].astype(np.float32)
+    )
+    tuner = Pro(classifier="svm", selection_folds=3, interpolation=1)
+    weights = tuner.optimise(
+        LinearProblem(pool, features.__getitem__, 1),
+        np.zeros(1005),
+        Round(1, random, {}, Monitor()),
+    )
+    assert (weights[1:5] > 0).all()
+    assert np.count_nonzero(weights) < 500
+
+
+def test_pairs_are_within_a_sentence_and_far_enough_apart():
+    _, _, statistics, offsets = random_lists(50, 20)
+    pool = pool_of(statistics, offsets, np.zeros((1000, 1)))
+    better, worse = PairSampler(keep=10, min_gap=0.2).sample(pool, np.random.default_rng(0)).T
+    assert (better // 20 == worse // 20).all()
+    assert (pool.gains[better] - pool.gains[worse] > 0.2).all()
+    assert np.bincount(better // 20).max() == 10
+
+
+def test_the_word_bonus_gives_a_fair_length():
+    _, _, statistics, offsets = random_lists(300, 20)
+    pool = pool_of(statistics, offsets, np.zeros((6000, 1)))
+    scores = np.random.default_rng(0).normal(size=6000) - statistics[:, 0]
+    assert pool.quality(scores).length_ratio < 0.5
+    bonus = word_bonus(pool, scores, 1.0, 3.0)
+    assert pool.quality(scores + bonus * statistics[:, 0]).length_ratio == pytest.approx(
+        1, abs=0.01
+    )
+
+
+def test_the_oracle_is_close_to_the_best_of_all_choices():
+    _, _, statistics, offsets = random_lists(5, 4, seed=3)
+    choices = itertools.product(*(range(a, b) for a, b in itertools.pairwise(offsets)))
+    best = max(quality(statistics[list(choice)]).bleu for choice in choices)
+    assert 0.97 * best <= oracle(statistics, offsets).bleu <= best + 1e-9
+
+
+@pytest.fixture
+def system_and_data(adnn_run, corpus):
+    return (
+        System.load(adnn_run.folder / "model", threads=1),
+        lines_of(corpus / "tune.syn"),
+        lines_of(corpus / "tune.en"),
+    )
+
+
+def test_merging_a_list_into_its_own_pool_adds_nothing(system_and_data):
+    system, sources, references = system_and_data
+    tuning = system._tuning_set(sources, references)
+    small, large = (tuning.pool(system._translator, k) for k in (3, 8))
+    merged = small.merged(large).merged(small)
+    assert np.array_equal(merged.offsets, large.offsets)
+    assert np.array_equal(merged.step_values, large.step_values)
+    derivations = merged.derivations(np.arange(len(merged)), "cpu")
+    assert merged.scores(system.model) == pytest.approx(
+        system.model(derivations).detach().numpy(), abs=1e-3
+    )
+
+
+@pytest.mark.parametrize(
+    "objective", [MaxMargin(200), Logistic(200), ExpectedBleu(10)], ids=lambda o: type(o).__name__
+)
+@pytest.mark.parametrize(
+    "optimizer",
+    [
+        {"_target_": "adnn_torch.optim.ConjugateGradient"},
+        {"_target_": "torch.optim.Adam", "lr": 0.03},
+    ],
+    ids=["cg", "adam"],
+)
+def test_training_learns_from_spoilt_weights(objective, optimizer, system_and_data):
+    system, sources, references = system_and_data
+    system.model.weights["dense"].data[:2] = torch.tensor([0.0, -0.1])  # lm and p(e|f)
+    network = system.model.features["network"].layers.first.weight.clone()
+    trainer = Trainer(iterations=3, batches=12, objective=objective, optimizer=optimizer)
+    history = system.tune(sources, references, trainer, k=20)
+    assert system.bleu(sources, references).bleu > history[0]["tune"].bleu + 20
+    assert not torch.equal(network, system.model.features["network"].layers.first.weight)
+
+
+def test_a_loss_that_turns_nan_stops_training(system_and_data):
+    system, sources, references = system_and_data
+    trainer = Trainer(iterations=1, optimizer={"_target_": "torch.optim.SGD", "lr": 1e20})
+    with pytest.raises(TrainingError, match=r"objective is (nan|inf).*lower the learning rate"):
+        system.tune(sources, references, trainer, k=10)
