@@ -1,0 +1,77 @@
+"""What a second thread gains, and what a model's added features cost, from text to text.
+
+    python -m experiments.benchmarks.decoding NAME MODEL INPUT
+
+Added features change the scores and so the search's work, by a little either way. To show their
+own cost, the time to compute them is also given, against the whole time without them.
+"""
+
+from __future__ import annotations
+
+import argparse
+import time
+from collections import defaultdict
+from itertools import islice
+from pathlib import Path
+
+import torch
+
+from adnn_torch.data.text import read_lines
+from adnn_torch.decoding.translator import Translator
+from adnn_torch.pipeline.model_folder import load_model
+from adnn_torch.pipeline.runtime import using_threads
+from experiments.measuring import RESULTS, fastest, save
+
+
+def seconds(translator: Translator, lines: list[str], threads: int) -> float:
+    def work() -> None:
+        table = translator.table([translator.tokenizers.source.tokenize(line) for line in lines])
+        list(map(translator.tokenizers.target.detokenize, translator.search(table).best()))
+
+    translator.threads = threads
+    with using_threads(threads):
+        return fastest(work, 1, time.perf_counter)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
+    )
+    parser.add_argument("name")
+    parser.add_argument("model", type=Path)
+    parser.add_argument("input", type=Path)
+    parser.add_argument("--baseline", type=Path, help="the same system without the added features")
+    parser.add_argument("--lines", type=int, default=1000)
+    parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--results", type=Path, default=RESULTS)
+    arguments = parser.parse_args()
+
+    lines = list(islice(read_lines(arguments.input), arguments.lines))
+    system = load_model(arguments.model, torch.device("cpu"))
+    baseline = arguments.baseline and load_model(arguments.baseline, torch.device("cpu"))
+    table = system.table([system.tokenizers.source.tokenize(line) for line in lines])
+    added = [
+        name
+        for name in system.model.features
+        if not baseline or name not in baseline.model.features
+    ]
+    timings = defaultdict(list)
+    for _ in range(arguments.repeats):  # in turn, so that a slow spell hits all alike
+        timings["one_thread"].append(seconds(system, lines, 1))
+        timings["two_threads"].append(seconds(system, lines, 2))
+        if baseline:
+            timings["baseline"].append(seconds(baseline, lines, 1))
+            with using_threads(1):
+                timings["features"].append(
+                    fastest(lambda: [system.model.feature_scores(table, n) for n in added], 1)
+                )
+    result = {
+        "sentences": len(lines),
+        "ms": {name: 1000 * min(t) / len(lines) for name, t in timings.items()},
+    }
+    save(arguments.results, f"decoding-{arguments.name}", result)
+    print(result)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,64 @@
+"""Timing, and result files, for all the experiments."""
+
+from __future__ import annotations
+
+import os
+import platform
+import re
+import subprocess
+import time
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack, suppress
+from pathlib import Path
+from typing import Any
+
+from adnn_torch import __version__
+from adnn_torch.storage import write_json
+
+RESULTS = Path(__file__).parent / "results"
+
+
+def machine() -> str:
+    processor = platform.processor()
+    with suppress(OSError):
+        if found := re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text()):
+            processor = found[1]
+    return f"{processor}, {os.cpu_count()} cores"
+
+
+def save(folder: Path, name: str, result: dict[str, Any]) -> None:
+    write_json(folder / f"{name}.json", {"version": __version__, "machine": machine()} | result)
+
+
+def fastest(
+    work: Callable[[], object], repeats: int, clock: Callable[[], float] = time.process_time
+) -> float:
+    """The least of several timings, as noise only ever adds."""
+    timings = []
+    for _ in range(repeats):
+        start = clock()
+        work()
+        timings.append(clock() - start)
+    return min(timings)
+
+
+def cpu_seconds(command: Sequence[object], folder: Path, source: Path | None = None) -> float:
+    """Run a program in `folder`, where it leaves stdout.txt and stderr.txt."""
+    before = os.times()
+    with ExitStack() as stack:
+        stdin = stack.enter_context(source.open("rb")) if source else subprocess.DEVNULL
+        stdout, stderr = (
+            stack.enter_context((folder / f"{n}.txt").open("wb")) for n in ("stdout", "stderr")
+        )
+        subprocess.run(
+            list(map(str, command)),
+            stdin=stdin,
+            stdout=stdout,
+            stderr=stderr,
+            cwd=folder,
+            check=True,
+        )
+    after = os.times()
+    return (
+        after.children_user + after.children_system - before.children_user - before.children_system
+    )

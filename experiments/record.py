@@ -1,0 +1,30 @@
+"""Keep a finished run's scores and its time and memory per stage, for the docs.
+
+python -m experiments.record NAME RUN_DIR
+"""
+
+from __future__ import annotations
+
+import argparse
+from pathlib import Path
+
+from adnn_torch.pipeline.comparing import compare_outputs
+from adnn_torch.pipeline.run_folder import RunFolder
+from experiments.measuring import RESULTS, save
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
+    )
+    parser.add_argument("name")
+    parser.add_argument("run", type=lambda text: RunFolder(Path(text)))
+    arguments = parser.parse_args()
+    run, results = arguments.run, arguments.run.results
+    systems = {step: [(run, step)] for step in results["steps"]}
+    table = compare_outputs(systems, results["splits"][-1]).table("markdown")
+    save(RESULTS, f"run-{arguments.name}", results | {"table": table.splitlines()})
+
+
+if __name__ == "__main__":
+    main()
