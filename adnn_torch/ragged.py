@@ -92,7 +92,12 @@ class Ragged:
     @property
     def columns(self) -> np.ndarray:
         """The place of each value in its row."""
-        return np.arange(len(self.values)) - np.repeat(self.offsets[:-1], self.lengths)
+        # A running sum of ones that drops back at the start of each row: faster than np.repeat.
+        lengths = self.lengths
+        filled = np.flatnonzero(lengths)
+        steps = np.ones(len(self.values), np.int64)
+        steps[:1], steps[self.offsets[filled[1:]]] = 0, 1 - lengths[filled[:-1]]
+        return np.cumsum(steps, out=steps)
 
     def take(self, rows: np.ndarray | slice) -> Ragged:
         if isinstance(rows, slice):

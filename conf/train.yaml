@@ -11,6 +11,8 @@ defaults:
   - data: demo
   - extra: []
   - preset: null
+  - launcher: null
+  - search: null
   - override hydra/job_logging: none
   - override hydra/hydra_logging: none
 

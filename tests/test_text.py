@@ -47,6 +47,7 @@ def test_characters_may_straddle_reads():
     ("content", "complaint"),
     [
         (b"fine\ncaf\xe9\n", r"f:2: byte 0xe9 .* UTF-8"),
+        (b"a\rb\rc\r", "f:1: .*CR alone"),
         (b"fine\nfine\n\xe6\x97", "f:3: byte 0xe6"),
         ("a b\n".encode("utf-16-le"), "f:1: .*UTF-16 without a byte-order mark"),
         (gzip.compress(b"a\n" * 999)[:-9], "f: .*cut short"),
@@ -73,6 +74,20 @@ def test_one_file_may_hold_both_sides(separator, tmp_path):
 )
 def test_an_ambiguous_division_is_refused(lines, tmp_path):
     with pytest.raises(InputError, match="both:2: "):
+        read_bitext([write(tmp_path / "both", lines)], Tokenizers(), 10)
+
+
+def test_blank_lines_and_tabs_at_the_end_are_harmless(tmp_path):
+    sides = [write(tmp_path / "f", ["a", "b", "", " "]), write(tmp_path / "e", ["x", "y"])]
+    for paths in sides, [write(tmp_path / "both", ["a\tx\t", "b\ty"])]:
+        bitext = read_bitext(paths, Tokenizers(), 10)
+        assert bitext.target.words() == [["x"], ["y"]]
+    assert len(read_alignment(write(tmp_path / "a", ["0-0", "", ""]), bitext)) == 2
+
+
+@pytest.mark.parametrize("lines", [['"a"\t"x"'] * 3, ["a\tx", '"a"\tx', 'b\t"say ""y"""']])
+def test_a_spreadsheets_quoting_is_refused(lines, tmp_path):
+    with pytest.raises(InputError, match=r"both:3: .*spreadsheet"):
         read_bitext([write(tmp_path / "both", lines)], Tokenizers(), 10)
 
 

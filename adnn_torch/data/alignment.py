@@ -76,7 +76,8 @@ def _from_links(pairs: Iterable[list[int]]) -> Ragged:
 def read_alignment(path: Path, bitext: Bitext, cut: bool = False) -> Ragged:
     """Lines like `0-0 1-2`, one per line of the bitext; more if the bitext was `cut` short."""
     every_line = _from_links(_parse(path))
-    if len(every_line) < bitext.line_count or (len(every_line) > bitext.line_count and not cut):
+    surplus = every_line.lengths[bitext.line_count :]
+    if len(every_line) <= bitext.lines[-1] or (surplus.any() and not cut):
         raise InputError(
             f"{path} has {len(every_line)} lines and the training text has {bitext.line_count}; "
             "give one line per sentence pair, empty where it has no links."

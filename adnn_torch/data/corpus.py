@@ -20,6 +20,7 @@ from adnn_torch.progress import log
 SPLITS = ("train", "tune", "dev", "test")
 
 _SEPARATOR = re.compile(r"(?<![^ \t])\|\|\|(?![^ \t])")
+_QUOTED = re.compile(r'"([^"]|"")*"')
 _UNSEGMENTED = re.compile(r"[\u3040-\u30ff\u4e00-\u9fff].{11,}")
 
 
@@ -69,33 +70,47 @@ def read_rows(paths: Sequence[Path]) -> Iterator[Sequence[str]]:
         yield from _read_columns(paths[0])
         return
     for row in zip_longest(*map(read_lines, paths)):
-        if None in row:
+        if None not in row:
+            yield row
+        elif any(split(line or "") for line in row):  # blank lines at the end shift nothing
             counts = ", ".join(f"{p} has {sum(1 for _ in read_lines(p))} lines" for p in paths)
             raise InputError(f"{counts}; parallel files need one line each per sentence.")
-        yield row
 
 
 def _read_columns(path: Path) -> Iterator[Sequence[str]]:
-    separator, width = None, 2
+    separator, width, all_quoted = None, 2, True
     for number, line in enumerate(read_lines(path), 1):
-        if not line.strip(" \t"):
+        if not split(line):
             yield [""] * width
             continue
         if separator is None:
-            if _SEPARATOR.search(line) and re.search(r"[^ \t|] *\t *[^ \t|]", line):
-                raise InputError(
-                    f"{path}:{number}: either a tab or ||| could divide this line; "
-                    "put each side in a file of its own."
-                )
-            separator = _SEPARATOR if _SEPARATOR.search(line) else re.compile("\t")
-            width = max(2, len(separator.split(line)))
+            separator = _separator_of(line, f"{path}:{number}")
+            width = max(2, len(separator.split(line.rstrip(" \t"))))
         row = separator.split(line)
-        if len(row) != width:
+        if len(row) < width or split("".join(row[width:])):
             raise InputError(
                 f"{path}:{number}: {len(row)} columns where {width} were expected; divide the "
                 "sides by one tab or |||, or put each in a file of its own."
             )
-        yield row
+        quoted = [cell for cell in row[:width] if _QUOTED.fullmatch(cell)]
+        all_quoted &= len(quoted) == width
+        if any('""' in cell[1:-1] for cell in quoted) or (all_quoted and number == 3):
+            raise InputError(
+                f"{path}:{number}: these quotation marks may be a spreadsheet's; save it without "
+                "quoting, or put each side in a file of its own."
+            )
+        yield row[:width]
+
+
+def _separator_of(line: str, where: str) -> re.Pattern[str]:
+    if not _SEPARATOR.search(line):
+        return re.compile("\t")
+    if re.search(r"[^ \t|] *\t *[^ \t|]", line):
+        raise InputError(
+            f"{where}: either a tab or ||| could divide this line; put each side in a file of "
+            "its own."
+        )
+    return _SEPARATOR
 
 
 def read_bitext(

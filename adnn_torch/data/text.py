@@ -102,6 +102,8 @@ def read_blocks(stream: io.BufferedReader, name: str) -> Iterator[list[str]]:
             fault = "a NUL byte, so this is binary data or UTF-16 without a byte-order mark"
         *lines, unfinished = (unfinished + text).split("\n")
         if not data and not fault and unfinished.lstrip("\ufeff"):
+            if not lines_read and unfinished.count("\r") > 1:
+                raise InputError(f"{name}:1: its lines end with CR alone; save it with LF or CRLF.")
             lines.append(unfinished)
         if lines:
             # A mark may open any line, where files have been concatenated.

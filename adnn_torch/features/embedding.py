@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+
 import numpy as np
 import torch
 from torch import Tensor, nn
@@ -15,6 +17,8 @@ from adnn_torch.grammar.table import RuleTable
 from adnn_torch.ragged import Ragged
 
 NONTERMINAL_VALUE = 0.1
+
+_RULES_PER_BLOCK = 1 << 15  # few enough for their activations to stay in the cache
 
 
 class RuleEmbedding(RuleFeature):
@@ -61,21 +65,24 @@ class RuleEmbedding(RuleFeature):
         return torch.cat([source, target], 1).flatten(1)
 
     def score_table(self, table: RuleTable, weights: Tensor) -> Tensor:
-        return self.project(table, weights[None])[:, 0]
+        return torch.cat([weights.new_empty(0, 1), *self.project(table, weights[None])])[:, 0]
 
-    def project(self, table: RuleTable, matrix: Tensor) -> Tensor:
-        """M h'(r) for every rule, [rules, u], without forming h'.
+    def project(self, table: RuleTable, matrix: Tensor) -> Iterator[Tensor]:
+        """M h'(r) for every rule, in blocks of [rules, u], without forming h'.
 
-        M h' is a sum over a rule's symbols of (that position's block of M) x (the word's vector).
+        M h' is a sum over a rule's symbols of (that position's columns of M) x (the word's vector).
         Those products are tabulated per word and position, and source sides are summed once each.
         """
         rules, width = table.rules, self.sizes.source_symbols
-        blocks = matrix.view(len(matrix), -1, self.dimension)  # [u, positions, n]
+        columns = matrix.view(len(matrix), -1, self.dimension).permute(2, 1, 0)  # [n, positions, u]
         patterns = Ragged(rules.patterns.ravel(), np.arange(len(rules.patterns) + 1) * width)
-        source = _sum_products(self.source.weight, blocks[:, :width], patterns)
-        target = _sum_products(self.target.weight, blocks[:, width:], rules.targets)
-        pattern_ids = torch.as_tensor(rules.pattern_ids, device=matrix.device)
-        return target.add_(source.index_select(0, pattern_ids))
+        sources = _sum_rows(torch.tensordot(self.source.weight, columns[:, :width], 1), patterns)
+        products = torch.tensordot(self.target.weight, columns[:, width:], 1)
+        for start in range(0, len(rules), _RULES_PER_BLOCK):
+            block = slice(start, start + _RULES_PER_BLOCK)
+            pattern_ids = torch.as_tensor(rules.pattern_ids[block], device=matrix.device)
+            targets = _sum_rows(products, rules.targets.take(block))
+            yield targets.add_(sources.index_select(0, pattern_ids))
 
 
 def capped(symbols: Tensor, vocabulary: int) -> Tensor:
@@ -83,11 +90,12 @@ def capped(symbols: Tensor, vocabulary: int) -> Tensor:
     return symbols.where(symbols < vocabulary, UNKNOWN)
 
 
-def _sum_products(vectors: Tensor, blocks: Tensor, rows: Ragged) -> Tensor:
-    units, positions, _ = blocks.shape
-    products = vectors @ blocks.permute(2, 1, 0).flatten(1)  # [words, positions * u]
-    slots = np.where(rows.values < len(vectors), rows.values, UNKNOWN) * positions + rows.columns
-    indices, offsets = (torch.as_tensor(a, device=vectors.device) for a in (slots, rows.offsets))
+def _sum_rows(products: Tensor, rows: Ragged) -> Tensor:
+    """Sums `products`, [words, positions, u], over the symbols of each row."""
+    words, positions, units = products.shape
+    slots = rows.columns
+    slots += np.where(rows.values < words, rows.values, UNKNOWN) * positions
+    indices, offsets = (torch.as_tensor(a, device=products.device) for a in (slots, rows.offsets))
     return functional.embedding_bag(
         indices, products.view(-1, units), offsets, mode="sum", include_last_offset=True
     )

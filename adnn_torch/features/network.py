@@ -44,8 +44,10 @@ class RuleNetwork(RuleFeature):
     def score_table(self, table: RuleTable, weights: Tensor) -> Tensor:
         if not isinstance(self.inputs, RuleEmbedding):
             return super().score_table(table, weights)
-        products = self.inputs.project(table, self.layers.first.weight)
-        return self.layers.activate(products) @ weights
+        blocks = self.inputs.project(table, self.layers.first.weight)
+        return torch.cat(
+            [weights.new_empty(0), *(self.layers.activate(b) @ weights for b in blocks)]
+        )
 
 
 class DenseInputs(RuleFeature):

@@ -5,7 +5,7 @@ from __future__ import annotations
 import torch
 from torch import Tensor, nn
 
-_CLASS_BOUNDARIES = (300, 2000)
+_CLASS_BOUNDARIES = (300, 2000, 8000)
 
 
 def word_softmax(inputs: int, words: int) -> nn.AdaptiveLogSoftmaxWithLoss:

@@ -16,11 +16,14 @@ examples:
 groups:
   data         demo, tanaka, kyoto, pydocs, callhome, files
   system       hiero, hiero_e, adnn_e, adnn_d (Liu et al.); dense, sparse, dense_ae, sparse_ae
-               (Zhao et al., with autoencoder=n1 to n6); best; custom
+               (Zhao et al., with autoencoder=n1 to n6); adnn_ae; best; custom
   tuner        pro, mert, mira; post_tuner likewise
   objective    max_margin, logistic, expected_bleu
   optimizer    cg, adam
   preset       paper: the settings of Liu et al.
+  extra        any of [cross_fit_sparse,rescore,mbr], as further steps
+  launcher     local, ray, slurm: where the runs of a --multirun go
+  search       loss_weight: an Optuna sweep
 
 common settings:
   run_dir, cache_dir, seed, threads, device (auto, cpu, cuda), pop_limit, nbest
