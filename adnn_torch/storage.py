@@ -37,6 +37,10 @@ def atomic(path: Path) -> Iterator[Path]:
         remove(scratch)
 
 
+def is_occupied(path: Path) -> bool:
+    return path.is_file() or (path.is_dir() and any(path.iterdir()))
+
+
 def remove(path: Path) -> None:
     if path.is_dir():
         shutil.rmtree(path)

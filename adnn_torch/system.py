@@ -28,7 +28,7 @@ from adnn_torch.features.dense import GLUE, LM
 from adnn_torch.formats.loading import load_foreign
 from adnn_torch.pipeline.model_folder import load_model, save_model
 from adnn_torch.pipeline.runtime import choose_device, choose_threads
-from adnn_torch.tuning.loop import TuningSet, tune
+from adnn_torch.tuning.loop import TuningSet, tunable_state, tune
 from adnn_torch.tuning.pro import Pro
 from adnn_torch.tuning.tuner import Tuner
 
@@ -193,14 +193,22 @@ class System:
         k: int = 100,
         seed: int = 1,
     ) -> list[dict[str, Quality]]:
-        """Tune in place, by `Pro()` unless another is given. Returns each iteration's BLEU."""
+        """Tune in place, by `Pro()` unless another is given. Returns each iteration's BLEU.
+
+        If it fails or is interrupted, the system is left as it was.
+        """
         if self._translator.reranker:
             raise InputError(
                 "this system has a second pass, tuned to its present weights; train anew."
             )
         tuning, judged = self._tuning_set(sources, references), dev and self._tuning_set(*dev)
-        with torch.random.fork_rng():
-            return tune(self._translator, tuner or Pro(), tuning, judged, k=k, seed=seed)
+        before = tunable_state(self.model)
+        try:
+            with torch.random.fork_rng():
+                return tune(self._translator, tuner or Pro(), tuning, judged, k=k, seed=seed)
+        except BaseException:
+            self.model.load_state_dict(before, strict=False)
+            raise
 
     def show(self, sentences: Sequence[str]) -> Page:
         return derivations_page(self._translator, self._checked(sentences))

@@ -83,6 +83,19 @@ def test_a_class_that_sees_the_sentence_can_be_passed_directly(tiny, tmp_path, c
     assert sum(best.contributions.values()) == pytest.approx(best.score, abs=1e-3)
 
 
+def test_editing_a_notebooks_class_makes_a_new_run(tiny, tmp_path, monkeypatch):
+    def trained(text):
+        cell = {"__name__": "notebook"}
+        exec(text.replace("nn.init", "self.tied = self.scores; nn.init"), cell)
+        return train(tiny, feature=cell["Words"])
+
+    monkeypatch.chdir(tmp_path)
+    first, same, edited = map(trained, (FEATURE, FEATURE, FEATURE.replace("0.0", "0.5")))
+    assert first.folder == same.folder != edited.folder
+    assert same.results["stages"]["feature custom"]["cached"]
+    assert not edited.results["stages"]["feature custom"]["cached"]
+
+
 @pytest.mark.parametrize(
     ("values", "complaint"), [(torch.zeros(3), r"shape \(3,\)"), (None, "NaN")]
 )
@@ -99,11 +112,9 @@ def test_a_faulty_feature_is_named(values, complaint, tiny, tmp_path):
 
 
 def test_rules_lists_forced_decoding_and_the_oracle(adnn_run, corpus):
-    system, sources, references = (
-        adnn_run.system,
-        lines_of(corpus / "test.syn"),
-        lines_of(corpus / "test.en"),
-    )
+    system = adnn_run.system
+    sources = lines_of(corpus / "test.syn")
+    references = lines_of(corpus / "test.en")
     hypotheses = system.kbest(sources[0], 5)
     assert hypotheses[0].text == system.translate(sources[0])
     listed = {f"{rule.source} → {rule.target}": rule.scores for rule in system.rules(sources[0])}

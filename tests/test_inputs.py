@@ -129,6 +129,11 @@ def test_unequal_lengths_are_refused_with_each_count(name, own_corpus, train_cli
     assert not (tmp_path / "run").exists()
 
 
+def test_using_the_first_lines_does_not_hide_a_missing_one(own_corpus, train_cli):
+    change(own_corpus / "test.en", lambda lines: lines[1:])
+    assert "test.en has 14 lines" in train_cli(data__dir=own_corpus, data__test__lines=5).error
+
+
 def test_a_huge_line_costs_no_other_sentence_its_translation(
     decode, own_corpus, train_cli, clean, tmp_path
 ):
@@ -256,6 +261,8 @@ def test_overlap_and_unknown_words_are_warned_of(own_corpus, train_cli, decode):
         ({"tuner__iteration": 3}, "iteration"),
         ({"system": "hier"}, "hier.*adnn_d"),
         ({"seed": "x"}, "seed"),
+        ({"data": "demo"}, "add data=files"),
+        ({"system": "adnn_e", "optimizer._target_": "torch.optim.Adagrad"}, "max_iter"),
         ({"grammar__max_span": 99}, "grammar.max_span is 99; set it to between 1 and 32"),
         ({"data__dir": "nowhere"}, "nowhere: no such folder"),
         ({"data__tgt": "fr"}, "has no other side; add train.fr"),

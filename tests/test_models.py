@@ -19,10 +19,8 @@ def test_there_is_a_saved_model_of_each_kind():
 @pytest.mark.parametrize("folder", SAVED, ids=lambda path: f"{path.parent.name}/{path.name}")
 def test_saved_models_translate_as_they_did(folder, program):
     settings = f"model={folder / 'model'}", f"input={folder / 'input.txt'}", "nbest=1", "device=cpu"
-    found, expected = (
-        parse_kbest(program("decode", *settings).out),
-        parse_kbest((folder / "output.txt").read_text()),
-    )
+    found = parse_kbest(program("decode", *settings).out)
+    expected = parse_kbest((folder / "output.txt").read_text())
     assert [row[1] for row in found] == [row[1] for row in expected]
     for (_, _, features, score), (_, _, old_features, old_score) in zip(
         found, expected, strict=True
@@ -65,6 +63,21 @@ def test_a_newer_format_is_refused(model):
     edit_manifest(model, format_version=99)
     with pytest.raises(InputError, match=r"version 99.*upgrade adnn-torch"):
         System.load(model)
+
+
+def test_saving_deletes_no_one_elses_files(model):
+    (model / "notes.txt").write_text("mine")
+    with pytest.raises(InputError, match="not a model's"):
+        System.load(model).save(model)
+
+
+def test_the_order_of_a_manifests_keys_does_not_matter(tmp_path):
+    saved = ROOT / "tests/models/v1/best"
+    path = shutil.copytree(saved / "model", tmp_path / "model") / "model.json"
+    path.write_text(json.dumps(json.loads(path.read_text()), sort_keys=True))
+    sentence = lines_of(saved / "input.txt")[0]
+    before, after = (System.load(f).kbest(sentence) for f in (saved / "model", path.parent))
+    assert [h.score for h in after] == [h.score for h in before]
 
 
 def test_every_damaged_file_is_noticed(model):

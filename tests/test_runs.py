@@ -92,6 +92,8 @@ def test_a_folder_is_kept_for_its_own_run(tiny, own_corpus, tmp_path):
     before = outputs(train(settings).folder)
     with pytest.raises(InputError, match="different run: seed is 1 there and 2 here"):
         train(settings, seed=2)
+    with pytest.raises(InputError, match=r"objective\.name is MaxMargin there and Logistic here"):
+        train(settings, objective="logistic")
     with FileLock(tmp_path / "run/.lock"), pytest.raises(InputError, match="another process"):
         train(settings)
     write(own_corpus / "dev.en", lines_of(own_corpus / "dev.en")[::-1])

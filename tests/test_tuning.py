@@ -94,10 +94,8 @@ def test_each_tuner_finds_the_feature_that_predicts_bleu(tuner):
     noise = np.random.default_rng(1).normal(size=(3000, 3))
     gains = pool_of(statistics, offsets, noise).gains
     pool = pool_of(statistics, offsets, np.c_[5 * gains + noise[:, 0], noise])
-    start, round = (
-        np.array([0.0, 0.1, 0.3, -0.3]),
-        Round(1, np.random.default_rng(0), {}, Monitor()),
-    )
+    start = np.array([0.0, 0.1, 0.3, -0.3])
+    round = Round(1, np.random.default_rng(0), {}, Monitor())
     weights = tuner.optimise(LinearProblem(pool, pool.dense.__getitem__, 4), start, round)
     before, after, ideal = (
         pool.quality(s).bleu for s in (pool.dense @ start, pool.dense @ weights, gains)
@@ -196,5 +194,7 @@ def test_training_learns_from_spoilt_weights(objective, optimizer, system_and_da
 def test_a_loss_that_turns_nan_stops_training(system_and_data):
     system, sources, references = system_and_data
     trainer = Trainer(iterations=1, optimizer={"_target_": "torch.optim.SGD", "lr": 1e20})
+    before = system.translate(sources)
     with pytest.raises(TrainingError, match=r"objective is (nan|inf).*lower the learning rate"):
         system.tune(sources, references, trainer, k=10)
+    assert system.translate(sources) == before

@@ -64,11 +64,15 @@ def _files_ending(folder: Path, part: str, endings: str) -> dict[str, Path]:
     return found
 
 
-def read_rows(paths: Sequence[Path]) -> Iterator[Sequence[str]]:
+def read_rows(paths: Sequence[Path], limit: int | None = None) -> Iterator[Sequence[str]]:
     """A source line with its translations, from parallel files or from one that has both sides."""
-    if len(paths) == 1:
-        yield from _read_columns(paths[0])
-        return
+    rows = _read_columns(paths[0]) if len(paths) == 1 else _read_parallel(paths)
+    yield from islice(rows, limit)
+    for _ in rows:  # a line missing from the first few shows only in the counts at the end
+        pass
+
+
+def _read_parallel(paths: Sequence[Path]) -> Iterator[Sequence[str]]:
     for row in zip_longest(*map(read_lines, paths)):
         if None not in row:
             yield row
@@ -119,7 +123,7 @@ def read_bitext(
     """Pairs with an empty or over-long side are skipped and counted."""
     source, target = TextBuilder(), TextBuilder()
     kept, empty, too_long = [], [], []
-    for line, row in enumerate(islice(read_rows(paths), limit)):
+    for line, row in enumerate(read_rows(paths, limit)):
         if len(row) != 2:
             raise InputError(
                 f"{paths[-1]}:{line + 1}: {len(row) - 1} translations of a training sentence; "
@@ -150,7 +154,7 @@ def read_held_out(
     paths: Sequence[Path], tokenizers: Tokenizers, limit: int | None = None
 ) -> HeldOut:
     sources, lines = [], []
-    for number, (source, *translations) in enumerate(islice(read_rows(paths), limit), 1):
+    for number, (source, *translations) in enumerate(read_rows(paths, limit), 1):
         sources.append(tokenizers.source.tokenize(source))
         lines.append([" ".join(split(line)) for line in translations])
         if len(sources[-1]) > MAX_SENTENCE_LENGTH:

@@ -31,6 +31,10 @@ class Tokenizer:
     def __post_init__(self) -> None:
         require_choice("text.case", self.case, "keep", "lower", "truecase")
 
+    def __getstate__(self) -> dict[str, object]:
+        """The libraries' objects do not travel between processes, and are made again."""
+        return {name: value for name, value in vars(self).items() if not name.startswith("_")}
+
     @property
     def changes_text(self) -> bool:
         return self.raw or self.case != "keep"
@@ -38,8 +42,9 @@ class Tokenizer:
     def tokenize(self, line: str) -> list[str]:
         words = self._words(line.lower() if self.case == "lower" else line)
         if self.case == "truecase" and (first := _first_word(words)) is not None:
-            lowered = words[first].lower()
-            words[first] = self.capitalised.get(lowered, lowered)
+            word = words[first]
+            if word[1:] == word[1:].lower():  # a sentence's start does not explain other capitals
+                words[first] = self.capitalised.get(word.lower(), word.lower())
         return words
 
     def detokenize(self, words: Iterable[str]) -> str:

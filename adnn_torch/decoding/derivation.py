@@ -59,17 +59,11 @@ def pieces_of(kbest: KBest, hypothesis: int) -> list[Node]:
             return [children.get(symbol) or vocabulary.word(symbol) for symbol in symbols]
 
         positions = table.sites.positions[kbest.step_sites[step]].tolist()
-        masks = rules.links[rules.targets.offsets[rule] : rules.targets.offsets[rule + 1]].tolist()
         return Node(
             side(pattern, table.source_vocabulary),
             side(rules.targets[rule].tolist(), table.target_vocabulary),
             tuple(kbest.step_spans[step].tolist()),
-            [
-                (f, e)
-                for e, mask in enumerate(masks)
-                for i, f in enumerate(positions)
-                if mask >> i & 1
-            ],
+            [(positions[f], e) for f, e in rules.links_of(rule)],
             step,
         )
 

@@ -46,10 +46,8 @@ def force(translator: Translator, source: Sequence[str], target: Sequence[str]) 
     if best is None:
         return None
     lm, steps = translator.lm.score([target]), np.array(best.steps, np.int32).reshape(-1, 4)
-    total, glue = (
-        best.score + scores.lm_weight * lm,
-        np.array([max(best.pieces - 1, 0)], np.float32),
-    )
+    total = best.score + scores.lm_weight * lm
+    glue = np.array([max(best.pieces - 1, 0)], np.float32)
     rules = Ragged(steps[:, 0], np.array([0, len(steps)]))
     return KBest(table, np.array([0, 1]), total, lm, glue, words, rules, steps[:, 1], steps[:, 2:])
 

@@ -16,10 +16,8 @@ def oracle(statistics: np.ndarray, offsets: np.ndarray) -> Quality:
     chosen = max(starts, key=lambda choice: quality(statistics[choice]).bleu)
     total = statistics[chosen].sum(0)
     for sentence in np.tile(np.arange(len(chosen)), _PASSES):
-        rest, rows = (
-            total - statistics[chosen[sentence]],
-            statistics[offsets[sentence] : offsets[sentence + 1]],
-        )
+        rest = total - statistics[chosen[sentence]]
+        rows = statistics[offsets[sentence] : offsets[sentence + 1]]
         bleus = bleu_of_sums(rest + rows)
         if bleus.max() > 0:
             chosen[sentence] = offsets[sentence] + bleus.argmax()

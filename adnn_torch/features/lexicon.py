@@ -66,9 +66,7 @@ class NeuralLexicon(RuleFeature):
         scores = functional.logsigmoid(self.logits(rules.sentences))
         scores[:, :UNKNOWN] = 0  # non-terminals
         targets = rules.target_rows
-        words, owners = (
-            capped(rules.tensor(targets.values), self.target_words),
-            rules.tensor(targets.rows),
-        )
+        words = capped(rules.tensor(targets.values), self.target_words)
+        owners = rules.tensor(targets.rows)
         terms = scores.take(rules.sentence_ids[owners] * self.target_words + words)
         return scores.new_zeros(len(rules)).index_add_(0, owners, terms)

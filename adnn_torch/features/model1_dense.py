@@ -46,11 +46,9 @@ class Model1Dense(RuleFeature):
         )
 
     def fit(self, data: TrainingData) -> None:
-        source, target, links = (
-            data.bitext.source.sentences,
-            data.bitext.target.sentences,
-            data.alignment,
-        )
+        source = data.bitext.source.sentences
+        target = data.bitext.target.sentences
+        links = data.alignment
         self.forwards.estimate(source, target, _FLOOR)
         self.backwards.estimate(target, source, _FLOOR)
         for side, (text, flags) in enumerate(

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,7 @@ from adnn_torch.features.base import RuleFeature, Sizes, TrainingData
 from adnn_torch.features.batch import RuleBatch
 from adnn_torch.features.corpus_training import Schedule, padded, with_unknowns
 from adnn_torch.features.embedding import capped
-from adnn_torch.features.word_events import MAX_FERTILITY, WordEvents, word_events
+from adnn_torch.features.word_events import MAX_FERTILITY, Events, WordEvents, word_events
 from adnn_torch.nn.sentence_encoders import RecurrentEncoder, word_softmax
 from adnn_torch.ragged import gather_rows, offsets_of, row_ids
 
@@ -40,17 +41,13 @@ class RuleSelection(RuleFeature):
     ) -> None:
         super().__init__()
         self.source_words = min(sizes.source_words, source_vocabulary)
-        self.outcomes = (
-            min(sizes.target_words, target_vocabulary),
-            MAX_FERTILITY + 1,
-            _INSERTED_WORDS,
-        )
+        self.target_words = min(sizes.target_words, target_vocabulary)
         self.schedule = Schedule(**(training or {}))
         self.encoder = RecurrentEncoder(self.source_words, dimension, dropout)
         self.hidden = nn.Sequential(nn.Linear(self.encoder.width, dimension), nn.Tanh())
-        self.translation = word_softmax(dimension, self.outcomes[0])
-        self.fertility = nn.Linear(dimension, self.outcomes[1])
-        self.insertion = nn.Linear(dimension, self.outcomes[2])
+        self.translation = word_softmax(dimension, self.target_words)
+        self.fertility = nn.Linear(dimension, MAX_FERTILITY + 1)
+        self.insertion = nn.Linear(dimension, _INSERTED_WORDS)
         self.order = nn.Linear(self.encoder.width, 2 * _ORDER_RANK)
         self.requires_grad_(False)
 
@@ -69,93 +66,87 @@ class RuleSelection(RuleFeature):
             sentences = padded(source, rows, self.source_words, data.device)
             targets, links = target.sentences.take(rows), data.alignment.take(rows)
             f = links.rows * sentences.shape[1] + links.values[:, 0]
-            events = word_events(
-                sentences.cpu().numpy(),
-                targets,
-                f,
-                targets.offsets[links.rows] + links.values[:, 1],
-            )
+            e = targets.offsets[links.rows] + links.values[:, 1]
+            events = word_events(sentences.cpu().numpy(), targets, f, e)
             return self._loss(self.encoder(with_unknowns(sentences, source)), events) / len(rows)
 
         self.schedule.run(self, loss, data)
 
     def _loss(self, states: Tensor, events: WordEvents) -> Tensor:
+        tensor = partial(torch.as_tensor, device=states.device)
         hidden, length = self.hidden(states).flatten(0, 1), states.shape[1]
         left, right = events.neighbours.T
-        pairs, swapped = (
-            torch.as_tensor(a, device=states.device)
-            for a in (left * length + right % length, events.swapped)
-        )
+        pairs, swapped = tensor(left * length + right % length), tensor(events.swapped).float()
         logits = self._swap_logits(states).flatten().index_select(0, pairs)
-        loss = functional.binary_cross_entropy_with_logits(logits, swapped.float(), reduction="sum")
-        for head, size, found in zip(
-            (self.translation, self.fertility, self.insertion),
-            self.outcomes,
-            events[:3],
-            strict=True,
+        loss = functional.binary_cross_entropy_with_logits(logits, swapped, reduction="sum")
+
+        source, word, share = map(tensor, events.translations)
+        if len(source):
+            word = capped(word.long(), self.target_words)
+            loss = loss - self.translation(hidden.index_select(0, source), word).output @ share
+        for head, found in (
+            (self.fertility, events.fertilities),
+            (self.insertion, events.insertions),
         ):
-            source, outcome, share = (
-                torch.as_tensor(array, device=states.device) for array in found
-            )
-            inputs, outcome = hidden.index_select(0, source), capped(outcome.long(), size)
-            if head is self.translation:
-                loss = loss - head(inputs, outcome).output @ share if len(share) else loss
-            else:
-                loss = (
-                    loss + functional.cross_entropy(head(inputs), outcome, reduction="none") @ share
-                )
+            source, outcome, share = map(tensor, found)
+            logits = head(hidden.index_select(0, source))
+            outcome = capped(outcome.long(), head.out_features)
+            loss = loss + functional.cross_entropy(logits, outcome, reduction="none") @ share
         return loss
 
     def forward(self, rules: RuleBatch) -> Tensor:
-        # Events are found once per distinct rule, and looked up at each of its sites.
-        distinct, places = rules.distinct(with_sites=False)
-        events, symbols = _events_of(distinct), distinct.source_array.shape[1]
-        positions, sentence_ids = (
-            rules.table.sites.positions[rules.sites].ravel(),
-            rules.sentence_ids.cpu().numpy(),
-        )
+        placed = _PlacedEvents(rules)
+        states = self.encoder(capped(rules.sentences, self.source_words))
+        hidden, events = self.hidden(states[rules.sentences != 0]), placed.events
+        values = [
+            placed.total(events.translations, self.translation.log_prob(hidden)),
+            placed.total(events.fertilities, self.fertility(hidden).log_softmax(1)),
+            placed.total(events.insertions, self.insertion(hidden).log_softmax(1)),
+            placed.total_of_swaps(self._swap_logits(states)),
+        ]
+        return torch.stack(values, 1)
 
-        def at_sites(sources: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-            """For every event of every candidate: which event, and which candidate."""
-            found, offsets = gather_rows(
-                offsets_of(np.bincount(sources // symbols, minlength=len(distinct))), places
-            )
-            return found, row_ids(offsets)
 
-        states, real = (
-            self.encoder(capped(rules.sentences, self.source_words)),
-            rules.sentences != 0,
-        )
-        hidden = self.hidden(states[real])
-        first_token = offsets_of(real.sum(1).cpu().numpy())[sentence_ids]
-        tables = (
-            self.translation.log_prob(hidden),
-            self.fertility(hidden).log_softmax(1),
-            self.insertion(hidden).log_softmax(1),
-        )
-        values = hidden.new_zeros(self.width, len(rules))
-        for total, table, (source, outcome, share) in zip(values, tables, events[:3], strict=False):
-            event, candidate = at_sites(source)
-            token = (
-                first_token[candidate] + positions[candidate * symbols + (source % symbols)[event]]
-            )
-            cells = (
-                rules.tensor(token) * table.shape[1]
-                + capped(rules.tensor(outcome), table.shape[1])[event]
-            )
-            total.index_add_(
-                0, rules.tensor(candidate), table.take(cells) * rules.tensor(share[event])
-            )
+class _PlacedEvents:
+    """Events are found once per distinct rule, and looked up at each of its sites."""
 
-        # Only swaps are scored: the odds against monotone order, which is what glue gives.
-        swaps = events.neighbours[events.swapped]
-        event, candidate = at_sites(swaps[:, 0])
-        left, right = (candidate[:, None] * symbols + swaps[event] % symbols).T
+    def __init__(self, rules: RuleBatch) -> None:
+        self.rules = rules
+        self.distinct, self.places = rules.distinct(with_sites=False)
+        self.events, self.width = _events_of(self.distinct), self.distinct.source_array.shape[1]
+        self.positions = rules.table.sites.positions[rules.sites].ravel()
+        self.sentence_ids = rules.sentence_ids.cpu().numpy()
+        lengths = (rules.sentences != 0).sum(1).cpu().numpy()
+        self.first_token = offsets_of(lengths)[self.sentence_ids]
+
+    def total(self, events: Events, log_p: Tensor) -> Tensor:
+        """[candidates], from `log_p`, which is [tokens, outcomes]."""
+        tensor, outcomes = self.rules.tensor, log_p.shape[1]
+        event, candidate = self._at_sites(events.source)
+        symbol = candidate * self.width + (events.source % self.width)[event]
+        token = tensor(self.first_token[candidate] + self.positions[symbol])
+        cells = token * outcomes + capped(tensor(events.outcome), outcomes)[event]
+        return self._sum(candidate, log_p.take(cells) * tensor(events.share[event]))
+
+    def total_of_swaps(self, logits: Tensor) -> Tensor:
+        """Only swaps are scored: by their odds against monotone order, which is what glue gives."""
+        swaps, positions = self.events.neighbours[self.events.swapped], self.positions
+        event, candidate = self._at_sites(swaps[:, 0])
+        left, right = (candidate[:, None] * self.width + swaps[event] % self.width).T
+        # A non-terminal stands for its word nearest the boundary.
         left = np.where(positions[left] >= 0, positions[left], positions[left + 1] - 1)
         right = np.where(positions[right] >= 0, positions[right], positions[right - 1] + 1)
-        pairs = [rules.tensor(a).long() for a in (sentence_ids[candidate], left, right)]
-        values[3].index_add_(0, rules.tensor(candidate), self._swap_logits(states)[tuple(pairs)])
-        return values.T
+        cells = (self.rules.tensor(a).long() for a in (self.sentence_ids[candidate], left, right))
+        return self._sum(candidate, logits[tuple(cells)])
+
+    def _at_sites(self, sources: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """For every event of every candidate: which event, and which candidate."""
+        per_rule = np.bincount(sources // self.width, minlength=len(self.distinct))
+        found, offsets = gather_rows(offsets_of(per_rule), self.places)
+        return found, row_ids(offsets)
+
+    def _sum(self, candidate: np.ndarray, terms: Tensor) -> Tensor:
+        return terms.new_zeros(len(self.rules)).index_add_(0, self.rules.tensor(candidate), terms)
 
 
 def _events_of(rules: RuleBatch) -> WordEvents:

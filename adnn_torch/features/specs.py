@@ -20,6 +20,7 @@ Allowed = Collection[str | type]  # module names, dotted class names, or classes
 
 TARGET = "_target_"
 _OWN_PACKAGE = "adnn_torch.features."
+_LIBRARIES = ("adnn_torch.", "torch.", "builtins")
 
 
 def name_of(cls: type) -> str:
@@ -79,21 +80,29 @@ def source_code(target: str, allowed: Allowed) -> str:
     cls = resolve({TARGET: target}, allowed)
     if cls.__module__.startswith(_OWN_PACKAGE):
         return ""
+    # The class as loaded: in a notebook it has no file, and a file may be newer than it is.
+    own = (base for base in cls.__mro__ if not base.__module__.startswith(_LIBRARIES))
+    members = [item for base in own for item in vars(base).items() if item[0] != "__firstlineno__"]
+    text = repr(_fingerprint(members))
     with suppress(OSError, TypeError):
-        return inspect.getsource(inspect.getmodule(cls) or cls)
-    # A class from a notebook has no file, but its methods have code.
-    methods = (
-        m for base in cls.__mro__ if base.__module__ == cls.__module__ for m in vars(base).items()
-    )
-    return repr(
-        [(name, _fingerprint(getattr(value, "__code__", value))) for name, value in methods]
-    )
+        text += inspect.getsource(inspect.getmodule(cls) or cls)
+    return text
 
 
-def _fingerprint(value: object) -> object:
-    if inspect.iscode(value):
-        return value.co_code, value.co_names, [_fingerprint(c) for c in value.co_consts]
-    return value if isinstance(value, int | float | str | tuple) else None
+def _fingerprint(value: Any) -> object:
+    """What a class's member does, without any memory address."""
+    value = inspect.unwrap(getattr(value, "fget", None) or getattr(value, "func", value))
+    if inspect.isfunction(value):
+        value = value.__code__, value.__defaults__, value.__kwdefaults__
+    elif inspect.iscode(value):
+        value = value.co_code, value.co_names, value.co_consts
+    elif isinstance(value, Mapping):
+        value = list(value.items())
+    if isinstance(value, set | frozenset):
+        return sorted(repr(_fingerprint(item)) for item in value)
+    if isinstance(value, list | tuple):
+        return [_fingerprint(item) for item in value]
+    return value if isinstance(value, int | float | str | bytes) else type(value).__name__
 
 
 def _is_spec(value: object) -> bool:

@@ -23,7 +23,7 @@ from adnn_torch.grammar.fixed import Rule
 from adnn_torch.grammar.table import RuleTable
 from adnn_torch.lm.arpa import respelled_lines
 from adnn_torch.progress import log, track
-from adnn_torch.storage import atomic, link_or_copy, write_lines
+from adnn_torch.storage import atomic, is_occupied, link_or_copy, write_lines
 
 Spell = Callable[[str], str]
 
@@ -50,12 +50,12 @@ def export(
                 f"{name} scores a rule differently at each place in a sentence, which a grammar "
                 "file cannot say; export a model without it."
             )
-    if folder.exists() and (folder.is_file() or any(folder.iterdir())):
+    if is_occupied(folder):
         raise InputError(f"{folder} exists and is not an empty folder; choose another.")
     if translator.reranker:
         log.warning("the export holds the first pass only, not rescoring or MBR.")
     spell = moses_rules.escape if escape and dialect == "moses" else _escape_syntax
-    with atomic(folder.absolute()) as scratch:
+    with atomic(folder.resolve()) as scratch:
         write_lines(scratch / "input.txt", (" ".join(map(spell, words)) for words in sentences))
         table = translator.table(sentences)
         lm = _write_lm(translator, table, spell, scratch)
@@ -100,20 +100,9 @@ def _rules(
     for pattern in track(range(len(rules.patterns)), "writing rules"):
         source = side(rules.patterns[pattern], table.source_vocabulary.word)
         for rule in range(rules.offsets[pattern], rules.offsets[pattern + 1]):
-            masks = rules.links[
-                rules.targets.offsets[rule] : rules.targets.offsets[rule + 1]
-            ].tolist()
-            yield Rule(
-                source,
-                side(rules.targets[rule], table.target_vocabulary.word),
-                dict(zip(names, values[rule].tolist(), strict=True)),
-                [
-                    (f, e)
-                    for f in range(len(source))
-                    for e, mask in enumerate(masks)
-                    if mask >> f & 1
-                ],
-            )
+            target = side(rules.targets[rule], table.target_vocabulary.word)
+            features = dict(zip(names, values[rule].tolist(), strict=True))
+            yield Rule(source, target, features, rules.links_of(rule))
 
 
 def _escape_syntax(word: str) -> str:

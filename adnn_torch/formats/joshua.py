@@ -22,6 +22,7 @@ from adnn_torch.formats.report import (
 )
 from adnn_torch.formats.rule_lines import read_bracketed_rules, read_fields
 from adnn_torch.grammar.fixed import FixedGrammar
+from adnn_torch.progress import log
 
 _BUILT_IN = {
     "lm_0": ({LM: LOG10_E}, 0.0),
@@ -42,7 +43,8 @@ _FIXED_SETTINGS = {  # Joshua ignores case, dashes and underscores in keys
     "threads": r"\d+",
     "numparalleldecoders": r"\d+",
 }
-_GLUE_RULES = {"<s>": 0, "[GOAL,1] [X,2]": -1, "[GOAL,1] </s>": 0}
+_WHOLE_SENTENCE = "<s> [X,1] </s>"
+_GLUE_RULES = {"<s>": 0, "[GOAL,1] [X,2]": -1, "[GOAL,1] </s>": 0, _WHOLE_SENTENCE: 0}
 _LANGUAGE_MODELS = ("LanguageModel", "StateMinimizingLanguageModel")
 
 
@@ -128,3 +130,5 @@ def _add_grammar(config: _Config, options: dict[str, str], path: Path, where: st
             cost = _GLUE_RULES.get(" ".join(fields[1])) if len(fields) > 3 else None
             if fields[1:2] != fields[2:3] or [number(v, place) for v in fields[-1]] != [cost]:
                 raise unsupported(place, "a glue rule other than Joshua's standard ones")
+            if " ".join(fields[1]) == _WHOLE_SENTENCE:
+                log.warning(f"{place}: a one-piece sentence gets tm_glue_0=1 here, not 0.")

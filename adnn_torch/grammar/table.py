@@ -36,6 +36,12 @@ class Rules:
     def pattern_ids(self) -> np.ndarray:
         return row_ids(self.offsets)
 
+    def links_of(self, rule: int) -> list[tuple[int, int]]:
+        """(source symbol, target symbol), sorted."""
+        start, stop = self.targets.offsets[rule : rule + 2]
+        masks = list(enumerate(self.links[start:stop].tolist()))
+        return [(f, e) for f in range(self.patterns.shape[1]) for e, mask in masks if mask >> f & 1]
+
     def take(self, rules: np.ndarray) -> tuple[Rules, np.ndarray]:
         """The rules with these increasing ids, and the former ids of their patterns."""
         patterns, counts = np.unique(self.pattern_ids[rules], return_counts=True)

@@ -18,7 +18,12 @@ from adnn_torch.storage import atomic
 
 def save_tensors(path: Path, tensors: Mapping[str, Tensor], notes: Any = None) -> None:
     with atomic(path) as scratch:
-        plain = {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}
+        plain, seen = {}, set()
+        for name, tensor in tensors.items():
+            plain[name] = tensor = tensor.detach().cpu().contiguous()
+            if (memory := tensor.untyped_storage().data_ptr()) in seen:
+                plain[name] = tensor.clone()  # safetensors refuses tied weights
+            seen.add(memory)
         try:
             save_file(plain, scratch, {"notes": json.dumps(notes)})
         except SafetensorError as error:

@@ -9,7 +9,7 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import asdict, dataclass, is_dataclass
+from dataclasses import dataclass, fields, is_dataclass
 from pathlib import Path
 from typing import Any
 
@@ -68,7 +68,7 @@ class Cache:
 
 def _plain(value: Any) -> Any:
     if is_dataclass(value) and not isinstance(value, type):
-        return [type(value).__name__, *(_plain(getattr(value, name)) for name in asdict(value))]
+        return [type(value).__name__, *(_plain(getattr(value, f.name)) for f in fields(value))]
     return [_plain(item) for item in value] if isinstance(value, list | tuple) else value
 
 

@@ -43,6 +43,7 @@ def grouped(outputs: Sequence[Output]) -> dict[str, list[Output]]:
     for step, settings, members in groups:
         rivals = [other for name, other, _ in groups if name == step and other is not settings]
         keys = [key for key in settings if any(other.get(key) != settings[key] for other in rivals)]
+        keys = [key for key in keys if key.endswith(".name")] or keys
         detail = ", ".join(f"{key}={settings[key]}" for key in keys)
         if rivals and not 0 < len(keys) <= _LABEL_SETTINGS:
             detail = str(members[0][0].path)

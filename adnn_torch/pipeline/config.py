@@ -46,6 +46,9 @@ class DataConfig:
 
     def __post_init__(self) -> None:
         require_range("data.max_length", self.max_length, 1, MAX_SENTENCE_LENGTH)
+        splits = self.train, self.tune, self.dev, self.test
+        if self.synthetic and (self.dir or any(s.src or s.tgt or s.file for s in splits)):
+            raise InputError("your own files would be mixed with the demo corpus; add data=files.")
         if self.src == self.tgt:
             raise InputError(f"data.src and data.tgt are both {self.src}; name two languages.")
 
@@ -140,9 +143,9 @@ class TrainConfig:
             require_choice("metrics", metric, *METRICS)
         added = [name for step in self.steps.values() for name in step.add]
         for name in (*self.steps, *added):
-            if not re.fullmatch(r"[A-Za-z]\w*", name, re.ASCII):
+            if not re.fullmatch(r"[A-Za-z]\w*", name, re.ASCII) or name == "source":
                 raise InputError(
-                    f"{name!r} cannot name a step or feature; use letters, digits and _."
+                    f"{name!r} cannot name a step or feature; use another of letters, digits and _."
                 )
         for name in added:
             if (

@@ -35,21 +35,17 @@ def cross_fit(
     vocabularies = train.source.vocabulary, train.target.vocabulary
     shards: list[Callable[[], Pool]] = []
     bleus = []
-    for number, (fold, decoded) in enumerate(
-        _folds(len(train), settings.folds, settings.sentences), 1
-    ):
+    folds = _folds(len(train), settings.folds, settings.sentences)
+    for number, (fold, decoded) in enumerate(folds, 1):
         rest = materials.without(fold, f"fold {number}")
         refitted = {name: rest.feature(name) for name in names}
         features = {name: cast(RuleFeature, module) for name, (module, _) in refitted.items()}
         inputs = [decoder_key, rest.digest, decoded.tolist(), settings.nbest, settings.shard]
         inputs += [key for _, key in refitted.values()]
-        stage = materials.stage(
-            f"fold {number}", inputs, partial(_decode_fold, rest, decoder, features, decoded)
-        )
-        shards += [
-            partial(load_shard, f, model, *vocabularies)
-            for f in sorted(stage.folder.glob("shard-*"))
-        ]
+        build = partial(_decode_fold, rest, decoder, features, decoded)
+        stage = materials.stage(f"fold {number}", inputs, build)
+        for shard in sorted(stage.folder.glob("shard-*")):
+            shards.append(partial(load_shard, shard, model, *vocabularies))
         bleus.append(read_json(stage.folder / "bleu.json"))
         log.info(f"  fold {number}: BLEU {bleus[-1]:.2f} on {len(decoded)} sentences")
     return shards, bleus

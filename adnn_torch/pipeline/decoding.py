@@ -203,7 +203,7 @@ def _path(text: str) -> Path:
 
 
 def _load(config: DecodeConfig, model: str | None) -> tuple[Translator, Report]:
-    device = choose_device(config.device)
+    device = choose_device(config.device, config.cluster)
     if model:
         translator = load_model(_path(model), device, config.allow)
         report = Report.of(translator.model)
@@ -250,10 +250,12 @@ def _translate(state: tuple[DecodeConfig, Translator, Report], batch: Batch) -> 
 
 @contextmanager
 def _output(name: str | None) -> Iterator[BinaryIO]:
-    if name is None:
+    if name is None or name in ("-", "/dev/stdout"):
         yield sys.stdout.buffer
-    elif _path(name).exists() and not _path(name).is_file():  # a device or a named pipe
-        with _path(name).open("wb") as file:
+    elif name.startswith(("/dev/fd/", "/proc/")) or (
+        _path(name).exists() and not _path(name).is_file()
+    ):
+        with _path(name).open("ab") as file:  # a device or a pipe, which cannot be replaced
             yield file
     else:
         with atomic(_path(name).resolve()) as scratch, scratch.open("wb") as file:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from itertools import chain, islice
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -136,9 +136,7 @@ def _tokenizers(config: TrainConfig, train: list[Path]) -> Tokenizers:
     )
     if text.case == "truecase":
         for side, tokenizer in enumerate(tokenizers):
-            tokenizer.learn_case(
-                row[side] for row in islice(corpus.read_rows(train), data.train.lines)
-            )
+            tokenizer.learn_case(row[side] for row in corpus.read_rows(train, data.train.lines))
     return tokenizers
 
 

@@ -162,11 +162,13 @@ class Materials:
     def feature(self, name: str) -> tuple[FittedModule, str]:
         """The module of `features.<name>` once it is fitted, and a key to its contents."""
         spec, config = self.config.features[name], self.config
-        torch.manual_seed(config.seed)
-        module = specs.build(spec, self.sizes, self.allowed).to(self.device)
+
+        def fresh() -> FittedModule:
+            torch.manual_seed(config.seed)
+            return specs.build(spec, self.sizes, self.allowed).to(self.device)
 
         def build(output: Path, scratch: Path, monitor: Monitor) -> None:
-            data = self.training_data(scratch, monitor)
+            data, module = self.training_data(scratch, monitor), fresh()
             torch.manual_seed(config.seed)
             module.fit(data)
             save_tensors(output / "state.safetensors", module.state_dict())
@@ -176,5 +178,6 @@ class Materials:
         inputs = [spec, code, self.digest, texts]
         inputs += [config.embedding.training, config.seed, self.arithmetic]
         stage = self.monitored_stage(f"feature {name}", inputs, build)
+        module = fresh()  # never the fitted object: a saved model has only its state to go on
         module.load_state_dict(load_tensors(stage.folder / "state.safetensors")[0])
         return module.eval(), stage.key

@@ -22,54 +22,51 @@ from adnn_torch.features.rescorer import Rescorer
 from adnn_torch.grammar.extraction import CorpusGrammar, ExtractionSettings
 from adnn_torch.lm.model import ARPA_NAME, BINARY_NAME, LanguageModel
 from adnn_torch.optim.checkpoint import load_tensors, prefixed, save_tensors, under
-from adnn_torch.storage import atomic, file_digest, link_or_copy, read_json, write_json
+from adnn_torch.storage import atomic, file_digest, is_occupied, link_or_copy, read_json, write_json
 
 FORMAT_VERSION = 1
 MANIFEST = "model.json"
 
 _PARAMETERS = "parameters.safetensors"
+_ENTRIES = {MANIFEST, _PARAMETERS, BINARY_NAME, ARPA_NAME, "index"}
 
 
 def save_model(translator: Translator, folder: Path) -> None:
     grammar, model, reranker = translator.grammar, translator.model, translator.reranker
     if not isinstance(grammar, CorpusGrammar):
         raise InputError("another toolkit's model cannot be saved as ours; keep its own files.")
-    if (
-        folder.exists()
-        and not (folder / MANIFEST).exists()
-        and (folder.is_file() or any(folder.iterdir()))
-    ):
-        raise InputError(f"{folder} exists and is not a model; choose another folder.")
-    with atomic(folder) as scratch:
+    there = {path.name for path in folder.glob("*")}
+    if is_occupied(folder) and not {MANIFEST, _PARAMETERS} <= there <= _ENTRIES:
+        raise InputError(
+            f"{folder} holds files that are not a model's; move them, or save elsewhere."
+        )
+    tensors = prefixed("model", model.state_dict())
+    del tensors[f"model/weights.{DENSE}"]  # they go in the manifest, where people can edit them
+    second_pass = None
+    if reranker:
+        tensors |= prefixed("reranker", reranker.state_dict())
+        second_pass = {
+            "k": reranker.k,
+            "mbr_sharpness": reranker.mbr_sharpness,
+            "rescorers": reranker.specs,
+            "order": [*model.dense_names, *model.features, *reranker.rescorers],
+        }
+    with atomic(folder.resolve()) as scratch:
         grammar.save(scratch / "index")
         link_or_copy(translator.lm.path, scratch / BINARY_NAME)
+        save_tensors(scratch / _PARAMETERS, tensors)
+        checked = sorted(filter(Path.is_file, scratch.rglob("*")))
         if translator.lm.arpa:
             link_or_copy(translator.lm.arpa, scratch / ARPA_NAME)
-        tensors = prefixed("model", model.state_dict())
-        del tensors[
-            f"model/weights.{DENSE}"
-        ]  # they are in the manifest, where people can edit them
-        save_tensors(
-            scratch / _PARAMETERS,
-            tensors | prefixed("reranker", reranker.state_dict() if reranker else {}),
-        )
-        files = sorted(
-            path for path in scratch.rglob("*") if path.is_file() and path.name != ARPA_NAME
-        )
         manifest = {
             "format_version": FORMAT_VERSION,
             "written_by": f"adnn-torch {__version__}",
             "weights": model.dense_weights,
             "features": model.specs,
-            "reranker": reranker
-            and {
-                "k": reranker.k,
-                "mbr_sharpness": reranker.mbr_sharpness,
-                "rescorers": reranker.specs,
-            },
+            "reranker": second_pass,
             "pop_limit": translator.pop_limit,
             "grammar": asdict(grammar.settings),
-            "sha256": {path.relative_to(scratch).as_posix(): file_digest(path) for path in files},
+            "sha256": {path.relative_to(scratch).as_posix(): file_digest(path) for path in checked},
             "tokenizers": [asdict(tokenizer) for tokenizer in translator.tokenizers],
         }
         write_json(scratch / MANIFEST, manifest)
@@ -78,11 +75,8 @@ def save_model(translator: Translator, folder: Path) -> None:
 def load_model(folder: Path, device: torch.device, allowed: specs.Allowed = ()) -> Translator:
     path = folder / MANIFEST
     if not path.is_file():
-        remedy = (
-            f"did you mean {folder / 'model'}?"
-            if (folder / "model").is_dir()
-            else "check the path."
-        )
+        inner = folder / "model"
+        remedy = f"did you mean {inner}?" if inner.is_dir() else "check the path."
         raise InputError(f"{folder}: it is not a model folder, as it has no {MANIFEST}; {remedy}")
     manifest = read_json(path)
     try:
@@ -92,7 +86,7 @@ def load_model(folder: Path, device: torch.device, allowed: specs.Allowed = ()) 
                 f"reads up to {FORMAT_VERSION}; upgrade adnn-torch."
             )
         _verify(folder, manifest["sha256"])
-        return _assemble(folder, manifest, device, allowed)
+        return _assemble(folder.resolve(), manifest, device, allowed)
     except InputError:
         raise
     except (AttributeError, KeyError, RuntimeError, TypeError, ValueError) as error:
@@ -127,6 +121,10 @@ def _assemble(
         )
         return module
 
+    if second := manifest["reranker"]:  # its weights go by position, and JSON keeps no order
+        for parent, key in (manifest, "weights"), (manifest, "features"), (second, "rescorers"):
+            names = sorted(parent[key], key=second["order"].index)
+            parent[key] = {name: parent[key][name] for name in names}
     for name in manifest["weights"]:
         require_choice(f"{folder / MANIFEST}: a feature", name, *INITIAL_WEIGHTS)
     model, state = AdditiveModel(manifest["weights"]).to(device).eval(), under("model", tensors)
@@ -134,7 +132,7 @@ def _assemble(
         model.add(name, cast(RuleFeature, restored(spec, state, f"features.{name}.")), spec)
         model.weights[name].data.copy_(state[f"weights.{name}"])
     reranker, state = None, under("reranker", tensors)
-    if second := manifest["reranker"]:
+    if second:
         reranker = Reranker(model, second["k"], second["mbr_sharpness"])
         for name, spec in second["rescorers"].items():
             reranker.add(name, cast(Rescorer, restored(spec, state, f"rescorers.{name}.")), spec)

@@ -18,6 +18,7 @@ RESULTS = "results.json"
 
 _IDENTITY = "run.json"
 _OUTPUTS = ("model", "translations", "tensorboard", RESULTS, "config.yaml", "weights.txt")
+_OPEN_GROUPS = ("sha256", "features", "system", "tuners", "optimizer", "autoencoder")  # any keys
 _ABSENT = "(not set)"
 
 
@@ -60,11 +61,7 @@ class RunFolder:
             return
         there = self.identity
         # A setting that an earlier release did not have is no difference.
-        keys = [
-            key
-            for key in there | identity
-            if key in there or key.startswith(("sha256", "features", "system"))
-        ]
+        keys = [key for key in there | identity if key in there or key.startswith(_OPEN_GROUPS)]
         keys.sort(key=lambda key: not key.endswith("name"))
         differences = [
             f"{key} is {there.get(key, _ABSENT)} there and {identity.get(key, _ABSENT)} here"

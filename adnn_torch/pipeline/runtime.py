@@ -12,8 +12,11 @@ from threadpoolctl import threadpool_limits
 from adnn_torch.errors import InputError, require_choice, require_range
 
 
-def choose_device(name: str) -> torch.device:
+def choose_device(name: str, cluster: str | None = None) -> torch.device:
     require_choice("device", name, "auto", "cpu", "cuda")
+    if cluster:
+        require_choice("with cluster=, whose tasks have no GPU, device", name, "auto", "cpu")
+        return torch.device("cpu")
     if name == "cuda" and not torch.cuda.is_available():
         raise InputError("device=cuda, but torch finds no CUDA device; use device=cpu.")
     return torch.device("cuda" if name != "cpu" and torch.cuda.is_available() else "cpu")

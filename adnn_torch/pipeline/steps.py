@@ -52,6 +52,8 @@ def check_steps(materials: Materials) -> None:
             raise InputError(f"step {name}: reranking steps come last, with pro, mert or mira.")
         if step.cross_fit and not tuner.trains_networks:
             raise InputError(f"step {name}: only the trainer can cross-fit; set its tuner to that.")
+        if isinstance(tuner, Trainer):
+            tuner.make_optimizer([torch.zeros(1, requires_grad=True)])
         reranking = step.rerank
         for feature in step.add:
             module = specs.build(config.features[feature], materials.sizes, materials.allowed)
@@ -85,11 +87,11 @@ class Steps:
         """Returns what the step has to report."""
         config, translator = self.config, self.translator
         seed = config.post_seed if step.post and config.post_seed is not None else config.seed
-        tuner, before = (
-            tuner_of(config, step),
-            copy.deepcopy(translator.model) if step.cross_fit else None,
-        )
-        inputs = [self.key, self._add_features(step), tuner, seed, config.nbest, step.mbr_sharpness]
+        tuner = tuner_of(config, step)
+        # Folds are decoded by the model as it stands, so that many steps can share their lists.
+        before = copy.deepcopy(translator.model) if step.cross_fit else None
+        inputs = [self.key, self._add_features(step), tuner, seed, config.nbest]
+        inputs.append(["rerank", *step.mbr_sharpness] if step.rerank else [])
         if translator.model.features or translator.reranker:
             inputs.append(self.materials.arithmetic)
         if step.cross_fit:
@@ -113,12 +115,10 @@ class Steps:
             assert held_out
             held_out.table.memo.clear()  # score as a saved model will
             best = self.translator.decode(held_out.table).best()
-            write_lines(
-                output / "output.txt", map(self.translator.tokenizers.target.detokenize, best)
-            )
+            write_lines(output / "output.txt", map(tokenizer.detokenize, best))
 
-        inputs = [self.key, self.materials.inputs.held_out[split].digest, self.config.text]
-        inputs.append(self.translator.tokenizers.target)
+        tokenizer = self.translator.tokenizers.target
+        inputs = [self.key, self.materials.inputs.held_out[split].digest, tokenizer]
         stage = self.materials.stage(f"translation of {split} by {name}", inputs, build)
         return list(read_lines(stage.folder / "output.txt"))
 

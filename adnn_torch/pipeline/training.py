@@ -36,21 +36,25 @@ def run_training(
 ) -> RunFolder:
     """`classes` are features that have no importable name. In a sweep, run_dir holds all runs."""
     config = checked(composed)
-    device, threads = choose_device(config.device), choose_threads(config.threads)
+    device, threads = choose_device(config.device, config.cluster), choose_threads(config.threads)
     cache = Cache(user_path(config.cache_dir))
     with cache.uncached("reading"):
         inputs = read_inputs(config, cache)
-    resolved = cast(dict[str, Any], OmegaConf.to_container(composed, resolve=True))
+    # Whoever writes a config has chosen the code that it names.
+    named = [target for spec in config.features.values() for target in specs.targets(spec)]
+    allowed = [*classes, *named]
+    digests = inputs.digests
+    if code := "".join(specs.source_code(target, allowed) for target in named):
+        digests["feature_code"] = digest(code)
+    resolved = _resolved(composed, config)
     settings = {key: value for key, value in resolved.items() if key not in _CIRCUMSTANCES}
-    identity = flattened(settings | {"sha256": inputs.digests})
+    identity = flattened(settings | {"system.order": list(config.steps), "sha256": digests})
     path = user_path(config.run_dir or "runs")
     if sweeping or not config.run_dir:
         path /= f"{config.data.name}-{config.system.name}-{digest(identity)[:8]}"
 
     run, board = RunFolder(path), Board(path / "tensorboard")
-    # Whoever writes a config has chosen the code that it names.
-    named = [target for spec in config.features.values() for target in specs.targets(spec)]
-    materials = Materials(config, inputs, cache, board, device, threads, [*classes, *named])
+    materials = Materials(config, inputs, cache, board, device, threads, allowed)
     check_steps(materials)
     if config.lm.file:
         _ = materials.lm  # reading it is what checks it
@@ -64,6 +68,14 @@ def run_training(
         )
     log.info(f"the model is in {path / 'model'}")
     return run
+
+
+def _resolved(composed: DictConfig, config: TrainConfig) -> dict[str, Any]:
+    resolved = cast(dict[str, Any], OmegaConf.to_container(composed, resolve=True))
+    for group in "tuner", "post_tuner", "objective":  # two choices may have the same settings
+        if choice := getattr(config, group):
+            resolved[group] = {"name": type(choice).__name__} | resolved[group]
+    return resolved
 
 
 def _train(materials: Materials, run: RunFolder) -> dict[str, Any]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 
 import numpy as np
-from scipy import optimize, sparse, special
+from scipy import optimize, special
 
 from adnn_torch.errors import require_choice, require_range
 from adnn_torch.progress import log

@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any, ClassVar
 
+import torch
 from torch import Tensor
 
 from adnn_torch.decoding.model import AdditiveModel, Derivations
-from adnn_torch.errors import TrainingError, require_range
+from adnn_torch.errors import InputError, TrainingError, require_range
 from adnn_torch.features.specs import TARGET, locate
 from adnn_torch.progress import track
 from adnn_torch.tuning.objectives import Batch, MaxMargin, Objective
@@ -42,14 +43,23 @@ class Trainer(Tuner):
         super().__post_init__()
         require_range("trainer.batches", self.batches, 1)
         require_range("trainer.loss_weight", self.loss_weight, 1e-9)
-        locate(self.optimizer[TARGET])
+
+    def make_optimizer(self, parameters: Iterable[Tensor]) -> torch.optim.Optimizer:
+        options = {key: value for key, value in self.optimizer.items() if key != TARGET}
+        build = locate(self.optimizer[TARGET])
+        try:
+            return build(parameters, **options)
+        except (TypeError, ValueError) as error:
+            raise InputError(
+                f"{self.optimizer[TARGET]}: {error}; check the optimizer's options, and start "
+                "from optimizer=adam for torch's own."
+            ) from None
 
     def update(self, model: AdditiveModel, pool: Pool, round: Round) -> None:
         theta = {name: p for name, p in model.named_parameters() if p.requires_grad}
         origin = {name: round.start[name] * self.anchored for name in theta}
         mean = {name: parameter.detach().clone() for name, parameter in theta.items()}
-        options = {key: value for key, value in self.optimizer.items() if key != TARGET}
-        optimizer = locate(self.optimizer[TARGET])(theta.values(), **options)
+        optimizer = self.make_optimizer(theta.values())
         total = self.batches * (1 + len(round.shards))
         for t, (source, batch) in enumerate(
             track(self._batches(pool, round), "training", total), 1

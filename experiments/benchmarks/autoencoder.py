@@ -73,10 +73,8 @@ def main() -> None:
     start = time.perf_counter()
     widest = list(islice(stream.batches(0), arguments.steps))
     supply = arguments.steps * schedule.batch_size / (time.perf_counter() - start)
-    held_out, by_frequency = (
-        stream.held_out(),
-        np.argsort(-sum(b.sum(0) for b in widest), kind="stable"),
-    )
+    held_out = stream.held_out()
+    by_frequency = np.argsort(-sum(b.sum(0) for b in widest), kind="stable")
 
     for size in (min(size, features.width) for size in _SIZES):
         columns = np.sort(by_frequency[:size])

@@ -5,17 +5,19 @@
 
 Both extract for the tune split with span 10 and 300 samples a pattern, keep every rule, and use
 one thread. Indexing and loading are not counted. cdec's time includes writing its grammars, which
-is how it hands them to its decoder; ours are used from memory.
+is how it hands them to its decoder; ours are used from memory. It shares no work between sentences,
+so it is timed on --cdec-lines of them, evenly spaced.
 """
 
 from __future__ import annotations
 
 import argparse
 import tempfile
+from collections.abc import Sequence
 from pathlib import Path
 
 from adnn_torch.data.alignment import read_alignment
-from adnn_torch.data.bitext import Bitext, HeldOut
+from adnn_torch.data.bitext import Bitext, Sentence
 from adnn_torch.data.corpus import find_split, read_bitext, read_held_out
 from adnn_torch.data.tokenizer import Tokenizers
 from adnn_torch.formats.moses_rules import escape
@@ -26,14 +28,14 @@ from experiments.measuring import RESULTS, cpu_seconds, fastest, save
 
 
 def cdec_seconds(
-    sacompile: Path, extract: Path, train: Bitext, alignment: Ragged, tune: HeldOut
+    sacompile: Path, extract: Path, train: Bitext, alignment: Ragged, sources: Sequence[Sentence]
 ) -> float:
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         for name, sentences in (
             ("f", train.source.words()),
             ("e", train.target.words()),
-            ("input", tune.sources),
+            ("input", sources),
         ):
             write_lines(folder / name, (" ".join(map(escape, words)) for words in sentences))
         write_lines(
@@ -58,6 +60,7 @@ def main() -> None:
     parser.add_argument("alignment", type=Path)
     for program in "--sacompile", "--extract":
         parser.add_argument(program, type=lambda text: Path(text).absolute())
+    parser.add_argument("--cdec-lines", type=int, default=400)
     parser.add_argument("--results", type=Path, default=RESULTS)
     arguments = parser.parse_args()
 
@@ -65,24 +68,18 @@ def main() -> None:
         split: find_split(arguments.folder, split, *arguments.languages)
         for split in ("train", "tune")
     }
-    train, tune = (
-        read_bitext(files["train"], Tokenizers(), 200),
-        read_held_out(files["tune"], Tokenizers()),
-    )
+    train = read_bitext(files["train"], Tokenizers(), 200)
+    tune = read_held_out(files["tune"], Tokenizers())
     alignment = read_alignment(arguments.alignment, train)
     grammar = CorpusGrammar.build(train, alignment, ExtractionSettings(max_targets=0))
-    seconds = {"adnn-torch": fastest(lambda: grammar.table(tune.sources), 2)}
+    ms = {"adnn-torch": 1000 * fastest(lambda: grammar.table(tune.sources), 2) / len(tune)}
     singly = tune.sources[:50]
-    alone = fastest(lambda: [grammar.table([words]) for words in singly], 1)
+    alone = 1000 * fastest(lambda: [grammar.table([words]) for words in singly], 1) / len(singly)
+    some = tune.sources[:: max(1, len(tune) // arguments.cdec_lines)]
     if arguments.extract:
-        seconds["cdec"] = cdec_seconds(
-            arguments.sacompile, arguments.extract, train, alignment, tune
-        )
-    result = {
-        "sentences": len(tune),
-        "ms": {name: 1000 * value / len(tune) for name, value in seconds.items()},
-        "ms_one_at_a_time": 1000 * alone / len(singly),
-    }
+        programs = arguments.sacompile, arguments.extract
+        ms["cdec"] = 1000 * cdec_seconds(*programs, train, alignment, some) / len(some)
+    result = {"sentences": len(tune), "cdec_lines": len(some), "ms": ms, "ms_one_at_a_time": alone}
     save(arguments.results, f"extraction-{arguments.name}", result)
     print(result)
 

@@ -162,10 +162,8 @@ def main() -> None:
             export(model, sentences, dialect, folder, escape=False)
         decoders = {OURS: ours(folders["cdec"], arguments.repeats)}
         if arguments.moses2:
-            programs, weight = (
-                (arguments.moses2, arguments.create_probing_pt),
-                model.model.dense_weights["words"],
-            )
+            programs = (arguments.moses2, arguments.create_probing_pt)
+            weight = model.model.dense_weights["words"]
             decoders["Moses2"] = moses2(*programs, folders["moses"], weight, arguments.repeats)
         if arguments.cdec:
             decoders["cdec"] = cdec(arguments.cdec, folders["cdec"])
