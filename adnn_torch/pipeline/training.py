@@ -42,7 +42,7 @@ def run_training(
         inputs = read_inputs(config, cache)
     # Whoever writes a config has chosen the code that it names.
     named = [target for spec in config.features.values() for target in specs.targets(spec)]
-    allowed = [*classes, *named]
+    allowed: specs.Allowed = [*classes, *named]
     digests = inputs.digests
     if code := "".join(specs.source_code(target, allowed) for target in named):
         digests["feature_code"] = digest(code)
@@ -63,9 +63,9 @@ def run_training(
         results = _train(materials, run)
         write_json(path / RESULTS, results)
         last = results["steps"][results["final"]]
-        board.summarise(
-            identity, {f"final/{s}": last[s]["bleu"] for s in ("dev", "test") if s in last}
-        )
+        scores = {f"final/{split}": last[split]["bleu"] for split in results["splits"]}
+        shown = {k: v for k, v in identity.items() if v is not None and "sha256" not in k}
+        board.summarise(shown, scores)
     log.info(f"the model is in {path / 'model'}")
     return run
 

@@ -85,7 +85,8 @@ def tune(
         judged = dev or tuning
         sample = translator.search(judged.table)
         scores[judge] = quality(judged.statistics(sample))
-        if tuner.select == "last" or all(scores[judge].bleu > s[judge].bleu for s in state.history):
+        rivals = state.history[tuner.trains_networks :]  # an untrained network is no candidate
+        if tuner.select == "last" or all(scores[judge].bleu > s[judge].bleu for s in rivals):
             state.best = tunable_state(model)
         state.pool = state.pool.merged(found) if state.pool else found
         state.history.append(scores)

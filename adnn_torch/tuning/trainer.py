@@ -28,7 +28,7 @@ class Trainer(Tuner):
 
     iterations: int = 4  # MaxIter
     length_ratio: float | None = 1.0
-    batches: int = 100  # T
+    batches: int = 50  # T
     loss_weight: float = 1000.0  # lambda
     anchored: bool = True  # measure theta from its pre-trained value, not from zero
     averaged: bool = True  # return the mean of the iterates, not the last
@@ -66,7 +66,7 @@ class Trainer(Tuner):
         ):
             derivations = source.derivations(batch.hypotheses, model.device)
             evaluate = _Evaluation(model, derivations, batch, theta, origin, self.loss_weight)
-            optimizer.step(evaluate)
+            optimizer.step(evaluate)  # type: ignore[arg-type]  # torch's stub wants a float
             if not math.isfinite(evaluate.objective + evaluate.gradient_norm):
                 raise TrainingError(
                     f"the objective is {evaluate.objective} and its gradient's norm is "

@@ -131,7 +131,7 @@ def plot(points: dict[str, list[dict[str, Any]]], title: str, path: Path) -> Non
             )
     axes.set(xscale="log", xlabel="CPU ms per sentence", ylabel="mean model score", title=title)
     axes.grid(alpha=0.3)
-    axes.legend(loc="lower right")
+    axes.legend(loc="upper left")
     figure.savefig(path, dpi=110)
 
 
