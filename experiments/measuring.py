@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import argparse
 import os
 import platform
 import re
@@ -16,6 +17,14 @@ from adnn_torch import __version__
 from adnn_torch.storage import write_json
 
 RESULTS = Path(__file__).parent / "results"
+
+
+def command_line(description: str | None) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        description=description, formatter_class=argparse.RawTextHelpFormatter
+    )
+    parser.add_argument("--results", type=Path, default=RESULTS, help="where the figures are kept")
+    return parser
 
 
 def machine() -> str:

@@ -7,7 +7,6 @@ Table 1 of Liu et al. is a timing: see experiments.benchmarks.decoding.
 
 from __future__ import annotations
 
-import argparse
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -15,7 +14,7 @@ from typing import Any, NamedTuple
 from adnn_torch import train
 from adnn_torch.pipeline.comparing import Output, compare_outputs, output_of
 from adnn_torch.storage import digest
-from experiments.measuring import RESULTS, save
+from experiments.measuring import command_line, save
 
 
 class Row(NamedTuple):
@@ -47,15 +46,12 @@ TABLES = {
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
-    )
+    parser = command_line(__doc__)
     parser.add_argument("table", choices=TABLES)
     parser.add_argument("corpus")
     parser.add_argument("settings", nargs="*", help="key=value, for every run")
     parser.add_argument("--runs", type=int, default=5)
     parser.add_argument("--folder", type=Path, default=Path("runs/tables"))
-    parser.add_argument("--results", type=Path, default=RESULTS)
     arguments = parser.parse_args()
 
     common = {"data": arguments.corpus, "metrics": ["bleu"]} | dict(

@@ -8,7 +8,6 @@ leave out extraction and feature building, whose rate is given apart (Linux only
 
 from __future__ import annotations
 
-import argparse
 import resource
 import time
 from functools import partial
@@ -30,7 +29,7 @@ from adnn_torch.pipeline.inputs import read_inputs
 from adnn_torch.pipeline.materials import Materials
 from adnn_torch.pipeline.tensorboard import Board
 from adnn_torch.progress import Monitor
-from experiments.measuring import RESULTS, fastest, save
+from experiments.measuring import command_line, fastest, save
 
 _LAYERS = [(2000, "sigmoid"), (100, "sigmoid"), (2000, "sigmoid")]
 _SIZES, _DENSE_SIZE = (100_000, 200_000, 826_532), 200_000
@@ -53,12 +52,9 @@ def dense_seconds(batches: list[csr_array]) -> float:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
-    )
+    parser = command_line(__doc__)
     parser.add_argument("settings", nargs="+", help="those of adnn-train")
     parser.add_argument("--steps", type=int, default=60)
-    parser.add_argument("--results", type=Path, default=RESULTS)
     arguments = parser.parse_args()
 
     config = checked(compose(arguments.settings))

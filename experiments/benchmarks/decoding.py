@@ -8,7 +8,6 @@ own cost, the time to compute them is also given, against the whole time without
 
 from __future__ import annotations
 
-import argparse
 import time
 from collections import defaultdict
 from itertools import islice
@@ -20,7 +19,7 @@ from adnn_torch.data.text import read_lines
 from adnn_torch.decoding.translator import Translator
 from adnn_torch.pipeline.model_folder import load_model
 from adnn_torch.pipeline.runtime import using_threads
-from experiments.measuring import RESULTS, fastest, save
+from experiments.measuring import command_line, fastest, save
 
 
 def seconds(translator: Translator, lines: list[str], threads: int) -> float:
@@ -34,16 +33,13 @@ def seconds(translator: Translator, lines: list[str], threads: int) -> float:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
-    )
+    parser = command_line(__doc__)
     parser.add_argument("name")
     parser.add_argument("model", type=Path)
     parser.add_argument("input", type=Path)
     parser.add_argument("--baseline", type=Path, help="the same system without the added features")
     parser.add_argument("--lines", type=int, default=1000)
     parser.add_argument("--repeats", type=int, default=3)
-    parser.add_argument("--results", type=Path, default=RESULTS)
     arguments = parser.parse_args()
 
     lines = list(islice(read_lines(arguments.input), arguments.lines))

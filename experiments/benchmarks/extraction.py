@@ -11,7 +11,6 @@ so it is timed on --cdec-lines of them, evenly spaced.
 
 from __future__ import annotations
 
-import argparse
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
@@ -24,7 +23,7 @@ from adnn_torch.formats.moses_rules import escape
 from adnn_torch.grammar.extraction import CorpusGrammar, ExtractionSettings
 from adnn_torch.ragged import Ragged
 from adnn_torch.storage import write_lines
-from experiments.measuring import RESULTS, cpu_seconds, fastest, save
+from experiments.measuring import command_line, cpu_seconds, fastest, save
 
 
 def cdec_seconds(
@@ -51,9 +50,7 @@ def cdec_seconds(
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
-    )
+    parser = command_line(__doc__)
     parser.add_argument("name")
     parser.add_argument("folder", type=Path)
     parser.add_argument("languages", nargs=2)
@@ -61,7 +58,6 @@ def main() -> None:
     for program in "--sacompile", "--extract":
         parser.add_argument(program, type=lambda text: Path(text).absolute())
     parser.add_argument("--cdec-lines", type=int, default=400)
-    parser.add_argument("--results", type=Path, default=RESULTS)
     arguments = parser.parse_args()
 
     files = {

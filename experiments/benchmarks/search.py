@@ -9,7 +9,6 @@ input to formatted output, rule lookup included; loading is timed apart and subt
 
 from __future__ import annotations
 
-import argparse
 import re
 import tempfile
 from collections.abc import Callable
@@ -26,7 +25,7 @@ from adnn_torch.formats.kbest import kbest_lines
 from adnn_torch.formats.loading import load_foreign
 from adnn_torch.pipeline.model_folder import load_model
 from adnn_torch.pipeline.runtime import using_threads
-from experiments.measuring import RESULTS, cpu_seconds, fastest, save
+from experiments.measuring import command_line, cpu_seconds, fastest, save
 
 Decode = Callable[[int, int], tuple[float, list[str]]]  # (pop limit, k) -> seconds, k-best lines
 
@@ -136,9 +135,7 @@ def plot(points: dict[str, list[dict[str, Any]]], title: str, path: Path) -> Non
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
-    )
+    parser = command_line(__doc__)
     parser.add_argument("name")
     parser.add_argument("model", type=Path)
     parser.add_argument("input", type=Path)
@@ -147,7 +144,6 @@ def main() -> None:
     parser.add_argument("--lines", type=int, default=500)
     parser.add_argument("--repeats", type=int, default=2)
     parser.add_argument("--pop-limits", type=int, nargs="+", default=[20, 50, 100, 300])
-    parser.add_argument("--results", type=Path, default=RESULTS)
     arguments = parser.parse_args()
 
     model = load_model(arguments.model, torch.device("cpu"))

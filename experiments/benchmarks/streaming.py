@@ -7,7 +7,6 @@ Lines are first typed one at a time. Then the input is piped in, repeated if it 
 
 from __future__ import annotations
 
-import argparse
 import re
 import statistics
 import subprocess
@@ -18,7 +17,7 @@ from itertools import cycle, islice, pairwise
 from pathlib import Path
 
 from adnn_torch.data.text import read_lines
-from experiments.measuring import RESULTS, save
+from experiments.measuring import command_line, save
 
 _TYPED, _SAMPLES = 20, 10
 
@@ -29,15 +28,12 @@ def peak_mb(process: int) -> int:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
-    )
+    parser = command_line(__doc__)
     parser.add_argument("name")
     parser.add_argument("model")
     parser.add_argument("input", type=Path)
     parser.add_argument("settings", nargs="*")
     parser.add_argument("--lines", type=int, default=100_000)
-    parser.add_argument("--results", type=Path, default=RESULTS)
     arguments = parser.parse_args()
 
     lines = [
