@@ -77,7 +77,12 @@ def read_json(path: Path) -> Any:
 def write_arrays(folder: Path, arrays: Mapping[str, np.ndarray]) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     for name, array in arrays.items():
-        np.save(folder / f"{name}.npy", array, allow_pickle=False)
+        try:
+            np.save(folder / f"{name}.npy", array, allow_pickle=False)
+        except OSError as error:  # NumPy reports a short write with neither the file nor a cause
+            raise OSError(
+                f"cannot write in {folder}: {error.strerror or 'the disk is full'}"
+            ) from None
 
 
 def map_arrays(folder: Path) -> dict[str, np.ndarray]:

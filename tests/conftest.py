@@ -1,6 +1,7 @@
 import io
 import logging
 import os
+import signal
 import sys
 from pathlib import Path
 
@@ -11,6 +12,8 @@ from helpers import SHARED, TINY, Outcome, write_tiny_corpus
 from adnn_torch.pipeline import cli
 
 torch.set_num_threads(1)
+# A shell's background job ignores Ctrl-C, and so would every program that the tests start.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 # Ray reads these when it is imported. The first keeps it on the loopback address.
 os.environ.update(RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0", RAY_USAGE_STATS_ENABLED="0")
 

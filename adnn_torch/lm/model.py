@@ -102,7 +102,10 @@ class LanguageModel:
 def _compile(lines: Iterable[str], folder: Path, keep_arpa: bool) -> None:
     plain = folder / "lm.arpa"
     write_lines(plain, lines)
-    _core.LanguageModel.compile(os.fsencode(plain), os.fsencode(folder / BINARY_NAME))
+    try:
+        _core.LanguageModel.compile(os.fsencode(plain), os.fsencode(folder / BINARY_NAME))
+    except OSError as error:
+        raise OSError(f"cannot write {folder / BINARY_NAME}: {_cause(error)}") from None
     if keep_arpa:
         with (
             plain.open("rb") as text,
@@ -128,5 +131,10 @@ def _kenlm_errors(path: Path) -> Iterator[None]:
     except InputError:
         raise
     except (ValueError, MemoryError) as error:
-        cause = str(error).strip().split("\n")[-1]  # the lines before it locate C++ source
-        raise InputError(f"{path}: KenLM cannot read it ({cause}); build it again.") from None
+        raise InputError(
+            f"{path}: KenLM cannot read it ({_cause(error)}); build it again."
+        ) from None
+
+
+def _cause(error: Exception) -> str:
+    return str(error).strip().split("\n")[-1]  # the lines before it locate KenLM's source
