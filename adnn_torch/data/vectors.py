@@ -13,7 +13,7 @@ from adnn_torch.data.vocabulary import UNKNOWN, Vocabulary
 from adnn_torch.errors import InputError
 from adnn_torch.progress import log
 
-_HEADER = re.compile(rb"([0-9]+) ([0-9]+) ?\n")
+_HEADER = re.compile(rb"([0-9]+) ([0-9]{1,6}) ?\n")
 _NOT_IN_TEXT = re.compile(rb"[^-+.,0-9a-zA-Z\s]")
 
 
