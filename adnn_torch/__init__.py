@@ -4,9 +4,10 @@ The names here are the public API. They are imported on first use, because torch
 """
 
 from importlib import import_module
+from importlib.metadata import version
 from typing import TYPE_CHECKING, Any
 
-__version__ = "0.1.0"
+__version__ = version("adnn-torch")
 
 if TYPE_CHECKING:
     from adnn_torch.decoding.derivation import Node as Node

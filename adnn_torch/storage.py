@@ -37,6 +37,10 @@ def atomic(path: Path) -> Iterator[Path]:
         remove(scratch)
 
 
+def user_path(text: str) -> Path:
+    return Path(text).expanduser()
+
+
 def is_occupied(path: Path) -> bool:
     return path.is_file() or (path.is_dir() and any(path.iterdir()))
 

@@ -90,10 +90,9 @@ class System:
         threads: int = 0,
     ) -> System:
         """A model of "cdec", "moses" or "joshua", from its weights file or configuration."""
-        paths = (Path(path) if path else None for path in (grammar, lm))
-        return cls(
-            load_foreign(dialect, Path(weights), next(paths), next(paths), max_span)[0], threads
-        )
+        grammar_path, lm_path = (Path(path) if path else None for path in (grammar, lm))
+        translator, _ = load_foreign(dialect, Path(weights), grammar_path, lm_path, max_span)
+        return cls(translator, threads)
 
     def save(self, folder: str | Path) -> None:
         save_model(self._translator, Path(folder))

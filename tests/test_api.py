@@ -163,6 +163,7 @@ def test_users_text_stays_text_on_pages(adnn_run, program, corpus, tmp_path):
         assert not page.tags & {"script", "img", "b"}
         assert all(f"\n{word}\n" in page.text for word in markup.split())
     assert "margin over the other translation" in page.text
+    assert "script" not in Parsed(other.show([markup])._repr_html_()).tags
 
 
 def test_raw_text_goes_in_and_comes_out(tiny, own_corpus, tmp_path):

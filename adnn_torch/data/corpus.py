@@ -1,4 +1,4 @@
-"""Finding a corpus' files, reading them side by side, and checking them before any long work."""
+"""Finding a corpus' files and reading them side by side."""
 
 from __future__ import annotations
 
@@ -13,7 +13,6 @@ from adnn_torch._core import MAX_SENTENCE_LENGTH
 from adnn_torch.data.bitext import Bitext, HeldOut, TextBuilder
 from adnn_torch.data.text import COMPRESSED_SUFFIXES, read_lines, split
 from adnn_torch.data.tokenizer import Tokenizers
-from adnn_torch.data.vocabulary import UNKNOWN, Vocabulary
 from adnn_torch.errors import InputError
 from adnn_torch.progress import log
 
@@ -21,7 +20,6 @@ SPLITS = ("train", "tune", "dev", "test")
 
 _SEPARATOR = re.compile(r"(?<![^ \t])\|\|\|(?![^ \t])")
 _QUOTED = re.compile(r'"([^"]|"")*"')
-_UNSEGMENTED = re.compile(r"[\u3040-\u30ff\u4e00-\u9fff].{11,}")
 
 
 def find_split(
@@ -169,41 +167,3 @@ def read_held_out(
 
 def too_long(words: int) -> str:
     return f"{words} words, and the limit is {MAX_SENTENCE_LENGTH}; split the line into sentences."
-
-
-def warn_of_overlap(train: Bitext, held_out: HeldOut, name: str) -> None:
-    """Sentences that the rules and language model have seen inflate scores and mislead tuning."""
-    seen = {sentence.tobytes() for sentence in train.source.sentences}
-    encoded = train.source.vocabulary.encode(held_out.sources)
-    lines = [n for n, sentence in enumerate(encoded, 1) if sentence.tobytes() in seen]
-    if lines:
-        log.warning(
-            f"{name}:{lines[0]}: this sentence is also in the training data, as are "
-            f"{len(lines)} of the {len(held_out)} in all; they will score too well."
-        )
-
-
-def warn_of_unknown(vocabulary: Vocabulary, sentences: Sequence[Sequence[str]], name: str) -> bool:
-    """Say so if most words are unknown, which usually means another language or tokenisation."""
-    words = [word for sentence in sentences for word in sentence]
-    unknown = sum(vocabulary.id(word) == UNKNOWN for word in words)
-    if 2 * unknown <= len(words):
-        return False
-    log.warning(
-        f"{name}: {unknown} of {len(words)} words are unknown to the model; check the language, "
-        "and that tokenisation and casing are those of the training data."
-    )
-    return True
-
-
-def warn_of_unsegmented(sentences: Sequence[Sequence[str]], name: str) -> bool:
-    """Say so if Chinese or Japanese seems to come without spaces between its words."""
-    sample = [sentence for sentence in sentences[:1000] if sentence]
-    suspect = sum(any(map(_UNSEGMENTED.search, sentence)) for sentence in sample)
-    if 3 * suspect <= len(sample):
-        return False
-    log.warning(
-        f"{name}: this looks like Chinese or Japanese that is not divided into words; segment "
-        "it, or train with text.tokenize=true."
-    )
-    return True

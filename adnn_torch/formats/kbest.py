@@ -20,7 +20,7 @@ def kbest_lines(
     model: AdditiveModel,
     report: Report,
     dialect: str,
-    sentence_ids: range | list[int],
+    sentence_ids: range,
     alignments: bool = False,
     trees: bool = False,
 ) -> Iterator[str]:

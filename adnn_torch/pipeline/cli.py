@@ -53,7 +53,8 @@ def _train_once(config: DictConfig) -> float:
 
 def decode() -> None:
     with _program(DECODE_HELP):
-        from adnn_torch.pipeline.decoding import parse_arguments, run_decoding
+        from adnn_torch.pipeline.decode_config import parse_arguments
+        from adnn_torch.pipeline.decoding import run_decoding
 
         run_decoding(parse_arguments(sys.argv[1:]))
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from adnn_torch.data import corpus
+from adnn_torch.data import checks, corpus
 from adnn_torch.data.alignment import read_alignment
 from adnn_torch.data.bitext import Bitext, HeldOut, Text
 from adnn_torch.data.demo import write_demo
@@ -21,7 +21,7 @@ from adnn_torch.pipeline.cache import Cache
 from adnn_torch.pipeline.config import DataConfig, SplitConfig, TrainConfig
 from adnn_torch.progress import log
 from adnn_torch.ragged import Ragged
-from adnn_torch.storage import digest, file_digest
+from adnn_torch.storage import digest, file_digest, user_path
 
 SIDES = ("source", "target")
 
@@ -92,10 +92,6 @@ def read_inputs(config: TrainConfig, cache: Cache) -> Inputs:
     return Inputs(train, held_out, tokenizers, alignment, lm_digest, vectors, monolingual)
 
 
-def user_path(text: str) -> Path:
-    return Path(text).expanduser()
-
-
 def _corpus_folder(data: DataConfig, cache: Cache) -> Path | None:
     if data.dir is not None:
         return user_path(data.dir)
@@ -142,8 +138,8 @@ def _tokenizers(config: TrainConfig, train: list[Path]) -> Tokenizers:
 
 def _warn(train: Bitext, held_out: dict[str, HeldOut], files: dict[str, list[Path]]) -> None:
     sample = train.take(np.arange(min(len(train), 1000)))
-    corpus.warn_of_unsegmented(sample.source.words(), str(files["train"][0]))
-    corpus.warn_of_unsegmented(sample.target.words(), str(files["train"][-1]))
+    checks.warn_of_unsegmented(sample.source.words(), str(files["train"][0]))
+    checks.warn_of_unsegmented(sample.target.words(), str(files["train"][-1]))
     for name, sentences in held_out.items():
-        corpus.warn_of_overlap(train, sentences, str(files[name][0]))
-        corpus.warn_of_unknown(train.source.vocabulary, sentences.sources, str(files[name][0]))
+        checks.warn_of_overlap(train, sentences, str(files[name][0]))
+        checks.warn_of_unknown(train.source.vocabulary, sentences.sources, str(files[name][0]))

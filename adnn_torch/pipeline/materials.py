@@ -23,11 +23,11 @@ from adnn_torch.lm.model import BINARY_NAME, LanguageModel
 from adnn_torch.optim.checkpoint import load_tensors, save_tensors
 from adnn_torch.pipeline.cache import Cache, Stage
 from adnn_torch.pipeline.config import TrainConfig
-from adnn_torch.pipeline.inputs import Inputs, user_path
+from adnn_torch.pipeline.inputs import Inputs
 from adnn_torch.pipeline.tensorboard import Board
 from adnn_torch.progress import Monitor
 from adnn_torch.ragged import Ragged
-from adnn_torch.storage import digest, map_arrays, write_arrays
+from adnn_torch.storage import digest, map_arrays, user_path, write_arrays
 
 
 @dataclass(eq=False)

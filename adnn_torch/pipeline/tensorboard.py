@@ -47,8 +47,9 @@ class Board:
     @contextmanager
     def recording(self, name: str, keep_in: Path) -> Iterator[Monitor]:
         """Write live, and leave a copy with the stage for runs that will find it cached."""
-        for earlier_projection in (self.folder / name).glob("[0p]*"):
-            remove(earlier_projection)
+        for path in (self.folder / name).glob("*"):
+            if "tfevents" not in path.name:  # an interrupted attempt's curves stay; its points go
+                remove(path)
         with closing(SummaryWriter(str(self.folder / name), flush_secs=5)) as writer:
             yield _Recorder(writer)
         shutil.copytree(self.folder / name, keep_in / "tensorboard")

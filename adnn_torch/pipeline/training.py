@@ -16,7 +16,7 @@ from adnn_torch.features import specs
 from adnn_torch.pipeline.cache import Cache
 from adnn_torch.pipeline.compose import checked
 from adnn_torch.pipeline.config import TrainConfig
-from adnn_torch.pipeline.inputs import read_inputs, user_path
+from adnn_torch.pipeline.inputs import read_inputs
 from adnn_torch.pipeline.materials import Materials
 from adnn_torch.pipeline.model_folder import save_model
 from adnn_torch.pipeline.run_folder import RESULTS, RunFolder, flattened
@@ -24,7 +24,7 @@ from adnn_torch.pipeline.runtime import choose_device, choose_threads, using_thr
 from adnn_torch.pipeline.steps import Steps, check_steps
 from adnn_torch.pipeline.tensorboard import Board
 from adnn_torch.progress import log
-from adnn_torch.storage import digest, write_json, write_lines
+from adnn_torch.storage import digest, user_path, write_json, write_lines
 
 # These say where and how fast a run is made, not what it is.
 _CIRCUMSTANCES = ("run_dir", "cache_dir", "threads", "device", "cluster", "metrics")

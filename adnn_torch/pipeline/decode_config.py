@@ -1,0 +1,90 @@
+"""The settings of the decoding program."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field, fields
+from typing import cast
+
+from omegaconf import OmegaConf
+from omegaconf.errors import OmegaConfBaseException
+
+from adnn_torch.decoding.search import MAX_K, MAX_POP_LIMIT
+from adnn_torch.errors import InputError, require_choice, require_range
+from adnn_torch.storage import user_path
+
+
+@dataclass
+class DecodeConfig:
+    model: str | None = None
+    grammar: str | None = None
+    grammar_format: str | None = None
+    lm: str | None = None
+    weights: str | None = None
+    max_span: int | None = None
+    input: str | None = None
+    output: str | None = None
+    nbest: int | None = None
+    nbest_format: str | None = None
+    distinct: bool = False
+    alignments: bool = False
+    trees: bool = False
+    html: str | None = None
+    versus: str | None = None
+    export: str | None = None
+    export_format: str = "cdec"
+    pop_limit: int | None = None
+    batch_words: int = 30_000
+    threads: int = 0
+    device: str = "auto"
+    cluster: str | None = None
+    allow: list[str] = field(default_factory=list)
+
+    @property
+    def writes_lists(self) -> bool:
+        return bool(self.nbest or self.nbest_format or self.alignments or self.trees)
+
+
+def parse_arguments(arguments: list[str]) -> DecodeConfig:
+    """key=value pairs. Values are taken literally, so that any path can be one."""
+    typed, known = OmegaConf.structured(DecodeConfig), [f.name for f in fields(DecodeConfig)]
+    for argument in arguments:
+        key, equals, value = argument.partition("=")
+        if not equals or key not in known:
+            raise InputError(
+                f"{argument} is not a setting; give key=value with one of {', '.join(known)}."
+            )
+        try:
+            literal = None if value == "null" else value.replace("${", r"\${")
+            typed[key] = value.strip("[]").replace(",", " ").split() if key == "allow" else literal
+        except OmegaConfBaseException as error:
+            raise InputError(f"{argument}: {str(error).splitlines()[0]}; see --help.") from None
+    config = cast(DecodeConfig, OmegaConf.to_object(typed))
+    _check(config)
+    return config
+
+
+def _check(config: DecodeConfig) -> None:
+    foreign = config.grammar, config.grammar_format, config.lm, config.weights, config.max_span
+    if config.model and any(value is not None for value in foreign):
+        raise InputError(
+            "a model folder has its own grammar, lm, weights and max_span; give it alone."
+        )
+    if not config.model and not (config.grammar_format and config.weights):
+        raise InputError(
+            "give model=FOLDER, or grammar=, grammar_format=, lm= and weights=; see --help."
+        )
+    if config.versus and not config.html:
+        raise InputError("versus= compares two systems on a page; give html=FILE too.")
+    if (config.export or config.cluster) and not config.model:
+        raise InputError("export= and cluster= work with our own models; give model=FOLDER.")
+    require_choice("nbest_format", config.nbest_format or "cdec", "cdec", "moses")
+    require_range("nbest", 1 if config.nbest is None else config.nbest, 1, MAX_K)
+    require_range(
+        "pop_limit", 1 if config.pop_limit is None else config.pop_limit, 1, MAX_POP_LIMIT
+    )
+    require_range("batch_words", config.batch_words, 1)
+    paths = [
+        user_path(path).resolve() for path in (config.input, config.output, config.html) if path
+    ]
+    if len(set(paths)) < len(paths):
+        raise InputError("input, output and html must be different files; rename one.")
