@@ -2,12 +2,9 @@
 
 import os
 import signal
-import subprocess
-import sys
 import time
 
 import pytest
-from helpers import ROOT, lines_of, write
 from test_runs import CROSS_FIT, outputs
 
 from adnn_torch import train
@@ -28,17 +25,19 @@ def cluster():
     nodes.shutdown()
 
 
-def test_both_nodes_work_and_results_keep_their_order(cluster):
+def test_both_nodes_work_and_results_keep_their_order(cluster, tmp_path):
     def work(offset, job):
         import ray
 
-        time.sleep(0.3)
-        return job + offset, ray.get_runtime_context().get_node_id()
+        (tmp_path / ray.get_runtime_context().get_node_id()).touch()
+        deadline = time.monotonic() + 300
+        while len(list(tmp_path.iterdir())) < 2 and time.monotonic() < deadline:
+            time.sleep(0.1)  # hold this node, so that the next job must go to the other
+        return job + offset
 
     with Cluster(cluster.address, 100) as remote:
-        results, nodes = zip(*remote.map(work, range(20)), strict=True)
-    assert results == tuple(range(100, 120))
-    assert len(set(nodes)) == 2
+        assert list(remote.map(work, range(8))) == list(range(100, 108))
+    assert len(list(tmp_path.iterdir())) == 2
 
 
 def test_cross_fitting_equals_one_machines(cluster, tiny, tmp_path):
@@ -50,33 +49,22 @@ def test_cross_fitting_equals_one_machines(cluster, tiny, tmp_path):
     assert outputs(spread.folder) == outputs(alone.folder)
 
 
-def workers_of(node):
-    """The processes that this node of ours has started and that are running our task."""
-    raylet = node.all_processes["raylet"][0].process.pid
-    listing = subprocess.run(
-        ["ps", "-o", "pid=,args=", "--ppid", str(raylet)], capture_output=True, text=True
-    )
-    return [int(line.split()[0]) for line in listing.stdout.splitlines() if "ray::_run" in line]
+def test_decoding_survives_the_death_of_a_worker(
+    cluster, adnn_run, corpus, program, tmp_path, monkeypatch
+):
+    settings = [f"model={adnn_run.folder / 'model'}", f"input={corpus / 'train.syn'}"]
+    settings += ["nbest=3", "batch_words=300", "threads=1"]
+    expected, death = program("decode", *settings).out, tmp_path / "death"
 
+    def translate_or_die(state, batch):
+        from adnn_torch.pipeline.decoding import _translate  # the worker's own, unpatched
 
-def test_decoding_survives_the_death_of_a_worker(cluster, adnn_run, corpus, tmp_path):
-    source = write(tmp_path / "in", lines_of(corpus / "train.syn") * 10)
-    command = [
-        sys.executable,
-        ROOT / "decode.py",
-        f"model={adnn_run.folder / 'model'}",
-        f"input={source}",
-    ]
-    command += ["nbest=3", "batch_words=1000", "threads=1", "pop_limit=100"]
-    expected = subprocess.run(command, capture_output=True, check=True).stdout
-    with subprocess.Popen(
-        [*command, f"cluster={cluster.address}"], stdout=subprocess.PIPE
-    ) as process:
-        output, (node,) = process.stdout.readline(), cluster.worker_nodes
-        while not (workers := workers_of(node)):
-            output += process.stdout.readline()
-            assert len(output) < len(expected), "the second node never worked"
-        os.kill(workers[0], signal.SIGKILL)
-        output += process.stdout.read()
-    assert process.returncode == 0
-    assert output == expected
+        if batch.first_id > 100 and not death.exists():
+            death.touch()
+            os.kill(os.getpid(), signal.SIGKILL)
+        return _translate(state, batch)
+
+    monkeypatch.setattr("adnn_torch.pipeline.decoding._translate", translate_or_die)
+    outcome = program("decode", *settings, f"cluster={cluster.address}")
+    assert death.exists()
+    assert (outcome.code, outcome.out) == (0, expected)
