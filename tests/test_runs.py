@@ -247,7 +247,7 @@ def test_kill_at_many_points_then_resume(tiny, tmp_path):
         assert process.returncode in (0, 130, -signal.SIGKILL, -signal.SIGINT), logs[-5:]
         if process.returncode == 0:
             break
-    assert len(seen) >= 8  # of about 14: a quick stage may finish before the signal lands
+    assert len(seen) >= 12
     assert any("resuming after iteration" in line for line in logs)
     assert outputs(tmp_path / "run") == expected
 
