@@ -50,7 +50,7 @@ def test_characters_may_straddle_reads():
         (b"a\rb\rc\r", "f:1: .*CR alone"),
         (b"fine\nfine\n\xe6\x97", "f:3: byte 0xe6"),
         ("a b\n".encode("utf-16-le"), "f:1: .*UTF-16 without a byte-order mark"),
-        (gzip.compress(b"a\n" * 999)[:-9], "f: .*cut short"),
+        (gzip.compress(b"a\n" * 999, mtime=0)[:-9], "f: .*cut short"),
     ],
 )
 def test_unreadable_text_is_refused_with_its_place(content, complaint, tmp_path):
