@@ -30,13 +30,14 @@ class Mert(LinearTuner):
     def optimise(self, problem: LinearProblem, weights: np.ndarray, round: Round) -> np.ndarray:
         features = np.ascontiguousarray(problem.all_features("MERT").T)  # [weights, hypotheses]
         spread = _spread(features, problem.pool.offsets)
-        # A feature that hardly varies within the lists cannot be tuned on them.
-        units = np.divide(1, spread, out=np.zeros(len(spread)), where=spread > 1e-4)
+        # A feature that seldom varies within the lists could drift far at no cost on them, and
+        # then ruin the next decoding, so it takes no larger steps than a typical one.
+        units = (spread > 1e-4) / np.maximum(spread, max(np.median(spread), 1e-4))
         size = np.abs(weights) @ spread
 
         def climb(restart: int, random: np.random.Generator) -> tuple[float, np.ndarray]:
-            noise = np.minimum(units * size / len(units), np.abs(weights).max())
-            start = weights + bool(restart) * noise * random.normal(size=len(units))
+            noise = units * size / len(units) * random.normal(size=len(units))
+            start = weights + noise if restart else weights
             return self._climb(problem.pool, features, start, units, random)
 
         with ThreadPoolExecutor(round.threads) as executor:
