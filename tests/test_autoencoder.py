@@ -8,8 +8,8 @@ import torch
 from scipy import sparse
 
 from adnn_torch import InputError
-from adnn_torch.features.codes import require_room
 from adnn_torch.nn.autoencoder import Autoencoder
+from adnn_torch.nn.memory import require_room
 from adnn_torch.nn.sparse_input import SparseRows
 from adnn_torch.optim.reconstruction import Reconstruction, error_of_mean, held_out_error
 from adnn_torch.progress import Monitor

@@ -11,10 +11,11 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from adnn_torch.features.base import Sizes, TrainingData
+from adnn_torch.features.batch import capped
 from adnn_torch.features.corpus_training import Schedule, padded, with_unknowns
-from adnn_torch.features.embedding import capped
 from adnn_torch.features.rescorer import HypothesisBatch, Rescorer
-from adnn_torch.nn.sentence_encoders import RecurrentEncoder, word_embedding, word_softmax
+from adnn_torch.nn.sentence_encoders import RecurrentEncoder, word_embedding
+from adnn_torch.nn.word_softmax import word_softmax
 
 
 class AttentionRescorer(Rescorer):

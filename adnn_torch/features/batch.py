@@ -174,3 +174,8 @@ class RuleBatch:
 
 def known_only(symbols: np.ndarray, vocabulary: Vocabulary) -> np.ndarray:
     return np.where(symbols < vocabulary.known, symbols, UNKNOWN)
+
+
+def capped(symbols: Tensor, vocabulary: int) -> Tensor:
+    """Ids are by frequency, so a network's vocabulary is those below some number."""
+    return symbols.where(symbols < vocabulary, UNKNOWN)

@@ -2,30 +2,24 @@
 
 from __future__ import annotations
 
-import os
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
-from itertools import count, islice
-from pathlib import Path
+from collections.abc import Mapping, Sequence
 from typing import Any
 
-import numpy as np
 import torch
-from scipy.sparse import csr_array
 from torch import Tensor
 
-from adnn_torch.errors import InputError, require_choice, require_range
-from adnn_torch.features import rule_stream
+from adnn_torch.errors import require_choice, require_range
 from adnn_torch.features.base import RuleFeature, Sizes, TrainingData
 from adnn_torch.features.batch import RuleBatch
+from adnn_torch.features.rule_samples import RuleSamples
 from adnn_torch.features.sparse import SparseFeatures
-from adnn_torch.nn.autoencoder import ACTIVATIONS, Autoencoder, Encoder, bytes_needed
+from adnn_torch.nn.autoencoder import ACTIVATIONS, Autoencoder, Encoder
+from adnn_torch.nn.memory import require_room
 from adnn_torch.nn.sparse_input import SparseRows
 from adnn_torch.optim.reconstruction import Reconstruction, error_of_mean
 from adnn_torch.progress import log
 
-_HELD_OUT_SHARE = 50  # one rule in so many, by a hash of its features, is never trained on
-_BATCHES_PER_CHUNK = 20
+_RULES_PER_BLOCK = 512  # few enough for a wide layer's activations to stay in the cache
 
 
 class RuleCodes(RuleFeature):
@@ -81,59 +75,6 @@ class RuleCodes(RuleFeature):
         )
 
     def forward(self, rules: RuleBatch) -> Tensor:
-        return self.encoder(SparseRows(rules.values(self.inputs), rules.device))
-
-
-class RuleSamples:
-    """An endless stream of batches of training rules' sparse features, and rules kept out of it."""
-
-    def __init__(self, features: SparseFeatures, data: TrainingData, batch_size: int) -> None:
-        self.features, self.data, self.batch_size = features, data, batch_size
-        self._seed = torch.initial_seed()
-        self._chunks = rule_stream.chunks(data, self._seed)
-        self._hashes = np.random.default_rng(0).integers(2**31, size=features.width)
-
-    def held_out(self) -> csr_array:
-        rules, kept_out = self._chunk(len(self._chunks) - 1, 200_000)
-        return rules[np.flatnonzero(kept_out)] if kept_out.any() else rules
-
-    def batches(self, skip: int) -> Iterator[csr_array]:
-        first, skip = divmod(skip, _BATCHES_PER_CHUNK)
-        wanted = _BATCHES_PER_CHUNK * self.batch_size
-        for number in count(first):
-            rules, kept_out = self._chunk(number, wanted + wanted // 10)
-            usable = np.flatnonzero(~kept_out | kept_out.all())
-            rows = np.resize(usable, (_BATCHES_PER_CHUNK, self.batch_size))
-            yield from (rules[batch] for batch in islice(rows, skip, None))
-            skip = 0
-
-    def _chunk(self, number: int, most: int) -> tuple[csr_array, np.ndarray]:
-        random = np.random.default_rng([self._seed, number])
-        every = rule_stream.rules_of(self.data, self._chunks[number % len(self._chunks)], random)
-        if not len(every):
-            raise InputError(
-                "no rules can be extracted from the training data; check its alignment."
-            )
-        rules = self.features(RuleBatch(every.table, every.ids[:most]))
-        return rules, rules.astype(np.int64) @ self._hashes % _HELD_OUT_SHARE == 0
-
-
-def require_room(
-    features: int, layers: Sequence[tuple[int, str]], batch_size: int, device: torch.device
-) -> None:
-    needed, there = bytes_needed(features, layers, batch_size), _memory(device)
-    if needed > there:
-        shape = " x ".join(map(str, [features, *(units for units, _ in layers), features]))
-        raise InputError(
-            f"an autoencoder of {shape} needs {needed / 2**30:.1f} GB, and the {device.type} has "
-            f"{there / 2**30:.1f}; lower max_features, or choose smaller layers."
-        )
-
-
-def _memory(device: torch.device) -> int:
-    if device.type == "cuda":
-        return torch.cuda.mem_get_info(device)[1]
-    physical = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
-    with suppress(OSError, ValueError):  # a container or a batch job may have less
-        return min(physical, int(Path("/sys/fs/cgroup/memory.max").read_text()))
-    return physical
+        rows, starts = rules.values(self.inputs), range(0, len(rules), _RULES_PER_BLOCK)
+        blocks = (rows[start : start + _RULES_PER_BLOCK] for start in starts)
+        return torch.cat([self.encoder(SparseRows(block, rules.device)) for block in blocks])

@@ -13,7 +13,7 @@ from adnn_torch.data.bitext import Text
 from adnn_torch.data.vocabulary import UNKNOWN
 from adnn_torch.errors import require_range
 from adnn_torch.features.base import FittedModule, TrainingData
-from adnn_torch.features.embedding import capped
+from adnn_torch.features.batch import capped
 from adnn_torch.optim.likelihood import train_by_likelihood
 
 

@@ -12,9 +12,8 @@ from torch.nn import functional
 
 from adnn_torch.data.vocabulary import UNKNOWN
 from adnn_torch.features.base import RuleFeature, Sizes, TrainingData
-from adnn_torch.features.batch import RuleBatch
+from adnn_torch.features.batch import RuleBatch, capped
 from adnn_torch.features.corpus_training import Schedule, padded, with_unknowns
-from adnn_torch.features.embedding import capped
 from adnn_torch.nn.sentence_encoders import ConvolutionEncoder
 
 

@@ -67,7 +67,7 @@ class Lexicon(FittedModule):
         self.keys = torch.as_tensor(keys[t >= floor]).to(self.keys)
         self.probabilities = torch.as_tensor(t[t >= floor]).to(self.probabilities)
 
-    def __call__(self, given: np.ndarray, words: np.ndarray) -> np.ndarray:
+    def forward(self, given: np.ndarray, words: np.ndarray) -> np.ndarray:
         places, found = find(self.keys.cpu().numpy(), pair_keys(given, words))
         return np.append(self.probabilities.cpu().numpy(), 0)[np.where(found, places, -1)]
 

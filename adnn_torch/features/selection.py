@@ -13,11 +13,11 @@ from torch.nn import functional
 
 from adnn_torch.data.vocabulary import Vocabulary
 from adnn_torch.features.base import RuleFeature, Sizes, TrainingData
-from adnn_torch.features.batch import RuleBatch
+from adnn_torch.features.batch import RuleBatch, capped
 from adnn_torch.features.corpus_training import Schedule, padded, with_unknowns
-from adnn_torch.features.embedding import capped
 from adnn_torch.features.word_events import MAX_FERTILITY, Events, WordEvents, word_events
-from adnn_torch.nn.sentence_encoders import RecurrentEncoder, word_softmax
+from adnn_torch.nn.sentence_encoders import RecurrentEncoder
+from adnn_torch.nn.word_softmax import word_log_probabilities, word_softmax
 from adnn_torch.ragged import gather_rows, offsets_of, row_ids
 
 _INSERTED_WORDS = 100
@@ -99,7 +99,7 @@ class RuleSelection(RuleFeature):
         states = self.encoder(capped(rules.sentences, self.source_words))
         hidden, events = self.hidden(states[rules.sentences != 0]), placed.events
         values = [
-            placed.total(events.translations, self.translation.log_prob(hidden)),
+            placed.total(events.translations, word_log_probabilities(self.translation, hidden)),
             placed.total(events.fertilities, self.fertility(hidden).log_softmax(1)),
             placed.total(events.insertions, self.insertion(hidden).log_softmax(1)),
             placed.total_of_swaps(self._swap_logits(states)),

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Sequence
 from itertools import pairwise
 
-import torch
 from torch import Tensor, nn
 
 from adnn_torch.nn.factored_output import FactoredOutput
@@ -89,12 +88,3 @@ class Autoencoder(nn.Module):
         assert products.grad is not None
         self.encoder.first.descend(rows, products.grad, input_rate, decay)
         return float(loss)
-
-
-def bytes_needed(features: int, layers: Sequence[Layer], batch_size: int) -> int:
-    """The two wide matrices, the inner ones with Adam's state, the factors, and one batch."""
-    units = [size for size, _ in layers]
-    inner = sum(a * b for a, b in pairwise(units))
-    batch = batch_size * (6 * sum(units) + 20 * units[-1] + 4 * batch_size)
-    values = features * (units[0] + units[-1] + 1) + 4 * inner + 12 * units[-1] ** 2 + batch
-    return values * torch.float32.itemsize

@@ -5,7 +5,7 @@ from __future__ import annotations
 import torch
 from torch import Tensor, nn
 
-from adnn_torch.nn.sentence_encoders import word_softmax
+from adnn_torch.nn.word_softmax import word_softmax
 
 
 class RnnLanguageModel(nn.Module):

@@ -5,14 +5,6 @@ from __future__ import annotations
 import torch
 from torch import Tensor, nn
 
-_CLASS_BOUNDARIES = (300, 2000, 8000)
-
-
-def word_softmax(inputs: int, words: int) -> nn.AdaptiveLogSoftmaxWithLoss:
-    """A softmax factored into frequency classes, so that training seldom visits rare words."""
-    cutoffs = [cutoff for cutoff in _CLASS_BOUNDARIES if cutoff < words] or [words // 2]
-    return nn.AdaptiveLogSoftmaxWithLoss(inputs, words, cutoffs, div_value=1.0, head_bias=True)
-
 
 def word_embedding(words: int, dimension: int) -> nn.Embedding:
     embedding = nn.Embedding(words, dimension, padding_idx=0)

@@ -19,7 +19,7 @@ import torch
 from scipy.sparse import csr_array
 from torch import nn
 
-from adnn_torch.features.codes import RuleSamples
+from adnn_torch.features.rule_samples import RuleSamples
 from adnn_torch.features.sparse import SparseFeatures
 from adnn_torch.nn.autoencoder import Autoencoder
 from adnn_torch.optim.reconstruction import Reconstruction, error_of_mean, held_out_error

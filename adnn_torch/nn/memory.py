@@ -1,0 +1,44 @@
+"""Refusing an autoencoder that cannot fit, before any time is spent on it."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from contextlib import suppress
+from itertools import pairwise
+from pathlib import Path
+
+import torch
+
+from adnn_torch.errors import InputError
+from adnn_torch.nn.autoencoder import Layer
+
+
+def require_room(
+    features: int, layers: Sequence[Layer], batch_size: int, device: torch.device
+) -> None:
+    needed, there = _bytes_needed(features, layers, batch_size), _memory(device)
+    if needed > there:
+        shape = " x ".join(map(str, [features, *(units for units, _ in layers), features]))
+        raise InputError(
+            f"an autoencoder of {shape} needs {needed / 2**30:.1f} GB, and the {device.type} has "
+            f"{there / 2**30:.1f}; lower max_features, or choose smaller layers."
+        )
+
+
+def _bytes_needed(features: int, layers: Sequence[Layer], batch_size: int) -> int:
+    """The two wide matrices, the inner ones with Adam's state, the factors, and one batch."""
+    units = [size for size, _ in layers]
+    inner = sum(a * b for a, b in pairwise(units))
+    batch = batch_size * (6 * sum(units) + 20 * units[-1] + 4 * batch_size)
+    values = features * (units[0] + units[-1] + 1) + 4 * inner + 12 * units[-1] ** 2 + batch
+    return values * torch.float32.itemsize
+
+
+def _memory(device: torch.device) -> int:
+    if device.type == "cuda":
+        return torch.cuda.mem_get_info(device)[1]
+    physical = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
+    with suppress(OSError, ValueError):  # a container or a batch job may have less
+        return min(physical, int(Path("/sys/fs/cgroup/memory.max").read_text()))
+    return physical
