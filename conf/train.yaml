@@ -4,8 +4,8 @@ defaults:
   - _self_
   - tuner: pro
   - post_tuner: null
-  - objective: max_margin
-  - optimizer: cg
+  - objective: listwise
+  - optimizer: adam
   - autoencoder: null
   - system: adnn_e
   - data: demo

@@ -1,11 +1,13 @@
 """Eq. 5 and Eq. 6 of Liu et al., against plain NumPy and finite differences."""
 
+import json
+
 import numpy as np
 import pytest
 import torch
 from helpers import lines_of
 
-from adnn_torch import RuleBatch, Sizes, System
+from adnn_torch import RuleBatch, Sizes, System, train
 from adnn_torch.data.bitext import Text
 from adnn_torch.decoding.hypothesis import hypotheses_of
 from adnn_torch.features.embedding import RuleEmbedding
@@ -14,9 +16,15 @@ from adnn_torch.progress import Monitor
 from adnn_torch.tuning.objectives import MaxMargin
 
 
-@pytest.fixture
-def system(adnn_run):
-    system = System.load(adnn_run.folder / "model", threads=1)
+@pytest.fixture(scope="module")
+def paper_run(tiny, tmp_path_factory):
+    settings = {key: value for key, value in tiny.items() if not key.startswith("cross_fit")}
+    return train(settings, preset="paper", run_dir=tmp_path_factory.mktemp("paper"))
+
+
+@pytest.fixture(params=["adnn_run", "paper_run"])
+def system(request):
+    system = System.load(request.getfixturevalue(request.param).folder / "model", threads=1)
     torch.manual_seed(0)
     for parameter in system.model.features["network"].layers.parameters():
         parameter.data.normal_()
@@ -28,25 +36,47 @@ def test_the_papers_rule_embedding_has_510_values():
     assert RuleEmbedding(Sizes(100, 100, 5, 12)).width == 510
 
 
+def test_the_preset_undoes_the_departures_from_the_paper(paper_run):
+    network = paper_run.system.model.features["network"]
+    assert network.layers.first.weight.shape == (10, 4 * (5 + 12))
+    assert network.inputs.is_frozen
+    assert "fold_bleu" not in paper_run.results["steps"]["joint"]
+    settings = json.loads((paper_run.folder / "run.json").read_text())
+    assert settings["objective.name"] == "MaxMargin"
+    assert settings["optimizer._target_"].endswith("ConjugateGradient")
+
+
+def test_a_step_may_have_its_own_number_of_iterations(adnn_run):
+    steps = adnn_run.results["steps"]
+    assert [len(steps[name]["iterations"]) for name in ("hiero", "adnn_e")] == [1 + 1, 1 + 2]
+
+
 def test_the_search_scores_by_equation_5(system, corpus):
     network, (source_words, target_words) = system.model.features["network"], system.vocabularies
     m, b = (p.detach().numpy() for p in (network.layers.first.weight, network.layers.first.bias))
     w, w_prime = system.model.dense_weights, system.model.weights["network"].detach().numpy()
 
-    def side(symbols, words, embedding, length):
+    def side(rule, symbols, words, embedding, length):
+        children = [symbol for symbol in rule.source if not isinstance(symbol, str)]
         vectors = np.zeros((length, 4))
         for i, symbol in enumerate(symbols):
             known = words.index(symbol) if symbol in words else 3
-            vectors[i] = embedding.weight[known].detach() if isinstance(symbol, str) else 0.1
-        return vectors.ravel()
+            if isinstance(symbol, str):
+                vectors[i] = embedding.weight[known].detach()
+            else:  # the paper's constant, unless the vectors are trained
+                trained = embedding.weight.requires_grad
+                vectors[i] = (
+                    embedding.weight[1 + children.index(symbol)].detach() if trained else 0.1
+                )
+        return vectors
 
     for hypothesis in system.kbest(lines_of(corpus / "test.syn")[0] + " unseen", 20):
         score = sum(w[name] * hypothesis.features[name] for name in w)
         for r in hypothesis.walk():
-            h = np.r_[
-                side(r.source, source_words, network.inputs.source, 5),
-                side(r.target, target_words, network.inputs.target, 12),
-            ]
+            source = side(r, r.source, source_words, network.inputs.source, 5)
+            target = side(r, r.target, target_words, network.inputs.target, 12)
+            pooled = [source.sum(0), target.sum(0)] if network.inputs.pooled else []
+            h = np.vstack([source, target, *pooled]).ravel()
             score += w_prime @ (1 / (1 + np.exp(-(m @ h + b))))
         assert hypothesis.score == pytest.approx(score, abs=1e-3)
 
@@ -75,14 +105,16 @@ def test_subgradients_agree_with_finite_differences(system, corpus):
     loss().backward()
     for name, parameter in system.model.named_parameters():
         if parameter.requires_grad:
-            step = 3e-3 * parameter.grad / parameter.grad.norm()
+            # Long enough to change the loss by far more than its float32 rounding.
+            size = max(3e-3, 3e-4 / float(parameter.grad.norm()))
+            step = size * parameter.grad / parameter.grad.norm()
             with torch.no_grad():
                 parameter += step
                 above = loss()
                 parameter -= 2 * step
                 below = loss()
                 parameter += step
-            assert float(above - below) / 6e-3 == pytest.approx(
+            assert float(above - below) / (2 * size) == pytest.approx(
                 float(parameter.grad.norm()), rel=0.03
             ), name
 

@@ -16,13 +16,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 import adnn_torch
 from adnn_torch import InputError, TrainingError, train
 
-CROSS_FIT = {
-    "system.steps.joint.cross_fit": True,
-    "cross_fit.folds": 3,
-    "cross_fit.sentences": 150,
-    "cross_fit.shard": 40,
-    "cross_fit.nbest": 5,
-}
+CROSS_FIT = {"cross_fit.sentences": 150, "cross_fit.shard": 40}
 
 
 def outputs(folder):
@@ -92,7 +86,7 @@ def test_a_folder_is_kept_for_its_own_run(tiny, own_corpus, tmp_path):
     before = outputs(train(settings).folder)
     with pytest.raises(InputError, match="different run: seed is 1 there and 2 here"):
         train(settings, seed=2)
-    with pytest.raises(InputError, match=r"objective\.name is MaxMargin there and Logistic here"):
+    with pytest.raises(InputError, match=r"objective\.name is Listwise there and Logistic here"):
         train(settings, objective="logistic")
     with FileLock(tmp_path / "run/.lock"), pytest.raises(InputError, match="another process"):
         train(settings)
@@ -155,11 +149,7 @@ def test_context_features_are_fitted_again_for_each_fold(tiny, tmp_path):
         | CROSS_FIT
         | {"extra": "[cross_fit_sparse]", "objective": "expected_bleu"}
     )
-    settings = {
-        key: value
-        for key, value in settings.items()
-        if "attention" not in key and "joint" not in key
-    }
+    settings = {key: value for key, value in settings.items() if "attention" not in key}
     results = train(settings, run_dir=tmp_path / "run").results
     assert "feature selection without fold 2" in results["stages"]
     assert "feature corpus_sparse without fold 2" not in results["stages"]

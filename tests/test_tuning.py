@@ -5,7 +5,7 @@ import pytest
 import sacrebleu
 import torch
 from helpers import lines_of
-from scipy import sparse
+from scipy import sparse, special
 
 from adnn_torch import Mert, Mira, Pro, System, Trainer, TrainingError, _core
 from adnn_torch.data.bitext import HeldOut
@@ -15,7 +15,7 @@ from adnn_torch.evaluation.oracle import oracle
 from adnn_torch.progress import Monitor
 from adnn_torch.ragged import argmax_rows
 from adnn_torch.tuning.length import word_bonus
-from adnn_torch.tuning.objectives import ExpectedBleu, Logistic, MaxMargin
+from adnn_torch.tuning.objectives import ExpectedBleu, Listwise, Logistic, MaxMargin
 from adnn_torch.tuning.pairs import PairSampler
 from adnn_torch.tuning.pool import Pool
 from adnn_torch.tuning.tuner import LinearProblem, Round
@@ -103,6 +103,36 @@ def test_each_tuner_finds_the_feature_that_predicts_bleu(tuner):
     assert after - before > 0.9 * (ideal - before) > 10
 
 
+def test_mert_leaves_alone_a_weight_of_which_the_lists_say_little():
+    _, _, statistics, offsets = random_lists(150, 20)
+    dense = np.random.default_rng(1).normal(size=(3000, 6))
+    dense[:, 5] = 0
+    dense[7] = [0, 0, 0, 0, 0, 1]  # one hypothesis has the rare feature
+    pool, start = pool_of(statistics, offsets, dense), np.array([0.3, 0.1, 0.3, -0.3, 0.2, -2])
+    for seed in range(5):
+        round = Round(1, np.random.default_rng(seed), {}, Monitor())
+        weights = Mert().optimise(LinearProblem(pool, pool.dense.__getitem__, 6), start, round)
+        assert abs(weights[5]) < 5
+
+
+def test_the_list_objectives_are_their_definitions():
+    _, _, statistics, _ = random_lists(4, 5)
+    offsets = np.array([0, 1, 5, 12, 20])  # lists of unequal length, so that some are padded
+    pool = pool_of(statistics, offsets, np.zeros((20, 1)))
+    scores = np.random.default_rng(0).normal(size=20).astype(np.float32)
+    lists = [(scores[a:b], pool.gains[a:b]) for a, b in itertools.pairwise(offsets)]
+    lengths = statistics[offsets[:-1], 1]
+
+    def loss(objective):
+        batch = next(objective.batches(pool, np.random.default_rng(0)))
+        return float(batch.loss(torch.tensor(scores[batch.hypotheses])))
+
+    entropies = [-special.softmax(10 * gains) @ special.log_softmax(s) for s, gains in lists]
+    assert loss(Listwise()) == pytest.approx(np.mean(entropies), rel=1e-5)
+    expected = [special.softmax(3 * s) @ gains for s, gains in lists]
+    assert loss(ExpectedBleu()) == pytest.approx(-np.average(expected, weights=lengths), rel=1e-5)
+
+
 def test_pro_selects_the_sparse_features_that_matter():
     _, _, statistics, offsets = random_lists(150, 20)
     random = np.random.default_rng(0)
@@ -171,7 +201,9 @@ def test_merging_a_list_into_its_own_pool_adds_nothing(system_and_data):
 
 
 @pytest.mark.parametrize(
-    "objective", [MaxMargin(200), Logistic(200), ExpectedBleu(10)], ids=lambda o: type(o).__name__
+    "objective",
+    [MaxMargin(200), Logistic(200), ExpectedBleu(10), Listwise(10)],
+    ids=lambda o: type(o).__name__,
 )
 @pytest.mark.parametrize(
     "optimizer",

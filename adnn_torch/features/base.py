@@ -112,6 +112,11 @@ class RuleFeature(FittedModule):
         scores = [weighted(self.checked(batch), weights) for batch in batches]
         return torch.cat([weights.new_empty(0), *scores])
 
+    def project(self, table: RuleTable, matrix: Tensor) -> Iterator[Tensor]:
+        """The same for a network's first layer, [u, width], in blocks of [rules, u]."""
+        for batch in RuleBatch.covering(table, self.sees_sentence, matrix.device):
+            yield batch.values(self) @ matrix.T
+
     def checked(self, rules: RuleBatch) -> Values:
         if not len(rules):  # an empty line; no feature should have to allow for it
             return torch.zeros(0, self.width, device=rules.device)

@@ -12,7 +12,7 @@ from torch.nn import functional
 from adnn_torch.data.vocabulary import NULL, UNKNOWN, X1, X2
 from adnn_torch.errors import InputError
 from adnn_torch.features.base import RuleFeature, Sizes, TrainingData
-from adnn_torch.features.batch import RuleBatch
+from adnn_torch.features.batch import RuleBatch, capped
 from adnn_torch.grammar.table import RuleTable
 from adnn_torch.ragged import Ragged
 
@@ -36,11 +36,16 @@ class RuleEmbedding(RuleFeature):
         vocabulary: int = 30_000,
         scale: float | None = None,
         trainable: bool = False,
+        pooled: bool = False,
     ) -> None:
-        """With a `scale`, the vectors are centred and given that standard deviation."""
+        """With a `scale`, the vectors are centred and given that standard deviation.
+
+        `pooled` appends the sum of each side's vectors. A network can express nothing more with
+        them, but what it learns of a word at one position then holds at the others.
+        """
         super().__init__()
-        self.sizes, self.dimension, self.scale = sizes, dimension, scale
-        self.width = dimension * (sizes.source_symbols + sizes.target_symbols)
+        self.sizes, self.dimension, self.scale, self.pooled = sizes, dimension, scale, pooled
+        self.width = dimension * (sizes.source_symbols + sizes.target_symbols + 2 * pooled)
         self.source = nn.Embedding(min(sizes.source_words, vocabulary), dimension, NULL)
         self.target = nn.Embedding(min(sizes.target_words, vocabulary), dimension, NULL)
         self.requires_grad_(trainable)
@@ -62,7 +67,8 @@ class RuleEmbedding(RuleFeature):
     def forward(self, rules: RuleBatch) -> Tensor:
         source = self.source(capped(rules.source, self.source.num_embeddings))
         target = self.target(capped(rules.target, self.target.num_embeddings))
-        return torch.cat([source, target], 1).flatten(1)
+        sums = [side.sum(1, keepdim=True) for side in (source, target) if self.pooled]
+        return torch.cat([source, target, *sums], 1).flatten(1)
 
     def score_table(self, table: RuleTable, weights: Tensor) -> Tensor:
         return torch.cat([weights.new_empty(0, 1), *self.project(table, weights[None])])[:, 0]
@@ -75,19 +81,17 @@ class RuleEmbedding(RuleFeature):
         """
         rules, width = table.rules, self.sizes.source_symbols
         columns = matrix.view(len(matrix), -1, self.dimension).permute(2, 1, 0)  # [n, positions, u]
+        source, target = columns[:, :width], columns[:, width : width + self.sizes.target_symbols]
+        if self.pooled:
+            source, target = source + columns[:, -2:-1], target + columns[:, -1:]
         patterns = Ragged(rules.patterns.ravel(), np.arange(len(rules.patterns) + 1) * width)
-        sources = _sum_rows(torch.tensordot(self.source.weight, columns[:, :width], 1), patterns)
-        products = torch.tensordot(self.target.weight, columns[:, width:], 1)
+        sources = _sum_rows(torch.tensordot(self.source.weight, source, 1), patterns)
+        products = torch.tensordot(self.target.weight, target, 1)
         for start in range(0, len(rules), _RULES_PER_BLOCK):
             block = slice(start, start + _RULES_PER_BLOCK)
             pattern_ids = torch.as_tensor(rules.pattern_ids[block], device=matrix.device)
             targets = _sum_rows(products, rules.targets.take(block))
             yield targets.add_(sources.index_select(0, pattern_ids))
-
-
-def capped(symbols: Tensor, vocabulary: int) -> Tensor:
-    """Ids are by frequency, so a network's vocabulary is those below some number."""
-    return symbols.where(symbols < vocabulary, UNKNOWN)
 
 
 def _sum_rows(products: Tensor, rows: Ragged) -> Tensor:

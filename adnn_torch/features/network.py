@@ -11,7 +11,6 @@ from adnn_torch.errors import InputError
 from adnn_torch.features.base import RuleFeature, Sizes, TrainingData
 from adnn_torch.features.batch import RuleBatch
 from adnn_torch.features.dense import GLUE, INITIAL_WEIGHTS, LM
-from adnn_torch.features.embedding import RuleEmbedding
 from adnn_torch.grammar.table import RuleTable
 from adnn_torch.nn.hidden_layers import HiddenLayers
 
@@ -42,8 +41,6 @@ class RuleNetwork(RuleFeature):
         return self.layers(rules.values(self.inputs))
 
     def score_table(self, table: RuleTable, weights: Tensor) -> Tensor:
-        if not isinstance(self.inputs, RuleEmbedding):
-            return super().score_table(table, weights)
         blocks = self.inputs.project(table, self.layers.first.weight)
         return torch.cat(
             [weights.new_empty(0), *(self.layers.activate(b) @ weights for b in blocks)]

@@ -12,7 +12,7 @@ from torch import Tensor
 from adnn_torch.data.bitext import Text
 from adnn_torch.data.vocabulary import FIRST_WORD, UNKNOWN, Vocabulary
 from adnn_torch.errors import require_range
-from adnn_torch.features.embedding import capped
+from adnn_torch.features.batch import capped
 from adnn_torch.nn.rnn_lm import RnnLanguageModel
 from adnn_torch.optim.likelihood import train_by_likelihood
 from adnn_torch.progress import Monitor
@@ -25,6 +25,8 @@ class EmbeddingSettings:
     max_words: int = 8_000_000  # trained on, over all epochs
     vocabulary: int = 30_000  # rarer words, and those seen once, share a vector
     scale: float | None = 0.3  # centre the vectors, and give them this standard deviation
+    trainable: bool = True  # AdNN goes on to train the vectors with its network
+    pooled: bool = True  # AdNN also sees the sum of each side's vectors
     seed: int = 1
     source_text: str | None = None  # monolingual text to train on, besides the bitext
     target_text: str | None = None

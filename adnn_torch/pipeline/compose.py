@@ -20,7 +20,7 @@ from adnn_torch.errors import InputError
 from adnn_torch.pipeline.config import TrainConfig
 from adnn_torch.tuning.mert import Mert
 from adnn_torch.tuning.mira import Mira
-from adnn_torch.tuning.objectives import ExpectedBleu, Logistic, MaxMargin
+from adnn_torch.tuning.objectives import ExpectedBleu, Listwise, Logistic, MaxMargin
 from adnn_torch.tuning.pro import Pro
 
 _PACKAGE = Path(__file__).parents[1]
@@ -28,7 +28,12 @@ _PACKAGE = Path(__file__).parents[1]
 CONF_DIR = _PACKAGE / "conf" if (_PACKAGE / "conf").is_dir() else _PACKAGE.parent / "conf"
 
 _TUNERS = {"pro": Pro, "mert": Mert, "mira": Mira}
-_OBJECTIVES = {"max_margin": MaxMargin, "logistic": Logistic, "expected_bleu": ExpectedBleu}
+_OBJECTIVES = {
+    "max_margin": MaxMargin,
+    "logistic": Logistic,
+    "expected_bleu": ExpectedBleu,
+    "listwise": Listwise,
+}
 _TEXT_KEY = re.compile(r".*(dir|file|src|tgt|_text|_vectors)")
 
 

@@ -88,6 +88,7 @@ class StepConfig:
 
     add: list[str] = field(default_factory=list)  # keys of `features`
     tuner: Any = None  # `tuner` by default
+    iterations: int | None = None  # replaces the tuner's
     post: bool = False  # post-training, to which `post_tuner` and `post_seed` apply
     cross_fit: bool = False  # also train on the training corpus
     rerank: bool = False  # tune a second pass, whose added features are rescorers
@@ -123,7 +124,7 @@ class TrainConfig:
     objective: Any = None
     optimizer: Any = None
     cross_fit: CrossFitConfig = field(default_factory=CrossFitConfig)
-    pop_limit: int = 100
+    pop_limit: int = 150
     nbest: int = 100
     seed: int = 1
     post_seed: int | None = None

@@ -29,8 +29,11 @@ def cross_fit(
 ) -> tuple[list[Callable[[], Pool]], list[float]]:
     """Loaders of the shards that `decoder` produces, for training `model`; and each fold's BLEU."""
     settings, train = materials.config.cross_fit, materials.bitext
-    if materials.config.lm.file:
-        log.warning("lm.file cannot be estimated again per fold; it must not have seen the bitext.")
+    if materials.config.lm.file and settings.sentences:
+        log.warning(
+            "lm.file cannot be estimated again per fold; if it has seen the bitext, set "
+            "cross_fit.sentences=0."
+        )
     names = [name for name, f, _ in model.blocks() if f.is_frozen and f.refitted_per_fold]
     vocabularies = train.source.vocabulary, train.target.vocabulary
     shards: list[Callable[[], Pool]] = []

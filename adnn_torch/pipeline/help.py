@@ -18,8 +18,8 @@ groups:
   system       hiero, hiero_e, adnn_e, adnn_d (Liu et al.); dense, sparse, dense_ae, sparse_ae
                (Zhao et al., with autoencoder=n1 to n6); adnn_ae; best; custom
   tuner        pro, mert, mira; post_tuner likewise
-  objective    max_margin, logistic, expected_bleu
-  optimizer    cg, adam
+  objective    listwise, expected_bleu, max_margin, logistic
+  optimizer    adam, cg
   preset       paper: the settings of Liu et al.
   extra        any of [cross_fit_sparse,rescore,mbr], as further steps
   launcher     local, ray, slurm: where the runs of a --multirun go
@@ -58,7 +58,7 @@ settings:
   alignments, trees     add word alignments, or the derivation, to each line of a list
   html, versus          also draw derivations, or the differences from another model, on a page
   export, export_format write the model for this input as files for cdec or moses
-  pop_limit             search effort (100)
+  pop_limit             search effort (the model's own)
   batch_words           words translated at a time (30000); fewer take less memory
   threads, device       0 for all cores; auto, cpu or cuda
   cluster               the address of a Ray cluster to spread the batches over

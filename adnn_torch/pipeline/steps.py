@@ -8,7 +8,6 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import torch
 
 from adnn_torch.data.text import read_lines
@@ -17,7 +16,6 @@ from adnn_torch.decoding.reranking import Reranker
 from adnn_torch.errors import InputError
 from adnn_torch.features import specs
 from adnn_torch.features.base import FittedModule, RuleFeature
-from adnn_torch.features.batch import RuleBatch
 from adnn_torch.features.dense import INITIAL_WEIGHTS
 from adnn_torch.features.rescorer import Rescorer
 from adnn_torch.optim.checkpoint import load_tensors, save_tensors
@@ -26,16 +24,17 @@ from adnn_torch.pipeline.cross_fitting import cross_fit
 from adnn_torch.pipeline.materials import Materials
 from adnn_torch.progress import Monitor
 from adnn_torch.storage import write_lines
+from adnn_torch.tuning.curves import record_rule_codes
 from adnn_torch.tuning.loop import TuningSet, tunable_state, tune
 from adnn_torch.tuning.second_pass import tune_reranker
 from adnn_torch.tuning.trainer import Trainer
 from adnn_torch.tuning.tuner import LinearTuner, Tuner
 
-_PROJECTED_RULES = 2000
-
 
 def tuner_of(config: TrainConfig, step: StepConfig) -> Tuner:
     tuner = step.tuner or (step.post and config.post_tuner) or config.tuner
+    if step.iterations is not None:
+        tuner = replace(tuner, iterations=step.iterations)
     if isinstance(tuner, Trainer):
         return replace(tuner, objective=config.objective, optimizer=config.optimizer)
     return tuner
@@ -159,7 +158,7 @@ class Steps:
             checkpoint=scratch / "checkpoint.safetensors",
             monitor=monitor,
         )
-        self._project_rules(tuning, monitor)
+        record_rule_codes(monitor, model, tuning.table)
         iterations = [{split: score._asdict() for split, score in row.items()} for row in history]
         report = {"iterations": iterations} | ({"fold_bleu": fold_bleus} if shards else {})
         save_tensors(output / "state.safetensors", tunable_state(model), report)
@@ -181,15 +180,3 @@ class Steps:
         )
         report = {"mbr_sharpness": reranker.mbr_sharpness}
         save_tensors(output / "state.safetensors", {"weights": reranker.weights}, report)
-
-    @torch.no_grad()
-    def _project_rules(self, tuning: TuningSet, monitor: Monitor) -> None:
-        """The codes of the most frequent rules, for TensorBoard's projector."""
-        table, model = tuning.table, self.translator.model
-        rules = np.argsort(-table.rules.columns["pair_count"], kind="stable")[:_PROJECTED_RULES]
-        for name, feature, _ in model.blocks():
-            if 2 < feature.width <= 200 and not feature.sees_sentence:
-                codes = feature.checked(RuleBatch(table, rules, device=model.device))
-                labels = [" → ".join(map(" ".join, table.describe(rule))) for rule in rules]
-                if isinstance(codes, torch.Tensor):
-                    monitor.points(name, codes, labels)

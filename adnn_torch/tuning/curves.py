@@ -1,17 +1,21 @@
-"""What is recorded after each tuning iteration, under the same tags for every system."""
+"""What tuning records, under the same tags for every system."""
 
 from __future__ import annotations
 
+import numpy as np
 import torch
 
 from adnn_torch.data.bitext import HeldOut
 from adnn_torch.decoding.model import AdditiveModel
 from adnn_torch.decoding.search import KBest
 from adnn_torch.evaluation.bleu import Quality
+from adnn_torch.features.batch import RuleBatch
+from adnn_torch.grammar.table import RuleTable
 from adnn_torch.progress import Monitor
 
 _SAMPLE_SENTENCES = 8
 _SAMPLE_FOR_ACTIVATIONS = 200
+_PROJECTED_RULES = 2000
 
 
 @torch.no_grad()
@@ -44,3 +48,15 @@ def record_iteration(
     ]
     cells = [[" ".join(words) for words in row] for row in rows]
     monitor.table("translations", [["source", "translation", "reference"], *cells], iteration)
+
+
+@torch.no_grad()
+def record_rule_codes(monitor: Monitor, model: AdditiveModel, table: RuleTable) -> None:
+    """The codes of the most frequent rules, for TensorBoard's projector."""
+    rules = np.argsort(-table.rules.columns["pair_count"], kind="stable")[:_PROJECTED_RULES]
+    for name, feature, _ in model.blocks():
+        if 2 < feature.width <= 200 and not feature.sees_sentence:
+            codes = feature.checked(RuleBatch(table, rules, device=model.device))
+            labels = [" → ".join(map(" ".join, table.describe(rule))) for rule in rules]
+            if isinstance(codes, torch.Tensor):
+                monitor.points(name, codes, labels)

@@ -12,6 +12,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from adnn_torch.errors import require_range
+from adnn_torch.evaluation.bleu import REFERENCE_LENGTH
 from adnn_torch.ragged import Ragged, gather_rows
 from adnn_torch.tuning.pairs import PairSampler
 from adnn_torch.tuning.pool import Pool
@@ -67,11 +68,11 @@ class Logistic(PairObjective):
 
 
 @dataclass
-class ExpectedBleu(Objective):
-    """Minus the BLEU expected under a softmax over each of `batch_size` sentences' hypotheses."""
+class ListObjective(Objective):
+    """`batch_size` sentences, each with a softmax over the scores of all its hypotheses."""
 
-    batch_size: int = 32
-    sharpness: float = 3.0  # multiplies the scores in the softmax
+    batch_size: int = 64
+    sharpness: float = 1.0  # multiplies the scores in the softmax
 
     def batches(self, pool: Pool, random: np.random.Generator) -> Iterator[Batch]:
         while True:
@@ -81,14 +82,40 @@ class ExpectedBleu(Objective):
 
     def _batch(self, pool: Pool, sentences: np.ndarray) -> Batch:
         hypotheses, offsets = gather_rows(pool.offsets, sentences)
-        # Corpus BLEU counts words, so a sentence matters in proportion to its length.
-        lengths = pool.statistics[pool.offsets[sentences], 1]
-        gains = Ragged(pool.gains[hypotheses], offsets).padded(fill=-1)  # [sentences, most]
-        shares = (lengths / max(lengths.sum(), 1)).astype(np.float32)
+        gains = Ragged(pool.gains[hypotheses], offsets).padded(fill=-1)
+        lengths = pool.statistics[pool.offsets[sentences], REFERENCE_LENGTH].astype(np.float32)
 
         def loss(scores: Tensor) -> Tensor:
-            gain, share = (torch.as_tensor(a, device=scores.device) for a in (gains, shares))
-            logits = torch.full_like(gain, -torch.inf).masked_scatter(gain >= 0, scores)
-            return -((self.sharpness * logits).softmax(1) * gain).sum(1) @ share
+            gain, length = (torch.as_tensor(a, device=scores.device) for a in (gains, lengths))
+            logits = torch.full_like(gain, -torch.inf)
+            logits = logits.masked_scatter(gain >= 0, self.sharpness * scores)
+            return self.loss(logits, gain, length)
 
         return Batch(hypotheses, loss)
+
+    def loss(self, logits: Tensor, gains: Tensor, lengths: Tensor) -> Tensor:
+        """`logits` and `gains` are [sentences, most hypotheses], padded with -inf and -1."""
+        raise NotImplementedError
+
+
+@dataclass
+class ExpectedBleu(ListObjective):
+    """Minus the sentence BLEU that is expected under the softmax."""
+
+    sharpness: float = 3.0
+
+    def loss(self, logits: Tensor, gains: Tensor, lengths: Tensor) -> Tensor:
+        # Corpus BLEU counts words, so a sentence matters in proportion to its length.
+        return -(logits.softmax(1) * gains).sum(1) @ lengths / lengths.sum().clamp(min=1)
+
+
+@dataclass
+class Listwise(ListObjective):
+    """The softmax's cross-entropy with a softmax over sentence BLEU (ListNet; Cao et al. 2007)."""
+
+    target_sharpness: float = 10.0  # multiplies BLEU, which runs from 0 to 1
+
+    def loss(self, logits: Tensor, gains: Tensor, lengths: Tensor) -> Tensor:
+        padding = gains < 0
+        target = (self.target_sharpness * gains).masked_fill(padding, -torch.inf).softmax(1)
+        return -(target * logits.log_softmax(1).masked_fill(padding, 0)).sum(1).mean()

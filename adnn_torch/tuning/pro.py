@@ -30,11 +30,12 @@ _LOSSES = {"logistic": _logistic, "svm": _squared_hinge}  # each pair's loss and
 
 @dataclass
 class Pro(LinearTuner):
+    iterations: int = 4
     length_ratio: float | None = 1.0
     pairs: PairSampler = field(default_factory=PairSampler)
     classifier: str = "logistic"
     l2: float = 1e-3  # on the weights of added features, against the mean loss of a pair
-    interpolation: float = 0.5  # the share of the new weights
+    interpolation: float = 0.75  # the share of the new weights
     selection_folds: int = 0  # cross-validate how many added features to keep; 0 keeps all
 
     def __post_init__(self) -> None:

@@ -15,7 +15,7 @@ from adnn_torch.decoding.model import AdditiveModel, Derivations
 from adnn_torch.errors import InputError, TrainingError, require_range
 from adnn_torch.features.specs import TARGET, locate
 from adnn_torch.progress import track
-from adnn_torch.tuning.objectives import Batch, MaxMargin, Objective
+from adnn_torch.tuning.objectives import Batch, Listwise, Objective
 from adnn_torch.tuning.pool import Pool
 from adnn_torch.tuning.tuner import Round, Tuner
 
@@ -26,15 +26,15 @@ _OWN_GROUP = {"omegaconf_ignore": True}  # a run sets these through top-level co
 class Trainer(Tuner):
     """Minimises Eq. 6: 1/2 |theta|^2 + lambda * (mean loss), or its like for another objective."""
 
-    iterations: int = 4  # MaxIter
+    iterations: int = 3  # MaxIter
     length_ratio: float | None = 1.0
-    batches: int = 50  # T
-    loss_weight: float = 1000.0  # lambda
+    batches: int = 30  # T
+    loss_weight: float = 10_000.0  # lambda
     anchored: bool = True  # measure theta from its pre-trained value, not from zero
     averaged: bool = True  # return the mean of the iterates, not the last
-    objective: Objective = field(default_factory=MaxMargin, metadata=_OWN_GROUP)
+    objective: Objective = field(default_factory=Listwise, metadata=_OWN_GROUP)
     optimizer: dict[str, Any] = field(
-        default_factory=lambda: {TARGET: "adnn_torch.optim.ConjugateGradient"}, metadata=_OWN_GROUP
+        default_factory=lambda: {TARGET: "torch.optim.Adam", "lr": 0.01}, metadata=_OWN_GROUP
     )
 
     trains_networks: ClassVar[bool] = True
@@ -105,13 +105,16 @@ class _Evaluation:
     calls: int = 0
 
     def __call__(self) -> Tensor:
-        self.model.zero_grad()
-        objective = self.loss_weight * self.batch.loss(self.model(self.derivations))
+        # The regulariser's gradient is theta itself, and autograd adds the loss' to that.
+        distances = []
         for name, parameter in self.theta.items():
-            objective = objective + 0.5 * (parameter - self.origin[name]).square().sum()
+            parameter.grad = parameter.detach() - self.origin[name]
+            distances.append(parameter.grad.norm())
+        objective = self.loss_weight * self.batch.loss(self.model(self.derivations))
         objective.backward()
+        objective = objective.detach() + 0.5 * torch.stack(distances).square().sum()
         self.calls += 1
         if self.calls == 1:
             norms = [float(p.grad.norm()) for p in self.theta.values() if p.grad is not None]
             self.objective, self.gradient_norm = objective.item(), math.hypot(*norms)
-        return objective.detach()
+        return objective

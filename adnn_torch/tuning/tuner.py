@@ -35,7 +35,7 @@ class Round:
 
 @dataclass
 class Tuner:
-    iterations: int = 6  # of decoding and optimising
+    iterations: int = 5  # of decoding and optimising
     select: str = "best"  # keep the iteration with the best dev BLEU, or the last
     length_ratio: float | None = None  # after each update, set the word penalty to give this
 

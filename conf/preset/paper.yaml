@@ -15,6 +15,14 @@ system:
           pass_through, unknown_words]
 embedding:
   scale: null
+  trainable: false
+  pooled: false
+features:
+  network:
+    hidden: [10]  # u
+    initial_scale: 0.05
+cross_fit:
+  sentences: 0
 trainer:
   loss_weight: 30  # lambda
   iterations: 20  # MaxIter

@@ -18,4 +18,4 @@ hydra:
     sampler:
       seed: 1
     params:
-      trainer.loss_weight: tag(log, interval(10, 100000))
+      trainer.loss_weight: tag(log, interval(100, 1000000))

@@ -3,15 +3,13 @@
 # to train the encoder.
 defaults:
   - hiero
+  - /feature@features.network: network
   - /feature@features.network.inputs: codes
   - _self_
   - override /autoencoder: n6
 
 features:
   network:
-    _target_: adnn_torch.features.network.RuleNetwork
-    hidden: [10]
-    initial_scale: 0.1
     inputs:
       fine_tune: true
 
@@ -21,5 +19,7 @@ system:
     joint:
       add: [network]
       tuner: ${trainer}
+      cross_fit: true
     adnn_ae:
       post: true
+      iterations: 2

@@ -2,13 +2,11 @@
 # AdNN-Hiero-D: as adnn_e, with the default features as the network's input.
 defaults:
   - hiero
+  - /feature@features.network: network
   - _self_
 
 features:
   network:
-    _target_: adnn_torch.features.network.RuleNetwork
-    hidden: [10]
-    initial_scale: 0.05
     inputs:
       _target_: adnn_torch.features.network.DenseInputs
       names: ${system.dense}
@@ -19,5 +17,7 @@ system:
     joint:
       add: [network]
       tuner: ${trainer}
+      cross_fit: true
     adnn_d:
       post: true
+      iterations: 2

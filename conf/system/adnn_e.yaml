@@ -2,19 +2,18 @@
 # AdNN-Hiero-E. The three steps are Algorithm 2 of Liu et al.
 defaults:
   - hiero  # line 1: pre-training
+  - /feature@features.network: network
   - _self_
 
 features:
   network:
-    _target_: adnn_torch.features.network.RuleNetwork
-    hidden: [10]
-    initial_scale: 0.05
     inputs:
       _target_: adnn_torch.features.embedding.RuleEmbedding
       dimension: ${embedding.dimension}
       vocabulary: ${embedding.vocabulary}
       scale: ${embedding.scale}
-      trainable: false
+      trainable: ${embedding.trainable}
+      pooled: ${embedding.pooled}
 
 system:
   name: adnn_e
@@ -22,5 +21,7 @@ system:
     joint:  # lines 2 to 5
       add: [network]
       tuner: ${trainer}
+      cross_fit: true
     adnn_e:  # line 6: post-training
       post: true
+      iterations: 2

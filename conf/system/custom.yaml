@@ -15,5 +15,7 @@ system:
     joint:
       add: [custom]
       tuner: ${trainer}
+      cross_fit: true
     custom:
       post: true
+      iterations: 2

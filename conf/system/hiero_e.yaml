@@ -18,3 +18,4 @@ system:
     hiero_e:
       add: [embedding]
       tuner: ${tuners.embedding}
+      iterations: 3
