@@ -1,75 +1,98 @@
-"""The papers' tables, one command each. Finished runs and stages are not repeated.
+"""The papers' tables and our ablations, one command each. Finished work is not repeated.
 
     python -m experiments.tables liu2 tanaka --runs 5
 
-Table 1 of Liu et al. is a timing: see experiments.benchmarks.decoding.
+Their rows are in experiments/designs.py. Table 1 of Liu et al. is a timing: see
+experiments.benchmarks.decoding.
 """
 
 from __future__ import annotations
 
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any, NamedTuple
+from statistics import mean
+from typing import Any
+
+from omegaconf import OmegaConf
 
 from adnn_torch import train
+from adnn_torch.evaluation.comparison import Comparison
+from adnn_torch.evaluation.metrics import evaluate
 from adnn_torch.pipeline.comparing import Output, compare_outputs, output_of
+from adnn_torch.pipeline.compose import compose, override
+from adnn_torch.pipeline.run_folder import RESULTS
 from adnn_torch.storage import digest
+from experiments.designs import BASELINES, DESIGNS
 from experiments.measuring import command_line, save
 
-
-class Row(NamedTuple):
-    settings: dict[str, Any]
-    varied: str = "seed"  # for AdNN, as in the paper, only the post-training is repeated
+# cdec's figures on these corpora are for so many of the first test lines.
+_PEER_LINES = {"kyoto": 500, "pydocs": 1000}
 
 
-_PRO = Row({"system": "hiero"})
-_ADNN_E = Row({"system": "adnn_e"}, "post_seed")
+def finished(settings: dict[str, Any], folder: Path) -> Output:
+    """The run of these settings, and of today's defaults; trained if it is not there yet."""
+    config = compose([override(key, value) for key, value in settings.items()])
+    folder /= f"{config.data.name}-{config.system.name}-{digest(OmegaConf.to_yaml(config))[:8]}"
+    if not (folder / RESULTS).exists():
+        train(settings, run_dir=folder)
+    return output_of(folder)
 
-# The first row is the baseline.
-TABLES = {
-    "liu2": {
-        "hiero, PRO": _PRO,
-        "hiero, MERT": Row({"system": "hiero", "tuner": "mert"}),
-        "hiero, MIRA": Row({"system": "hiero", "tuner": "mira"}),
-        "hiero_e": Row({"system": "hiero_e"}),
-        "adnn_e, the paper's preset": Row({"system": "adnn_e", "preset": "paper"}, "post_seed"),
-        "adnn_e": _ADNN_E,
-    },
-    "liu3": {
-        "hiero, PRO": _PRO,
-        "adnn_e": _ADNN_E,
-        "adnn_d": Row({"system": "adnn_d"}, "post_seed"),
-    },
-    "zhao4": {name: Row({"system": name}) for name in ("dense", "sparse", "dense_ae")}
-    | {f"n{n}": Row({"system": "sparse_ae", "autoencoder": f"n{n}"}) for n in range(1, 7)},
-}
+
+def details(outputs: list[Output], corpus: str) -> dict[str, Any]:
+    """What a comparison on the test split does not say of a system, as means over its runs."""
+    lines = slice(_PEER_LINES.get(corpus))
+
+    def peer_bleu(output: Output) -> float:
+        run, step = output
+        references = [reference[lines] for reference in run.references("test")]
+        return evaluate(run.translations("test", step)[lines], references, run.scoring, [])["bleu"]
+
+    return {
+        "dev": mean(run.results["steps"][step]["dev"]["bleu"] for run, step in outputs),
+        "bleu_on_peer_lines": mean(map(peer_bleu, outputs)),
+    }
+
+
+def against_best_baseline(
+    systems: dict[str, list[Output]], comparison: Comparison
+) -> dict[str, Any]:
+    """The strongest tuner is the one with the best test score, so that no gain is flattered."""
+    baselines = [row for row in comparison.rows if row.system in BASELINES]
+    if len(baselines) < len(BASELINES):
+        return {}
+    best = max(baselines, key=lambda row: mean(row.scores["bleu"])).system
+    others = {name: outputs for name, outputs in systems.items() if name not in BASELINES}
+    rows = compare_outputs({best: systems[best]} | others).rows[1:]
+    return {row.system: {"gain_over_best": row.gain, "p_over_best": row.p_value} for row in rows}
 
 
 def main() -> None:
     parser = command_line(__doc__)
-    parser.add_argument("table", choices=TABLES)
+    parser.add_argument("table", choices=DESIGNS)
     parser.add_argument("corpus")
     parser.add_argument("settings", nargs="*", help="key=value, for every run")
     parser.add_argument("--runs", type=int, default=5)
     parser.add_argument("--folder", type=Path, default=Path("runs/tables"))
     arguments = parser.parse_args()
 
-    common = {"data": arguments.corpus, "metrics": ["bleu"]} | dict(
-        s.split("=", 1) for s in arguments.settings
-    )
-    systems: dict[str, list[Output]] = {name: [] for name in TABLES[arguments.table]}
-    for seed in range(1, arguments.runs + 1):
-        for name, row in TABLES[arguments.table].items():
-            settings = common | row.settings | {row.varied: seed}
-            folder = (
-                arguments.folder / f"{arguments.corpus}-{settings['system']}-{digest(settings)[:8]}"
-            )
-            systems[name].append(output_of(train(settings, run_dir=folder).folder))
-        # After each seed, so that an unfinished table is there to look at.
-        comparison = compare_outputs(systems, "test", ["chrf"])
-        result = asdict(comparison) | {"table": comparison.table("markdown").splitlines()}
-        save(arguments.results, f"{arguments.table}-{arguments.corpus}", result)
-    comparison.write(arguments.folder / f"{arguments.table}-{arguments.corpus}")
+    corpus, name = arguments.corpus, f"{arguments.table}-{arguments.corpus}"
+    common = {"data": corpus, "metrics": ["bleu"]}
+    common |= dict(setting.split("=", 1) for setting in arguments.settings)
+    systems = {
+        system: [
+            finished(common | row.settings | {row.varied: seed}, arguments.folder)
+            for seed in range(1, arguments.runs + 1)
+        ]
+        for system, row in DESIGNS[arguments.table](corpus).items()
+    }
+    comparison = compare_outputs(systems, "test", ["chrf"])
+    comparison.write(arguments.folder / name)
+    over_best = against_best_baseline(systems, comparison)
+    rows = [
+        asdict(row) | details(systems[row.system], corpus) | over_best.get(row.system, {})
+        for row in comparison.rows
+    ]
+    save(arguments.results, name, {"rows": rows, "signatures": comparison.signatures})
     print(comparison)
 
 
