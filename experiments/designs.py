@@ -8,17 +8,29 @@ from typing import Any, NamedTuple
 
 class Row(NamedTuple):
     settings: dict[str, Any]
-    varied: str = "seed"  # for AdNN, as in the paper, only the post-training is repeated
+    # For AdNN, as in the paper, only the post-training is repeated. None is a single run.
+    varied: str | None = "seed"
+
+    def runs(self, count: int) -> list[dict[str, Any]]:
+        if self.varied is None:
+            return [self.settings]
+        return [self.settings | {self.varied: seed} for seed in range(1, count + 1)]
 
 
 Design = dict[str, Row]
 
-BASELINES: Design = {
-    f"hiero, {tuner.upper()}": Row({"system": "hiero", "tuner": tuner})
-    for tuner in ("pro", "mert", "mira")
-}
-_PRO = {"hiero, PRO": BASELINES["hiero, PRO"]}
+_PRO = {"hiero, PRO": Row({"system": "hiero", "tuner": "pro"})}
 _ADNN_E = {"adnn_e": Row({"system": "adnn_e"}, "post_seed")}
+
+
+def baselines(corpus: str) -> Design:
+    """The best of these is what a gain is measured from."""
+    tuners = {f"hiero, {tuner.upper()}": tuner for tuner in ("pro", "mert", "mira")}
+    rows = {name: Row({"system": "hiero", "tuner": tuner}) for name, tuner in tuners.items()}
+    if corpus == "tanaka":  # the starting weights were set on its dev split, which favours them
+        last = {"tuner.select": "last"}
+        rows |= {f"{name}, last iteration": Row(row.settings | last) for name, row in rows.items()}
+    return rows
 
 
 def liu2(corpus: str) -> Design:
@@ -26,15 +38,16 @@ def liu2(corpus: str) -> Design:
     if corpus == "pydocs":  # section 5.1 has other values for Chinese
         paper |= {"trainer.loss_weight": 10, "trainer.iterations": 16}
     return {
-        **BASELINES,
+        **baselines(corpus),
         "hiero_e": Row({"system": "hiero_e"}),
+        "hiero, the paper's preset": Row({"system": "hiero", "preset": "paper"}, None),
         "adnn_e, the paper's preset": Row(paper, "post_seed"),
         **_ADNN_E,
     }
 
 
 def liu3(corpus: str) -> Design:
-    return {**BASELINES, **_ADNN_E, "adnn_d": Row({"system": "adnn_d"}, "post_seed")}
+    return {**baselines(corpus), **_ADNN_E, "adnn_d": Row({"system": "adnn_d"}, "post_seed")}
 
 
 def adnn_ablation(corpus: str) -> Design:
@@ -71,6 +84,10 @@ def zhao4(corpus: str) -> Design:
     }
 
 
+def best(corpus: str) -> Design:
+    return baselines(corpus) | {"best": Row({"system": "best"}, "post_seed")}
+
+
 DESIGNS: dict[str, Callable[[str], Design]] = {
-    design.__name__: design for design in (liu2, liu3, adnn_ablation, zhao4)
+    design.__name__: design for design in (liu2, liu3, adnn_ablation, zhao4, best)
 }

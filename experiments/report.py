@@ -10,10 +10,12 @@ from __future__ import annotations
 import re
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from statistics import mean
 from typing import Any
 
 from tabulate import tabulate
 
+from adnn_torch.evaluation.comparison import mean_and_spread
 from adnn_torch.storage import read_json, write_lines
 from experiments.measuring import RESULTS
 
@@ -31,8 +33,40 @@ def _table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> str:
     return tabulate(rows, header, "pipe", disable_numparse=True)
 
 
-def scores(name: str) -> str:
-    return "\n".join(read_json(RESULTS / f"{name}.json")["table"])
+def _rows(*names: str) -> dict[str, Any]:
+    """By system. Tables that share a baseline are one table here."""
+    results = (read_json(RESULTS / f"{name}.json") for name in names)
+    return {row["system"]: row for result in results for row in result["rows"]}
+
+
+def _gain(gain: float | None, p_value: float | None) -> str:
+    return "" if gain is None else f"{gain:+.2f} ({p_value:.3f})"
+
+
+def scores(*names: str) -> str:
+    rows = [
+        {
+            "system": system,
+            "dev": f"{row['dev']:.2f}",
+            "test": mean_and_spread(row["scores"]["bleu"]),
+            "length": f"{row['length_ratio']:.3f}",
+            "gain (p)": _gain(row["gain"], row["p_value"]),
+            "over the best hiero (p)": _gain(row.get("gain_over_best"), row.get("p_over_best")),
+            "chrF": f"{mean(row['scores']['chrf']):.2f}",
+        }
+        for system, row in _rows(*names).items()
+    ]
+    header = [column for column in rows[0] if any(row[column] for row in rows)]
+    return _table(header, [[row[column] for column in header] for row in rows])
+
+
+def peer_lines(*corpora: str) -> str:
+    names = [f"hiero, {tuner}" for tuner in ("PRO", "MERT", "MIRA")]
+    rows = [
+        [corpus, *(f"{_rows(f'liu2-{corpus}')[name]['bleu_on_peer_lines']:.2f}" for name in names)]
+        for corpus in corpora
+    ]
+    return _table(["corpus", *names], rows)
 
 
 def stages(*names: str) -> str:
@@ -107,7 +141,7 @@ def streaming(name: str) -> str:
 
 
 _KINDS: dict[str, Callable[..., str]] = {
-    f.__name__: f for f in (scores, stages, search, extraction, decoding, streaming)
+    f.__name__: f for f in (scores, peer_lines, stages, search, extraction, decoding, streaming)
 }
 
 

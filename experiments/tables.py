@@ -8,6 +8,7 @@ experiments.benchmarks.decoding.
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from dataclasses import asdict
 from pathlib import Path
 from statistics import mean
@@ -22,7 +23,7 @@ from adnn_torch.pipeline.comparing import Output, compare_outputs, output_of
 from adnn_torch.pipeline.compose import compose, override
 from adnn_torch.pipeline.run_folder import RESULTS
 from adnn_torch.storage import digest
-from experiments.designs import BASELINES, DESIGNS
+from experiments.designs import DESIGNS, baselines
 from experiments.measuring import command_line, save
 
 # cdec's figures on these corpora are for so many of the first test lines.
@@ -54,14 +55,14 @@ def details(outputs: list[Output], corpus: str) -> dict[str, Any]:
 
 
 def against_best_baseline(
-    systems: dict[str, list[Output]], comparison: Comparison
+    systems: dict[str, list[Output]], comparison: Comparison, rivals: Collection[str]
 ) -> dict[str, Any]:
     """The strongest tuner is the one with the best test score, so that no gain is flattered."""
-    baselines = [row for row in comparison.rows if row.system in BASELINES]
-    if len(baselines) < len(BASELINES):
+    bleu = {row.system: mean(row.scores["bleu"]) for row in comparison.rows}
+    if not bleu.keys() >= set(rivals):
         return {}
-    best = max(baselines, key=lambda row: mean(row.scores["bleu"])).system
-    others = {name: outputs for name, outputs in systems.items() if name not in BASELINES}
+    best = max(rivals, key=bleu.__getitem__)
+    others = {name: outputs for name, outputs in systems.items() if name not in rivals}
     rows = compare_outputs({best: systems[best]} | others).rows[1:]
     return {row.system: {"gain_over_best": row.gain, "p_over_best": row.p_value} for row in rows}
 
@@ -79,15 +80,12 @@ def main() -> None:
     common = {"data": corpus, "metrics": ["bleu"]}
     common |= dict(setting.split("=", 1) for setting in arguments.settings)
     systems = {
-        system: [
-            finished(common | row.settings | {row.varied: seed}, arguments.folder)
-            for seed in range(1, arguments.runs + 1)
-        ]
+        system: [finished(common | run, arguments.folder) for run in row.runs(arguments.runs)]
         for system, row in DESIGNS[arguments.table](corpus).items()
     }
     comparison = compare_outputs(systems, "test", ["chrf"])
     comparison.write(arguments.folder / name)
-    over_best = against_best_baseline(systems, comparison)
+    over_best = against_best_baseline(systems, comparison, baselines(corpus))
     rows = [
         asdict(row) | details(systems[row.system], corpus) | over_best.get(row.system, {})
         for row in comparison.rows

@@ -48,11 +48,11 @@ class Comparison:
             [
                 _MARKDOWN_SYNTAX.sub(r"\\\g<0>", row.system) if style == "markdown" else row.system,
                 str(len(row.scores["bleu"])),
-                _mean_and_spread(row.scores["bleu"]),
+                mean_and_spread(row.scores["bleu"]),
                 f"{row.length_ratio:.3f}",
                 "" if row.gain is None else f"{row.gain:+.2f}",
                 "" if row.p_value is None else f"{row.p_value:.3f}",
-                *(_mean_and_spread(row.scores[metric]) for metric in metrics[1:]),
+                *(mean_and_spread(row.scores[metric]) for metric in metrics[1:]),
             ]
             for row in self.rows
         ]
@@ -100,6 +100,6 @@ def compare_systems(
     return Comparison(rows, [f"{METRICS[name]}: {s.signature}" for name, s in scorers.items()])
 
 
-def _mean_and_spread(values: Sequence[float]) -> str:
+def mean_and_spread(values: Sequence[float]) -> str:
     spread = f" ± {np.std(values, ddof=1):.2f}" if len(values) > 1 else ""
     return f"{np.mean(values):.2f}{spread}"
