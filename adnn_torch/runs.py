@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from adnn_torch.errors import InputError
 from adnn_torch.evaluation.comparison import Comparison
 from adnn_torch.features.base import RuleFeature
 from adnn_torch.features.specs import TARGET, name_of
@@ -46,11 +47,13 @@ def train(
 ) -> Run:
     """Takes the settings of `adnn-train`: `train({"tuner.iterations": 4}, data="tanaka", seed=2)`.
 
-    With a `feature` class of your own, the system is `custom` unless another is named.
+    With a `feature` class of your own, the system is `custom`.
     """
     given = ({"system": "custom"} if feature else {}) | dict(settings or {}) | more
     config = compose([override(key, value) for key, value in given.items()])
     if feature:
+        if "custom" not in config.features:
+            raise InputError(f"system={config.system.name} has no place for a feature; omit it.")
         config.features["custom"] = {TARGET: name_of(feature), **(feature_options or {})}
     if not log.hasHandlers():
         log.addHandler(logging.StreamHandler())

@@ -204,7 +204,7 @@ class System:
         before = tunable_state(self.model)
         try:
             with torch.random.fork_rng():
-                return tune(self._translator, tuner or Pro(), tuning, judged, k=k, seed=seed)
+                return tune(self._translator, tuner or Pro(), tuning, judged, k=k, seed=seed)[0]
         except BaseException:
             self.model.load_state_dict(before, strict=False)
             raise

@@ -78,8 +78,7 @@ def adnn_ablation(corpus: str) -> Design:
 
 
 def zhao4(corpus: str) -> Design:
-    baselines = {name: Row({"system": name}) for name in ("dense", "sparse", "dense_ae")}
-    return baselines | {
+    return {name: Row({"system": name}) for name in ("dense", "sparse", "dense_ae")} | {
         f"n{n}": Row({"system": "sparse_ae", "autoencoder": f"n{n}"}) for n in range(1, 7)
     }
 

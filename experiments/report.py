@@ -74,6 +74,7 @@ def stages(*names: str) -> str:
     for name in names:
         costs = defaultdict(list)
         for stage, cost in _load("run", name)["stages"].items():
+            stage = re.sub(r".*\bfold \d+", "folds", stage)
             costs[re.sub(r"^(translation|rules|vectors) .*", r"\1", stage)].append(cost)
         costs["all"] = [cost for group in costs.values() for cost in group]
         for stage, group in costs.items():

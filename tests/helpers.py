@@ -35,6 +35,8 @@ TINY = {
     "device": "cpu",
 }
 
+CROSS_FIT = {"cross_fit.sentences": 150, "cross_fit.shard": 40}  # two folds, in several shards
+
 _CODES = {
     "autoencoder.layers": "[[8,sigmoid],[4,sigmoid],[8,sigmoid]]",
     "autoencoder.training.max_batches": 3,

@@ -5,7 +5,8 @@ import signal
 import time
 
 import pytest
-from test_runs import CROSS_FIT, outputs
+from helpers import CROSS_FIT
+from test_runs import outputs
 
 from adnn_torch import train
 from adnn_torch.pipeline.cluster import Cluster

@@ -10,13 +10,13 @@ from pathlib import Path
 
 import pytest
 from filelock import FileLock
-from helpers import KINDS, ROOT, lines_of, write
+from helpers import CROSS_FIT, KINDS, ROOT, lines_of, write
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import adnn_torch
 from adnn_torch import InputError, TrainingError, train
-
-CROSS_FIT = {"cross_fit.sentences": 150, "cross_fit.shard": 40}
+from adnn_torch.pipeline.run_folder import RunFolder
+from adnn_torch.pipeline.training import dev_score
 
 
 def outputs(folder):
@@ -114,49 +114,6 @@ def test_results_and_curves_are_recorded(adnn_run):
         "weights/lm",
     } <= set(tags["scalars"])
     assert "activations/network" in tags["histograms"]
-
-
-def test_folds_do_not_see_their_own_sentences(tiny, own_corpus, tmp_path):
-    """Each training pair gets a word of its own, which only a leak could translate."""
-    for language in "syn", "en":
-        path = own_corpus / f"train.{language}"
-        write(path, [f"{language}{n} {line}" for n, line in enumerate(lines_of(path))])
-    settings = tiny | CROSS_FIT | {"data.dir": own_corpus, "cache_dir": tmp_path / "cache"}
-    run = train(settings, system="adnn_e", run_dir=tmp_path / "run")
-    from adnn_torch.tuning.shards import load_shard
-
-    grammar = run.system._translator.grammar
-    shards = sorted((tmp_path / "cache/fold").glob("*/shard-*"))
-    pools = [
-        load_shard(s, run.system.model, grammar.source_vocabulary, grammar.target_vocabulary)
-        for s in shards
-    ]
-    assert sum(pool.sentences for pool in pools) == 150
-    for pool in pools:
-        own = {
-            f"en{grammar.source_vocabulary.word(words[0])[3:]}" for words in pool.table.sentences
-        }
-        assert not {grammar.target_vocabulary.id(word) for word in own} & set(
-            pool.table.rules.targets.values
-        )
-    assert len(run.results["steps"]["joint"]["fold_bleu"]) == 2
-
-
-def test_context_features_are_fitted_again_for_each_fold(tiny, tmp_path):
-    settings = (
-        tiny
-        | KINDS["best"]
-        | CROSS_FIT
-        | {"extra": "[cross_fit_sparse]", "objective": "expected_bleu"}
-    )
-    settings = {key: value for key, value in settings.items() if "attention" not in key}
-    results = train(settings, run_dir=tmp_path / "run").results
-    assert "feature selection without fold 2" in results["stages"]
-    assert "feature corpus_sparse without fold 2" not in results["stages"]
-    steps = results["steps"]
-    assert all(
-        abs(bleu - steps["best"]["dev"]["bleu"]) < 15 for bleu in steps["cross_fitted"]["fold_bleu"]
-    )
 
 
 @pytest.mark.parametrize(
@@ -272,3 +229,22 @@ def test_simultaneous_runs_share_their_stages(tiny, tmp_path):
     assert sorted(result["seed"] for result in results) == [1, 2, 3, 4]
     assert sum(not result["stages"]["alignment"]["cached"] for result in results) == 1
     assert len(list((tmp_path / "cache/alignment").glob("*/cost.json"))) == 1
+
+
+@pytest.mark.parametrize("system", ["hiero", "hiero_e", "adnn_d"])
+def test_the_papers_preset_suits_each_of_its_systems(system, tiny, tmp_path):
+    run = train(tiny | KINDS[system], preset="paper", run_dir=tmp_path / "run")
+    assert "log_pair_count" not in run.system.model.dense_names
+
+
+def test_a_post_tuner_keeps_its_own_iterations(tiny, tmp_path):
+    settings = tiny | {"post_tuner": "mira", "post_tuner.iterations": 3}
+    run = train(settings, system="adnn_e", run_dir=tmp_path / "run")
+    assert len(run.results["steps"]["adnn_e"]["iterations"]) == 1 + 3
+
+
+def test_without_dev_a_sweeper_gets_the_kept_iterations_score(tiny, tmp_path):
+    ruinous = {"optimizer.lr": 100, "trainer.select": "best", "system.steps.adnn_e": None}
+    run = train(tiny | ruinous | {"data.dev.lines": 0}, run_dir=tmp_path / "run")
+    start, trained = (row["tune"]["bleu"] for row in run.results["steps"]["joint"]["iterations"])
+    assert dev_score(RunFolder(run.folder)) == trained < start

@@ -56,7 +56,7 @@ def rule_scores(model: AdditiveModel, rules: RuleBatch) -> dict[str, np.ndarray]
 
 def hypotheses_of(kbest: KBest, translator: Translator) -> list[Hypothesis]:
     model, table = translator.model, kbest.table
-    weights = model.dense_weights | dict.fromkeys(model.features, 1.0)
+    weights = model.total_weights
     per_step = rule_scores(model, model.derivations(kbest).steps)
     hypotheses = []
     for h, (sentence, totals) in enumerate(

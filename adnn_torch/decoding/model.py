@@ -88,6 +88,11 @@ class AdditiveModel(nn.Module):
     def dense_weights(self) -> dict[str, float]:
         return dict(zip(self.dense_names, self.weights[DENSE].tolist(), strict=True))
 
+    @property
+    def total_weights(self) -> dict[str, float]:
+        """Of the columns of `totals`, in which the added features are weighted already."""
+        return self.dense_weights | dict.fromkeys(self.features, 1.0)
+
     def linear_scores(self, rules: Rules) -> np.ndarray:
         """[rules]: each rule's share of W . h, but for the language model."""
         scores = np.zeros(len(rules), np.float32)

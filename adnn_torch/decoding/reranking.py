@@ -38,7 +38,7 @@ class Reranker(nn.Module):
         self.k, self.mbr_sharpness = k, mbr_sharpness
         self.rescorers = nn.ModuleDict()
         self.specs: dict[str, Spec] = {}
-        first_pass = [*model.dense_weights.values(), *[1.0] * len(model.features)]
+        first_pass = list(model.total_weights.values())
         self.register_buffer("weights", torch.tensor(first_pass, device=model.device))
 
     def add(self, name: str, rescorer: Rescorer, spec: Spec) -> None:

@@ -93,9 +93,9 @@ class RuleFeature(FittedModule):
     """
 
     sees_sentence = False
-    # Cross-fitting fits a frozen feature again without each fold. Not so if that would change
-    # what its columns mean.
-    refitted_per_fold = True
+    # Whether cross-fitting calls `fit` again without each fold. That is wrong if `fit` decides
+    # what the columns mean, so left unset it is done only where there is a single column.
+    refitted_per_fold: bool | None = None
     worth_keeping = True  # while it is constant, tuning may store its values for all rules
 
     def forward(self, rules: RuleBatch) -> Values:
@@ -128,7 +128,9 @@ class RuleFeature(FittedModule):
                 f"{type(self).__name__}.forward returned shape {tuple(values.shape)} for "
                 f"{len(rules)} rules; return [rules, {self.width}], or set its `width`."
             )
-        return values.float() if isinstance(values, Tensor) else values
+        return (
+            values.float() if isinstance(values, Tensor) else values.astype(np.float32, copy=False)
+        )
 
 
 def weighted(values: Values, weights: Tensor) -> Tensor:

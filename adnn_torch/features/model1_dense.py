@@ -30,6 +30,7 @@ _NAMES = (
 class Model1Dense(RuleFeature):
     """Ten of the paper's twelve. The two relative frequencies are in the linear model already."""
 
+    refitted_per_fold = True
     width = len(_NAMES)
     source_spontaneous: Tensor
     target_spontaneous: Tensor

@@ -18,6 +18,8 @@ from adnn_torch.nn.hidden_layers import HiddenLayers
 class RuleNetwork(RuleFeature):
     """sigma(M h'(r) + B). Its values are the hidden units, and their weights are the paper's W'."""
 
+    refitted_per_fold = False
+
     def __init__(
         self,
         sizes: Sizes,
@@ -53,22 +55,21 @@ class DenseInputs(RuleFeature):
     mean: Tensor
     deviation: Tensor
 
-    def __init__(self, sizes: Sizes, names: Sequence[str], standardise: bool = True) -> None:
+    def __init__(self, sizes: Sizes, names: Sequence[str]) -> None:
         super().__init__()
         # Glue is no rule of the table, and its feature is zero for all that are.
         self.columns = ["local_lm" if name == LM else name for name in names if name != GLUE]
         if unknown := set(names) - set(INITIAL_WEIGHTS):
             raise InputError(f"no dense feature {min(unknown)}; choose from {[*INITIAL_WEIGHTS]}.")
-        self.width, self.standardise = len(self.columns), standardise
+        self.width = len(self.columns)
         self.register_buffer("mean", torch.zeros(self.width))
         self.register_buffer("deviation", torch.ones(self.width))
 
     def fit(self, data: TrainingData) -> None:
-        if self.standardise:
-            batches = RuleBatch.covering(data.tuning_rules(), False, data.device)
-            values = torch.cat([batch.dense(*self.columns) for batch in batches])
-            self.mean = values.mean(0)
-            self.deviation = values.std(0, correction=0).clamp(min=0.5)  # rare flags stay small
+        batches = RuleBatch.covering(data.tuning_rules(), False, data.device)
+        values = torch.cat([batch.dense(*self.columns) for batch in batches])
+        self.mean = values.mean(0)
+        self.deviation = values.std(0, correction=0).clamp(min=0.5)  # rare flags stay small
 
     def forward(self, rules: RuleBatch) -> Tensor:
         return (rules.dense(*self.columns) - self.mean) / self.deviation

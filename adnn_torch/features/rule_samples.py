@@ -10,7 +10,7 @@ import torch
 from scipy.sparse import csr_array
 
 from adnn_torch.errors import InputError
-from adnn_torch.features import rule_stream
+from adnn_torch.features import training_rules
 from adnn_torch.features.base import TrainingData
 from adnn_torch.features.batch import RuleBatch
 from adnn_torch.features.sparse import SparseFeatures
@@ -25,7 +25,7 @@ class RuleSamples:
     def __init__(self, features: SparseFeatures, data: TrainingData, batch_size: int) -> None:
         self.features, self.data, self.batch_size = features, data, batch_size
         self._seed = torch.initial_seed()
-        self._chunks = rule_stream.chunks(data, self._seed)
+        self._chunks = training_rules.chunks(data, self._seed)
         self._hashes = np.random.default_rng(0).integers(2**31, size=features.width)
 
     def held_out(self) -> csr_array:
@@ -44,7 +44,7 @@ class RuleSamples:
 
     def _chunk(self, number: int, most: int) -> tuple[csr_array, np.ndarray]:
         random = np.random.default_rng([self._seed, number])
-        every = rule_stream.rules_of(self.data, self._chunks[number % len(self._chunks)], random)
+        every = training_rules.rules_of(self.data, self._chunks[number % len(self._chunks)], random)
         if not len(every):
             raise InputError(
                 "no rules can be extracted from the training data; check its alignment."

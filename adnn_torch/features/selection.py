@@ -28,6 +28,7 @@ class RuleSelection(RuleFeature):
     """Log-probabilities of a rule's `WordEvents`, each given its source word's state in context."""
 
     sees_sentence = True
+    refitted_per_fold = True
     width = 4
 
     def __init__(

@@ -11,7 +11,7 @@ from torch import Tensor
 
 from adnn_torch.data.vocabulary import Vocabulary
 from adnn_torch.errors import require_choice, require_range
-from adnn_torch.features import rule_stream
+from adnn_torch.features import training_rules
 from adnn_torch.features.base import RuleFeature, Sizes, TrainingData
 from adnn_torch.features.batch import RuleBatch
 from adnn_torch.features.model1 import Lexicon, find, spontaneous_words
@@ -85,10 +85,10 @@ class SparseFeatures(RuleFeature):
 
     def _sample(self, data: TrainingData) -> Iterator[RuleBatch]:
         seen = 0
-        for sentences in track(rule_stream.chunks(data, seed=0), "collecting features"):
-            rules = rule_stream.rules_of(data, sentences, np.random.default_rng(0))
+        for sentences in track(training_rules.chunks(data, seed=0), "collecting features"):
+            rules = training_rules.rules_of(data, sentences, np.random.default_rng(0))
             rules.ids.sort()
-            yield from rule_stream.in_batches(rules, _RULES_PER_BATCH)
+            yield from training_rules.in_batches(rules, _RULES_PER_BATCH)
             if (seen := seen + len(rules)) >= self.sample_rules:
                 return
 

@@ -23,7 +23,7 @@ class EmbeddingSettings:
     dimension: int = 30
     epochs: float = 6
     max_words: int = 8_000_000  # trained on, over all epochs
-    vocabulary: int = 30_000  # rarer words, and those seen once, share a vector
+    vocabulary: int = 30_000  # rarer words, and those seen once, get one vector to start from
     scale: float | None = 0.3  # centre the vectors, and give them this standard deviation
     trainable: bool = True  # AdNN goes on to train the vectors with its network
     pooled: bool = True  # AdNN also sees the sum of each side's vectors

@@ -7,7 +7,8 @@ from pathlib import Path
 from adnn_torch.data.text import read_lines, split
 from adnn_torch.errors import InputError
 from adnn_torch.features.dense import GLUE, LM
-from adnn_torch.formats.report import LOG10_E, ForeignModel, Report, Term, number, rule_column
+from adnn_torch.formats.foreign import ForeignModel, number, rule_column
+from adnn_torch.formats.report import LOG10_E, Report, Term
 from adnn_torch.formats.rule_lines import read_bracketed_rules
 from adnn_torch.grammar.fixed import FixedGrammar
 

@@ -9,17 +9,15 @@ from pathlib import Path
 from adnn_torch.data.text import read_lines, split
 from adnn_torch.errors import InputError
 from adnn_torch.features.dense import GLUE, LM
-from adnn_torch.formats.report import (
-    LOG10_E,
+from adnn_torch.formats.foreign import (
     ForeignModel,
-    Report,
-    Term,
     beside,
     number,
     rule_column,
     unsupported,
     whole_number,
 )
+from adnn_torch.formats.report import LOG10_E, Report, Term
 from adnn_torch.formats.rule_lines import read_bracketed_rules, read_fields
 from adnn_torch.grammar.fixed import FixedGrammar
 from adnn_torch.progress import log

@@ -12,17 +12,16 @@ from adnn_torch.data.text import read_lines, split
 from adnn_torch.data.tokenizer import Tokenizers
 from adnn_torch.errors import InputError
 from adnn_torch.features.dense import GLUE, LM
-from adnn_torch.formats.moses_rules import MosesSpelling, log_scores, read_rules
-from adnn_torch.formats.report import (
+from adnn_torch.formats.foreign import (
     ForeignModel,
-    Report,
-    Term,
     beside,
     number,
     rule_column,
     unsupported,
     whole_number,
 )
+from adnn_torch.formats.moses_rules import MosesSpelling, log_scores, read_rules
+from adnn_torch.formats.report import Report, Term
 from adnn_torch.formats.rule_lines import read_fields
 from adnn_torch.grammar.fixed import FixedGrammar
 from adnn_torch.progress import log

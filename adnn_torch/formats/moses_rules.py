@@ -11,7 +11,7 @@ from pathlib import Path
 from adnn_torch.data.tokenizer import Tokenizer
 from adnn_torch.data.vocabulary import UNKNOWN, Vocabulary
 from adnn_torch.errors import InputError
-from adnn_torch.formats.report import number, rule_column
+from adnn_torch.formats.foreign import number, rule_column
 from adnn_torch.formats.rule_lines import make_rule, parse_links, read_fields
 from adnn_torch.grammar.fixed import Rule
 

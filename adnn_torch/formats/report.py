@@ -5,16 +5,12 @@ from __future__ import annotations
 import math
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from pathlib import Path
+from dataclasses import dataclass
 
 import numpy as np
 
-from adnn_torch.data.tokenizer import Tokenizers
 from adnn_torch.decoding.model import AdditiveModel
 from adnn_torch.decoding.search import KBest
-from adnn_torch.errors import InputError
-from adnn_torch.grammar.fixed import FixedGrammar
 
 LOG10_E = 1 / math.log(10)
 
@@ -36,8 +32,7 @@ class Report:
     @classmethod
     def of(cls, model: AdditiveModel) -> Report:
         """Our own features. An added one is reported as its weighted total."""
-        weights = model.dense_weights | dict.fromkeys(model.features, 1.0)
-        return cls([Term(name, weight, {name: 1.0}) for name, weight in weights.items()])
+        return cls([Term(name, w, {name: 1.0}) for name, w in model.total_weights.items()])
 
     @property
     def model_weights(self) -> dict[str, float]:
@@ -58,46 +53,3 @@ class Report:
         names = [*model.dense_names, *model.features]
         matrix = np.array([[t.coefficients.get(name, 0) for t in self.terms] for name in names])
         return model.totals(kbest) @ matrix + [term.constant for term in self.terms]
-
-
-@dataclass
-class ForeignModel:
-    """What a toolkit's files say."""
-
-    grammar: FixedGrammar
-    report: Report
-    lm: Path | None = None
-    pop_limit: int | None = None
-    table_limit: int = 0  # rules kept per source side; 0 for all
-    tokenizers: Tokenizers = field(default_factory=Tokenizers)
-
-
-def rule_column(name: str | int) -> str:
-    """Where a grammar file's feature is kept, apart from the columns that we add."""
-    return f"rule:{name}"
-
-
-def number(text: str, where: str) -> float:
-    try:
-        value = float(text)
-    except ValueError:
-        value = math.nan
-    if not abs(value) < 1e30:
-        raise InputError(f"{where}: {text[:40]!r} is not a finite number; mend the line.")
-    return value
-
-
-def whole_number(text: str, where: str) -> int:
-    if not number(text, where).is_integer():
-        raise InputError(f"{where}: {text} is not a whole number; mend the line.")
-    return int(float(text))
-
-
-def unsupported(where: str, what: str) -> InputError:
-    return InputError(f"{where}: {what} is not supported; remove it, or use the toolkit itself.")
-
-
-def beside(config: Path, name: str) -> Path:
-    """A path in a config, which is often stale once the model has been copied."""
-    candidates = config.parent / name, Path(name), config.parent / Path(name).name
-    return next((path for path in candidates if path.is_file()), candidates[0])

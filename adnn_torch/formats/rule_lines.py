@@ -9,7 +9,7 @@ from pathlib import Path
 from adnn_torch._core import MAX_SOURCE_SYMBOLS
 from adnn_torch.data.text import read_lines, split
 from adnn_torch.errors import InputError
-from adnn_torch.formats.report import number, rule_column
+from adnn_torch.formats.foreign import number, rule_column
 from adnn_torch.grammar.fixed import Rule
 from adnn_torch.progress import track
 

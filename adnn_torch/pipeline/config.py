@@ -88,7 +88,7 @@ class StepConfig:
 
     add: list[str] = field(default_factory=list)  # keys of `features`
     tuner: Any = None  # `tuner` by default
-    iterations: int | None = None  # replaces the tuner's
+    iterations: int | None = None  # replaces `tuner.iterations`, if the step uses `tuner`
     post: bool = False  # post-training, to which `post_tuner` and `post_seed` apply
     cross_fit: bool = False  # also train on the training corpus
     rerank: bool = False  # tune a second pass, whose added features are rescorers
@@ -142,7 +142,7 @@ class TrainConfig:
         require_range("post_seed", self.post_seed or 0, 0, 2**31 - 1)
         for metric in self.metrics:
             require_choice("metrics", metric, *METRICS)
-        added = [name for step in self.steps.values() for name in step.add]
+        added = self.added
         for name in (*self.steps, *added):
             if not re.fullmatch(r"[A-Za-z]\w*", name, re.ASCII) or name == "source":
                 raise InputError(
@@ -162,3 +162,8 @@ class TrainConfig:
     def steps(self) -> dict[str, StepConfig]:
         """Without those that an override has set to null."""
         return {name: step for name, step in self.system.steps.items() if step}
+
+    @property
+    def added(self) -> list[str]:
+        """The features that some step adds. Any other is ignored."""
+        return [name for step in self.steps.values() for name in step.add]

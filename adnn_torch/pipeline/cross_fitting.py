@@ -34,7 +34,9 @@ def cross_fit(
             "lm.file cannot be estimated again per fold; if it has seen the bitext, set "
             "cross_fit.sentences=0."
         )
-    names = [name for name, f, _ in model.blocks() if f.is_frozen and f.refitted_per_fold]
+    if settings.sentences and not all(f.is_frozen for _, f, _ in decoder.blocks()):
+        log.warning("an earlier step's network decodes the folds, and may have trained on them.")
+    names = [name for name, f, _ in model.blocks() if settings.sentences and _refitted(name, f)]
     vocabularies = train.source.vocabulary, train.target.vocabulary
     shards: list[Callable[[], Pool]] = []
     bleus = []
@@ -54,14 +56,31 @@ def cross_fit(
     return shards, bleus
 
 
+def _refitted(name: str, feature: RuleFeature) -> bool:
+    if type(feature).fit is RuleFeature.fit or feature.refitted_per_fold is False:
+        return False
+    if not feature.is_frozen:
+        remedy = "move the parameters that tuning trains into a feature of their own"
+    elif feature.refitted_per_fold or feature.width == 1:
+        return True
+    else:
+        remedy = "set its refitted_per_fold = True if each fit gives its columns the same meaning"
+    log.warning(
+        f"the feature {name} was fitted on the sentences that cross-fitting decodes, and may get "
+        f"too much weight; {remedy}, or accept that with refitted_per_fold = False."
+    )
+    return False
+
+
 def _folds(pairs: int, folds: int, sentences: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """Each fold's pairs, and those of them that are decoded.
 
     Folds are consecutive, because neighbouring sentences of a document resemble each other more
     than test sentences would. Each needs its own system, so no more are used than are needed.
     """
-    for fold in np.array_split(np.arange(pairs), min(folds, pairs)):
-        if sentences <= 0:
+    for number, fold in enumerate(np.array_split(np.arange(pairs), min(folds, pairs))):
+        # A few sentences left over are not worth a system, and would get a whole shard's batches.
+        if sentences <= (len(fold) // 10 if number else 0):
             return
         yield fold, fold[np.linspace(0, len(fold) - 1, min(sentences, len(fold))).astype(int)]
         sentences -= len(fold)

@@ -58,7 +58,7 @@ settings:
   alignments, trees     add word alignments, or the derivation, to each line of a list
   html, versus          also draw derivations, or the differences from another model, on a page
   export, export_format write the model for this input as files for cdec or moses
-  pop_limit             search effort (the model's own)
+  pop_limit             search effort (the model's own, or 100)
   batch_words           words translated at a time (30000); fewer take less memory
   threads, device       0 for all cores; auto, cpu or cuda
   cluster               the address of a Ray cluster to spread the batches over

@@ -33,7 +33,7 @@ from adnn_torch.tuning.tuner import LinearTuner, Tuner
 
 def tuner_of(config: TrainConfig, step: StepConfig) -> Tuner:
     tuner = step.tuner or (step.post and config.post_tuner) or config.tuner
-    if step.iterations is not None:
+    if tuner is config.tuner and step.iterations is not None:
         tuner = replace(tuner, iterations=step.iterations)
     if isinstance(tuner, Trainer):
         return replace(tuner, objective=config.objective, optimizer=config.optimizer)
@@ -91,7 +91,7 @@ class Steps:
         before = copy.deepcopy(translator.model) if step.cross_fit else None
         inputs = [self.key, self._add_features(step), tuner, seed, config.nbest]
         inputs.append(["rerank", *step.mbr_sharpness] if step.rerank else [])
-        if translator.model.features or translator.reranker:
+        if translator.model.features or translator.reranker or tuner.trains_networks:
             inputs.append(self.materials.arithmetic)
         if step.cross_fit:
             inputs.append(config.cross_fit)
@@ -147,20 +147,24 @@ class Steps:
         shards, fold_bleus = (
             cross_fit(self.materials, model, before, self.key) if before else ([], [])
         )
-        history = tune(
+        # A network as it was initialised would be the step before, under this step's name.
+        keep_start = not (tuner.trains_networks and step.add)
+        history, kept = tune(
             self.translator,
             tuner,
             tuning,
             self.held_out("dev"),
             k=self.config.nbest,
             seed=seed,
+            keep_start=keep_start,
             shards=shards,
             checkpoint=scratch / "checkpoint.safetensors",
             monitor=monitor,
         )
         record_rule_codes(monitor, model, tuning.table)
         iterations = [{split: score._asdict() for split, score in row.items()} for row in history]
-        report = {"iterations": iterations} | ({"fold_bleu": fold_bleus} if shards else {})
+        report = {"iterations": iterations, "kept": kept}
+        report |= {"fold_bleu": fold_bleus} if shards else {}
         save_tensors(output / "state.safetensors", tunable_state(model), report)
 
     def _tune_reranker(

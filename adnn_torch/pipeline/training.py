@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any, cast
 
@@ -10,7 +10,7 @@ from omegaconf import DictConfig, OmegaConf
 
 from adnn_torch import __version__
 from adnn_torch.data.bitext import HeldOut
-from adnn_torch.decoding.translator import Translator
+from adnn_torch.decoding.listing import weight_listing
 from adnn_torch.evaluation.metrics import Scoring, evaluate
 from adnn_torch.features import specs
 from adnn_torch.pipeline.cache import Cache
@@ -41,7 +41,7 @@ def run_training(
     with cache.uncached("reading"):
         inputs = read_inputs(config, cache)
     # Whoever writes a config has chosen the code that it names.
-    named = [target for spec in config.features.values() for target in specs.targets(spec)]
+    named = [target for name in config.added for target in specs.targets(config.features[name])]
     allowed: specs.Allowed = [*classes, *named]
     digests = inputs.digests
     if code := "".join(specs.source_code(target, allowed) for target in named):
@@ -122,8 +122,8 @@ def dev_score(run: RunFolder) -> float:
     steps = list(run.results["steps"].values())
     if "dev" in steps[-1]:
         return steps[-1]["dev"]["bleu"]
-    iterations = [step["iterations"] for step in steps if "iterations" in step][-1]
-    return max(iteration["tune"]["bleu"] for iteration in iterations)
+    tuned = [step for step in steps if "iterations" in step][-1]
+    return tuned["iterations"][tuned["kept"]]["tune"]["bleu"]
 
 
 def _scoring(config: TrainConfig) -> Scoring:
@@ -134,13 +134,3 @@ def _scoring(config: TrainConfig) -> Scoring:
 def _reference_lines(held_out: HeldOut) -> list[Sequence[str]]:
     rows = held_out.raw_references or [list(map(" ".join, row)) for row in held_out.references]
     return list(zip(*rows, strict=True))
-
-
-def weight_listing(translator: Translator) -> Iterator[str]:
-    """Every weight that is not zero, by name, with each feature's largest first."""
-    model, grammar = translator.model, translator.grammar
-    yield from (f"{weight:+.4f}\t{name}" for name, weight in model.dense_weights.items())
-    for name, feature, weights in model.blocks():
-        names = feature.names(grammar.source_vocabulary, grammar.target_vocabulary)
-        ranked = sorted(zip(weights.tolist(), names, strict=True), key=lambda row: -abs(row[0]))
-        yield from (f"{weight:+.4g}\t{name}/{label}" for weight, label in ranked if weight)

@@ -62,17 +62,26 @@ def tune(
     *,
     k: int = 100,
     seed: int = 1,
+    keep_start: bool = True,
     shards: Sequence[Callable[[], Pool]] = (),
     checkpoint: Path | None = None,
     monitor: Monitor = Monitor(),  # noqa: B008
-) -> list[dict[str, Quality]]:
-    """Tune the translator's model in place, and return each iteration's BLEU, from iteration 0."""
+) -> tuple[list[dict[str, Quality]], int]:
+    """Tune the translator's model in place. Returns each iteration's BLEU, and which was kept.
+
+    Iteration 0 is the starting point, which can be kept only with `keep_start`.
+    """
     model, judge = translator.model, "dev" if dev else "tune"
     for held_out in filter(None, (tuning, dev)):
         constant = [f for _, f, _ in model.blocks() if f.is_frozen or not tuner.trains_networks]
         memoize(held_out.table, constant, model.device)
     start = tunable_state(model)
     state = _restore(checkpoint, model, tuning.table) or _State(start)
+
+    def chosen() -> int:
+        last = len(state.history) - 1
+        rivals = range(0 if keep_start else 1, last + 1) if tuner.select == "best" else ()
+        return max(rivals, key=lambda i: state.history[i][judge].bleu, default=last)
 
     for iteration in range(len(state.history), tuner.iterations + 1):
         if state.pool is not None:
@@ -85,11 +94,10 @@ def tune(
         judged = dev or tuning
         sample = translator.search(judged.table)
         scores[judge] = quality(judged.statistics(sample))
-        rivals = state.history[tuner.trains_networks :]  # an untrained network is no candidate
-        if tuner.select == "last" or all(scores[judge].bleu > s[judge].bleu for s in rivals):
+        state.history.append(scores)
+        if chosen() == iteration:
             state.best = tunable_state(model)
         state.pool = state.pool.merged(found) if state.pool else found
-        state.history.append(scores)
         record_iteration(monitor, iteration, scores, model, sample, judged.held_out)
         summary = ", ".join(
             f"{n} {s.bleu:.2f} (length {s.length_ratio:.3f})" for n, s in scores.items()
@@ -99,7 +107,7 @@ def tune(
             _save(checkpoint, model, state)
 
     model.load_state_dict(state.best, strict=False)
-    return state.history
+    return state.history, chosen()
 
 
 def tunable_state(model: AdditiveModel) -> dict[str, Tensor]:

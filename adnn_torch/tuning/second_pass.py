@@ -33,6 +33,7 @@ def tune_reranker(
     names = translator.model.dense_names
 
     def lists(held_out: TuningSet) -> tuple[KBest, Pool]:
+        held_out.table.memo.clear()  # the step before may have come from the cache
         kbest = translator.search(held_out.table, reranker.k, distinct=True)
         pool = Pool.of(kbest, held_out.statistics(kbest), names)
         return kbest, replace(pool, dense=reranker.features(kbest, translator.model))

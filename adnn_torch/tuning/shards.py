@@ -8,10 +8,11 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from scipy import sparse
 
 from adnn_torch.data.vocabulary import Vocabulary
 from adnn_torch.decoding.model import AdditiveModel
-from adnn_torch.features.base import RuleFeature
+from adnn_torch.features.base import RuleFeature, Values
 from adnn_torch.features.batch import RuleBatch
 from adnn_torch.features.memo import memoize
 from adnn_torch.grammar.table import Rules, RuleTable, Sites
@@ -29,9 +30,8 @@ def save_shard(
     rules, sites = table.rules, table.sites
     write_arrays(folder / "pool", pool.arrays())
     write_arrays(folder / "columns", rules.columns)
-    write_arrays(
-        folder / "features", {name: _values(table, f, device) for name, f in refitted.items()}
-    )
+    for name, feature in refitted.items():
+        write_arrays(folder / "features" / name, _values(table, feature, device))
     arrays = {
         "sentences": table.sentences.values,
         "sentence_offsets": table.sentences.offsets,
@@ -49,9 +49,20 @@ def save_shard(
 
 
 @torch.no_grad()
-def _values(table: RuleTable, feature: RuleFeature, device: torch.device) -> np.ndarray:
-    batches = RuleBatch.covering(table, feature.sees_sentence, device)
-    return torch.cat([feature.checked(batch) for batch in batches]).cpu().numpy()
+def _values(table: RuleTable, feature: RuleFeature, device: torch.device) -> dict[str, np.ndarray]:
+    parts = list(map(feature.checked, RuleBatch.covering(table, feature.sees_sentence, device)))
+    if not sparse.issparse(parts[0]):
+        return {"dense": torch.cat(parts).cpu().numpy()}
+    matrix = sparse.vstack(parts, "csr")
+    return {
+        name: np.asarray(getattr(matrix, name)) for name in ("data", "indices", "indptr", "shape")
+    }
+
+
+def _restored(a: dict[str, np.ndarray], device: torch.device) -> Values:
+    if "dense" in a:
+        return torch.tensor(a["dense"], device=device)
+    return sparse.csr_array((a["data"], a["indices"], a["indptr"]), tuple(a["shape"]), copy=True)
 
 
 def load_shard(folder: Path, model: AdditiveModel, source: Vocabulary, target: Vocabulary) -> Pool:
@@ -63,7 +74,7 @@ def load_shard(folder: Path, model: AdditiveModel, source: Vocabulary, target: V
     sites = Sites(a["site_offsets"], a["site_patterns"], a["site_positions"])
     sentences = Ragged(a["sentences"], a["sentence_offsets"])
     table = RuleTable(sentences, rules, sites, source, target, *a["limits"].tolist())
-    for name, values in map_arrays(folder / "features").items():
-        table.memo[model.features[name]] = torch.tensor(values, device=model.device)
+    for path in folder.glob("features/*"):
+        table.memo[model.features[path.name]] = _restored(map_arrays(path), model.device)
     memoize(table, [feature for _, feature, _ in model.blocks() if feature.is_frozen], model.device)
     return Pool(table, **map_arrays(folder / "pool"))

@@ -105,16 +105,16 @@ class _Evaluation:
     calls: int = 0
 
     def __call__(self) -> Tensor:
-        # The regulariser's gradient is theta itself, and autograd adds the loss' to that.
-        distances = []
-        for name, parameter in self.theta.items():
-            parameter.grad = parameter.detach() - self.origin[name]
-            distances.append(parameter.grad.norm())
+        # The regulariser's gradient is theta itself, and autograd adds the loss' to it in place.
+        gradients = [p.detach() - self.origin[name] for name, p in self.theta.items()]
+        penalty = 0.5 * torch.stack([gradient.norm() for gradient in gradients]).square().sum()
+        for parameter, gradient in zip(self.theta.values(), gradients, strict=True):
+            parameter.grad = gradient
         objective = self.loss_weight * self.batch.loss(self.model(self.derivations))
         objective.backward()
-        objective = objective.detach() + 0.5 * torch.stack(distances).square().sum()
+        objective = objective.detach() + penalty
         self.calls += 1
         if self.calls == 1:
-            norms = [float(p.grad.norm()) for p in self.theta.values() if p.grad is not None]
+            norms = [float(gradient.norm()) for gradient in gradients]
             self.objective, self.gradient_norm = objective.item(), math.hypot(*norms)
         return objective

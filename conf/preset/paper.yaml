@@ -4,8 +4,8 @@
 defaults:
   - _self_
   - override /tuner: pro
-  - override /objective: max_margin
-  - override /optimizer: cg
+  - override /objective: max_margin  # in batches of 1,000 pairs
+  - override /optimizer: cg  # with CGIter = 3
 
 pop_limit: 100
 nbest: 100
@@ -31,7 +31,3 @@ trainer:
   anchored: false
   averaged: false
   length_ratio: null
-objective:
-  batch_size: 1000
-optimizer:
-  max_iter: 3  # CGIter

@@ -5,6 +5,10 @@ defaults:
   - /tuner@tuners.embedding: pro
   - _self_
 
+tuners:
+  embedding:
+    iterations: 3
+
 features:
   embedding:
     _target_: adnn_torch.features.embedding.RuleEmbedding
@@ -18,4 +22,3 @@ system:
     hiero_e:
       add: [embedding]
       tuner: ${tuners.embedding}
-      iterations: 3

@@ -1,0 +1,55 @@
+"""What the readers of other toolkits' models return, and the parsing that they share."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from adnn_torch.data.tokenizer import Tokenizers
+from adnn_torch.errors import InputError
+from adnn_torch.formats.report import Report
+from adnn_torch.grammar.fixed import FixedGrammar
+
+
+@dataclass
+class ForeignModel:
+    """What a toolkit's files say."""
+
+    grammar: FixedGrammar
+    report: Report
+    lm: Path | None = None
+    pop_limit: int | None = None
+    table_limit: int = 0  # rules kept per source side; 0 for all
+    tokenizers: Tokenizers = field(default_factory=Tokenizers)
+
+
+def rule_column(name: str | int) -> str:
+    """Where a grammar file's feature is kept, apart from the columns that we add."""
+    return f"rule:{name}"
+
+
+def number(text: str, where: str) -> float:
+    try:
+        value = float(text)
+    except ValueError:
+        value = math.nan
+    if not abs(value) < 1e30:
+        raise InputError(f"{where}: {text[:40]!r} is not a finite number; mend the line.")
+    return value
+
+
+def whole_number(text: str, where: str) -> int:
+    if not number(text, where).is_integer():
+        raise InputError(f"{where}: {text} is not a whole number; mend the line.")
+    return int(float(text))
+
+
+def unsupported(where: str, what: str) -> InputError:
+    return InputError(f"{where}: {what} is not supported; remove it, or use the toolkit itself.")
+
+
+def beside(config: Path, name: str) -> Path:
+    """A path in a config, which is often stale once the model has been copied."""
+    candidates = config.parent / name, Path(name), config.parent / Path(name).name
+    return next((path for path in candidates if path.is_file()), candidates[0])
