@@ -62,8 +62,8 @@ def adnn_ablation(corpus: str) -> Design:
             "objective.batch_size": 500,
             "trainer.batches": 1,
         },
-        "10 units": {"features.network.hidden": [10]},
-        "two layers": {"features.network.hidden": [32, 32]},
+        "32 units": {"features.network.hidden": [32]},
+        "two layers": {"features.network.hidden": [10, 10]},
         "fixed vectors": {"embedding.trainable": False},
         "no pooled vectors": {"embedding.pooled": False},
         "unscaled vectors": {"embedding.scale": None},
@@ -84,7 +84,7 @@ def zhao4(corpus: str) -> Design:
 
 
 def best(corpus: str) -> Design:
-    return baselines(corpus) | {"best": Row({"system": "best"}, "post_seed")}
+    return baselines(corpus) | {"best": Row({"system": "best"}, None)}
 
 
 DESIGNS: dict[str, Callable[[str], Design]] = {

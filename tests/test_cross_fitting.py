@@ -7,6 +7,7 @@ from helpers import CROSS_FIT, KINDS, lines_of, write
 from scipy import sparse
 
 from adnn_torch import RuleFeature, train
+from adnn_torch.pipeline.cross_fitting import _folds
 from adnn_torch.tuning.shards import load_shard
 
 
@@ -97,3 +98,10 @@ def test_a_users_feature_is_fitted_again_where_that_is_safe(
 def test_a_few_sentences_left_over_get_no_fold(sentences, folds, tiny, tmp_path):
     run = train(tiny | {"cross_fit.sentences": sentences}, run_dir=tmp_path / "run")
     assert len(run.results["steps"]["joint"]["fold_bleu"]) == folds
+
+
+@pytest.mark.parametrize(("pairs", "stretches"), [(45_000, 1), (400_000, 200)])
+def test_folds_divide_the_corpus_and_a_large_ones_come_from_all_over_it(pairs, stretches):
+    folds = [fold for fold, _ in _folds(pairs, 10, pairs)]
+    assert np.array_equal(np.sort(np.concatenate(folds)), np.arange(pairs))
+    assert all(1 + (np.diff(fold) > 1).sum() == stretches for fold in folds)

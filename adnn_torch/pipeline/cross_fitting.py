@@ -23,6 +23,8 @@ from adnn_torch.tuning.loop import TuningSet
 from adnn_torch.tuning.pool import Pool
 from adnn_torch.tuning.shards import load_shard, save_shard
 
+_LONGEST_STRETCH, _BLOCK = 10_000, 200  # in sentence pairs
+
 
 def cross_fit(
     materials: Materials, model: AdditiveModel, decoder: AdditiveModel, decoder_key: str
@@ -76,9 +78,14 @@ def _folds(pairs: int, folds: int, sentences: int) -> Iterator[tuple[np.ndarray,
     """Each fold's pairs, and those of them that are decoded.
 
     Folds are consecutive, because neighbouring sentences of a document resemble each other more
-    than test sentences would. Each needs its own system, so no more are used than are needed.
+    than test sentences would. But a long stretch of a large corpus may be a whole domain, so there
+    a fold is blocks from all over it. Each needs its own system, so only those needed are used.
     """
-    for number, fold in enumerate(np.array_split(np.arange(pairs), min(folds, pairs))):
+    folds = min(folds, pairs)
+    count = folds if pairs <= folds * _LONGEST_STRETCH else pairs // _BLOCK
+    blocks = np.array_split(np.arange(pairs), count)
+    for number in range(folds):
+        fold = np.concatenate(blocks[number::folds])
         # A few sentences left over are not worth a system, and would get a whole shard's batches.
         if sentences <= (len(fold) // 10 if number else 0):
             return

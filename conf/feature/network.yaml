@@ -1,4 +1,4 @@
 # The network of Eq. 5 in Liu et al. A system gives it its `inputs`.
 _target_: adnn_torch.features.network.RuleNetwork
-hidden: [32]
+hidden: [10]
 initial_scale: 0.1

@@ -19,7 +19,6 @@ embedding:
   pooled: false
 features:
   network:
-    hidden: [10]  # u
     initial_scale: 0.05
 cross_fit:
   sentences: 0
