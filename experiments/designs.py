@@ -47,13 +47,17 @@ def liu2(corpus: str) -> Design:
 
 
 def liu3(corpus: str) -> Design:
-    return {**baselines(corpus), **_ADNN_E, "adnn_d": Row({"system": "adnn_d"}, "post_seed")}
+    return {
+        **baselines(corpus),
+        **_ADNN_E,
+        "adnn_d": Row({"system": "adnn_d"}, "post_seed"),
+    }
 
 
 def adnn_ablation(corpus: str) -> Design:
-    """One change each from the default, without post-training, as in footnote 5 of Liu et al."""
+    """Changes to adnn_e at one lambda, without post-training, as in footnote 5 of Liu et al."""
     changes: dict[str, dict[str, Any]] = {
-        "adnn_e": {},
+        "adnn_e, λ = 10,000": {},
         "tuning set only": {"cross_fit.sentences": 0},
         "max-margin": {"objective": "max_margin"},
         "expected BLEU": {"objective": "expected_bleu"},
@@ -73,7 +77,7 @@ def adnn_ablation(corpus: str) -> Design:
         "λ = 100,000": {"trainer.loss_weight": 100_000},
         "no network": {"system.steps.joint.add": []},
     }
-    joint = {"system": "adnn_e", "system.steps.adnn_e": None}
+    joint = {"system": "adnn_e", "system.steps.adnn_e": None, "trainer.loss_weight": 10_000}
     return _PRO | {name: Row(joint | change) for name, change in changes.items()}
 
 

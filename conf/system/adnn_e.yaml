@@ -15,6 +15,9 @@ features:
       trainable: ${embedding.trainable}
       pooled: ${embedding.pooled}
 
+trainer:
+  loss_weight: 100000  # lambda
+
 system:
   name: adnn_e
   steps:
