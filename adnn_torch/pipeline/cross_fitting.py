@@ -31,14 +31,16 @@ def cross_fit(
 ) -> tuple[list[Callable[[], Pool]], list[float]]:
     """Loaders of the shards that `decoder` produces, for training `model`; and each fold's BLEU."""
     settings, train = materials.config.cross_fit, materials.bitext
-    if materials.config.lm.file and settings.sentences:
+    if not settings.sentences:
+        return [], []
+    if materials.config.lm.file:
         log.warning(
             "lm.file cannot be estimated again per fold; if it has seen the bitext, set "
             "cross_fit.sentences=0."
         )
-    if settings.sentences and not all(f.is_frozen for _, f, _ in decoder.blocks()):
+    if not all(f.is_frozen for _, f, _ in decoder.blocks()):
         log.warning("an earlier step's network decodes the folds, and may have trained on them.")
-    names = [name for name, f, _ in model.blocks() if settings.sentences and _refitted(name, f)]
+    names = [name for name, f, _ in model.blocks() if _refitted(name, f)]
     vocabularies = train.source.vocabulary, train.target.vocabulary
     shards: list[Callable[[], Pool]] = []
     bleus = []
@@ -87,7 +89,7 @@ def _folds(pairs: int, folds: int, sentences: int) -> Iterator[tuple[np.ndarray,
     for number in range(folds):
         fold = np.concatenate(blocks[number::folds])
         # A few sentences left over are not worth a system, and would get a whole shard's batches.
-        if sentences <= (len(fold) // 10 if number else 0):
+        if number and sentences <= len(fold) // 10:
             return
         yield fold, fold[np.linspace(0, len(fold) - 1, min(sentences, len(fold))).astype(int)]
         sentences -= len(fold)
