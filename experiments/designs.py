@@ -10,6 +10,7 @@ class Row(NamedTuple):
     settings: dict[str, Any]
     # For AdNN, as in the paper, only the post-training is repeated. None is a single run.
     varied: str | None = "seed"
+    rival: bool = False  # the rows below are also compared with the best of the rivals
 
     def runs(self, count: int) -> list[dict[str, Any]]:
         if self.varied is None:
@@ -19,6 +20,12 @@ class Row(NamedTuple):
 
 Design = dict[str, Row]
 
+AUTOENCODERS = [f"n{n}" for n in range(1, 7)]
+CROSS_FITTED: dict[str, dict[str, Any]] = {
+    "AdNN": {"system": "adnn_e", "system.steps.adnn_e": None},
+    "sparse features": {"system": "hiero", "extra": ["cross_fit_sparse"]},
+}
+
 _PRO = {"hiero, PRO": Row({"system": "hiero", "tuner": "pro"})}
 _ADNN_E = {"adnn_e": Row({"system": "adnn_e"}, "post_seed")}
 
@@ -26,11 +33,11 @@ _ADNN_E = {"adnn_e": Row({"system": "adnn_e"}, "post_seed")}
 def baselines(corpus: str) -> Design:
     """The best of these is what a gain is measured from."""
     tuners = {f"hiero, {tuner.upper()}": tuner for tuner in ("pro", "mert", "mira")}
-    rows = {name: Row({"system": "hiero", "tuner": tuner}) for name, tuner in tuners.items()}
+    rows = {name: {"system": "hiero", "tuner": tuner} for name, tuner in tuners.items()}
     if corpus == "tanaka":  # the starting weights were set on its dev split, which favours them
         last = {"tuner.select": "last"}
-        rows |= {f"{name}, last iteration": Row(row.settings | last) for name, row in rows.items()}
-    return rows
+        rows |= {f"{name}, last iteration": settings | last for name, settings in rows.items()}
+    return {name: Row(settings, rival=True) for name, settings in rows.items()}
 
 
 def liu2(corpus: str) -> Design:
@@ -82,8 +89,13 @@ def adnn_ablation(corpus: str) -> Design:
 
 
 def zhao4(corpus: str) -> Design:
-    return {name: Row({"system": name}) for name in ("dense", "sparse", "dense_ae")} | {
-        f"n{n}": Row({"system": "sparse_ae", "autoencoder": f"n{n}"}) for n in range(1, 7)
+    """The last row is not the paper's: it shows what the third stage gains without any codes."""
+    return {
+        "dense": Row({"system": "dense"}),
+        "sparse": Row({"system": "sparse"}, rival=True),
+        "dense_ae": Row({"system": "dense_ae"}),
+        **{name: Row({"system": "sparse_ae", "autoencoder": name}) for name in AUTOENCODERS},
+        "no codes": Row({"system": "sparse_ae", "system.steps.sparse_ae.add": []}),
     }
 
 

@@ -10,33 +10,19 @@ from __future__ import annotations
 
 from collections.abc import Collection
 from dataclasses import asdict
-from pathlib import Path
 from statistics import mean
 from typing import Any
 
-from omegaconf import OmegaConf
-
-from adnn_torch import train
 from adnn_torch.evaluation.comparison import Comparison
 from adnn_torch.evaluation.metrics import evaluate
-from adnn_torch.pipeline.comparing import Output, compare_outputs, output_of
-from adnn_torch.pipeline.compose import compose, override
-from adnn_torch.pipeline.run_folder import RESULTS
-from adnn_torch.storage import digest
-from experiments.designs import DESIGNS, baselines
+from adnn_torch.pipeline.comparing import Output, compare_outputs
+from experiments.costs import costs
+from experiments.designs import DESIGNS
 from experiments.measuring import command_line, save
+from experiments.training import add_run_arguments, finished
 
 # cdec's figures on these corpora are for so many of the first test lines.
 _PEER_LINES = {"kyoto": 500, "pydocs": 1000}
-
-
-def finished(settings: dict[str, Any], folder: Path) -> Output:
-    """The run of these settings, and of today's defaults; trained if it is not there yet."""
-    config = compose([override(key, value) for key, value in settings.items()])
-    folder /= f"{config.data.name}-{config.system.name}-{digest(OmegaConf.to_yaml(config))[:8]}"
-    if not (folder / RESULTS).exists():
-        train(settings, run_dir=folder)
-    return output_of(folder)
 
 
 def details(outputs: list[Output], corpus: str) -> dict[str, Any]:
@@ -51,46 +37,53 @@ def details(outputs: list[Output], corpus: str) -> dict[str, Any]:
     return {
         "dev": mean(run.results["steps"][step]["dev"]["bleu"] for run, step in outputs),
         "bleu_on_peer_lines": mean(map(peer_bleu, outputs)),
+        "trained_on": sorted({run.results["device"] for run, _ in outputs}),
     }
 
 
-def against_best_baseline(
+def against_best_rival(
     systems: dict[str, list[Output]], comparison: Comparison, rivals: Collection[str]
 ) -> dict[str, Any]:
-    """The strongest tuner is the one with the best test score, so that no gain is flattered."""
-    bleu = {row.system: mean(row.scores["bleu"]) for row in comparison.rows}
-    if not bleu.keys() >= set(rivals):
+    """For the rows below the rivals. The best has the best test score, so no gain is flattered."""
+    if not rivals:
         return {}
-    best = max(rivals, key=bleu.__getitem__)
-    others = {name: outputs for name, outputs in systems.items() if name not in rivals}
-    rows = compare_outputs({best: systems[best]} | others).rows[1:]
-    return {row.system: {"gain_over_best": row.gain, "p_over_best": row.p_value} for row in rows}
+    bleu = {row.system: mean(row.scores["bleu"]) for row in comparison.rows}
+    best, names = max(rivals, key=bleu.__getitem__), list(systems)
+    below = names[max(map(names.index, rivals)) + 1 :]
+    rows = compare_outputs({name: systems[name] for name in (best, *below)}).rows[1:]
+    rival = "the best hiero" if len(rivals) > 1 else best
+    return {
+        row.system: {"rival": rival, "gain_over_best": row.gain, "p_over_best": row.p_value}
+        for row in rows
+    }
 
 
 def main() -> None:
     parser = command_line(__doc__)
     parser.add_argument("table", choices=DESIGNS)
-    parser.add_argument("corpus")
-    parser.add_argument("settings", nargs="*", help="key=value, for every run")
+    add_run_arguments(parser)
     parser.add_argument("--runs", type=int, default=5)
-    parser.add_argument("--folder", type=Path, default=Path("runs/tables"))
+    parser.add_argument("--costs", action="store_true", help="also time each row's decoding")
     arguments = parser.parse_args()
 
     corpus, name = arguments.corpus, f"{arguments.table}-{arguments.corpus}"
-    common = {"data": corpus, "metrics": ["bleu"]}
-    common |= dict(setting.split("=", 1) for setting in arguments.settings)
+    design = DESIGNS[arguments.table](corpus)
     systems = {
-        system: [finished(common | run, arguments.folder) for run in row.runs(arguments.runs)]
-        for system, row in DESIGNS[arguments.table](corpus).items()
+        system: [finished(run, arguments) for run in row.runs(arguments.runs)]
+        for system, row in design.items()
     }
     comparison = compare_outputs(systems, "test", ["chrf"])
     comparison.write(arguments.folder / name)
-    over_best = against_best_baseline(systems, comparison, baselines(corpus))
-    rows = [
-        asdict(row) | details(systems[row.system], corpus) | over_best.get(row.system, {})
-        for row in comparison.rows
-    ]
-    save(arguments.results, name, {"rows": rows, "signatures": comparison.signatures})
+    rows = {
+        row.system: asdict(row) | details(systems[row.system], corpus) for row in comparison.rows
+    }
+    extras = [against_best_rival(systems, comparison, [s for s in design if design[s].rival])]
+    if arguments.costs:
+        extras.append(costs({system: outputs[0][0] for system, outputs in systems.items()}))
+    for extra in extras:
+        for system, columns in extra.items():
+            rows[system] |= columns
+    save(arguments.results, name, {"rows": [*rows.values()], "signatures": comparison.signatures})
     print(comparison)
 
 

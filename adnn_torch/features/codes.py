@@ -68,11 +68,11 @@ class RuleCodes(RuleFeature):
         model = Autoencoder(self.inputs.width, self.layers, self.encoder).to(data.device)
         stream = RuleSamples(self.inputs, data, self.schedule.batch_size)
         held_out = stream.held_out()
+        of_mean = error_of_mean(held_out)
+        data.monitor.scalar("reconstruction/error_of_mean", of_mean, 0)
         with self.learning():
             error = self.schedule.train(model, stream.batches, held_out, data.folder, data.monitor)
-        log.info(
-            f"  held-out error {error:.3f}; predicting the mean gives {error_of_mean(held_out):.3f}"
-        )
+        log.info(f"  held-out error {error:.3f}; predicting the mean gives {of_mean:.3f}")
 
     def forward(self, rules: RuleBatch) -> Tensor:
         rows, starts = rules.values(self.inputs), range(0, len(rules), _RULES_PER_BLOCK)

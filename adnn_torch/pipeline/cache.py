@@ -48,14 +48,20 @@ class Cache:
                     log.info(name)
                     remove(work / "output")
                     (work / "output").mkdir(parents=True)
+                    earlier = set(self.costs)
                     with self._meter.measure() as cost:
                         build(work / "output", work)
-                    write_json(work / "output" / "cost.json", cost)
+                    parts = {n: c for n, c in self.costs.items() if n not in earlier}
+                    write_json(work / "output" / "cost.json", cost | {"parts": parts})
                     _flush(work / "output")
                     (work / "output").rename(folder)
                     remove(work)
         if name not in self.costs:
-            self.costs[name] = read_json(folder / "cost.json") | {"cached": not built}
+            found = read_json(folder / "cost.json")
+            # The stages that this one asked for, such as folds, are not visited if it is cached.
+            for part, part_cost in found.pop("parts", {}).items():
+                self.costs.setdefault(part, part_cost | {"cached": True})
+            self.costs[name] = found | {"cached": not built}
         return Stage(key, folder)
 
     @contextmanager

@@ -27,7 +27,7 @@ from adnn_torch.progress import log
 from adnn_torch.storage import digest, user_path, write_json, write_lines
 
 # These say where and how fast a run is made, not what it is.
-_CIRCUMSTANCES = ("run_dir", "cache_dir", "threads", "device", "cluster", "metrics")
+CIRCUMSTANCES = ("run_dir", "cache_dir", "threads", "device", "cluster", "metrics")
 _SACREBLEU_TOKENIZERS = {"zh": "zh", "ja": "char"}
 
 
@@ -47,7 +47,7 @@ def run_training(
     if code := "".join(specs.source_code(target, allowed) for target in named):
         digests["feature_code"] = digest(code)
     resolved = _resolved(composed, config)
-    settings = {key: value for key, value in resolved.items() if key not in _CIRCUMSTANCES}
+    settings = {key: value for key, value in resolved.items() if key not in CIRCUMSTANCES}
     identity = flattened(settings | {"system.order": list(config.steps), "sha256": digests})
     path = user_path(config.run_dir or "runs")
     if sweeping or not config.run_dir:

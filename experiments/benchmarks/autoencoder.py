@@ -1,18 +1,17 @@
-"""Rules per second of the autoencoder n6, against a plain dense one, on a real corpus' rules.
+"""Rules per second and memory of the autoencoder n6, against a plain dense one, on real rules.
 
-    python -m experiments.benchmarks.autoencoder data=kyoto
+    python -m experiments.benchmarks.autoencoder data=kyoto device=cpu
 
 Each size D keeps that many sparse features, the most frequent in the batches. The timed steps
-leave out extraction and feature building, whose rate is given apart (Linux only, for the memory).
+leave out extraction and feature building, whose rate is given apart.
 """
 
 from __future__ import annotations
 
-import resource
-import time
+from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import islice, pairwise
-from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -24,78 +23,104 @@ from adnn_torch.features.sparse import SparseFeatures
 from adnn_torch.nn.autoencoder import Autoencoder
 from adnn_torch.optim.reconstruction import Reconstruction, error_of_mean, held_out_error
 from adnn_torch.pipeline.cache import Cache
-from adnn_torch.pipeline.compose import checked, compose
-from adnn_torch.pipeline.inputs import read_inputs
-from adnn_torch.pipeline.materials import Materials
-from adnn_torch.pipeline.tensorboard import Board
-from adnn_torch.progress import Monitor
-from experiments.measuring import command_line, fastest, save
+from adnn_torch.pipeline.runtime import using_threads
+from experiments.measuring import command_line, save
+from experiments.preparing import materials_of, training_data
 
 _LAYERS = [(2000, "sigmoid"), (100, "sigmoid"), (2000, "sigmoid")]
 _SIZES, _DENSE_SIZE = (100_000, 200_000, 826_532), 200_000
+_DENSE_STEPS = {"cpu": 2, "cuda": 50}
 
 
-def dense_seconds(batches: list[csr_array]) -> float:
+def timed(
+    step: Callable[[csr_array], object],
+    batches: Sequence[csr_array],
+    device: torch.device,
+    cache: Cache,
+) -> dict[str, Any]:
+    """The mean over all steps but the first, so that rare costly ones count and warm-up not."""
+    on_gpu = device.type == "cuda"
+    if on_gpu:
+        torch.cuda.reset_peak_memory_stats()
+    step(batches[0])
+    with cache.uncached("steps"):
+        for batch in batches[1:]:
+            step(batch)  # returns the loss as a number, and so waits for a GPU
+    cost = cache.costs["steps"]
+    return {
+        "rules_per_second": sum(batch.shape[0] for batch in batches[1:]) / cost["seconds"],
+        "peak_gb": torch.cuda.max_memory_allocated() / 2**30 if on_gpu else cost["peak_mb"] / 1024,
+    }
+
+
+def plain_step(features: int, device: torch.device) -> Callable[[csr_array], float]:
     """The same network as one would first write it: dense input, dense output, plain SGD."""
-    sizes = [batches[0].shape[1], *(units for units, _ in _LAYERS)]
+    sizes = [features, *(units for units, _ in _LAYERS)]
     hidden = (m for a, b in pairwise(sizes) for m in (nn.Linear(a, b), nn.Sigmoid()))
-    model = nn.Sequential(*hidden, nn.Linear(sizes[-1], sizes[0]))
-    optimizer = torch.optim.SGD(model.parameters(), 0.01)
+    model = nn.Sequential(*hidden, nn.Linear(sizes[-1], features)).to(device)
+    optimizer = torch.optim.SGD(model.parameters(), 1e-4)
 
-    def step(batch: csr_array) -> None:
-        x = torch.as_tensor(batch.toarray())
+    def step(batch: csr_array) -> float:
+        x = torch.zeros(batch.shape, device=device)  # filled here, to spare a GPU the transfer
+        x[batch.tocoo().coords] = torch.as_tensor(batch.data, device=device)
         optimizer.zero_grad()
-        (nn.functional.mse_loss(model(x), x, reduction="sum") / (2 * len(x))).backward()
+        loss = nn.functional.mse_loss(model(x), x, reduction="sum") / (2 * len(x))
+        loss.backward()
         optimizer.step()
+        return loss.item()
 
-    return min(fastest(partial(step, batch), 1, time.perf_counter) for batch in batches)
+    return step
+
+
+def measure(
+    batches: list[csr_array], held_out: csr_array, device: torch.device, cache: Cache
+) -> dict[str, Any]:
+    schedule, features = Reconstruction(), held_out.shape[1]
+    with device:
+        model = Autoencoder(features, _LAYERS)
+    row = timed(partial(schedule.step, model, schedule.optimizer(model)), batches, device, cache)
+    row |= {
+        "features": features,
+        "held_out_error": held_out_error(model, held_out, schedule.batch_size),
+        "error_of_mean": error_of_mean(held_out),
+    }
+    del model
+    if features == _DENSE_SIZE:
+        few = batches[: 1 + _DENSE_STEPS[device.type]]
+        row["plain"] = timed(plain_step(features, device), few, device, cache)
+    return row
 
 
 def main() -> None:
     parser = command_line(__doc__)
     parser.add_argument("settings", nargs="+", help="those of adnn-train")
-    parser.add_argument("--steps", type=int, default=60)
+    parser.add_argument("--steps", type=int, default=200)
     arguments = parser.parse_args()
 
-    config = checked(compose(arguments.settings))
-    cache, cpu = Cache(Path(config.cache_dir)), torch.device("cpu")
-    inputs, threads = read_inputs(config, cache), torch.get_num_threads()
-    materials = Materials(config, inputs, cache, Board(Path()), cpu, threads, allowed=())
-    data, schedule = materials.training_data(Path(), Monitor()), Reconstruction()
-    features = SparseFeatures(materials.sizes, max_features=max(_SIZES), sample_rules=30_000_000)
-    features.fit(data)
-    rows = []
-    stream = RuleSamples(features, data, schedule.batch_size)
-    start = time.perf_counter()
-    widest = list(islice(stream.batches(0), arguments.steps))
-    supply = arguments.steps * schedule.batch_size / (time.perf_counter() - start)
-    held_out = stream.held_out()
-    by_frequency = np.argsort(-sum(b.sum(0) for b in widest), kind="stable")
-
-    for size in (min(size, features.width) for size in _SIZES):
-        columns = np.sort(by_frequency[:size])
-        batches, unseen = [batch[:, columns] for batch in widest], held_out[:, columns]
-        model = Autoencoder(size, _LAYERS)
-        optimizer, start = schedule.optimizer(model), time.perf_counter()
-        for batch in batches:
-            schedule.step(model, optimizer, batch)
-        row = {
-            "features": size,
-            "rules_per_second": len(batches) * schedule.batch_size / (time.perf_counter() - start),
-            "peak_gb": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20,
-            "held_out_error": held_out_error(model, unseen, schedule.batch_size),
-            "error_of_mean": error_of_mean(unseen),
-        }
-        del model, optimizer
-        if size == _DENSE_SIZE:
-            row["dense_rules_per_second"] = schedule.batch_size / dense_seconds(batches[:2])
-        rows.append(row)
-        print(row, flush=True)
-    save(
-        arguments.results,
-        "autoencoder",
-        {"steps": arguments.steps, "supply_per_second": supply, "sizes": rows},
-    )
+    materials, batch_size = materials_of(arguments.settings), Reconstruction().batch_size
+    cache, device, data = materials.cache, materials.device, training_data(materials)
+    with using_threads(materials.threads):
+        features = SparseFeatures(materials.sizes, max_features=max(_SIZES))
+        features.fit(data)
+        torch.manual_seed(materials.config.seed)
+        stream = RuleSamples(features, data, batch_size)
+        with cache.uncached("supply"):
+            widest = list(islice(stream.batches(0), arguments.steps))
+        held_out = stream.held_out()
+        by_frequency = np.argsort(-sum(batch.sum(0) for batch in widest), kind="stable")
+        rows = []
+        for size in _SIZES:
+            columns = np.sort(by_frequency[:size])
+            batches = [batch[:, columns] for batch in widest]
+            rows.append(measure(batches, held_out[:, columns], device, cache))
+            print(rows[-1], flush=True)
+    result = {
+        "device": torch.cuda.get_device_name() if device.type == "cuda" else "CPU",
+        "steps": arguments.steps,
+        "supply_per_second": arguments.steps * batch_size / cache.costs["supply"]["seconds"],
+        "sizes": rows,
+    }
+    save(arguments.results, f"autoencoder-{device.type}", result)
 
 
 if __name__ == "__main__":

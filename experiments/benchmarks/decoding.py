@@ -8,7 +8,6 @@ own cost, the time to compute them is also given, against the whole time without
 
 from __future__ import annotations
 
-import time
 from collections import defaultdict
 from itertools import islice
 from pathlib import Path
@@ -16,20 +15,10 @@ from pathlib import Path
 import torch
 
 from adnn_torch.data.text import read_lines
-from adnn_torch.decoding.translator import Translator
 from adnn_torch.pipeline.model_folder import load_model
 from adnn_torch.pipeline.runtime import using_threads
+from experiments.costs import decoding_seconds
 from experiments.measuring import command_line, fastest, save
-
-
-def seconds(translator: Translator, lines: list[str], threads: int) -> float:
-    def work() -> None:
-        table = translator.table([translator.tokenizers.source.tokenize(line) for line in lines])
-        list(map(translator.tokenizers.target.detokenize, translator.search(table).best()))
-
-    translator.threads = threads
-    with using_threads(threads):
-        return fastest(work, 1, time.perf_counter)
 
 
 def main() -> None:
@@ -53,10 +42,10 @@ def main() -> None:
     ]
     timings = defaultdict(list)
     for _ in range(arguments.repeats):  # in turn, so that a slow spell hits all alike
-        timings["one_thread"].append(seconds(system, lines, 1))
-        timings["two_threads"].append(seconds(system, lines, 2))
+        timings["one_thread"].append(decoding_seconds(system, lines, 1))
+        timings["two_threads"].append(decoding_seconds(system, lines, 2))
         if baseline:
-            timings["baseline"].append(seconds(baseline, lines, 1))
+            timings["baseline"].append(decoding_seconds(baseline, lines, 1))
             with using_threads(1):
                 timings["features"].append(
                     fastest(lambda: [system.model.feature_scores(table, n) for n in added], 1)

@@ -1,0 +1,102 @@
+"""What the systems of Table 4 have learned: reconstruction errors, neighbours, sparse weights.
+
+    python -m experiments.codes callhome
+
+Give it the settings that `experiments.tables zhao4` had, and it finds those runs.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+import torch
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+from adnn_torch.data.text import read_lines
+from adnn_torch.data.vocabulary import is_word
+from adnn_torch.features.batch import RuleBatch
+from adnn_torch.pipeline.model_folder import load_model
+from adnn_torch.pipeline.run_folder import RunFolder
+from experiments.designs import AUTOENCODERS, zhao4
+from experiments.measuring import command_line, save
+from experiments.training import add_run_arguments, finished
+
+_MIN_COUNT, _QUERIES, _SHOWN, _NEIGHBOURS = 5, 1000, 8, 2
+
+
+def reconstruction(run: RunFolder) -> dict[str, float]:
+    events = EventAccumulator(str(run.path / "tensorboard" / "feature_codes")).Reload()
+    errors = events.Scalars("reconstruction/held_out")
+    return {
+        "batches": errors[-1].step,
+        "error": min(event.value for event in errors),
+        "error_of_mean": events.Scalars("reconstruction/error_of_mean")[-1].value,
+    }
+
+
+@torch.no_grad()
+def neighbours(run: RunFolder) -> dict[str, Any]:
+    """Among dev's common rules, for a random sample of them. The first few are the examples."""
+    translator = load_model(run.path / "model", torch.device("cpu"))
+    table = translator.table([line.split() for line in run.translations("dev", "source")])
+    rules = RuleBatch(table, np.flatnonzero(table.rules.columns["pair_count"] >= _MIN_COUNT))
+    codes = translator.model.features["codes"](rules)
+    random = np.random.default_rng(0)
+    queries = random.permutation(len(rules))[:_QUERIES]
+    distances = torch.cdist(codes[queries], codes)
+    distances[np.arange(len(queries)), queries] = torch.inf
+    nearest = distances.topk(_NEIGHBOURS, largest=False).indices.numpy()
+
+    def sharing_a_word(others: np.ndarray) -> float:
+        shared = np.zeros(len(queries), bool)
+        for side in rules.source_array, rules.target.numpy():
+            ours, theirs = side[queries, :, None], side[others, None]
+            shared |= ((ours == theirs) & is_word(ours)).any((1, 2))
+        return float(shared.mean())
+
+    def spelled(row: int) -> str:
+        return " → ".join(map(" ".join, table.describe(rules.ids[row])))
+
+    return {
+        "rules": len(rules),
+        "nearest_shares_a_word": sharing_a_word(nearest[:, 0]),
+        "random_shares_a_word": sharing_a_word(random.integers(len(rules), size=len(queries))),
+        "examples": [list(map(spelled, row)) for row in np.c_[queries, nearest][:_SHOWN]],
+    }
+
+
+def sparse_weights(run: RunFolder) -> dict[str, Any]:
+    """Per family: how many have a weight, and the highest and the lowest."""
+    families: dict[str, list[tuple[float, str]]] = {}
+    for line in read_lines(run.path / "weights.txt"):
+        weight, name = line.split("\t")
+        if name.startswith("sparse/"):
+            family, label = name.removeprefix("sparse/").split(": ", 1)
+            families.setdefault(family, []).append((float(weight), label))
+    return {
+        family: {"count": len(weights), "highest": max(weights), "lowest": min(weights)}
+        for family, weights in families.items()
+    }
+
+
+def main() -> None:
+    parser = command_line(__doc__)
+    add_run_arguments(parser)
+    arguments = parser.parse_args()
+
+    design = zhao4(arguments.corpus)
+    runs = {
+        name: finished(design[name].runs(1)[0], arguments)[0] for name in ("sparse", *AUTOENCODERS)
+    }
+    result = {
+        "reconstruction": {name: reconstruction(runs[name]) for name in AUTOENCODERS},
+        "neighbours": neighbours(runs["n6"]),
+        "weights": sparse_weights(runs["sparse"]),
+    }
+    save(arguments.results, f"codes-{arguments.corpus}", result)
+    print(result)
+
+
+if __name__ == "__main__":
+    main()

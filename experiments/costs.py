@@ -1,0 +1,54 @@
+"""What a system costs to train and to translate with."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Mapping, Sequence
+
+import torch
+
+from adnn_torch.decoding.translator import Translator
+from adnn_torch.pipeline.model_folder import load_model
+from adnn_torch.pipeline.run_folder import RunFolder
+from adnn_torch.pipeline.runtime import using_threads
+from experiments.measuring import fastest
+
+_LINES, _REPEATS = 1000, 3
+_NOT_TRAINING = ("reading", "translation", "rules for test", "saving")
+
+
+def decoding_seconds(translator: Translator, lines: Sequence[str], threads: int) -> float:
+    """Wall time from text to text."""
+
+    def work() -> None:
+        table = translator.table([translator.tokenizers.source.tokenize(line) for line in lines])
+        list(map(translator.tokenizers.target.detokenize, translator.decode(table).best()))
+
+    translator.threads = threads
+    with using_threads(threads):
+        return fastest(work, 1, time.perf_counter)
+
+
+def training_seconds(run: RunFolder) -> float:
+    """From the bitext on. A stage that was found in the cache counts what it once took."""
+    stages = run.results["stages"].items()
+    return sum(cost["seconds"] for name, cost in stages if not name.startswith(_NOT_TRAINING))
+
+
+def costs(runs: Mapping[str, RunFolder]) -> dict[str, dict[str, float]]:
+    """Decoding is timed on one thread, the systems in turn, so that a slow spell hits all alike."""
+    lines = next(iter(runs.values())).translations("test", "source")[:_LINES]
+    loaded = {
+        name: load_model(run.path / "model", torch.device("cpu")) for name, run in runs.items()
+    }
+    rounds = [
+        {name: decoding_seconds(translator, lines, 1) for name, translator in loaded.items()}
+        for _ in range(_REPEATS)
+    ]
+    return {
+        name: {
+            "training_seconds": training_seconds(run),
+            "decoding_ms": 1000 * min(timings[name] for timings in rounds) / len(lines),
+        }
+        for name, run in runs.items()
+    }

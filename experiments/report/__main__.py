@@ -1,0 +1,28 @@
+"""Rewrite the tables in docs/ from the files in experiments/results.
+
+    python -m experiments.report
+
+A table stands between `<!-- KIND NAME ... -->` and `<!-- end -->`. Its kind is a function's name.
+"""
+
+from __future__ import annotations
+
+import re
+
+from adnn_torch.storage import write_lines
+from experiments.measuring import RESULTS
+from experiments.report import autoencoder, quality, speed
+
+DOCS = RESULTS.parents[1] / "docs"
+
+_BLOCK = re.compile(r"(<!-- (?!end)(\w+) (.*?) -->\n).*?(<!-- end -->)", re.DOTALL)
+_KINDS = vars(quality) | vars(speed) | vars(autoencoder)
+
+
+def rewritten(page: str) -> str:
+    return _BLOCK.sub(lambda m: f"{m[1]}{_KINDS[m[2]](*m[3].split())}\n{m[4]}", page)
+
+
+if __name__ == "__main__":
+    for path in DOCS.glob("*.md"):
+        write_lines(path, rewritten(path.read_text(encoding="utf-8")).splitlines())

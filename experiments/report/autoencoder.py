@@ -1,0 +1,63 @@
+"""Tables about the sparse features and the autoencoder."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from experiments.report.common import load, table
+
+
+def weights(corpus: str) -> str:
+    rows = [
+        [family, f"{found['count']:,}", *(f"`{n}` {w:+.3f}" for w, n in _extremes(found))]
+        for family, found in load("codes", corpus)["weights"].items()
+    ]
+    return table(["family", "weights", "highest", "lowest"], rows)
+
+
+def _extremes(family: dict[str, Any]) -> list[tuple[float, str]]:
+    return [family["highest"], family["lowest"]]
+
+
+def reconstruction(*corpora: str) -> str:
+    rows = []
+    for corpus in corpora:
+        found = load("codes", corpus)["reconstruction"]
+        errors = [found["n1"]["error_of_mean"], *(row["error"] for row in found.values())]
+        rows.append([corpus, *(f"{error:.2f}" for error in errors)])
+    return table(["corpus", "the mean", *found], rows)
+
+
+def neighbours(corpus: str) -> str:
+    found = load("codes", corpus)["neighbours"]
+    rows = [[f"`{rule}`" for rule in example] for example in found["examples"]]
+    return table(["rule", "nearest", "next"], rows) + (
+        f"\n\nAmong {found['rules']:,} rules, the nearest shares a word with its rule "
+        f"{found['nearest_shares_a_word']:.0%} of the time, and a random one "
+        f"{found['random_shares_a_word']:.0%}."
+    )
+
+
+def training_speed(*devices: str) -> str:
+    rows = []
+    for device in devices:
+        result = load("autoencoder", device)
+        for size in result["sizes"]:
+            start = [result["device"], f"{size['features']:,}"]
+            errors = f"{size['held_out_error']:.2f} ({size['error_of_mean']:.2f})"
+            rows.append([*start, "ours", *_cost(size), errors])
+            if "plain" in size:
+                rows.append([*start, "plain", *_cost(size["plain"]), ""])
+        rows.append([result["device"], "", "supply", f"{result['supply_per_second']:,.0f}", "", ""])
+    return table(["device", "D", "", "rules a second", "peak memory", "error (the mean's)"], rows)
+
+
+def _cost(row: dict[str, float]) -> list[str]:
+    return [f"{row['rules_per_second']:,.0f}", f"{row['peak_gb']:.1f} GB"]
+
+
+def rule_stream(corpus: str) -> str:
+    peaks = load("rule_stream", corpus)["peak_mb"]
+    millions = sorted({1, min(3, len(peaks)), min(10, len(peaks)), len(peaks)})
+    header = ["rules streamed", *(f"{count} million" for count in millions)]
+    return table(header, [["peak memory", *(f"{max(peaks[:n]):,} MB" for n in millions)]])

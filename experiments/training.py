@@ -1,0 +1,38 @@
+"""The runs behind the tables, each trained once however many experiments ask for it."""
+
+from __future__ import annotations
+
+import argparse
+from pathlib import Path
+from typing import Any
+
+from omegaconf import OmegaConf
+
+from adnn_torch import train
+from adnn_torch.pipeline.comparing import Output, output_of
+from adnn_torch.pipeline.compose import compose, override
+from adnn_torch.pipeline.run_folder import RESULTS
+from adnn_torch.pipeline.training import CIRCUMSTANCES
+from adnn_torch.storage import digest
+
+
+def add_run_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("corpus")
+    parser.add_argument("settings", nargs="*", help="key=value, for every run")
+    parser.add_argument("--folder", type=Path, default=Path("runs/tables"), help="for the runs")
+
+
+def finished(settings: dict[str, Any], arguments: argparse.Namespace) -> Output:
+    """The run of these settings and the command line's; trained if it is not there yet."""
+    common = dict(setting.split("=", 1) for setting in arguments.settings)
+    settings = {"data": arguments.corpus, "metrics": ["bleu"]} | common | settings
+    folder = arguments.folder / run_name(settings)
+    if not (folder / RESULTS).exists():
+        train(settings, run_dir=folder)
+    return output_of(folder)
+
+
+def run_name(settings: dict[str, Any]) -> str:
+    """It changes with the defaults too, so that no table shows an outdated run."""
+    config = compose([override(k, v) for k, v in settings.items() if k not in CIRCUMSTANCES])
+    return f"{config.data.name}-{config.system.name}-{digest(OmegaConf.to_yaml(config))[:8]}"
