@@ -81,16 +81,17 @@ def test_losses_gradients_and_hundreds_of_updates_are_exact(layers, dtype, toler
     assert (model.encoder.first.weight - dense.first).abs().max() < tolerance
 
 
-def trained(layers, folder, batches=600):
+def trained(layers, folder, batches=600, starts=None):
     torch.manual_seed(0)
     model, held_out = Autoencoder(FEATURES, layers), sample(np.random.default_rng(10**6), 2000)
 
     def stream(skip):
+        if starts is not None:
+            starts.append(skip)
         return (sample(np.random.default_rng(n), 200) for n in range(skip, batches))
 
-    schedule = Reconstruction(
-        200, 600, input_rate=0.2, inner_rate=0.01, output_rate=0.3, decay=1e-4
-    )
+    rates = {"input_rate": 0.2, "inner_rate": 0.01, "output_rate": 0.3, "decay": 1e-4}
+    schedule = Reconstruction(200, 600, **rates, check_every=100, checkpoint_minutes=0)
     schedule.train(model, stream, held_out, folder, Monitor())
     return model, held_out
 
@@ -107,8 +108,29 @@ def test_codes_carry_information_and_training_resumes(tmp_path):
     model, held_out = trained(STACKS["deep"], tmp_path / "whole")
     assert held_out_error(model, held_out, 500) < 0.6 * error_of_mean(held_out)
     trained(STACKS["deep"], tmp_path / "broken", batches=250)
-    resumed, _ = trained(STACKS["deep"], tmp_path / "broken")
+    starts = []
+    resumed, _ = trained(STACKS["deep"], tmp_path / "broken", starts=starts)
+    assert starts == [200]
     assert torch.equal(resumed.encoder.first.rows, model.encoder.first.rows)
+
+
+@pytest.mark.parametrize("checkpoint_minutes", [0, 60])
+def test_training_stops_early_at_the_best_encoder(checkpoint_minutes, tmp_path, monkeypatch):
+    errors, encoders = [3, 2, 1, 2, 2, 0], []
+
+    def scripted_error(model, *_):
+        encoders.append(model.encoder.first.rows.clone())
+        return errors[len(encoders) - 1]
+
+    monkeypatch.setattr("adnn_torch.optim.reconstruction.held_out_error", scripted_error)
+    model, batch = Autoencoder(FEATURES, STACKS["deep"]), sample(np.random.default_rng(0), 20)
+    schedule = Reconstruction(check_every=2, patience=2, checkpoint_minutes=checkpoint_minutes)
+    assert schedule.train(model, lambda _: iter([batch] * 20), batch, tmp_path, Monitor()) == 1
+    assert len(encoders) == 5
+    assert torch.equal(model.encoder.first.rows, encoders[2])
+    assert not torch.equal(encoders[2], encoders[4])
+    assert [path.name for path in tmp_path.glob("encoder-*")] == ["encoder-6.safetensors"]
+    assert (tmp_path / "autoencoder.safetensors").exists() == (checkpoint_minutes == 0)
 
 
 def test_what_cannot_fit_is_refused_with_its_size():

@@ -38,6 +38,7 @@ def test_any_cache_state_gives_the_same_run(tiny, adnn_run, tmp_path):
         run = train(settings, run_dir=tmp_path / str(number))
         assert outputs(run.folder) == outputs(adnn_run.folder)
     assert run.results["stages"]["step joint"]["cached"]
+    assert run.results["stages"]["fold 1"]["cached"]  # the cost of a cached stage's parts is kept
 
 
 @pytest.mark.parametrize("tuner", ["pro", "mert", "mira"])

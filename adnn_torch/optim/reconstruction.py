@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -28,8 +29,9 @@ class Reconstruction:
     inner_rate: float = 0.002  # Adam's; the wide layers take plain gradient steps
     output_rate: float = 1.0
     decay: float = 1e-7  # C
-    check_every: int = 100  # batches between held-out checks, which are also checkpoints
+    check_every: int = 200  # batches between held-out checks
     patience: int = 3  # checks without a gain before stopping
+    checkpoint_minutes: float = 5  # the least between checkpoints, which may be many gigabytes
 
     def __post_init__(self) -> None:
         for name in "batch_size", "max_batches", "check_every", "patience":
@@ -59,16 +61,10 @@ class Reconstruction:
 
         `batches(n)` is the stream without its first n batches.
         """
-        optimizer, checkpoint = self.optimizer(model), folder / "autoencoder.safetensors"
-        notes = load_checkpoint(checkpoint, model, optimizer) or {
-            "step": 0,
-            "best": math.inf,
-            "best_step": 0,
-        }
-        steps = range(notes["step"] + 1, self.max_batches + 1)
-        for step, batch in zip(track(steps, "autoencoder"), batches(notes["step"]), strict=False):
-            if notes["step"] - notes["best_step"] >= self.patience * self.check_every:
-                break
+        optimizer = self.optimizer(model)
+        record = _Record(model, optimizer, folder, 60 * self.checkpoint_minutes)
+        steps = range(record.step + 1, self.max_batches + 1)
+        for step, batch in zip(track(steps, "autoencoder"), batches(record.step), strict=False):
             try:
                 loss = self.step(model, optimizer, batch)
             except torch.linalg.LinAlgError:
@@ -83,20 +79,52 @@ class Reconstruction:
             error = held_out_error(model, held_out, self.batch_size)
             monitor.scalar("reconstruction/held_out", error, step)
             log.info(f"  batch {step}: held-out error {error:.3f}")
-            if error < notes["best"]:
-                save_tensors(folder / f"encoder-{step}.safetensors", model.encoder.state_dict())
-                notes |= {"best": error, "best_step": step}
-            notes["step"] = step
-            if step < self.max_batches:
-                save_checkpoint(checkpoint, model, optimizer, notes)
-                for path in folder.glob("encoder-*"):
-                    if path.stem != f"encoder-{notes['best_step']}":
-                        path.unlink()
-        if notes["best_step"] not in (0, notes["step"]):
-            model.encoder.load_state_dict(
-                load_tensors(folder / f"encoder-{notes['best_step']}.safetensors")[0]
-            )
-        return notes["best"]
+            record.note(step, error)
+            stalled = step - record.best_step >= self.patience * self.check_every
+            if stalled or step == self.max_batches:
+                break
+            record.save()
+        record.restore_best()
+        return record.best
+
+
+class _Record:
+    """The best encoder so far and the checkpoint, both on disk: neither may fit in memory twice."""
+
+    def __init__(
+        self, model: Autoencoder, optimizer: torch.optim.Optimizer, folder: Path, interval: float
+    ) -> None:
+        self._model, self._optimizer, self._folder = model, optimizer, folder
+        self._checkpoint = folder / "autoencoder.safetensors"
+        notes = load_checkpoint(self._checkpoint, model, optimizer)
+        self.step: int = notes.get("step", 0)
+        self.best: float = notes.get("best", math.inf)
+        self.best_step: int = notes.get("best_step", 0)
+        self._checkpoints_best = self.best_step
+        self._interval, self._saved_at = interval, time.monotonic()
+
+    def note(self, step: int, error: float) -> None:
+        self.step = step
+        if error < self.best:
+            self.best, self.best_step = error, step
+
+    def save(self) -> None:
+        if self.best_step == self.step:
+            save_tensors(self._encoder(self.step), self._model.encoder.state_dict())
+        if time.monotonic() - self._saved_at >= self._interval:
+            notes = {"step": self.step, "best": self.best, "best_step": self.best_step}
+            save_checkpoint(self._checkpoint, self._model, self._optimizer, notes)
+            self._checkpoints_best, self._saved_at = self.best_step, time.monotonic()
+        needed = {self._encoder(step) for step in (self.best_step, self._checkpoints_best)}
+        for path in set(self._folder.glob("encoder-*")) - needed:
+            path.unlink()
+
+    def restore_best(self) -> None:
+        if self.best_step not in (0, self.step):
+            self._model.encoder.load_state_dict(load_tensors(self._encoder(self.best_step))[0])
+
+    def _encoder(self, step: int) -> Path:
+        return self._folder / f"encoder-{step}.safetensors"
 
 
 @torch.no_grad()
