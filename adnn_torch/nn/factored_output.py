@@ -22,7 +22,8 @@ _MAX_CONTRACTION = 0.8
 # Rounding error in V U grows with the condition of U. When U^-1 has stretched some direction
 # by the first number, all that it stretches by more than the second are moved into V.
 _MAX_STRETCH, _MOVED_STRETCH = 300.0, 10.0
-_ROWS_PER_BLOCK = 4096
+_DIRECTIONS = 64  # the most that are moved at once
+_ROWS_PER_BLOCK = 256  # few enough to stay in a CPU's cache between their two products
 
 
 class FactoredOutput(nn.Module):
@@ -96,17 +97,27 @@ class FactoredOutput(nn.Module):
         return float(probe.norm().sqrt())
 
     def _recondition(self) -> None:
-        """Move U's small singular values into V, leaving V U as it is. The one cost that has D."""
-        u = self.u.double()
-        squares, directions = torch.linalg.eigh(u @ u.T)
-        small = squares < _MOVED_STRETCH**-2
-        singular, directions = squares[small].sqrt(), directions[:, small]
-        u += (directions * (1 / singular - 1)) @ (directions.T @ u)
-        self.u.copy_(u)
-        self.u_inverse.copy_(torch.linalg.inv(u))
-        shrink, directions = (directions * (singular - 1)).T.to(self.v), directions.to(self.v)
-        for block in self.v.split(_ROWS_PER_BLOCK):
+        """Move U's small singular values into V, leaving V U as it is. The one cost that has D.
+
+        That holds for any orthonormal directions, so a few rough ones will do.
+        """
+        stretches, directions = _most_stretched(self.u_inverse.double())
+        moved = stretches > _MOVED_STRETCH
+        stretches, directions, u = stretches[moved], directions[:, moved], self.u.double()
+        self.u.copy_(u.addmm_(directions * (stretches - 1), directions.T @ u))
+        self.u_inverse.copy_(torch.linalg.inv(self.u))
+        shrink, directions = (directions * (1 / stretches - 1)).T.to(self.v), directions.to(self.v)
+        for block in self.v.split(_ROWS_PER_BLOCK) if self.v.is_cpu else [self.v]:
             block.addmm_(block @ directions, shrink)
+
+
+def _most_stretched(matrix: Tensor) -> tuple[Tensor, Tensor]:
+    """The largest singular values, and their right vectors as columns, by subspace iteration."""
+    # A generator of its own, so that a resumed training makes the same choices.
+    start = torch.randn(len(matrix), _DIRECTIONS, generator=torch.Generator().manual_seed(0))
+    basis = torch.linalg.qr(matrix @ (matrix.T @ (matrix @ start.to(matrix)))).Q
+    _, values, vectors = torch.linalg.svd(basis.T @ matrix, full_matrices=False)
+    return values, vectors.T
 
 
 def _largest_eigenvalue(matrix: Tensor) -> float:
