@@ -103,6 +103,36 @@ def best(corpus: str) -> Design:
     return baselines(corpus) | {"best": Row({"system": "best"}, None)}
 
 
+def best_ablation(corpus: str) -> Design:
+    """Each part added to hiero alone; then `best`, and the second passes added to that."""
+    adnn, small = CROSS_FITTED["AdNN"], "[[200,sigmoid],[50,sigmoid],[200,sigmoid]]"
+    context: dict[str, Any] = {"system": "best", "system.steps.best": None}
+    parts: dict[str, dict[str, Any]] = {
+        "hiero, PRO": {"system": "hiero"},
+        "lexicon": context | {"system.steps.context.add": ["lexicon"]},
+        "rule selection": context | {"system.steps.context.add": ["selection"]},
+        "lexicon and rule selection": context,
+        "sparse features, SVM": {"system": "best", "system.steps.context": None},
+        "sparse features, cross-fitted": CROSS_FITTED["sparse features"],
+        "AdNN, tuning set only": adnn | {"cross_fit.sentences": 0},
+        "AdNN, cross-fitted": adnn,
+        "the same, max-margin": adnn | {"objective": "max_margin"},
+        "the same, logistic": adnn | {"objective": "logistic"},
+        "the same, expected BLEU": adnn | {"objective": "expected_bleu"},
+        "AdNN over codes": {
+            "system": "adnn_ae",
+            "system.steps.adnn_ae": None,
+            "autoencoder.layers": small,
+        },
+    }
+    return {
+        **{name: Row(settings, None) for name, settings in parts.items()},
+        "best": Row({"system": "best"}, None, rival=True),
+        "best, then MBR": Row({"system": "best", "extra": ["mbr"]}, None),
+        "best, then rescoring": Row({"system": "best", "extra": ["rescore"]}, None),
+    }
+
+
 DESIGNS: dict[str, Callable[[str], Design]] = {
-    design.__name__: design for design in (liu2, liu3, adnn_ablation, zhao4, best)
+    design.__name__: design for design in (liu2, liu3, adnn_ablation, zhao4, best, best_ablation)
 }

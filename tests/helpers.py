@@ -62,6 +62,7 @@ KINDS = {
     "adnn_ae": {"system": "adnn_ae"} | _CODES,
     "best": {
         "system": "best",
+        "tuners.sparse.iterations": 1,
         "extra": "[rescore,mbr]",
         "+features.attention.dimension": 4,
         "features.attention.training.epochs": 1,

@@ -17,6 +17,7 @@ from adnn_torch.features.rescorer import HypothesisBatch
 from adnn_torch.features.selection import RuleSelection
 from adnn_torch.features.sparse import SparseFeatures
 from adnn_torch.grammar.extraction import CorpusGrammar, ExtractionSettings
+from adnn_torch.nn.word_softmax import word_log_probabilities, word_softmax
 from adnn_torch.progress import Monitor
 
 
@@ -170,3 +171,9 @@ def test_the_rescorer_prefers_the_right_translation_whatever_the_padding(tmp_pat
 
     assert scores(5) == pytest.approx(scores(9).numpy(), abs=1e-5)
     assert min(scores(5)[[0, 3]]) > max(scores(5)[[1, 2]]) + 2
+
+
+@pytest.mark.parametrize("words", [10, 2500])
+def test_word_log_probabilities_are_torchs(words):
+    softmax, inputs = word_softmax(8, words), torch.randn(200, 8)
+    assert torch.allclose(word_log_probabilities(softmax, inputs), softmax.log_prob(inputs))

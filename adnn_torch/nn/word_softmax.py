@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from itertools import pairwise
+
+import torch
 from torch import Tensor, nn
 
 _CLASS_BOUNDARIES = (300, 2000, 8000)
@@ -13,10 +16,14 @@ def word_softmax(inputs: int, words: int) -> nn.AdaptiveLogSoftmaxWithLoss:
     return nn.AdaptiveLogSoftmaxWithLoss(inputs, words, cutoffs, div_value=1.0, head_bias=True)
 
 
+@torch.no_grad()
 def word_log_probabilities(softmax: nn.AdaptiveLogSoftmaxWithLoss, inputs: Tensor) -> Tensor:
-    """[n, words]"""
-    result = inputs.new_empty(len(inputs), softmax.n_classes)
-    for start in range(0, len(inputs), _ROWS_PER_BLOCK):
-        rows = slice(start, start + _ROWS_PER_BLOCK)
-        result[rows] = softmax.log_prob(inputs[rows])
+    """[n, words]: `softmax.log_prob`, without the copies that take half of its time."""
+    result, common = inputs.new_empty(len(inputs), softmax.n_classes), softmax.shortlist_size
+    for block, rows in zip(*(t.split(_ROWS_PER_BLOCK) for t in (inputs, result)), strict=True):
+        head = softmax.head(block).log_softmax(1)  # the common words, then the classes
+        rows[:, :common] = head[:, :common]
+        for number, (start, stop) in enumerate(pairwise(softmax.cutoffs)):
+            within = softmax.tail[number](block).log_softmax(1)
+            torch.add(within, head[:, common + number, None], out=rows[:, start:stop])
     return result

@@ -6,4 +6,5 @@ classifier: svm
 l2: 0.02
 pairs:
   draws: 5000
+  keep: 200
   min_gap: 0.05
