@@ -89,13 +89,21 @@ def adnn_ablation(corpus: str) -> Design:
 
 
 def zhao4(corpus: str) -> Design:
-    """The last row is not the paper's: it shows what the third stage gains without any codes."""
+    """The last three rows are ours: the codes' stage in two long steps, and a control for it."""
+    coded: dict[str, dict[str, Any]] = {
+        name: {"system": "sparse_ae", "autoencoder": name} for name in AUTOENCODERS
+    }
+    for name in AUTOENCODERS[2:]:  # with 2,000 units, a batch takes a core over a second
+        coded[name]["autoencoder.training.max_batches"] = 300
+    long = {"tuners.codes.interpolation": 0.75, "tuners.codes.iterations": 2}
     return {
         "dense": Row({"system": "dense"}),
         "sparse": Row({"system": "sparse"}, rival=True),
         "dense_ae": Row({"system": "dense_ae"}),
-        **{name: Row({"system": "sparse_ae", "autoencoder": name}) for name in AUTOENCODERS},
-        "no codes": Row({"system": "sparse_ae", "system.steps.sparse_ae.add": []}),
+        **{name: Row(settings) for name, settings in coded.items()},
+        "dense_ae, long steps": Row({"system": "dense_ae"} | long),
+        "n6, long steps": Row(coded["n6"] | long),
+        "no codes, long steps": Row(coded["n1"] | long | {"system.steps.sparse_ae.add": []}),
     }
 
 

@@ -2,14 +2,10 @@
 # Baseline 3 of Zhao et al.: the autoencoder's codes beside the dense features alone.
 defaults:
   - dense
-  - /tuner@tuners.codes: svm
+  - /tuner@tuners.codes: slow_svm
   - /feature@features.codes: codes
   - _self_
   - override /autoencoder: n1
-
-tuners:
-  codes:
-    interpolation: 0.0125
 
 system:
   name: dense_ae

@@ -2,14 +2,10 @@
 # The full system of Zhao et al., tuned in its stages: dense, then sparse, then the codes.
 defaults:
   - sparse
-  - /tuner@tuners.codes: svm
+  - /tuner@tuners.codes: slow_svm
   - /feature@features.codes: codes
   - _self_
   - override /autoencoder: n6
-
-tuners:
-  codes:
-    interpolation: 0.0125
 
 system:
   name: sparse_ae

@@ -1,6 +1,7 @@
 # PRO as Zhao et al. run it: a 5 BLEU gap, up to 5,000 samples a sentence, a linear SVM with L2.
 defaults:
   - pro
+  - _self_
 
 classifier: svm
 l2: 0.02
