@@ -114,13 +114,14 @@ def best(corpus: str) -> Design:
 def best_ablation(corpus: str) -> Design:
     """Each part added to hiero alone; then `best`, and the second passes added to that."""
     adnn, small = CROSS_FITTED["AdNN"], "[[200,sigmoid],[50,sigmoid],[200,sigmoid]]"
-    context: dict[str, Any] = {"system": "best", "system.steps.best": None}
+    no_adnn: dict[str, Any] = {"system": "best", "system.steps.joint": None}
+    context = no_adnn | {"system.steps.best": None}
     parts: dict[str, dict[str, Any]] = {
         "hiero, PRO": {"system": "hiero"},
         "lexicon": context | {"system.steps.context.add": ["lexicon"]},
         "rule selection": context | {"system.steps.context.add": ["selection"]},
         "lexicon and rule selection": context,
-        "sparse features, SVM": {"system": "best", "system.steps.context": None},
+        "sparse features, SVM": no_adnn | {"system.steps.context": None},
         "sparse features, cross-fitted": CROSS_FITTED["sparse features"],
         "AdNN, tuning set only": adnn | {"cross_fit.sentences": 0},
         "AdNN, cross-fitted": adnn,
@@ -132,6 +133,8 @@ def best_ablation(corpus: str) -> Design:
             "system.steps.adnn_ae": None,
             "autoencoder.layers": small,
         },
+        "best without AdNN": no_adnn,
+        "best without sparse features": {"system": "best", "system.steps.best": None},
     }
     return {
         **{name: Row(settings, None) for name, settings in parts.items()},

@@ -6,13 +6,11 @@ import argparse
 from pathlib import Path
 from typing import Any
 
-from omegaconf import OmegaConf
-
 from adnn_torch import train
 from adnn_torch.pipeline.comparing import Output, output_of
-from adnn_torch.pipeline.compose import compose, override
+from adnn_torch.pipeline.compose import checked, compose, override
 from adnn_torch.pipeline.run_folder import RESULTS
-from adnn_torch.pipeline.training import CIRCUMSTANCES
+from adnn_torch.pipeline.training import CIRCUMSTANCES, resolved_settings
 from adnn_torch.storage import digest
 
 
@@ -35,4 +33,5 @@ def finished(settings: dict[str, Any], arguments: argparse.Namespace) -> Output:
 def run_name(settings: dict[str, Any]) -> str:
     """It changes with the defaults too, so that no table shows an outdated run."""
     config = compose([override(k, v) for k, v in settings.items() if k not in CIRCUMSTANCES])
-    return f"{config.data.name}-{config.system.name}-{digest(OmegaConf.to_yaml(config))[:8]}"
+    identity = digest(resolved_settings(config, checked(config)))
+    return f"{config.data.name}-{config.system.name}-{identity[:8]}"

@@ -62,6 +62,7 @@ KINDS = {
     "adnn_ae": {"system": "adnn_ae"} | _CODES,
     "best": {
         "system": "best",
+        "post_tuner.iterations": 1,
         "tuners.sparse.iterations": 1,
         "extra": "[rescore,mbr]",
         "+features.attention.dimension": 4,

@@ -46,7 +46,7 @@ def run_training(
     digests = inputs.digests
     if code := "".join(specs.source_code(target, allowed) for target in named):
         digests["feature_code"] = digest(code)
-    resolved = _resolved(composed, config)
+    resolved = resolved_settings(composed, config)
     settings = {key: value for key, value in resolved.items() if key not in CIRCUMSTANCES}
     identity = flattened(settings | {"system.order": list(config.steps), "sha256": digests})
     path = user_path(config.run_dir or "runs")
@@ -70,7 +70,7 @@ def run_training(
     return run
 
 
-def _resolved(composed: DictConfig, config: TrainConfig) -> dict[str, Any]:
+def resolved_settings(composed: DictConfig, config: TrainConfig) -> dict[str, Any]:
     resolved = cast(dict[str, Any], OmegaConf.to_container(composed, resolve=True))
     for group in "tuner", "post_tuner", "objective":  # two choices may have the same settings
         if choice := getattr(config, group):

@@ -4,4 +4,4 @@ system:
   steps:
     mbr:
       rerank: true
-      mbr_sharpness: [0.3, 1.0, 3.0, 10.0]
+      mbr_sharpness: [1.0, 3.0, 10.0, 30.0, 100.0]

@@ -1,16 +1,19 @@
 # @package _global_
-# Hiero with the two scorers that see the source sentence, and then the sparse features.
+# AdNN, then the two scorers that see the source sentence, then the sparse features. AdNN comes
+# first so that cross-fitting need not train those scorers again for every fold.
 defaults:
-  - hiero
+  - adnn_e
   - /feature@features.lexicon: lexicon
   - /feature@features.selection: selection
   - /feature@features.sparse: sparse
   - /tuner@tuners.sparse: svm
   - _self_
+  - override /post_tuner: mira
 
 system:
   name: best
   steps:
+    adnn_e: null
     context:
       add: [lexicon, selection]
       post: true

@@ -27,18 +27,18 @@ def _cells(row: dict[str, Any], first: dict[str, Any]) -> dict[str, str]:
         "chrF": f"{mean(row['scores']['chrf']):.2f}",
         "gain (p)": _gain(row["gain"], row["p_value"]),
     }
-    if "gain_over_best" in row:
-        cells[f"over {row['rival']} (p)"] = _gain(row["gain_over_best"], row["p_over_best"])
     if "decoding_ms" in row:
         cells["training"] = f"{row['training_seconds'] / 60:.0f} min"
         cells["decoding"] = f"{row['decoding_ms'] / first['decoding_ms']:.2f}"
+    if "gain_over_best" in row:
+        cells[f"over {row['rival']} (p)"] = _gain(row["gain_over_best"], row["p_over_best"])
     return cells
 
 
 def scores(*names: str) -> str:
     results = list(_rows(*names).values())
     rows = [_cells(row, results[0]) for row in results]
-    header = list(max(rows, key=len))
+    header = list(dict.fromkeys(column for row in rows for column in row))
     return table(header, [[row.get(column, "") for column in header] for row in rows])
 
 

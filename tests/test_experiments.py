@@ -1,0 +1,58 @@
+"""The scripts behind the published tables."""
+
+import importlib
+import json
+import sys
+
+import pytest
+from helpers import KINDS
+
+from adnn_torch.pipeline.compose import override
+from experiments import designs
+from experiments.report.__main__ import DOCS, rewritten
+from experiments.training import run_name
+
+
+def test_the_docs_show_the_recorded_results():
+    page = (DOCS / "results.md").read_text(encoding="utf-8")
+    assert rewritten(page) == page
+    assert rewritten(page.replace("| hiero, PRO ", "| edited ")) == page
+
+
+@pytest.mark.parametrize("table", ["zhao4", "best_ablation"])
+def test_every_row_is_a_run_of_its_own_wherever_it_is_trained(table):
+    rows = [row.settings for row in designs.DESIGNS[table]("demo").values()]
+    assert len(set(map(run_name, rows))) == len(rows)
+    assert run_name(rows[0] | {"threads": 7, "cache_dir": "elsewhere"}) == run_name(rows[0])
+
+
+def test_a_table_with_costs_and_what_its_codes_have_learned(tiny, tmp_path, monkeypatch):
+    def run(script, *arguments):
+        settings = [override(key, value) for key, value in tiny.items() if key != "data"]
+        folders = "--folder", str(tmp_path / "runs"), "--results", str(tmp_path)
+        monkeypatch.setattr(sys, "argv", [script, *arguments, *settings, *folders])
+        importlib.import_module(f"experiments.{script}").main()
+
+    one_round = {"tuners.sparse.iterations": 1, "tuners.sparse.select": "last"}
+    design = {
+        "dense": designs.Row({"system": "dense"}),
+        "sparse": designs.Row({"system": "sparse"} | one_round, rival=True),
+        "n1": designs.Row(KINDS["sparse_ae"]),
+        "n6": designs.Row(KINDS["sparse_ae"]),
+    }
+    monkeypatch.setitem(designs.DESIGNS, "zhao4", lambda _: design)
+    monkeypatch.setattr("experiments.codes.AUTOENCODERS", ["n1", "n6"])
+    monkeypatch.setattr("experiments.codes.zhao4", lambda _: design)
+    run("tables", "--runs", "1", "--costs", "zhao4", "files")
+    run("codes", "files")
+
+    assert len(list((tmp_path / "runs").glob("*/results.json"))) == 3
+    dense, sparse, _, n6 = json.loads((tmp_path / "zhao4-files.json").read_text())["rows"]
+    assert "rival" not in dense | sparse
+    assert n6["gain_over_best"] == pytest.approx(n6["gain"] - sparse["gain"])
+    assert {"training_seconds", "decoding_ms"} <= n6.keys()
+    codes = json.loads((tmp_path / "codes-files.json").read_text())
+    assert codes["reconstruction"]["n6"]["batches"] == 3
+    found = codes["neighbours"]
+    assert found["nearest_shares_a_word"] > found["random_shares_a_word"]
+    assert "word_pair" in codes["weights"]
