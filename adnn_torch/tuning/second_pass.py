@@ -8,6 +8,7 @@ from dataclasses import replace
 import numpy as np
 import torch
 
+from adnn_torch.decoding.model import AdditiveModel
 from adnn_torch.decoding.reranking import Reranker, expected_bleu
 from adnn_torch.decoding.search import KBest
 from adnn_torch.decoding.translator import Translator
@@ -40,19 +41,18 @@ def tune_reranker(
 
     kbest, pool = lists(tuning)
     judged_kbest, judge = lists(dev) if dev else (kbest, pool)
-    problem = LinearProblem(pool, pool.dense.__getitem__, pool.dense.shape[1])
-    candidates = [reranker.weights.cpu().double().numpy()]
+    basis, free = _free_weights(reranker, translator.model)
+    features = pool.dense @ basis.astype(np.float32)
+    problem, candidates = LinearProblem(pool, features.__getitem__, len(free)), [basis @ free]
     for iteration in range(1, tuner.iterations + 1):
         round = Round(
             iteration, np.random.default_rng([seed, iteration]), {}, monitor, translator.threads
         )
-        weights = tuner.optimise(problem, candidates[-1], round).copy()
+        free = tuner.optimise(problem, free, round).copy()
         if tuner.length_ratio is not None and "words" in names:
-            bonus = word_bonus(
-                pool, pool.dense @ weights, tuner.length_ratio, np.abs(weights).max()
-            )
-            weights[names.index("words")] += bonus
-        candidates.append(weights)
+            reach = np.abs(basis @ free).max()
+            free[1] += word_bonus(pool, features @ free, tuner.length_ratio, reach)
+        candidates.append(basis @ free)
     bleus = [judge.quality(judge.dense @ weights).bleu for weights in candidates]
     for iteration, bleu in enumerate(bleus):
         monitor.scalar(f"bleu/{'dev' if dev else 'tune'}", bleu, iteration)
@@ -64,3 +64,17 @@ def tune_reranker(
         bleus = [judge.quality(expected).bleu for expected in risks]
         reranker.mbr_sharpness = mbr_sharpness[bleus.index(max(bleus))]
         log.info(f"  MBR sharpness {reranker.mbr_sharpness}")
+
+
+def _free_weights(reranker: Reranker, model: AdditiveModel) -> tuple[np.ndarray, np.ndarray]:
+    """A basis, [weights, free], and the current coordinates: first pass, word count, rescorers.
+
+    The first pass is weighted as a whole. Its parts were fitted to the tuning set, so tuning them
+    again there would favour whichever overfits it most.
+    """
+    weights, first = reranker.weights.cpu().double().numpy(), len(model.total_weights)
+    basis = np.zeros((len(weights), 2 + len(weights) - first))
+    basis[:first, 0] = weights[:first]
+    basis[:first, 1] = [name == "words" for name in model.total_weights]
+    basis[first:, 2:] = np.eye(len(weights) - first)
+    return basis, np.r_[1, 0, weights[first:]]
