@@ -25,14 +25,9 @@ from experiments.training import add_run_arguments, finished
 _MIN_COUNT, _QUERIES, _SHOWN, _NEIGHBOURS = 5, 1000, 8, 2
 
 
-def reconstruction(run: RunFolder) -> dict[str, float]:
+def least(run: RunFolder, error: str) -> float:
     events = EventAccumulator(str(run.path / "tensorboard" / "feature_codes")).Reload()
-    errors = events.Scalars("reconstruction/held_out")
-    return {
-        "batches": errors[-1].step,
-        "error": min(event.value for event in errors),
-        "error_of_mean": events.Scalars("reconstruction/error_of_mean")[-1].value,
-    }
+    return min(event.value for event in events.Scalars(f"reconstruction/{error}"))
 
 
 @torch.no_grad()
@@ -90,7 +85,8 @@ def main() -> None:
         name: finished(design[name].runs(1)[0], arguments)[0] for name in ("sparse", *AUTOENCODERS)
     }
     result = {
-        "reconstruction": {name: reconstruction(runs[name]) for name in AUTOENCODERS},
+        "errors": {"the mean": least(runs["n1"], "error_of_mean")}  # all hold out the same rules
+        | {name: least(runs[name], "held_out") for name in AUTOENCODERS},
         "neighbours": neighbours(runs["n6"]),
         "weights": sparse_weights(runs["sparse"]),
     }

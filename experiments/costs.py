@@ -13,7 +13,7 @@ from adnn_torch.pipeline.run_folder import RunFolder
 from adnn_torch.pipeline.runtime import using_threads
 from experiments.measuring import fastest
 
-_LINES, _REPEATS = 1000, 3
+_LINES, _REPEATS = 500, 3
 _NOT_TRAINING = ("reading", "translation", "rules for test", "saving")
 
 

@@ -52,7 +52,7 @@ def test_a_table_with_costs_and_what_its_codes_have_learned(tiny, tmp_path, monk
     assert n6["gain_over_best"] == pytest.approx(n6["gain"] - sparse["gain"])
     assert {"training_seconds", "decoding_ms"} <= n6.keys()
     codes = json.loads((tmp_path / "codes-files.json").read_text())
-    assert codes["reconstruction"]["n6"]["batches"] == 3
+    assert list(codes["errors"]) == ["the mean", "n1", "n6"]
     found = codes["neighbours"]
     assert found["nearest_shares_a_word"] > found["random_shares_a_word"]
     assert "word_pair" in codes["weights"]

@@ -94,13 +94,15 @@ def measure(
 def main() -> None:
     parser = command_line(__doc__)
     parser.add_argument("settings", nargs="+", help="those of adnn-train")
-    parser.add_argument("--steps", type=int, default=200)
+    parser.add_argument("--steps", type=int, default=100)
     arguments = parser.parse_args()
 
     materials, batch_size = materials_of(arguments.settings), Reconstruction().batch_size
     cache, device, data = materials.cache, materials.device, training_data(materials)
     with using_threads(materials.threads):
-        features = SparseFeatures(materials.sizes, max_features=max(_SIZES))
+        features = SparseFeatures(
+            materials.sizes, max_features=max(_SIZES), sample_rules=15_000_000
+        )
         features.fit(data)
         torch.manual_seed(materials.config.seed)
         stream = RuleSamples(features, data, batch_size)

@@ -20,12 +20,9 @@ def _extremes(family: dict[str, Any]) -> list[tuple[float, str]]:
 
 
 def reconstruction(*corpora: str) -> str:
-    rows = []
-    for corpus in corpora:
-        found = load("codes", corpus)["reconstruction"]
-        errors = [found["n1"]["error_of_mean"], *(row["error"] for row in found.values())]
-        rows.append([corpus, *(f"{error:.2f}" for error in errors)])
-    return table(["corpus", "the mean", *found], rows)
+    errors = {corpus: load("codes", corpus)["errors"] for corpus in corpora}
+    rows = [[corpus, *(f"{e:.2f}" for e in found.values())] for corpus, found in errors.items()]
+    return table(["corpus", *errors[corpora[0]]], rows)
 
 
 def neighbours(corpus: str) -> str:
