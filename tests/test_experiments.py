@@ -13,10 +13,11 @@ from experiments.report.__main__ import DOCS, rewritten
 from experiments.training import run_name
 
 
-def test_the_docs_show_the_recorded_results():
-    page = (DOCS / "results.md").read_text(encoding="utf-8")
-    assert rewritten(page) == page
-    assert rewritten(page.replace("| hiero, PRO ", "| edited ")) == page
+@pytest.mark.parametrize("name", ["results", "best", "autoencoder"])
+def test_the_docs_show_the_recorded_results(name):
+    page = (DOCS / f"{name}.md").read_text(encoding="utf-8")
+    edited = page.replace("<!-- end -->", "edited\n<!-- end -->")
+    assert rewritten(edited) == page != edited
 
 
 @pytest.mark.parametrize("table", ["zhao4", "best_ablation"])

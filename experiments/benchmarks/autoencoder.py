@@ -29,6 +29,8 @@ from experiments.preparing import materials_of, training_data
 
 _LAYERS = [(2000, "sigmoid"), (100, "sigmoid"), (2000, "sigmoid")]
 _SIZES, _DENSE_SIZE = (100_000, 200_000, 826_532), 200_000
+# Rarer word pairs from more rules than by default, or kyoto would not have enough features.
+_VOCABULARY: dict[str, Any] = {"min_probability": 1e-5, "sample_rules": 18_000_000}
 _DENSE_STEPS = {"cpu": 2, "cuda": 50}
 
 
@@ -100,9 +102,7 @@ def main() -> None:
     materials, batch_size = materials_of(arguments.settings), Reconstruction().batch_size
     cache, device, data = materials.cache, materials.device, training_data(materials)
     with using_threads(materials.threads):
-        features = SparseFeatures(
-            materials.sizes, max_features=max(_SIZES), sample_rules=15_000_000
-        )
+        features = SparseFeatures(materials.sizes, max_features=max(_SIZES), **_VOCABULARY)
         features.fit(data)
         torch.manual_seed(materials.config.seed)
         stream = RuleSamples(features, data, batch_size)

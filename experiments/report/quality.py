@@ -8,6 +8,9 @@ from typing import Any
 from adnn_torch.evaluation.comparison import mean_and_spread
 from experiments.report.common import load, table
 
+# Test BLEU of cdec f7c4899, on the lines that experiments.tables calls the peer's.
+_CDEC = {"tanaka": 29.39, "pydocs": 34.47, "kyoto": 19.60}
+
 
 def _rows(*names: str) -> dict[str, Any]:
     """By system. Tables that share a baseline are one table here."""
@@ -43,9 +46,27 @@ def scores(*names: str) -> str:
 
 
 def peer_lines(*corpora: str) -> str:
-    names = [f"hiero, {tuner}" for tuner in ("PRO", "MERT", "MIRA")]
-    rows = [
-        [corpus, *(f"{_rows(f'liu2-{corpus}')[name]['bleu_on_peer_lines']:.2f}" for name in names)]
-        for corpus in corpora
-    ]
-    return table(["corpus", *names], rows)
+    names, rows = [f"hiero, {tuner}" for tuner in ("PRO", "MERT", "MIRA")], []
+    for corpus in corpora:
+        found = _rows(f"liu2-{corpus}")
+        bleus = [*(found[name]["bleu_on_peer_lines"] for name in names), _CDEC[corpus]]
+        rows.append([corpus, *(f"{bleu:.2f}" for bleu in bleus)])
+    return table(["corpus", *names, "cdec"], rows)
+
+
+def best(*corpora: str) -> str:
+    rows = []
+    for corpus in corpora:
+        *baselines, row = _rows(f"best-{corpus}").values()
+        rival = max(baselines, key=lambda baseline: mean(baseline["scores"]["bleu"]))
+        rows.append(
+            [
+                corpus,
+                f"{mean(rival['scores']['bleu']):.2f}, {rival['length_ratio']:.3f}",
+                f"{mean(row['scores']['bleu']):.2f}, {row['length_ratio']:.3f}",
+                _gain(row["gain_over_best"], row["p_over_best"]),
+                f"{row['bleu_on_peer_lines'] - _CDEC[corpus]:+.2f}" if corpus in _CDEC else "",
+                f"{row['dev'] - max(baseline['dev'] for baseline in baselines):+.2f}",
+            ]
+        )
+    return table(["corpus", "best hiero", "`best`", "gain (p)", "over cdec", "gain on dev"], rows)

@@ -59,7 +59,7 @@ def decoding(*names: str) -> str:
         )
     header = [
         "model",
-        "hiero",
+        "without",
         "with the features",
         "difference",
         "their scoring alone",
