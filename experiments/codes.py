@@ -23,6 +23,7 @@ from experiments.measuring import command_line, save
 from experiments.training import add_run_arguments, finished
 
 _MIN_COUNT, _QUERIES, _SHOWN, _NEIGHBOURS = 5, 1000, 8, 2
+_COMMON = 500
 
 
 def least(run: RunFolder, error: str) -> float:
@@ -61,6 +62,22 @@ def neighbours(run: RunFolder) -> dict[str, Any]:
     }
 
 
+@torch.no_grad()
+def concentration(run: RunFolder) -> float:
+    """How much of the codes' variance over dev's rules the commonest features explain, linearly."""
+    translator = load_model(run.path / "model", torch.device("cpu"))
+    table = translator.table([line.split() for line in run.translations("dev", "source")])
+    rules = RuleBatch(table, np.random.default_rng(0).permutation(len(table.rules))[:40_000])
+    features = translator.model.features
+    inputs, codes = features["sparse"](rules), features["codes"](rules).double().numpy()
+    common = inputs[:, np.argsort(-inputs.sum(0))[:_COMMON]].toarray()
+    x, half = np.c_[common, np.ones(len(rules))], len(rules) // 2
+    fitted = np.linalg.lstsq(x[:half].T @ x[:half], x[:half].T @ codes[:half])[0]
+    return float(
+        1 - np.square(codes[half:] - x[half:] @ fitted).mean() / codes[half:].var(0).mean()
+    )
+
+
 def sparse_weights(run: RunFolder) -> dict[str, Any]:
     """Per family: how many have a weight, and the highest and the lowest."""
     families: dict[str, list[tuple[float, str]]] = {}
@@ -88,6 +105,7 @@ def main() -> None:
         "errors": {"the mean": least(runs["n1"], "error_of_mean")}  # all hold out the same rules
         | {name: least(runs[name], "held_out") for name in AUTOENCODERS},
         "neighbours": neighbours(runs["n6"]),
+        "concentration": {"features": _COMMON, "explained": concentration(runs["n6"])},
         "weights": sparse_weights(runs["sparse"]),
     }
     save(arguments.results, f"codes-{arguments.corpus}", result)

@@ -58,3 +58,12 @@ def rule_stream(corpus: str) -> str:
     millions = sorted({1, min(3, len(peaks)), min(10, len(peaks)), len(peaks)})
     header = ["rules streamed", *(f"{count} million" for count in millions)]
     return table(header, [["peak memory", *(f"{max(peaks[:n]):,} MB" for n in millions)]])
+
+
+def concentration(*corpora: str) -> str:
+    found = {corpus: load("codes", corpus)["concentration"] for corpus in corpora}
+    shares = " and ".join(f"{row['explained']:.0%} on {corpus}" for corpus, row in found.items())
+    return (
+        f"The {found[corpora[0]]['features']} commonest features explain, by linear regression, "
+        f"this much of the variance of\n`n6`'s codes on other rules: {shares}."
+    )
