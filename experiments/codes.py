@@ -15,7 +15,9 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 from adnn_torch.data.text import read_lines
 from adnn_torch.data.vocabulary import is_word
+from adnn_torch.decoding.model import AdditiveModel
 from adnn_torch.features.batch import RuleBatch
+from adnn_torch.grammar.table import RuleTable
 from adnn_torch.pipeline.model_folder import load_model
 from adnn_torch.pipeline.run_folder import RunFolder
 from experiments.designs import AUTOENCODERS, zhao4
@@ -32,12 +34,10 @@ def least(run: RunFolder, error: str) -> float:
 
 
 @torch.no_grad()
-def neighbours(run: RunFolder) -> dict[str, Any]:
+def neighbours(model: AdditiveModel, table: RuleTable) -> dict[str, Any]:
     """Among dev's common rules, for a random sample of them. The first few are the examples."""
-    translator = load_model(run.path / "model", torch.device("cpu"))
-    table = translator.table([line.split() for line in run.translations("dev", "source")])
     rules = RuleBatch(table, np.flatnonzero(table.rules.columns["pair_count"] >= _MIN_COUNT))
-    codes = translator.model.features["codes"](rules)
+    codes = model.features["codes"](rules)
     random = np.random.default_rng(0)
     queries = random.permutation(len(rules))[:_QUERIES]
     distances = torch.cdist(codes[queries], codes)
@@ -63,12 +63,10 @@ def neighbours(run: RunFolder) -> dict[str, Any]:
 
 
 @torch.no_grad()
-def concentration(run: RunFolder) -> float:
+def concentration(model: AdditiveModel, table: RuleTable) -> float:
     """How much of the codes' variance over dev's rules the commonest features explain, linearly."""
-    translator = load_model(run.path / "model", torch.device("cpu"))
-    table = translator.table([line.split() for line in run.translations("dev", "source")])
     rules = RuleBatch(table, np.random.default_rng(0).permutation(len(table.rules))[:40_000])
-    features = translator.model.features
+    features = model.features
     inputs, codes = features["sparse"](rules), features["codes"](rules).double().numpy()
     common = inputs[:, np.argsort(-inputs.sum(0))[:_COMMON]].toarray()
     x, half = np.c_[common, np.ones(len(rules))], len(rules) // 2
@@ -101,11 +99,13 @@ def main() -> None:
     runs = {
         name: finished(design[name].runs(1)[0], arguments)[0] for name in ("sparse", *AUTOENCODERS)
     }
+    translator = load_model(runs["n6"].path / "model", torch.device("cpu"))
+    table = translator.table([line.split() for line in runs["n6"].translations("dev", "source")])
     result = {
         "errors": {"the mean": least(runs["n1"], "error_of_mean")}  # all hold out the same rules
         | {name: least(runs[name], "held_out") for name in AUTOENCODERS},
-        "neighbours": neighbours(runs["n6"]),
-        "concentration": {"features": _COMMON, "explained": concentration(runs["n6"])},
+        "neighbours": neighbours(translator.model, table),
+        "concentration": {"features": _COMMON, "explained": concentration(translator.model, table)},
         "weights": sparse_weights(runs["sparse"]),
     }
     save(arguments.results, f"codes-{arguments.corpus}", result)
