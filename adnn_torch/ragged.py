@@ -23,10 +23,17 @@ def row_ids(offsets: np.ndarray) -> np.ndarray:
     return np.repeat(np.arange(len(offsets) - 1), np.diff(offsets))
 
 
-def gather_rows(offsets: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The indices of the values in `rows`, and the offsets of those rows once gathered."""
+def gather_rows(
+    offsets: np.ndarray, rows: np.ndarray, most: int | None = None
+) -> tuple[np.ndarray, np.ndarray]:
+    """The indices of the values in `rows`, and the offsets of those rows once gathered.
+
+    With `most`, only that many values are taken from the start of each row.
+    """
     starts = offsets[rows]
     lengths = offsets[1:][rows] - starts
+    if most is not None:
+        lengths = np.minimum(lengths, most)
     gathered = offsets_of(lengths)
     indices = np.repeat(starts - gathered[:-1], lengths)
     indices += np.arange(len(indices))
@@ -109,6 +116,13 @@ class Ragged:
             return Ragged(self.values[offsets[0] : offsets[-1]], offsets - offsets[0])
         indices, offsets = gather_rows(self.offsets, rows)
         return Ragged(self.values.take(indices, 0), offsets)
+
+    def clipped(self, width: int) -> Ragged:
+        """The first `width` values of each row."""
+        if self.lengths.max(initial=0) <= width:
+            return self
+        indices, offsets = gather_rows(self.offsets, np.arange(len(self)), width)
+        return Ragged(self.values[indices], offsets)
 
     def sums(self, values: np.ndarray) -> np.ndarray:
         """Sum `values`, which has an entry for each of this array's, over each row."""

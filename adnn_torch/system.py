@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain, islice
 from pathlib import Path
-from types import ModuleType
+from types import MappingProxyType, ModuleType
 from typing import Any, overload
 
 import numpy as np
@@ -24,6 +24,7 @@ from adnn_torch.arguments import (
 from adnn_torch.data.bitext import HeldOut
 from adnn_torch.data.checks import warn_of_unknown
 from adnn_torch.data.corpus import too_long
+from adnn_torch.data.term_pairs import Entries
 from adnn_torch.data.text import normalise
 from adnn_torch.data.tokenizer import Tokenizers
 from adnn_torch.decoding.forced import force
@@ -39,6 +40,7 @@ from adnn_torch.evaluation.oracle import oracle
 from adnn_torch.features.batch import RuleBatch
 from adnn_torch.features.dense import GLUE, LM
 from adnn_torch.formats.loading import load_foreign
+from adnn_torch.grammar.glossary import Glossary
 from adnn_torch.model.folder import load_model, save_model
 from adnn_torch.progress import log
 from adnn_torch.runtime import choose_device, choose_threads, seeded, using_threads
@@ -156,6 +158,20 @@ class System:
     def pop_limit(self, value: int) -> None:
         require_count("pop_limit", value, 1, MAX_POP_LIMIT)
         self._translator.pop_limit = int(value)
+
+    @property
+    def glossary(self) -> Mapping[str, tuple[str, ...]]:
+        """Source terms with their allowed translations. Set it to a file, a dict or None.
+
+        It holds for all that the system translates from then on, and is not saved with the model.
+        """
+        glossary = self._translator.glossary
+        return MappingProxyType(glossary.translations if glossary else {})
+
+    @glossary.setter
+    def glossary(self, entries: Entries | None) -> None:
+        tokenizers = self._translator.tokenizers
+        self._translator.glossary = None if entries is None else Glossary(entries, tokenizers)
 
     @property
     def vocabularies(self) -> tuple[list[str], list[str]]:

@@ -13,6 +13,7 @@ from adnn_torch.errors import InputError, require_choice, require_range
 
 _NOT_FOR_EXPORT = (
     "output",
+    "glossary",
     "nbest",
     "nbest_format",
     "distinct",
@@ -39,6 +40,7 @@ class DecodeConfig:
     max_span: int | None = None
     input: str | None = None
     output: str | None = None
+    glossary: str | None = None
     paragraphs: bool = False
     nbest: int | None = None
     nbest_format: str | None = None

@@ -27,7 +27,7 @@ def open_output(name: str | None) -> AbstractContextManager[BinaryIO]:
 
 def refuse_overwriting(config: DecodeConfig, also_read: Iterable[Path] = ()) -> None:
     """Refuse an output that is, under any name, an input or the other output."""
-    named = config.input, config.grammar, config.lm, config.weights, config.config
+    named = config.input, config.glossary, config.grammar, config.lm, config.weights, config.config
     models = [user_path(model) for model in (config.model, config.versus) if model]
     read = [*also_read, *(user_path(name) for name in named if name)]
     read += [model / name for model in models for name in folder.FILES]

@@ -42,6 +42,7 @@ Translate one sentence per line, from standard input to standard output by defau
 
 examples:
   adnn-decode model=runs/a/model input=in.txt output=out.txt
+  adnn-decode model=runs/a/model glossary=terms.tsv
   adnn-decode model=runs/a/model nbest=100 distinct=true nbest_format=moses threads=2
   adnn-decode model=runs/a/model nbest=1 confidence=true
   adnn-decode model=runs/a/model input=in.txt html=trees.html
@@ -58,6 +59,7 @@ settings:
   config                a cdec.ini to go with a weights file
   grammar, lm, max_span override what that file says
   input, output         files or pipes; input may be compressed, and output is none of the inputs
+  glossary              a file with a source term, a tab and a required translation on each line
   paragraphs            translate each line sentence by sentence, and keep it one line
   nbest, nbest_format   write k-best lists, in the format of cdec or moses
   distinct              one derivation per string

@@ -12,7 +12,9 @@ from adnn_torch.decoding.forest import Forests, search_forests
 from adnn_torch.decoding.model import AdditiveModel
 from adnn_torch.decoding.reranking import Reranker
 from adnn_torch.decoding.search import KBest, add_lm_columns, search
-from adnn_torch.grammar.table import Grammar, RuleTable
+from adnn_torch.grammar.glossary import Glossary
+from adnn_torch.grammar.table import Grammar, RuleTable, Term
+from adnn_torch.grammar.terms import with_terms
 from adnn_torch.grammar.verbatim import keeping_verbatim
 from adnn_torch.lm.model import LanguageModel
 
@@ -28,13 +30,19 @@ class Translator:
     reranker: Reranker | None = None
     pop_limit: int = 100
     threads: int = 1
+    glossary: Glossary | None = None
 
     def table(self, sentences: Sequence[Sentence]) -> RuleTable:
         """The rules for these tokenised sentences, ready to be scored."""
         table = self.grammar.table(sentences, self.threads)
         table = keeping_verbatim(replace(table, tokenizers=self.tokenizers))
+        table = with_terms(table, [self.terms_of(words) for words in sentences])
         add_lm_columns(table.rules, table.target_vocabulary, self.lm, self.threads)
         return table
+
+    def terms_of(self, words: Sentence) -> Sequence[Term]:
+        """The phrases of a sentence whose translations are prescribed."""
+        return self.glossary.find(words) if self.glossary else ()
 
     def search(
         self, table: RuleTable, k: int = 1, distinct: bool = False, confidence: bool = False

@@ -195,7 +195,7 @@ class RuleBatch:
 
     @cached_property
     def _target_symbols(self) -> tuple[np.ndarray, np.ndarray]:
-        return gather_rows(self.table.rules.targets.offsets, self.ids)
+        return gather_rows(self.table.rules.targets.offsets, self.ids, self.table.target_width)
 
     @cached_property
     def _sentences(self) -> tuple[np.ndarray, np.ndarray]:

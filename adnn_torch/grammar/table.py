@@ -9,17 +9,26 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from adnn_torch import _core
 from adnn_torch.data.bitext import Sentence
 from adnn_torch.data.tokenizer import Tokenizers
-from adnn_torch.data.vocabulary import Vocabulary
+from adnn_torch.data.tokenizing.spacing import markings
+from adnn_torch.data.vocabulary import UNKNOWN, Vocabulary
 from adnn_torch.ragged import Ragged, compact, gather_rows, offsets_of, row_ids
 
 NO_POSITION = -1
+
+
+class Term(NamedTuple):
+    """The words of a sentence from `begin` up to `end`, which must get one of `translations`."""
+
+    begin: int
+    end: int
+    translations: tuple[tuple[str, ...], ...]
 
 
 @dataclass(frozen=True, eq=False)
@@ -108,8 +117,9 @@ class RuleTable:
     source_vocabulary: Vocabulary  # the model's, extended by this batch's unknown words
     target_vocabulary: Vocabulary
     max_span: int
-    target_width: int  # no target side is longer
+    target_width: int  # features see no more of a target side; only a term's can be longer
     tokenizers: Tokenizers = field(default_factory=Tokenizers)  # for features that read text
+    terms: Sequence[Sequence[Term]] = ()  # a row per sentence, if any has one
 
     @cached_property
     def candidate_offsets(self) -> np.ndarray:
@@ -132,6 +142,20 @@ class RuleTable:
         pattern = self.rules.patterns[self.rules.pattern_ids[rule]]
         target = self.rules.targets[rule]
         return self.source_vocabulary.decode(pattern), self.target_vocabulary.decode(target)
+
+    def required(self, sentence: int) -> list[tuple[tuple[str, ...], ...]]:
+        """What every translation of a sentence contains, each as its allowed forms in words.
+
+        There is an entry for each term, and for each address, placeholder and tag outside them.
+        """
+        terms = list(self.terms[sentence]) if self.terms else []
+        source, known = self.tokenizers.source, self.target_vocabulary
+        words = self.source_vocabulary.decode(self.sentences[sentence])
+        for at, word in enumerate(words if source.finds_verbatim else []):
+            if source.verbatim_text(word) and not any(t.begin <= at < t.end for t in terms):
+                forms = tuple((form,) for form in markings(word) if known.id(form) != UNKNOWN)
+                terms.append(Term(at, at + 1, forms))
+        return [term.translations for term in sorted(terms)]
 
     @cached_property
     def core(self) -> _core.RuleTable:

@@ -11,12 +11,13 @@ from langcodes import Language, tag_is_valid
 
 SOURCE, TARGET = 0, 1
 
-_ROLES = dict.fromkeys(["source", "src", "original"], SOURCE) | dict.fromkeys(
+_ROLES = dict.fromkeys(["source", "src", "original", "term"], SOURCE) | dict.fromkeys(
     ["target", "tgt", "trg", "translation", "reference", "ref"], TARGET
 )
-# As in text_de, sentence_eng_Latn, "source text", en.1 and ref2.
+# As in text_de, sentence_eng_Latn, "source text", "target term", en.1 and ref2.
 _DECORATION = re.compile(
-    r"^(text|sentence)[ _.-]|[ _.-]?(text|sentence|string)$|[ _.-]?(?<!\d)\d\d?$", re.IGNORECASE
+    r"^(text|sentence|term)[ _.-]|[ _.-]?(text|sentence|string)$|[ _.-]term$|[ _.-]?(?<!\d)\d\d?$",
+    re.IGNORECASE,
 )
 _ROLE_WITH_LANGUAGE = re.compile(rf"(?:{'|'.join(_ROLES)})[\w ]*[(\[](.+)[)\]]")  # Target (en)
 _LONGEST_NAME = 3  # in words

@@ -77,6 +77,12 @@ def restored(words: Iterable[str], norm: str) -> str:
     return "".join(parts)
 
 
+def markings(word: str) -> list[str]:
+    """The word with each choice of marks at its two ends."""
+    bare = word.strip(JOINED)
+    return [bare, JOINED + bare, bare + JOINED, JOINED + bare + JOINED]
+
+
 def commonest_norm(lines: Iterable[Sequence[Token]]) -> str:
     """The norm under which these lines need the fewest marks."""
     departures: Counter[str] = Counter()

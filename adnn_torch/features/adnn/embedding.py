@@ -100,7 +100,7 @@ class RuleEmbedding(RuleFeature):
         for start in range(0, len(rules), size):
             block = slice(start, start + size)
             pattern_ids = torch.as_tensor(rules.pattern_ids[block], device=matrix.device)
-            targets = _sum_rows(products, rules.targets.take(block))
+            targets = _sum_rows(products, rules.targets.take(block).clipped(table.target_width))
             yield targets.add_(sources.index_select(0, pattern_ids))
 
     def _columns(self, matrix: Tensor) -> tuple[Tensor, Tensor]:
