@@ -70,9 +70,7 @@ class RuleTable:
     ) -> None: ...
     def search(
         self,
-        lm: LanguageModel,
-        lm_words: ndarray,
-        lm_weight: float,
+        lms: Sequence[tuple[LanguageModel, ndarray, float]],
         glue_weight: float,
         rule_scores: ndarray,
         local_lm: ndarray,

@@ -38,7 +38,7 @@ from adnn_torch.errors import InputError, require_choice, require_count
 from adnn_torch.evaluation.bleu import Quality, quality
 from adnn_torch.evaluation.oracle import oracle
 from adnn_torch.features.batch import RuleBatch
-from adnn_torch.features.dense import GLUE, LM
+from adnn_torch.features.dense import is_of_rules
 from adnn_torch.formats.loading import load_foreign
 from adnn_torch.grammar.glossary import Glossary
 from adnn_torch.model.folder import load_model, save_model
@@ -252,7 +252,7 @@ class System:
         """Every rule that applies to the sentence, at every place."""
         table = self._translator.table(self._tokenized([sentence]))
         batch = RuleBatch(table, *table.candidates(0, 1), self.model.device)
-        names = [name for name in self.model.dense_names if name not in (LM, GLUE)]
+        names = [name for name in self.model.dense_names if is_of_rules(name)]
         values, scores = batch.dense(*names).tolist(), rule_scores(self.model, batch)
         return [
             Candidate(

@@ -55,7 +55,7 @@ def main() -> None:
     system = load_model(arguments.model, torch.device("cpu"))
     source, target = system.tokenizers
     table = system.table([source.tokenize(line) for line in read_lines(arguments.source)])
-    problem = table, system.lm, system.model.scores(table)
+    problem = table, system.lms, system.model.scores(table)
     lists, forests = search_forests(*problem, pop_limit=system.pop_limit, k=100, distinct=True)
     best, references = lists.take(lists.offsets[:-1]), read_lines(arguments.reference)
     pairs = zip(best.best(), map(target.tokenize, references), strict=True)

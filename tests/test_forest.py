@@ -272,7 +272,7 @@ def test_results_do_not_depend_on_the_thread_count(small, batch):
 def test_keeping_the_forests_leaves_the_lists_as_they_were(small, batch):
     plain = replace(small, pop_limit=3).search(batch.table, 20, distinct=True)
     scores = small.model.scores(batch.table)
-    kept, forests = search_forests(batch.table, small.lm, scores, pop_limit=3, k=20, distinct=True)
+    kept, forests = search_forests(batch.table, small.lms, scores, pop_limit=3, k=20, distinct=True)
     assert np.array_equal(kept.scores, plain.scores)
     assert np.array_equal(kept.words.values, plain.words.values)
     assert forests.kbest(forests.scores, 20, True).scores == pytest.approx(plain.scores, abs=1e-3)

@@ -193,7 +193,7 @@ def test_lists_can_carry_alignments_and_trees(decode):
         ),
         ("joshua", "= OOVPenalty", "= SourcePath", "weights:2: .*SourcePath"),
         ("moses", "PhrasePenalty\n", "Distortion\n", "weights:4: the feature Distortion"),
-        ("moses", "[weight]", "[xml-input]\n[weight]", r"\[xml-input\] is not supported"),
+        ("moses", "[weight]", "[lmodel-file]\n[weight]", r"\[lmodel-file\] is not supported"),
         ("moses", "name=LM0", "name=LM0 factor=1", "factor=1"),
         ("moses", "||| 0.25", "||| 0.25 0.5", "grammar:2: expected 1 probabilities"),
         ("moses", "0-2 1-1 2-0", "1-1", "grammar:1: .*pair up"),

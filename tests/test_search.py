@@ -154,7 +154,7 @@ def test_candidate_scores_tell_places_apart(tmp_path):
         for r, s in zip(rules, sites, strict=True)
     ]
     scores = replace(translator.model.scores(table), candidates=100 * np.array(wanted, np.float32))
-    assert search(table, translator.lm, scores).best() == [["x", "w"]]
+    assert search(table, translator.lms, scores).best() == [["x", "w"]]
 
 
 def test_bad_arrays_raise_instead_of_crashing(tmp_path):
@@ -165,7 +165,7 @@ def test_bad_arrays_raise_instead_of_crashing(tmp_path):
         replace(scores, rules=scores.rules[:-1]),
         replace(scores, rules=scores.rules * np.nan),
         replace(scores, rules=scores.rules[None]),
-        replace(scores, lm_weight=np.inf),
+        replace(scores, lm_weights={"lm": 1e35}),
         replace(scores, candidates=np.zeros(1, np.float32)),
     ]
     targets = rules.targets
@@ -187,7 +187,7 @@ def test_bad_arrays_raise_instead_of_crashing(tmp_path):
     ]
     for broken in [(table, s) for s in bad_scores] + [(t, scores) for t in bad_tables]:
         with pytest.raises((ValueError, TypeError)):
-            search(broken[0], translator.lm, broken[1])
+            search(broken[0], translator.lms, broken[1])
 
 
 def test_a_cyclic_unary_rule_is_refused(tmp_path):
@@ -207,6 +207,6 @@ def test_ctrl_c_interrupts_the_search(tmp_path):
     assert table.core
     threading.Timer(0.2, os.kill, [os.getpid(), signal.SIGINT]).start()
     with pytest.raises(KeyboardInterrupt) as stop:
-        finished.append(search(table, translator.lm, scores, pop_limit=3000, threads=2))
+        finished.append(search(table, translator.lms, scores, pop_limit=3000, threads=2))
     assert not finished
     assert any(entry.name == "search" for entry in stop.traceback)

@@ -109,6 +109,37 @@ def test_stock_files_give_the_toolkits_total_in_python_too(dialect, total, load,
         assert all([found.features[n]] == pytest.approx(v, abs=1e-4) for n, v in features.items())
 
 
+@pytest.mark.parametrize(
+    ("dialect", "old", "new", "name", "nats"),
+    [
+        ("cdec", "/lm\n", "/lm\nfeature_function=KLanguageModel -n B lm2", "B", 1),
+        ("joshua", "mark", "lm_1 2\nlm = kenlm 2 true false 100 lm2\nmark", "lm_1", 1),
+        ("moses", "[weight]", "KENLM name=B path=lm2\n[weight]\nB= 2", "B", LN10),
+    ],
+)
+def test_a_second_language_model_has_its_own_weight(dialect, old, new, name, nats, load, tmp_path):
+    write(tmp_path / "lm2", [line.replace("-1 one", "-4 one") for line in LM])
+    alone = {h.text: h.score for h in load(dialect).kbest("uno")}
+    write(tmp_path / "weights", [*WEIGHTS, "B 2"])
+    second, first = load(dialect, old, new).kbest("uno")[:2]
+    assert (second.text, first.text) == ("two", "one")
+    for found, log10 in (first, -5), (second, -2):
+        assert found.features[name] == pytest.approx(log10 * nats)
+        assert found.score == pytest.approx(alone[found.text] + 2 * log10 * nats)
+
+
+@pytest.mark.parametrize("dialect", CONFIGS)
+def test_xml_and_a_glossary_prescribe_translations(dialect, decode, tmp_path):
+    lines = [
+        'uno <n translation="two">uno</n> uno',
+        """<np english='far away||two' prob="1||1">uno x</np><b c="d">uno</b>""",
+        '<n translation="new">uno</n> ||| new',
+    ]
+    assert decode(dialect, lines).out == 'one two one\ntwo <b c="d">uno</b>\nnew\n'
+    glossary = write(tmp_path / "terms", ["uno\t[1]"])
+    assert decode(dialect, lines[:1], f"glossary={glossary}").out == "[1] two [1]\n"
+
+
 def test_cdec_ini_finds_its_weights_or_is_given_them(config, load, decode, tmp_path):
     write(tmp_path / "weights.2", ["PhraseModel_0 1", "PassThrough -9"])
     with pytest.raises(InputError, match=r"names no weights; give config=.* weights=FILE"):
@@ -155,16 +186,15 @@ def test_joshua_keeps_twenty_targets_and_reads_a_weights_file(load, tmp_path):
     ("dialect", "old", "new", "complaint"),
     [
         ("cdec", "=WordPenalty", "=RuleShape", "config:7: the feature RuleShape"),
-        ("cdec", "=WordPenalty", "=KLanguageModel lm", "config:8: a second language model"),
+        ("cdec", "=WordPenalty", "=KLanguageModel lm", "config:8: .* called LanguageModel already"),
         ("cdec", "=scfg", "=tagger", "config:1: formalism=tagger"),
         ("cdec", "KLanguageModel", "KLanguageModel -x", "config:8: KLanguageModel -x"),
-        ("joshua", "= OOVPenalty", "= LanguageModel", "config:3: a second language model"),
         ("joshua", "top-n = 300", "lattice-decoding = true", "config:6: lattice-decoding"),
         ("joshua", "-lm_order 2", "-lm_order 1", "order is 2, and using it at order 1"),
         ("joshua", "-lm_file lm", "-lm_file lm -oov_feature", "option -oov_feature"),
         ("joshua", "-path rules", "-path packed", "a packed grammar.*--no-pack"),
         ("moses", "path=table", "path=packed", "an on-disk rule table.*filter-model-given-input"),
-        ("moses", "[weight]", "KENLM name=B path=lm\n[weight]\nB= 1", "config:15: a second lang"),
+        ("moses", "[weight]", "[xml-input]\ninclusive\n[weight]", "config:16: .xml-input. incl"),
     ],
 )
 def test_the_rest_is_refused_by_name(dialect, old, new, complaint, load, tmp_path):
@@ -237,7 +267,12 @@ def test_a_reference_is_forced(dialect, decode, load):
 @pytest.mark.parametrize(
     ("dialect", "line", "complaint"),
     [
-        ("moses", 'uno <n translation="2">dos</n>', "Moses's XML markup"),
+        ("moses", '<n translation="1||2" prob="0.1||0.9">dos</n>', "prob= cannot"),
+        ("moses", '<n translation="2" span="0,1">dos</n>', "span= has no counterpart"),
+        ("moses", '<n translation="">dos</n>', "needs words"),
+        ("moses", '<n translation="2"> </n>', "needs words"),
+        ("moses", '<a translation="1">uno <b translation="2">dos</b></a>', "without nesting"),
+        ("moses", '<n translation="2">dos', "Moses's XML markup"),
         ("moses", "uno <wall/> dos", "Moses's XML markup"),
         ("moses", '<seg grammar="rules">uno</seg>', "grammar='rules' is not supported"),
         ("cdec", "((('uno',0,1),),)", "a PLF lattice"),

@@ -27,7 +27,8 @@ groups:
 
 common settings:
   run_dir, cache_dir, seed, threads, device (auto, cpu, cuda), pop_limit, nbest
-  alignment.file, lm.file, lm.order, embedding.source_vectors, embedding.target_vectors
+  alignment.file, embedding.source_vectors, embedding.target_vectors
+  lm.order, lm.file; lm.text=[mono1.txt,mono2.txt.gz] and lm.further=[big.arpa] add language models
 
 data=files reads train, tune and, where present, dev and test from DIR, named SPLIT.LANG, with
 further references as SPLIT.LANG.0, SPLIT.LANG.1 and so on. A file with both sides may be TSV, CSV,

@@ -58,6 +58,13 @@ class Text:
         ours = {self.sentences[row].tobytes() for row in np.flatnonzero(likely).tolist()}
         return np.array([row.tobytes() in ours for row in theirs])
 
+    def has_each_of(self, other: Text) -> np.ndarray:
+        """The same for the sentences of a text, which may be far too large to spell out."""
+        ids = np.array([*map(self.vocabulary.id, other.vocabulary.words)], np.int32)
+        theirs = Ragged(ids[other.sentences.values], other.sentences.offsets)
+        ours = {row.tobytes() for row in self.sentences}
+        return np.array([row.tobytes() in ours for row in theirs])
+
     def forgetting(self) -> Text:
         """The same ids, but a word that does not occur here has lost its spelling.
 

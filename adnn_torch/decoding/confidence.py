@@ -7,7 +7,6 @@ from dataclasses import replace
 from adnn_torch.decoding.forest import Forests
 from adnn_torch.decoding.model import AdditiveModel
 from adnn_torch.decoding.search import KBest
-from adnn_torch.features.dense import LM
 from adnn_torch.ragged import row_ids
 
 # The language model's weight in the posterior. `experiments.confidence` compares values.
@@ -16,13 +15,12 @@ _THRESHOLD = 1e-4  # a word below this gets zero
 
 
 def sharpness_of(model: AdditiveModel, lm_weight: float = LM_WEIGHT) -> float:
-    """What the model's scores are multiplied by to give its language model this weight.
+    """What the model's scores are multiplied by to give its language models this weight in all.
 
     Tuning fixes only the weights' ratios, so their own scale says nothing of probabilities. A model
-    that ignores its language model keeps its scale.
+    that ignores its language models keeps its scale.
     """
-    own = abs(model.dense_weights.get(LM, 0.0))
-    return lm_weight / own if own else 1.0
+    return lm_weight / model.nat if model.nat else 1.0
 
 
 def with_confidence(kbest: KBest, forests: Forests, sharpness: float) -> KBest:

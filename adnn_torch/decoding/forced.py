@@ -17,7 +17,7 @@ from typing import NamedTuple
 import numpy as np
 
 from adnn_torch.data.vocabulary import NULL, X1, X2
-from adnn_torch.decoding.search import KBest, Scores
+from adnn_torch.decoding.search import KBest, Scores, weights_of
 from adnn_torch.decoding.translator import Translator
 from adnn_torch.grammar.table import NO_POSITION, RuleTable
 from adnn_torch.ragged import Ragged, offsets_of
@@ -34,7 +34,7 @@ class TooAmbiguousError(Exception):
 def force(
     translator: Translator, source: Sequence[str], target: Sequence[str], limit: float = math.inf
 ) -> KBest | None:
-    """None if no derivation gives `target`. The language model's score is the same for all.
+    """None if no derivation gives `target`. The language models' scores are the same for all.
 
     Text that repeats a word or two has very many partial derivations. Once more than `limit` have
     been tried, this raises `TooAmbiguousError`.
@@ -46,8 +46,10 @@ def force(
         return None
     score, pieces = glued
     uses = np.array([use for item in pieces for use in chart.uses(item)], np.int32).reshape(-1, 4)
-    lm, glue = translator.lm.score([target]), np.array([max(len(pieces) - 1, 0)], np.float32)
-    total, rules = score + scores.lm_weight * lm, Ragged(uses[:, 0], np.array([0, len(uses)]))
+    lm = np.stack([model.score([target]) for model in translator.lms], 1)
+    glue = np.array([max(len(pieces) - 1, 0)], np.float32)
+    total = score + lm @ np.array(weights_of(translator.lms, scores.lm_weights), np.float32)
+    rules = Ragged(uses[:, 0], np.array([0, len(uses)]))
     return KBest(table, np.array([0, 1]), total, lm, glue, words, rules, uses[:, 1], uses[:, 2:])
 
 

@@ -8,6 +8,7 @@ scores, so the search's own can be sharpened, added to or replaced. Minus infini
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -43,7 +44,7 @@ class Forests:
     children: np.ndarray  # [arcs, 2]: in source order, and counted from their sentence's leaf
     rules: np.ndarray  # [arcs]: of the table, or GLUE_RULE
     sites: np.ndarray  # [arcs]: of the table, or -1 for glue
-    lm: np.ndarray  # [arcs]: what the arc adds to ln p
+    lm: np.ndarray  # [arcs, language models]: what the arc adds to ln p
     scores: np.ndarray  # [arcs]: the search's
     threads: int = 1
 
@@ -78,7 +79,8 @@ class Forests:
         """[nodes, 2, width]: each node's language-model state, as target ids. NULL is <s>.
 
         The left state is the first words, whose scores still depend on what comes before them. The
-        right state is the last words, on which the scores of those that follow depend.
+        right state is the last words, on which the scores of those that follow depend. Of
+        several models' states, each end is the longest.
         """
         width = int(self.state_lengths.max(initial=0))
         return self.core.state_words(width).reshape(len(self.spans), 2, width)
@@ -153,7 +155,7 @@ class Forests:
 
 def search_forests(
     table: RuleTable,
-    lm: LanguageModel,
+    lms: Sequence[LanguageModel],
     scores: Scores,
     *,
     pop_limit: int = 100,
@@ -162,7 +164,7 @@ def search_forests(
     threads: int = 1,
 ) -> tuple[KBest, Forests]:
     """The lists that `search` gives, and the forests from which they were read."""
-    found = call_search(table, lm, scores, pop_limit, k, distinct, threads, forests=True)
+    found = call_search(table, lms, scores, pop_limit, k, distinct, threads, forests=True)
     forests = Forests(table, **found.pop("forests"), threads=threads)
     return KBest.of(table, found), forests
 

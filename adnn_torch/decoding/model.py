@@ -15,7 +15,7 @@ from adnn_torch.decoding.search import KBest, Scores
 from adnn_torch.errors import InputError
 from adnn_torch.features.base import RuleFeature, Spec, weighted
 from adnn_torch.features.batch import RuleBatch
-from adnn_torch.features.dense import GLUE, LM, column
+from adnn_torch.features.dense import GLUE, LM, column, is_of_rules, parsed
 from adnn_torch.features.value_cache import kept_values
 from adnn_torch.grammar.table import Rules, RuleTable
 from adnn_torch.ragged import row_ids
@@ -95,15 +95,25 @@ class AdditiveModel(nn.Module):
         return dict(zip(self.dense_names, self.weights[DENSE].tolist(), strict=True))
 
     @property
+    def lm_weights(self) -> dict[str, float]:
+        """Those of `dense_weights` that are the language models'."""
+        return {name: w for name, w in self.dense_weights.items() if parsed(name)[0] == LM}
+
+    @property
+    def nat(self) -> float:
+        """The score of one nat in every language model, which shows the weights' scale."""
+        return sum(map(abs, self.lm_weights.values()))
+
+    @property
     def total_weights(self) -> dict[str, float]:
         """Of the columns of `totals`, in which the added features are weighted already."""
         return self.dense_weights | dict.fromkeys(self.features, 1.0)
 
     def linear_scores(self, rules: Rules) -> np.ndarray:
-        """[rules]: each rule's share of W . h, but for the language model."""
+        """[rules]: each rule's share of W . h, but for the language models."""
         scores = np.zeros(len(rules), np.float32)
         for name, weight in self.dense_weights.items():
-            if weight and name not in (LM, GLUE):
+            if weight and is_of_rules(name):
                 scores += weight * column(rules, name)
         return scores
 
@@ -128,8 +138,7 @@ class AdditiveModel(nn.Module):
                 candidates = scores if candidates is None else candidates + scores
             else:
                 rules += scores
-        weights = self.dense_weights
-        return Scores(rules, candidates, weights.get(LM, 0.0), weights.get(GLUE, 0.0))
+        return Scores(rules, candidates, self.lm_weights, self.dense_weights.get(GLUE, 0.0))
 
     def derivations(self, kbest: KBest) -> Derivations:
         """The hypotheses of `kbest` in the form that `forward` takes."""
@@ -150,8 +159,8 @@ def dense_features(kbest: KBest, names: Sequence[str]) -> np.ndarray:
     features = np.empty((len(names), len(kbest)), np.float32)
     rules, used = kbest.table.rules, kbest.uses.values.astype(np.intp)
     for row, name in zip(features, names, strict=True):
-        if name in (LM, GLUE):
-            row[:] = kbest.lm if name == LM else kbest.glue
-        else:
+        if is_of_rules(name):
             row[:] = kbest.uses.sums(column(rules, name)[used])
+        else:
+            row[:] = kbest.glue if name == GLUE else kbest.lm[:, parsed(name)[1]]
     return np.ascontiguousarray(features.T)

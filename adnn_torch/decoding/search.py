@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import reduce
 from typing import Any
 
 import numpy as np
 
 from adnn_torch.data.vocabulary import Vocabulary
 from adnn_torch.errors import require_count
+from adnn_torch.features.dense import LM, LOCAL_LM, UNKNOWN_WORDS, WORDS, of_lm
 from adnn_torch.grammar.table import Rules, RuleTable
 from adnn_torch.lm.model import LanguageModel
 from adnn_torch.progress import share_done
@@ -24,7 +27,7 @@ class Scores:
 
     rules: np.ndarray  # [rules]
     candidates: np.ndarray | None  # [candidates], if any feature sees the sentence
-    lm_weight: float
+    lm_weights: Mapping[str, float]  # by feature; a language model that is not here has none
     glue_weight: float
 
 
@@ -39,7 +42,7 @@ class KBest:
     table: RuleTable
     offsets: np.ndarray  # [sentences + 1]
     scores: np.ndarray  # [hypotheses]
-    lm: np.ndarray  # [hypotheses]: ln p
+    lm: np.ndarray  # [hypotheses, language models]: ln p
     glue: np.ndarray  # [hypotheses]: concatenations
     words: Ragged  # a row per hypothesis
     uses: Ragged  # a row of rule ids per hypothesis
@@ -98,17 +101,30 @@ class KBest:
 
 
 def add_lm_columns(
-    rules: Rules, vocabulary: Vocabulary, lm: LanguageModel, threads: int = 1
+    rules: Rules, vocabulary: Vocabulary, lms: Sequence[LanguageModel], threads: int = 1
 ) -> None:
-    """Give each rule its local language-model score, and counts of its words and unknown words."""
-    targets, ids = rules.targets, lm.ids(vocabulary)
-    local, words, unknown = lm.core.score_targets(targets.values, targets.offsets, ids, threads)
-    rules.columns.update(local_lm=local, words=words, unknown_words=unknown)
+    """Give each rule its number of words and, for each model, its local score and unknown words."""
+    targets, columns = rules.targets, rules.columns
+    for number, lm in enumerate(lms):
+        ids = lm.ids(vocabulary)
+        local, words, unknown = lm.core.score_targets(targets.values, targets.offsets, ids, threads)
+        columns |= {of_lm(LOCAL_LM, number): local, WORDS: words}
+        columns[of_lm(UNKNOWN_WORDS, number)] = unknown
+
+
+def weights_of(lms: Sequence[LanguageModel], by_feature: Mapping[str, float]) -> list[float]:
+    """The weight of each of a system's language models."""
+    return [by_feature.get(of_lm(LM, number), 0.0) for number in range(len(lms))]
+
+
+def local_lm_scores(rules: Rules, weights: Sequence[float]) -> np.ndarray:
+    """[rules]: what language models of these `weights` give each rule without any context."""
+    return reduce(np.add, (w * rules.columns[of_lm(LOCAL_LM, n)] for n, w in enumerate(weights)))
 
 
 def search(
     table: RuleTable,
-    lm: LanguageModel,
+    lms: Sequence[LanguageModel],
     scores: Scores,
     *,
     pop_limit: int = 100,
@@ -117,12 +133,12 @@ def search(
     threads: int = 1,
 ) -> KBest:
     """The k best derivations of each sentence; if `distinct`, one for each string."""
-    return KBest.of(table, call_search(table, lm, scores, pop_limit, k, distinct, threads))
+    return KBest.of(table, call_search(table, lms, scores, pop_limit, k, distinct, threads))
 
 
 def call_search(
     table: RuleTable,
-    lm: LanguageModel,
+    lms: Sequence[LanguageModel],
     scores: Scores,
     pop_limit: int,
     k: int,
@@ -134,14 +150,14 @@ def call_search(
     require_count("pop_limit", pop_limit, 1, MAX_POP_LIMIT)
     require_count("nbest", k, 1, MAX_K)
     candidates = np.empty(0, np.float32) if scores.candidates is None else scores.candidates
+    weights = weights_of(lms, scores.lm_weights)
+    ids = [lm.ids(table.target_vocabulary) for lm in lms]
     with share_done("searching") as progress:
         return table.core.search(
-            lm=lm.core,
-            lm_words=lm.ids(table.target_vocabulary),
-            lm_weight=scores.lm_weight,
+            lms=list(zip([lm.core for lm in lms], ids, weights, strict=True)),
             glue_weight=scores.glue_weight,
             rule_scores=scores.rules,
-            local_lm=table.rules.columns["local_lm"],
+            local_lm=local_lm_scores(table.rules, weights),
             candidate_scores=candidates,
             pop_limit=pop_limit,
             max_span=table.max_span,

@@ -1,4 +1,4 @@
-"""A grammar, a language model and a scoring model: all that it takes to translate."""
+"""A grammar, language models and a scoring model: all that it takes to translate."""
 
 from __future__ import annotations
 
@@ -31,13 +31,19 @@ class Translator:
     pop_limit: int = 100
     threads: int = 1
     glossary: Glossary | None = None
+    further_lms: Sequence[LanguageModel] = ()
+
+    @property
+    def lms(self) -> list[LanguageModel]:
+        """All the language models, in the order of their features: lm, lm_2 and so on."""
+        return [self.lm, *self.further_lms]
 
     def table(self, sentences: Sequence[Sentence]) -> RuleTable:
         """The rules for these tokenised sentences, ready to be scored."""
         table = self.grammar.table(sentences, self.threads)
         table = keeping_verbatim(replace(table, tokenizers=self.tokenizers))
         table = with_terms(table, [self.terms_of(words) for words in sentences])
-        add_lm_columns(table.rules, table.target_vocabulary, self.lm, self.threads)
+        add_lm_columns(table.rules, table.target_vocabulary, self.lms, self.threads)
         return table
 
     def terms_of(self, words: Sentence) -> Sequence[Term]:
@@ -51,8 +57,8 @@ class Translator:
         scores = self.model.scores(table)
         limits = {"pop_limit": self.pop_limit, "k": k, "threads": self.threads}
         if not confidence:
-            return search(table, self.lm, scores, distinct=distinct, **limits)
-        kbest, forests = search_forests(table, self.lm, scores, distinct=distinct, **limits)
+            return search(table, self.lms, scores, distinct=distinct, **limits)
+        kbest, forests = search_forests(table, self.lms, scores, distinct=distinct, **limits)
         return with_confidence(kbest, forests, sharpness_of(self.model))
 
     def decode(
@@ -67,7 +73,7 @@ class Translator:
     def forests(self, table: RuleTable) -> Forests:
         """All the derivations that the first pass finds."""
         scores, pop_limit = self.model.scores(table), self.pop_limit
-        return search_forests(table, self.lm, scores, pop_limit=pop_limit, threads=self.threads)[1]
+        return search_forests(table, self.lms, scores, pop_limit=pop_limit, threads=self.threads)[1]
 
     def with_confidence(self, kbest: KBest) -> KBest:
         """Lists that did not come from `search`, with their words' posteriors in its forests."""

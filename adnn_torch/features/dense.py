@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -12,6 +13,11 @@ from adnn_torch.grammar.table import Rules
 # These two belong to a derivation, not to any of its rules.
 LM, GLUE = "lm", "glue"
 WORDS = "words"  # the target's length
+UNKNOWN_WORDS = "unknown_words"  # how many of them the language model lacks
+LOCAL_LM = "local_lm"  # no feature, but a column: the score of a rule's words without context
+
+# The second language model has lm_2, unknown_words_2 and local_lm_2, and so on.
+_FURTHER = re.compile(rf"({LM}|{UNKNOWN_WORDS})_([2-9]|[1-9][0-9]{{1,3}})")
 
 # Each feature of an extracted grammar, with the weight from which tuning starts. These are round
 # numbers that were fitted to no corpus; tuning first sets that of `words` for a fair length.
@@ -25,7 +31,7 @@ INITIAL_WEIGHTS = {
     "rules": 0.0,
     GLUE: 0.0,
     "pass_through": -3.0,  # or a copy, which has no probabilities to pay, would beat any rule
-    "unknown_words": 0.0,
+    UNKNOWN_WORDS: 0.0,
     "log_pair_count": 0.0,
     "log_sample_count": 0.0,
     "singleton_pair": 0.0,
@@ -39,6 +45,33 @@ _DERIVED: dict[str, Callable[[Rules], np.ndarray]] = {
     "singleton_pair": lambda rules: rules.columns["pair_count"] == 1,
     "singleton_source": lambda rules: rules.columns["source_count"] == 1,
 }
+
+
+def of_lm(name: str, number: int) -> str:
+    """The name that the first language model's feature or column has for this one, from 0."""
+    return f"{name}_{number + 1}" if number else name
+
+
+def parsed(name: str) -> tuple[str, int]:
+    """The arguments from which `of_lm` gives this name. Any other name is itself, with 0."""
+    found = _FURTHER.fullmatch(name)
+    return (found[1], int(found[2]) - 1) if found else (name, 0)
+
+
+def is_of_rules(name: str) -> bool:
+    """Whether a dense feature is a sum over rules, as all are but glue and the language models."""
+    return parsed(name)[0] not in (LM, GLUE)
+
+
+def initial_weights(names: Sequence[str], lms: int) -> dict[str, float]:
+    """For these features, and those of further language models, which share the first's weight."""
+    weights = {name: INITIAL_WEIGHTS[name] for name in names}
+    for number in range(lms):
+        if number or LM in names:
+            weights[of_lm(LM, number)] = INITIAL_WEIGHTS[LM] / lms
+        if UNKNOWN_WORDS in names:
+            weights[of_lm(UNKNOWN_WORDS, number)] = INITIAL_WEIGHTS[UNKNOWN_WORDS]
+    return weights
 
 
 def column(rules: Rules, name: str) -> np.ndarray:

@@ -9,22 +9,22 @@ from pathlib import Path
 from adnn_torch.data.bitext import Sentence
 from adnn_torch.data.text import read_lines, split
 from adnn_torch.errors import InputError
-from adnn_torch.features.dense import GLUE, LM
-from adnn_torch.formats.cdec_config import Config, is_config, read_config, weights_beside
-from adnn_torch.formats.foreign import ForeignModel, Weights, number, rule_column, warn_of_unused
+from adnn_torch.features.dense import GLUE, LM, UNKNOWN_WORDS, of_lm
+from adnn_torch.formats.cdec_config import LM_NAME, Config, is_config, read_config, weights_beside
+from adnn_torch.formats.foreign import (
+    ForeignModel,
+    LmFile,
+    Weights,
+    number,
+    rule_column,
+    warn_of_unused,
+)
 from adnn_torch.formats.report import LOG10_E, Report, Term
 from adnn_torch.formats.rule_lines import MAX_RULE_FEATURES, read_bracketed_rules
 from adnn_torch.formats.segments import Segment
 from adnn_torch.grammar.fixed import FixedGrammar, Rule
 from adnn_torch.grammar.table import RuleTable
 
-BUILT_IN = {
-    "LanguageModel": {LM: LOG10_E},
-    "LanguageModel_OOV": {"unknown_words": 1.0},
-    "WordPenalty": {"words": -LOG10_E},
-    "Glue": {GLUE: 1.0},
-    "PassThrough": {"pass_through": 1.0},
-}
 # Without pass-through rules cdec gives up on a sentence. We copy a word, as a last resort.
 _UNCOVERED = Term("Uncovered", -1000.0, {"pass_through": 1.0})
 
@@ -54,22 +54,26 @@ def read_model(
     given, grammars = _read_weights(weights), [grammar] if grammar else config.grammars
     span = config.max_span if max_span is None else max_span
     fixed = CdecGrammar(_read_rules(grammars), span, copy_every_word=config.pass_through)
-    features = _built_in(config)
+    left_out = {"WordPenalty": not config.word_penalty, "PassThrough": not config.pass_through}
+    features = {
+        n: c for n, c in built_in([*config.lms] or [LM_NAME]).items() if not left_out.get(n)
+    }
+    reserved = built_in([LM_NAME])
     others = {name: entry for name, entry in given.items() if entry[0] and name not in features}
     absent = {n: e for n, e in others.items() if rule_column(n) not in fixed.rules.columns}
     if grammars and absent and ini is None:
         name, (_, where) = next(iter(absent.items()))
         raise InputError(
-            f"{where}: {name} is neither in the grammar nor one of {', '.join(BUILT_IN)}; "
+            f"{where}: {name} is neither in the grammar nor one of {', '.join(features)}; "
             "other cdec features are not supported, so remove the line."
         )
-    warn_of_unused({name: entry for name, entry in absent.items() if grammars or name in BUILT_IN})
+    warn_of_unused({name: entry for name, entry in absent.items() if grammars or name in reserved})
     if len(absent) > MAX_RULE_FEATURES:
         raise InputError(
             f"{weights}: it weights over {MAX_RULE_FEATURES} features of rules; fold sparse "
             "features into one weighted score."
         )
-    expected = [name for name in absent if name not in BUILT_IN]  # in a sentence's own grammar
+    expected = [name for name in absent if name not in reserved]  # in a sentence's own grammar
     fixed.add_columns(map(rule_column, expected if grammars else [*features, *expected]))
     for column in fixed.rules.columns:
         features.setdefault(column.removeprefix(rule_column("")), {})[column] = 1.0
@@ -78,7 +82,7 @@ def read_model(
         fixed,
         Report(terms if config.pass_through else [*terms, _UNCOVERED]),
         files=[weights, *grammars],
-        lm=config.lm,
+        lms=[*map(LmFile, config.lms.values())],
         pop_limit=config.pop_limit,
         is_complete=ini is not None,
         grammar_folder=(ini or weights).absolute().parent,
@@ -87,12 +91,16 @@ def read_model(
     )
 
 
-def _built_in(config: Config) -> dict[str, dict[str, float]]:
-    left_out = {"WordPenalty": not config.word_penalty, "PassThrough": not config.pass_through}
-    return {
-        name.replace("LanguageModel", config.lm_name): dict(coefficients)
-        for name, coefficients in BUILT_IN.items()
-        if not left_out.get(name)
+def built_in(lm_names: Sequence[str]) -> dict[str, dict[str, float]]:
+    """The features that cdec computes, in terms of ours, with language models of these names."""
+    features = {}
+    for n, name in enumerate(lm_names):
+        features[name] = {of_lm(LM, n): LOG10_E}
+        features[f"{name}_OOV"] = {of_lm(UNKNOWN_WORDS, n): 1.0}
+    return features | {
+        "WordPenalty": {"words": -LOG10_E},
+        "Glue": {GLUE: 1.0},
+        "PassThrough": {"pass_through": 1.0},
     }
 
 

@@ -12,6 +12,8 @@ from adnn_torch.errors import InputError
 from adnn_torch.formats.foreign import beside, unsupported, whole_number
 from adnn_torch.progress import log
 
+LM_NAME = "LanguageModel"
+
 _FIXED_SETTINGS = {
     "formalism": "scfg",
     "scfg_default_nt": "X",
@@ -30,8 +32,7 @@ class Config:
 
     grammars: list[Path] = field(default_factory=list)
     weights: Path | None = None
-    lm: Path | None = None
-    lm_name: str = "LanguageModel"
+    lms: dict[str, Path] = field(default_factory=dict)  # by the name of the feature
     word_penalty: bool = False
     pass_through: bool = False
     max_span: int = 10
@@ -89,12 +90,13 @@ def _add_feature(config: Config, value: str, ini: Path, where: str) -> None:
         return
     if kind != "KLanguageModel":
         raise unsupported(where, f"the feature {kind}")
-    if config.lm:
-        raise unsupported(where, "a second language model")
+    name = LM_NAME
     if "-n" in arguments[:-1]:
         at = arguments.index("-n")
-        config.lm_name = arguments.pop(at + 1)
+        name = arguments.pop(at + 1)
         del arguments[at]
     if len(arguments) != 1:
         raise unsupported(where, value)
-    config.lm = beside(ini, arguments[0])
+    if name in config.lms:
+        raise InputError(f"{where}: a language model is called {name} already; add -n NAME.")
+    config.lms[name] = beside(ini, arguments[0])

@@ -12,16 +12,18 @@ from pathlib import Path
 import numpy as np
 
 from adnn_torch.data.bitext import Sentence
-from adnn_torch.data.text import read_lines
+from adnn_torch.data.text import normalise, read_lines
 from adnn_torch.data.vocabulary import NULL, X1, X2
 from adnn_torch.decoding.translator import Translator
 from adnn_torch.errors import InputError, require_choice
-from adnn_torch.features.dense import GLUE, LM, column
+from adnn_torch.features.dense import GLUE, LM, column, of_lm, parsed
 from adnn_torch.formats import cdec, moses_rules
+from adnn_torch.formats.cdec_config import LM_NAME
 from adnn_torch.formats.moses import GLUE_RULES
 from adnn_torch.grammar.fixed import Rule
 from adnn_torch.grammar.table import RuleTable
 from adnn_torch.lm.arpa import respelled_lines
+from adnn_torch.lm.model import LanguageModel
 from adnn_torch.progress import log, track
 from adnn_torch.storage import atomic, is_occupied, write_lines
 
@@ -39,7 +41,7 @@ def export(
     folder: Path,
     escape: bool = True,
 ) -> None:
-    """Write a grammar, a language model, weights, a configuration and the input into `folder`.
+    """Write a grammar, language models, weights, a configuration and the input into `folder`.
 
     Without `escape`, words keep their spelling unless a decoder would misread them.
     """
@@ -62,31 +64,39 @@ def export(
     with atomic(folder.resolve()) as scratch:
         write_lines(scratch / "input.txt", (" ".join(map(spell, words)) for words in sentences))
         table = translator.table(sentences)
-        lm = _write_lm(translator, table, escaped, scratch)
-        _DIALECTS[dialect](translator, table, spell, lm, scratch)
+        words = table.target_vocabulary.decode(np.setdiff1d(table.rules.targets.values, [X1, X2]))
+        lms = [
+            _write_lm(lm, words, spell, escaped, scratch / of_lm(LM, number))
+            for number, lm in enumerate(translator.lms)
+        ]
+        _DIALECTS[dialect](translator, table, spell, lms, scratch)
 
 
-def _write_lm(translator: Translator, table: RuleTable, spell: Spell, folder: Path) -> str:
-    words = table.target_vocabulary.decode(np.setdiff1d(table.rules.targets.values, [X1, X2]))
-    if escaped := [word for word in words if spell(word) != word]:
-        if translator.lm.arpa_file:
-            with translator.lm.arpa_file.named() as arpa:
-                write_lines(
-                    folder / "lm.arpa", respelled_lines(read_lines(arpa, verbatim=True), spell)
-                )
-            return "lm.arpa"
+def _write_lm(lm: LanguageModel, words: list[str], spell: Spell, escaped: Spell, stem: Path) -> str:
+    """Returns the file's name. It has the rules' `words` as `spell` gives them, if it can."""
+
+    def respell(stored: str) -> str:
+        is_used = lm.spelling(word := normalise(stored)) == stored
+        return spell(word) if is_used else escaped(stored)
+
+    if changed := [word for word in words if spell(word) != lm.spelling(word)]:
+        if lm.arpa_file:
+            with lm.arpa_file.named() as arpa:
+                lines = respelled_lines(read_lines(arpa, verbatim=True), respell)
+                write_lines(stem.with_suffix(".arpa"), lines)
+            return f"{stem.name}.arpa"
         log.warning(
-            f"{len(escaped)} words such as {escaped[0]} must be escaped, and will be unknown to "
+            f"{len(changed)} words such as {changed[0]} must be escaped, and will be unknown to "
             "the binary language model; train with the ARPA file to avoid that."
         )
-    translator.lm.binary_file.copy_to(folder / "lm.bin")
-    return "lm.bin"
+    lm.binary_file.copy_to(stem.with_suffix(".bin"))
+    return f"{stem.name}.bin"
 
 
 def _rule_weights(translator: Translator, built_in: set[str]) -> dict[str, float]:
     """Of the features that go into the grammar, because the toolkit does not compute them."""
     model = translator.model
-    dense = {name: w for name, w in model.dense_weights.items() if name not in built_in}
+    dense = {name: w for name, w in model.dense_weights.items() if parsed(name)[0] not in built_in}
     return dense | dict.fromkeys(model.features, 1.0)
 
 
@@ -118,7 +128,7 @@ def _escape_syntax(word: str) -> str:
 
 
 def _write_cdec(
-    translator: Translator, table: RuleTable, spell: Spell, lm: str, folder: Path
+    translator: Translator, table: RuleTable, spell: Spell, lms: list[str], folder: Path
 ) -> None:
     own = translator.model.dense_weights
     weights = _rule_weights(translator, {LM, GLUE, "words", "unknown_words"})
@@ -131,7 +141,8 @@ def _write_cdec(
         return " ||| ".join(["[X]", *sides, features, " ".join(f"{f}-{e}" for f, e in rule.links)])
 
     write_lines(folder / "grammar.cdec", map(line, _rules(translator, table, [*weights], spell)))
-    for name, coefficients in cdec.BUILT_IN.items():
+    lm_names = [of_lm(LM_NAME, number) for number in range(len(lms))]
+    for name, coefficients in cdec.built_in(lm_names).items():
         ((ours, coefficient),) = coefficients.items()
         weights[name] = _FORBIDDEN if name == "PassThrough" else own.get(ours, 0) / coefficient
     write_lines(folder / "weights.cdec", (f"{name} {w:.8g}" for name, w in weights.items()))
@@ -142,7 +153,8 @@ def _write_cdec(
         f"scfg_max_span_limit={table.max_span}",
         f"cubepruning_pop_limit={translator.pop_limit}",
         "feature_function=WordPenalty",
-        f"feature_function=KLanguageModel {lm}",
+        f"feature_function=KLanguageModel {lms[0]}",
+        *map("feature_function=KLanguageModel -n {} {}".format, lm_names[1:], lms[1:]),
     ]
     write_lines(folder / "cdec.ini", settings)
 
@@ -156,7 +168,7 @@ def _moses_line(rule: Rule) -> str:
 
 
 def _write_moses(
-    translator: Translator, table: RuleTable, spell: Spell, lm: str, folder: Path
+    translator: Translator, table: RuleTable, spell: Spell, lms: list[str], folder: Path
 ) -> None:
     own = translator.model.dense_weights
     weights = _rule_weights(translator, {LM, GLUE, "words"})
@@ -185,7 +197,10 @@ def _write_moses(
             "WordPenalty",
             table_line.format(0, len(weights), "rule-table.moses"),
             table_line.format(1, 1, "glue.moses"),
-            f"KENLM name=LM0 factor=0 path={lm} order={translator.lm.order}",
+            *(
+                f"KENLM name=LM{n} factor=0 path={lms[n]} order={lm.order}"
+                for n, lm in enumerate(translator.lms)
+            ),
         ],
         "weight": [
             "UnknownWordPenalty0= 1",
@@ -193,7 +208,7 @@ def _write_moses(
             f"# {' '.join(weights)}",
             f"TranslationModel0= {' '.join(f'{weight:.8g}' for weight in weights.values())}",
             f"TranslationModel1= {own.get(GLUE, 0):.8g}",
-            f"LM0= {own.get(LM, 0):.8g}",
+            *(f"LM{n}= {own.get(of_lm(LM, n), 0):.8g}" for n in range(len(lms))),
         ],
     }
     blocks = ("\n".join([f"[{name}]", *map(str, lines), ""]) for name, lines in sections.items())

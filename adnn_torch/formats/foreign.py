@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 from adnn_torch.data.tokenizer import Tokenizers
 from adnn_torch.errors import InputError
@@ -15,6 +16,13 @@ from adnn_torch.progress import log
 Weights = dict[str, tuple[float, str]]  # by feature, each with its place as file:line
 
 
+class LmFile(NamedTuple):
+    """A language model that a configuration names."""
+
+    path: Path
+    order: int | None = None  # to which the toolkit would cut it
+
+
 @dataclass
 class ForeignModel:
     """What a toolkit's files say."""
@@ -22,8 +30,7 @@ class ForeignModel:
     grammar: FixedGrammar
     report: Report
     files: list[Path]  # those that were read, besides the one that names them
-    lm: Path | None = None
-    lm_order: int | None = None  # to which the toolkit would cut the language model
+    lms: list[LmFile] = field(default_factory=list)
     pop_limit: int | None = None
     table_limit: int = 0  # rules kept per source side; 0 for all
     spellings: Tokenizers = field(default_factory=Tokenizers)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from adnn_torch.data.tokenizer import Tokenizer, Tokenizers
 from adnn_torch.errors import InputError
-from adnn_torch.features.dense import GLUE, LM
+from adnn_torch.features.dense import GLUE, LM, of_lm
 from adnn_torch.formats.foreign import (
     ForeignModel,
     number,
@@ -22,7 +22,6 @@ from adnn_torch.grammar.fixed import FixedGrammar
 from adnn_torch.progress import log
 
 _BUILT_IN = {
-    "lm_0": ({LM: LOG10_E}, 0.0),
     "tm_glue_0": ({GLUE: 1.0}, 1.0),
     "WordPenalty": ({"words": -LOG10_E}, -2 * LOG10_E),
     "OOVPenalty": ({"pass_through": -100.0}, 0.0),
@@ -66,6 +65,7 @@ def read_model(path: Path, grammar: Path | None, max_span: int | None) -> Foreig
     span = config.max_span if max_span is None else max_span
     fixed = FixedGrammar(rules, span, copy_suffix="_OOV" if config.mark_oovs else "")
     features = {c.removeprefix(rule_column("")): ({c: 1.0}, 0.0) for c in fixed.rules.columns}
+    features |= {f"lm_{n}": ({of_lm(LM, n): LOG10_E}, 0.0) for n in range(len(config.lms) or 1)}
     features |= _BUILT_IN
     _check_weights(config, features)
     terms = [Term(name, config.weights.get(name, (0.0,))[0], *features[name]) for name in features]
@@ -73,8 +73,7 @@ def read_model(path: Path, grammar: Path | None, max_span: int | None) -> Foreig
         fixed,
         Report(terms, listed=_unescape),
         files=[grammar, *config.glue, *filter(None, [config.weights_file])],
-        lm=config.lm,
-        lm_order=config.lm_order,
+        lms=config.lms,
         pop_limit=config.pop_limit,
         table_limit=config.table_limit,
         spellings=Tokenizers(JoshuaSpelling(), JoshuaSpelling()),

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from adnn_torch.data.text import read_lines, split
 from adnn_torch.errors import InputError
-from adnn_torch.formats.foreign import Weights, beside, number, unsupported, whole_number
+from adnn_torch.formats.foreign import LmFile, Weights, beside, number, unsupported, whole_number
 
 _FIXED_SETTINGS = {  # Joshua ignores case, dashes and underscores in keys
     "defaultnonterminal": r"\[?X\]?",
@@ -38,8 +38,7 @@ class Config:
     glue: list[Path] = field(default_factory=list)
     owner: str = "pt"
     max_span: int = 20
-    lm: Path | None = None
-    lm_order: int | None = None  # if Joshua would cut the model's n-grams to it
+    lms: list[LmFile] = field(default_factory=list)
     penalties: set[str] = field(default_factory=set)
     mark_oovs: bool = False
     pop_limit: int | None = None
@@ -107,11 +106,9 @@ def _add_lm(
 ) -> None:
     if other := set(options) - _LM_OPTIONS:
         raise unsupported(where, f"the language model's option {min(other)}")
-    if config.lm:
-        raise unsupported(where, "a second language model")
-    config.lm = beside(path, options.get("-lm_file", "lm"))
-    if "-lm_order" in options and not minimises_state:
-        config.lm_order = whole_number(options["-lm_order"], where)
+    is_cut = "-lm_order" in options and not minimises_state
+    order = whole_number(options["-lm_order"], where) if is_cut else None
+    config.lms.append(LmFile(beside(path, options.get("-lm_file", "lm")), order))
 
 
 def _add_grammar(config: Config, options: dict[str, str], path: Path, where: str) -> None:

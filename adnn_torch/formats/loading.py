@@ -11,11 +11,11 @@ import numpy as np
 
 from adnn_torch.data.tokenizer import Tokenizers
 from adnn_torch.decoding.model import AdditiveModel
-from adnn_torch.decoding.search import add_lm_columns
+from adnn_torch.decoding.search import add_lm_columns, local_lm_scores, weights_of
 from adnn_torch.errors import InputError, require_choice
 from adnn_torch.features.dense import LM
 from adnn_torch.formats import cdec, joshua, moses
-from adnn_torch.formats.foreign import ForeignModel
+from adnn_torch.formats.foreign import ForeignModel, LmFile
 from adnn_torch.formats.report import Report
 from adnn_torch.formats.segments import SegmentReader
 from adnn_torch.formats.translator import ForeignTranslator
@@ -45,7 +45,7 @@ def load_foreign(
 ) -> ForeignTranslator:
     """`weights` is cdec.ini, moses.ini, joshua.config or a file of weights. The rest override it.
 
-    `config` is a cdec.ini to go with a file of weights.
+    `config` is a cdec.ini to go with a file of weights, and `lm` replaces the first language model.
     """
     require_choice("grammar_format", dialect, *_READERS)
     if lm and not lm.exists():
@@ -58,15 +58,19 @@ def load_foreign(
         raise InputError("config= is for cdec.ini; give the others' configuration as weights=.")
     if foreign.needs_rules and not len(foreign.grammar.rules):
         raise InputError(f"{grammar or weights}: the grammar has no rules; check the path.")
-    report = foreign.report if lm or foreign.lm else _without_lm(foreign, config or weights)
+    lm_files = [LmFile(lm), *foreign.lms[1:]] if lm else foreign.lms
+    report = foreign.report if lm_files else _without_lm(foreign, config or weights)
+    first, *further = [*map(_opened, lm_files)] or [_indifferent_lm()]
+    files = weights, config, *(file.path for file in lm_files), *foreign.files
     reader = SegmentReader(spellings=foreign.spellings, folder=foreign.grammar_folder)
     translator = ForeignTranslator(
         foreign.grammar,
-        _language_model(foreign, lm),
+        first,
         AdditiveModel(report.model_weights),
         Tokenizers(reader, foreign.spellings.target),
+        further_lms=further,
         report=report,
-        files=[path for path in (weights, config, lm or foreign.lm, *foreign.files) if path],
+        files=[path for path in files if path],
         unconfirmed=foreign.unconfirmed,
     )
     translator.pop_limit = foreign.pop_limit or translator.pop_limit
@@ -83,15 +87,17 @@ def _without_lm(foreign: ForeignModel, path: Path) -> Report:
     return replace(foreign.report, terms=terms)
 
 
-def _language_model(foreign: ForeignModel, chosen: Path | None) -> LanguageModel:
-    if not (path := chosen or foreign.lm):
-        with tempfile.TemporaryDirectory() as folder:
-            Path(folder, "none").write_text(_NO_LM)
-            return LanguageModel.open(Path(folder, "none"))
-    lm = LanguageModel.open(path)
-    if not chosen and (foreign.lm_order or lm.order) < lm.order:
+def _indifferent_lm() -> LanguageModel:
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "none").write_text(_NO_LM)
+        return LanguageModel.open(Path(folder, "none"))
+
+
+def _opened(file: LmFile) -> LanguageModel:
+    path, lm = file.path, LanguageModel.open(file.path)
+    if (file.order or lm.order) < lm.order:
         raise InputError(
-            f"{path}: its order is {lm.order}, and using it at order {foreign.lm_order} is not "
+            f"{path}: its order is {lm.order}, and using it at order {file.order} is not "
             f"supported; set the configuration's order to {lm.order}."
         )
     warn_of_missing_unk(lm, str(path))
@@ -102,6 +108,7 @@ def _limit_targets(grammar: FixedGrammar, translator: ForeignTranslator, limit: 
     """Keep each source side's best rules, by their scores without any context."""
     no_copies = {"pass_through": np.zeros(len(grammar.rules), np.float32)}
     rules = replace(grammar.rules, columns=grammar.rules.columns | no_copies)
-    add_lm_columns(rules, grammar.target_vocabulary, translator.lm)
-    local_lm = translator.model.dense_weights.get(LM, 0.0) * rules.columns["local_lm"]
-    grammar.keep_best(translator.model.linear_scores(rules) + local_lm, limit)
+    model, lms = translator.model, translator.lms
+    add_lm_columns(rules, grammar.target_vocabulary, lms)
+    local_lm = local_lm_scores(rules, weights_of(lms, model.lm_weights))
+    grammar.keep_best(model.linear_scores(rules) + local_lm, limit)

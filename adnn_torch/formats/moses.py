@@ -11,9 +11,10 @@ from pathlib import Path
 from adnn_torch.data.text import read_lines, split
 from adnn_torch.data.tokenizer import Tokenizers
 from adnn_torch.errors import InputError
-from adnn_torch.features.dense import GLUE, LM
+from adnn_torch.features.dense import GLUE, LM, of_lm
 from adnn_torch.formats.foreign import (
     ForeignModel,
+    LmFile,
     beside,
     number,
     rule_column,
@@ -40,6 +41,7 @@ _SECTIONS = {  # with the lines that they may hold
     "search-algorithm": "3",
     "inputtype": "0|3",
     "cube-pruning-pop-limit": r"\d+",
+    "xml-input": "exclusive|constraint",
     "max-chart-span": r"\d+",
     "feature": ".*",
     "weight": ".*",
@@ -101,12 +103,10 @@ def read_model(ini: Path, grammar: Path | None, max_span: int | None) -> Foreign
     features = _read_features(sections)
     tables = [feature for feature in features if feature.kind in _TABLES]
     models = [feature for feature in features if feature.kind == "KENLM"]
-    if len(models) > 1:
-        raise unsupported(models[1].where, "a second language model")
     if len(tables) != 2 or not models:
         raise InputError(
             f"{ini}: it has {len(tables)} rule tables and {len(models)} language models; only "
-            "one rule table, then one glue table, and one KENLM are supported."
+            "one rule table, then one glue table, and one KENLM or more are supported."
         )
     spans = [int(line) for _, line in sections.get("max-chart-span", [])]
     if spans[1:] and spans[1] < 1000:
@@ -120,8 +120,10 @@ def read_model(ini: Path, grammar: Path | None, max_span: int | None) -> Foreign
         elif feature is tables[1]:
             scores = zip(weights, *_glue_scores(feature, ini), strict=True)
             terms += [Term(name, w, {GLUE: piece}, a + z + piece) for w, a, z, piece in scores]
+        elif feature in models:
+            terms.append(Term(name, weights[0], {of_lm(LM, models.index(feature)): 1.0}))
         else:
-            terms.append(Term(name, weights[0], *_PENALTIES.get(feature.kind, ({LM: 1.0}, 0.0))))
+            terms.append(Term(name, weights[0], *_PENALTIES[feature.kind]))
 
     is_text = grammar is not None or tables[0].kind == _TEXT_TABLE
     grammar = grammar or tables[0].path(ini)
@@ -139,7 +141,7 @@ def read_model(ini: Path, grammar: Path | None, max_span: int | None) -> Foreign
         fixed,
         Report(terms),
         files=[grammar, tables[1].path(ini)],
-        lm=models[0].path(ini),
+        lms=[LmFile(model.path(ini)) for model in models],
         pop_limit=next(iter(pop_limits), None),
         table_limit=tables[0].integer("table-limit", 20),
         spellings=Tokenizers(

@@ -12,14 +12,13 @@ from adnn_torch._core import MAX_SENTENCE_LENGTH
 from adnn_torch.data.corpus import too_long
 from adnn_torch.data.tokenizer import Tokenizer, Tokenizers
 from adnn_torch.errors import InputError
+from adnn_torch.formats.moses_xml import MARKUP, words_and_terms
+from adnn_torch.grammar.table import Term
 
 _SEG = re.compile(r"\s*<seg(?=[\s>]|$)")
 _ATTRIBUTE = re.compile(r"""\s+([\w-]+)\s*=\s*(?:"([^"]*)"|'([^']*)'|([^\s"'>]+))""")
 _SEPARATOR = re.compile(r"(?<!\S)\|\|\|(?!\S)")
 _LATTICE = re.compile(r"""\s*\(\s*\(\s*\(['"]""")
-_MOSES_XML = re.compile(
-    r"<[\w-]+\s[^<>]*?\b(?:translation|english)\s*=|<wall\s*/>|<zone>|<(?:dlt|tree|update)\s"
-)
 
 
 class Segment(list[str]):
@@ -28,6 +27,7 @@ class Segment(list[str]):
     id: int | None = None  # for k-best lists, in place of the line's number
     grammars: Sequence[Path] = ()  # rules for this sentence alone
     reference: list[str] | None = None  # the one translation to be derived
+    terms: Sequence[Term] = ()  # from Moses's XML
 
     @classmethod
     def of(cls, words: Sequence[str]) -> Segment:
@@ -48,14 +48,12 @@ class SegmentReader(Tokenizer):
 
     def tokenize(self, line: str) -> Segment:
         attributes, text = _without_tag(line)
-        if markup := _MOSES_XML.search(text):
-            raise InputError(
-                f"Moses's XML markup, as in {markup[0][:40]!r}, is not supported; remove it."
-            )
         source, reference = (*_SEPARATOR.split(text), "")[:2]  # Joshua skips further fields too
         if _LATTICE.match(source) or _LATTICE.match(reference):
             raise InputError("a PLF lattice is not supported here; give plain words.")
-        segment = Segment(self.spellings.source.tokenize(source))
+        words, terms = words_and_terms(source, self.spellings)
+        segment = Segment(words)
+        segment.terms = terms
         segment.reference = self.spellings.target.tokenize(reference) or None
         if len(segment.reference or ()) > MAX_SENTENCE_LENGTH:
             raise InputError(f"its reference has {too_long(len(segment.reference or ()))}")
@@ -73,7 +71,7 @@ class SegmentReader(Tokenizer):
 
     def split_sentences(self, line: str) -> list[str]:
         """A line with markup stays whole, because the markup speaks of all of it."""
-        is_marked = _SEG.match(line) or _SEPARATOR.search(line) or _MOSES_XML.search(line)
+        is_marked = _SEG.match(line) or _SEPARATOR.search(line) or MARKUP.search(line)
         return [line] if is_marked else super().split_sentences(line)
 
 

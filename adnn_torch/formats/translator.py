@@ -16,7 +16,7 @@ from adnn_torch.errors import InputError
 from adnn_torch.formats.foreign import rule_column
 from adnn_torch.formats.report import Report
 from adnn_torch.formats.segments import Segment
-from adnn_torch.grammar.table import RuleTable
+from adnn_torch.grammar.table import RuleTable, Term
 from adnn_torch.progress import log
 
 _GRAMMARS_AT_A_TIME = 32
@@ -49,6 +49,11 @@ class ForeignTranslator(Translator):
                     "features that cdec computes, they are left out here."
                 )
         return table
+
+    def terms_of(self, words: Sentence) -> Sequence[Term]:
+        """A line's own markup comes before the glossary."""
+        marked = Segment.of(words).terms
+        return self.glossary.find(words, marked) if self.glossary else marked
 
 
 def decode_segments(

@@ -13,8 +13,9 @@ from adnn_torch.errors import InputError, reporting_memory
 from adnn_torch.features.base import Spec
 from adnn_torch.grammar.extraction import INDEX_FILES, CorpusGrammar
 from adnn_torch.held_file import HeldFile
-from adnn_torch.lm.model import ARPA_NAME, BINARY_NAME, LanguageModel
+from adnn_torch.lm.model import ARPA_NAME, BINARY_NAME
 from adnn_torch.model import parameters, specs
+from adnn_torch.model.language_models import further_lm_files, load_lms, save_lms
 from adnn_torch.model.manifest import FORMAT_VERSION, Manifest, SecondPass
 from adnn_torch.model.tokenizers import SUBWORD_FILES, load_tokenizers, save_tokenizers
 from adnn_torch.storage import atomic, file_digest
@@ -31,6 +32,11 @@ FILES = (MANIFEST, *_REQUIRED_FILES, *_OPTIONAL_FILES)
 _FILE_MANAGERS_LITTER = ("._", ".DS_Store", "Thumbs.db", "desktop.ini")
 
 
+def files_in(folder: Path) -> list[str]:
+    """The names in `folder` that are a model's, if they exist."""
+    return [*FILES, *further_lm_files(folder)]
+
+
 def save_model(translator: Translator, folder: Path) -> None:
     """Write the system that is in memory, in place of any model that `folder` holds."""
     grammar, model = translator.grammar, translator.model
@@ -39,10 +45,10 @@ def save_model(translator: Translator, folder: Path) -> None:
     _refuse_other_files(folder)
     with atomic(folder.resolve()) as scratch:
         grammar.save(scratch / "index")
-        translator.lm.save(scratch)
+        save_lms(translator.lms, scratch)
         save_tensors(scratch / _PARAMETERS, parameters.tensors_of(model, translator.reranker))
         tokenizers = save_tokenizers(translator.tokenizers, scratch)
-        written = sorted(name for name in FILES if (scratch / name).exists())
+        written = sorted(name for name in files_in(scratch) if (scratch / name).is_file())
         manifest = Manifest(
             format_version=FORMAT_VERSION,
             written_by=f"adnn-torch {__version__}",
@@ -65,7 +71,7 @@ def _refuse_other_files(folder: Path) -> None:
     }
     if folder.is_file():
         raise InputError(f"{folder} is a file, and a model is a folder; save elsewhere.")
-    others = there - {*FILES, "index"} if {MANIFEST, _PARAMETERS} <= there else there
+    others = there - {*files_in(folder), "index"} if {MANIFEST, _PARAMETERS} <= there else there
     if others:
         raise InputError(
             f"{folder} holds files that are not a model's, such as {min(others)}; move them, or "
@@ -127,7 +133,7 @@ def _verified_files(folder: Path, manifest: Manifest) -> dict[str, HeldFile]:
     files = {}
     for name, expected in manifest.sha256.items():
         path = folder / name
-        if name == ARPA_NAME and not path.exists():  # it may be deleted to save room
+        if path.name == ARPA_NAME and not path.exists():  # it may be deleted to save room
             continue
         if not path.is_file() or (file := HeldFile(path)).digest != expected:
             raise InputError(
@@ -149,6 +155,8 @@ def _assemble(
         model, reranker = parameters.restore(
             manifest, load_tensors(path)[0], sizes, device, allowed
         )
-    lm = LanguageModel(files[BINARY_NAME], files.get(ARPA_NAME))
+    lm, *further = load_lms(files)
     tokenizers = load_tokenizers(manifest.tokenizers, files)
-    return Translator(grammar, lm, model, tokenizers, reranker, manifest.pop_limit)
+    return Translator(
+        grammar, lm, model, tokenizers, reranker, manifest.pop_limit, further_lms=further
+    )

@@ -14,8 +14,9 @@ from typing import Any, TypeVar
 from adnn_torch.decoding.search import MAX_K, MAX_POP_LIMIT
 from adnn_torch.errors import InputError, require_choice, require_range
 from adnn_torch.features.base import Spec
-from adnn_torch.features.dense import INITIAL_WEIGHTS
+from adnn_torch.features.dense import INITIAL_WEIGHTS, initial_weights
 from adnn_torch.grammar.extraction import ExtractionSettings
+from adnn_torch.model.language_models import lm_count
 from adnn_torch.model.tokenizers import TokenizerEntry
 from adnn_torch.model.typed_json import from_json
 from adnn_torch.storage import read_json, write_json
@@ -56,8 +57,9 @@ class Manifest:
     def __post_init__(self) -> None:
         require_range("format_version", self.format_version, 1, FORMAT_VERSION)
         require_range("pop_limit", self.pop_limit, 1, MAX_POP_LIMIT)
+        dense = initial_weights([*INITIAL_WEIGHTS], lm_count(self.sha256))
         for name, weight in self.weights.items():
-            require_choice("a name under weights", name, *INITIAL_WEIGHTS)
+            require_choice("a name under weights", name, *dense)
             from_json(float, weight, f"weights.{name}")  # so that saving refuses them too
         for name in self.sha256:
             if name.startswith("/") or ".." in PurePosixPath(name).parts:

@@ -16,7 +16,7 @@ from adnn_torch.decoding.search import MAX_K, MAX_POP_LIMIT
 from adnn_torch.errors import InputError, require_choice, require_range
 from adnn_torch.evaluation.metrics import METRICS
 from adnn_torch.features.adnn.word_vectors import EmbeddingSettings
-from adnn_torch.features.dense import INITIAL_WEIGHTS
+from adnn_torch.features.dense import INITIAL_WEIGHTS, parsed
 from adnn_torch.grammar.extraction import ExtractionSettings
 from adnn_torch.lm.arpa import require_order
 from adnn_torch.model import specs
@@ -92,10 +92,15 @@ class TextConfig:
 
 @dataclass
 class LmConfig:
-    """The settings under `lm`: a Kneser-Ney model of this `order`, or the user's `file`."""
+    """The settings under `lm`: a Kneser-Ney model of this `order`, or the user's `file`.
+
+    Each file of `text`, and then of `further`, is one more model with a weight of its own.
+    """
 
     order: int = 4
     file: str | None = None  # the user's ARPA or KenLM binary file, used instead of estimating
+    text: Any = None  # a path or a list of them: sentences of the target language
+    further: Any = None  # likewise: ARPA or KenLM binary files
 
     def __post_init__(self) -> None:
         require_order(self.order, "lm.order")
@@ -215,7 +220,7 @@ class TrainConfig:
 def require_feature_name(name: str) -> None:
     """Refuse a name that is taken by a dense feature, or that torch's containers cannot hold."""
     _require_identifier(name)
-    if name in (*INITIAL_WEIGHTS, "dense"):
+    if parsed(name)[0] in (*INITIAL_WEIGHTS, "dense"):
         raise InputError(f"{name} is taken by the dense features; give yours a new name.")
     if name in {*dir(ModuleDict()), *dir(ParameterDict())}:
         raise InputError(f"{name} is taken by torch's containers; give your feature a new name.")

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
@@ -18,11 +18,13 @@ from adnn_torch.data.text import normalise, open_bytes, read_lines
 from adnn_torch.data.tokenizer import Tokenizers
 from adnn_torch.data.vectors import read_vectors
 from adnn_torch.errors import InputError
+from adnn_torch.features.dense import LM, of_lm
 from adnn_torch.progress import log
 from adnn_torch.ragged import Ragged
 from adnn_torch.storage import digest, file_digest, user_path
 from adnn_torch.training.cache import Cache
 from adnn_torch.training.config import DataConfig, TrainConfig
+from adnn_torch.training.further_lms import LmInput, read_lm_inputs
 from adnn_torch.training.split_paths import files_of
 from adnn_torch.training.stages.named_corpus import DemoCorpus, DownloadedCorpus
 from adnn_torch.training.tokenizers import learn_tokenizers
@@ -43,6 +45,7 @@ class Inputs:
     monolingual: dict[str, Text]  # by side: the bitext's sentences and the user's further ones
     origin: str  # a folder, or the address that a recipe built the corpus from
     seen: dict[str, float]  # by held-out split: the share of it that is also in an earlier one
+    further_lms: Sequence[LmInput] = ()
 
     @property
     def digests(self) -> dict[str, str]:
@@ -52,6 +55,7 @@ class Inputs:
             digests["alignment"] = digest(self.alignment.values, self.alignment.offsets)
         if self.lm_digest:
             digests["lm"] = self.lm_digest
+        digests |= {of_lm(LM, n): given.digest for n, (_, given) in enumerate(self.further_lms, 1)}
         digests |= {f"{side}_vectors": digest(vectors) for side, vectors in self.vectors.items()}
         return digests | {f"{side}_text": text.digest for side, text in self.monolingual.items()}
 
@@ -101,8 +105,18 @@ def read_inputs(config: TrainConfig, cache: Cache) -> Inputs:
             more = map(tokenizer.tokenize, read_lines(user_path(path)))
             usable = (words for words in more if 0 < len(words) <= data.max_length)
             monolingual[side] = Text.of(chain(map(text.vocabulary.decode, text.sentences), usable))
+    further_lms = read_lm_inputs(config, tokenizers.target, held_out)
     return Inputs(
-        train, held_out, tokenizers, alignment, lm_digest, vectors, monolingual, origin, seen
+        train,
+        held_out,
+        tokenizers,
+        alignment,
+        lm_digest,
+        vectors,
+        monolingual,
+        origin,
+        seen,
+        further_lms,
     )
 
 

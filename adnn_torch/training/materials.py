@@ -23,13 +23,14 @@ from adnn_torch.storage import map_arrays, user_path
 from adnn_torch.targets import TARGET
 from adnn_torch.training.cache import Cache
 from adnn_torch.training.config import TrainConfig
+from adnn_torch.training.further_lms import further_lm
 from adnn_torch.training.inputs import SIDES, Inputs
 from adnn_torch.training.stages.alignment import Alignment
 from adnn_torch.training.stages.base import Arithmetic, Stored
 from adnn_torch.training.stages.corpus import Corpus
 from adnn_torch.training.stages.feature import Design, Fitted, Fitting, Lessons
 from adnn_torch.training.stages.index import Index
-from adnn_torch.training.stages.language_model import ConvertedLm, EstimatedLm
+from adnn_torch.training.stages.language_model import ConvertedLm, EstimatedLm, FurtherLm
 from adnn_torch.training.stages.word_vectors import WordVectors, for_training
 
 
@@ -68,12 +69,20 @@ class Materials:
         return self.cache.result("lm", EstimatedLm(self.inputs.train.target, settings.order))
 
     @cached_property
+    def further_lms(self) -> list[FurtherLm]:
+        """Those of `lm.text` and `lm.further`."""
+        order, target = self.config.lm.order, self.inputs.train.target
+        numbered = enumerate(self.inputs.further_lms, 1)
+        return [further_lm(n, given, order, target, self.cache) for n, given in numbered]
+
+    @cached_property
     def corpus(self) -> Corpus:
         """The whole bitext, ready for extraction."""
         bitext, alignment, extraction = self.inputs.train, self.alignment, self.config.grammar
         index = self.cache.result("index", Index(bitext, alignment, extraction.max_span))
         order = None if self.config.lm.file else self.config.lm.order
-        return Corpus(bitext, alignment, self.inputs.tokenizers, extraction, index, self.lm, order)
+        lms = self.lm, order, self.further_lms
+        return Corpus(bitext, alignment, self.inputs.tokenizers, extraction, index, *lms)
 
     @cached_property
     def lessons(self) -> Lessons:

@@ -59,6 +59,7 @@ def run_training(recipe: Recipe, classes: Sequence[type] = (), sweeping: bool = 
     if config.lm.file:
         lm = materials.lm.path / BINARY_NAME  # converting it is what checks it
         warn_of_gaps(LanguageModel(lm), inputs.train.target, config.lm.file)
+    _ = materials.further_lms  # likewise, before the run's folder is claimed
     with run.claimed(identity), using_threads(threads):
         as_yaml = yaml.safe_dump(resolved, sort_keys=False, allow_unicode=True)
         write_lines(path / "config.yaml", as_yaml.splitlines())

@@ -23,17 +23,17 @@ def files_of(data: DataConfig, name: str, folder: Path | None) -> SplitFiles | N
     if split.file:
         if split.src or split.tgt:
             log.warning(f"data.{name}.file is set, so data.{name}.src and .tgt are not read.")
-        parts = [[match] for path in _paths(split.file) for match in _matches(path)]
-    elif len(sources := _paths(split.src)) > 1:
+        parts = [[match] for path in paths_of(split.file) for match in _matches(path)]
+    elif len(sources := paths_of(split.src)) > 1:
         if not isinstance(split.tgt, list) or len(split.tgt) != len(sources):
             raise InputError(
                 f"data.{name}.src has {len(sources)} files; give data.{name}.tgt as many, in the "
                 "same order."
             )
-        parts = [[path, *_paths(tgt)] for path, tgt in zip(sources, split.tgt, strict=True)]
+        parts = [[path, *paths_of(tgt)] for path, tgt in zip(sources, split.tgt, strict=True)]
     else:
         source = sources[0] if sources else None
-        parts = [find_split(folder, name, data.src, data.tgt, source, _paths(split.tgt))]
+        parts = [find_split(folder, name, data.src, data.tgt, source, paths_of(split.tgt))]
     request = Request(
         (data.src, data.tgt),
         columns=[column.removeprefix("translation.") for column in split.columns or ()],
@@ -43,9 +43,10 @@ def files_of(data: DataConfig, name: str, folder: Path | None) -> SplitFiles | N
     return SplitFiles(*parts, request=request) if parts[0] else None
 
 
-def _paths(setting: Any) -> list[Path]:
+def paths_of(setting: Any) -> list[Path]:
+    """The paths of a setting that is one, a list of them or None."""
     if isinstance(setting, list):
-        return [path for item in setting for path in _paths(item)]
+        return [path for item in setting for path in paths_of(item)]
     return [user_path(str(setting))] if setting else []
 
 

@@ -12,7 +12,7 @@ from adnn_torch.data.text import read_lines
 from adnn_torch.decoding.translator import Translator
 from adnn_torch.errors import InputError
 from adnn_torch.features.base import RuleFeature
-from adnn_torch.features.dense import INITIAL_WEIGHTS
+from adnn_torch.features.dense import initial_weights
 from adnn_torch.features.rescorer import Rescorer
 from adnn_torch.model import specs
 from adnn_torch.targets import TARGET, locate
@@ -69,7 +69,7 @@ class Steps:
         self.held_out = materials.inputs.held_out
         tuning, dev = self.held_out["tune"], self.held_out.get("dev")
         self.tuning, self.dev = (tuning, dev) if dev else divided(tuning)
-        weights = {name: INITIAL_WEIGHTS[name] for name in self.config.system.dense}
+        weights = initial_weights(self.config.system.dense, 1 + len(materials.further_lms))
         self.system = Blueprint(materials.corpus, weights, self.config.pop_limit)
 
     @property

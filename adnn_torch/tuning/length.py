@@ -8,7 +8,7 @@ from __future__ import annotations
 import numpy as np
 
 from adnn_torch.decoding.model import DENSE, AdditiveModel
-from adnn_torch.features.dense import LM, WORDS
+from adnn_torch.features.dense import WORDS
 from adnn_torch.tuning.pool import Pool
 
 _BISECTIONS = 12
@@ -20,7 +20,7 @@ def set_length(model: AdditiveModel, pool: Pool, ratio: float) -> None:
     """Move the word penalty, if there is one, towards giving the pool's best this length ratio."""
     weights = model.dense_weights
     if WORDS in weights:
-        per_nat = abs(weights.get(LM, 0)) or max(map(abs, weights.values()))
+        per_nat = model.nat or max(map(abs, weights.values()))
         words, reach = model.dense_names.index(WORDS), _REACH_IN_NATS * per_nat
         bonus = word_bonus(pool, pool.scores(model), pool.dense[:, words], ratio, reach)
         model.weights[DENSE].data[words] += bonus

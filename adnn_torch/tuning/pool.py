@@ -14,7 +14,7 @@ from adnn_torch.decoding.model import AdditiveModel, Derivations, dense_features
 from adnn_torch.decoding.search import KBest
 from adnn_torch.evaluation.bleu import Quality, quality
 from adnn_torch.features.batch import RuleBatch
-from adnn_torch.features.dense import GLUE, LM
+from adnn_torch.features.dense import GLUE
 from adnn_torch.grammar.table import RuleTable
 from adnn_torch.ragged import Ragged, argmax_rows, offsets_of, row_ids
 
@@ -96,7 +96,7 @@ class Pool:
         if scores.candidates is not None:
             per_use += scores.candidates[self.table.candidate_ids(rules, sites)]
         total = self.uses.sums(per_use)
-        for name, weight in (LM, scores.lm_weight), (GLUE, scores.glue_weight):
+        for name, weight in *scores.lm_weights.items(), (GLUE, scores.glue_weight):
             if name in model.dense_names:
                 total += weight * self.dense[:, model.dense_names.index(name)]
         return total

@@ -63,7 +63,7 @@ def main() -> None:
         system.table(sentences),
         system.forests(system.table(sentences[:_SAMPLED_SENTENCES])),
     )
-    forests, problem = system.forests(table), (table, system.lm, system.model.scores(table))
+    forests, problem = system.forests(table), (table, system.lms, system.model.scores(table))
 
     def count_ngrams(lm_weight: float) -> int:
         unchecked = replace(forests)  # checking the arrays is a part of the cost

@@ -133,12 +133,15 @@ struct Problem {
             {sites.positions.data(), sites.patterns.size(), 5}};
   }
 
-  KBest decode(int threads, ForestArrays* forests = nullptr) const {
+  KBest decode(int threads, ForestArrays* forests = nullptr, size_t lms = 1) const {
     const RuleTable rules = table();
-    const auto local = score_targets(bigram_model(), rules.targets, lm_words, {threads, {}}).local;
-    const Scoring scoring{
-        bigram_model(), lm_words, 0.5f, -0.3f, found.rules.statistics[kTargetGivenSource],
-        local,          {}};
+    auto local = score_targets(bigram_model(), rules.targets, lm_words, {threads, {}}).local;
+    for (float& score : local) score *= 0.5f;
+    const Scoring scoring{std::vector(lms, WeightedLm{bigram_model(), lm_words, 0.5f / lms}),
+                          -0.3f,
+                          found.rules.statistics[kTargetGivenSource],
+                          local,
+                          {}};
     return search(rules, scoring, {5, 10, 20, true}, {threads, {}}, forests);
   }
 
@@ -160,6 +163,20 @@ void threads_agree_and_scores_add_up() {
     float total = 0.5f * lm[h] - 0.3f * many.glue[h];
     for (int32_t rule : steps[h]) total += problem.found.rules.statistics[kTargetGivenSource][rule];
     CHECK(steps[h].empty() || std::abs(total - many.scores[h]) < 1e-3);
+  }
+}
+
+void two_halves_of_a_language_model_are_the_whole() {
+  const Corpus corpus;
+  const Problem problem(corpus, Sentences(20, 12), 2);
+  ForestArrays arrays;
+  const KBest whole = problem.decode(2), halves = problem.decode(2, &arrays, 2);
+  CHECK(halves.lm.size() == 2 * halves.scores.size() &&
+        arrays.lm.size() == 2 * arrays.rules.size());
+  for (size_t s = 0; s < problem.lengths.size(); ++s) {
+    const int64_t one = whole.offsets[s], two = halves.offsets[s];
+    CHECK(std::abs(whole.scores[one] - halves.scores[two]) < 1e-3);
+    CHECK(halves.lm[2 * two] == halves.lm[2 * two + 1]);
   }
 }
 
@@ -347,10 +364,10 @@ int main() {
   using namespace adnn;
   int passed = 0, failed = 0;
   for (auto test :
-       {threads_agree_and_scores_add_up, the_trie_finds_the_extractors_sites,
-        a_damaged_index_is_refused_or_harmless, a_damaged_table_is_refused_or_harmless,
-        cancelling_stops_every_thread, the_queue_sorts, tuners_follow_a_feature_that_is_bleu,
-        forests_agree_with_the_search_and_between_threads,
+       {threads_agree_and_scores_add_up, two_halves_of_a_language_model_are_the_whole,
+        the_trie_finds_the_extractors_sites, a_damaged_index_is_refused_or_harmless,
+        a_damaged_table_is_refused_or_harmless, cancelling_stops_every_thread, the_queue_sorts,
+        tuners_follow_a_feature_that_is_bleu, forests_agree_with_the_search_and_between_threads,
         a_damaged_forest_is_refused_or_harmless}) {
     try {
       test();

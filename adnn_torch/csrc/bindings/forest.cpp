@@ -10,16 +10,16 @@ namespace {
 struct OwnedForests {
   OwnedForests(const OwnedTable& owned, Array<int64_t> node_offsets, Array<int64_t> arc_offsets,
                Array2<int16_t> spans, Array2<uint8_t> state_lengths, Array2<int32_t> children,
-               Array<int32_t> rules, Array<int32_t> sites, Array<float> lm)
+               Array<int32_t> rules, Array<int32_t> sites, Array2<float> lm)
       : arrays(node_offsets, arc_offsets, spans, state_lengths, children, rules, sites, lm),
         forests(without_gil([&] {
           return Forests(owned.table,
                          {view(node_offsets), view(arc_offsets), flat(spans), flat(state_lengths),
-                          flat(children), view(rules), view(sites), view(lm)});
+                          flat(children), view(rules), view(sites), matrix(lm)});
         })) {}
 
   std::tuple<Array<int64_t>, Array<int64_t>, Array2<int16_t>, Array2<uint8_t>, Array2<int32_t>,
-             Array<int32_t>, Array<int32_t>, Array<float>>
+             Array<int32_t>, Array<int32_t>, Array2<float>>
       arrays;
   Forests forests;
 };
@@ -48,12 +48,14 @@ nb::object find_slacks(const OwnedForests& owned, Array<double> scores, int thre
 
 nb::dict find_best(const OwnedForests& owned, Array<double> scores, int k, bool distinct,
                    int threads) {
-  return to_dict(run(best_derivations, owned, scores, threads, k, distinct));
+  return to_dict(run(best_derivations, owned, scores, threads, k, distinct),
+                 owned.forests.lm_count());
 }
 
 nb::dict find_samples(const OwnedForests& owned, Array<double> scores, int count, uint64_t seed,
                       int threads) {
-  return to_dict(run(sample_derivations, owned, scores, threads, count, seed));
+  return to_dict(run(sample_derivations, owned, scores, threads, count, seed),
+                 owned.forests.lm_count());
 }
 
 nb::list find_ngrams(const OwnedForests& owned, Array<double> scores, int order, double threshold,
@@ -80,7 +82,7 @@ void bind_forest(nb::module_& module) {
   nb::class_<OwnedForests>(module, "Forests")
       .def(nb::init<const OwnedTable&, Array<int64_t>, Array<int64_t>, Array2<int16_t>,
                     Array2<uint8_t>, Array2<int32_t>, Array<int32_t>, Array<int32_t>,
-                    Array<float>>(),
+                    Array2<float>>(),
            "table"_a, "node_offsets"_a, "arc_offsets"_a, "spans"_a, "state_lengths"_a, "children"_a,
            "rules"_a, "sites"_a, "lm"_a, nb::keep_alive<1, 2>())
       .def("marginals", find_marginals, "scores"_a, "threads"_a)

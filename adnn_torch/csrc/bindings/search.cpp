@@ -1,29 +1,29 @@
 #include "search/search.h"
 
+#include <nanobind/stl/tuple.h>
+#include <nanobind/stl/vector.h>
+
 #include "bindings/tables.h"
 
 namespace adnn::bindings {
 namespace {
 
-nb::dict search_table(const OwnedTable& owned, const LanguageModel& lm, Array<LmWord> lm_words,
-                      float lm_weight, float glue_weight, Array<float> rule_scores,
-                      Array<float> local_lm, Array<float> candidate_scores, int pop_limit,
-                      int max_span, int k, bool distinct, int threads, nb::handle progress,
-                      bool forests) {
-  const Scoring scoring{lm,
-                        view(lm_words),
-                        lm_weight,
-                        glue_weight,
-                        view(rule_scores),
-                        view(local_lm),
-                        view(candidate_scores)};
+using LmEntry = std::tuple<const LanguageModel&, Array<LmWord>, float>;  // as in WeightedLm
+
+nb::dict search_table(const OwnedTable& owned, const std::vector<LmEntry>& lms, float glue_weight,
+                      Array<float> rule_scores, Array<float> local_lm,
+                      Array<float> candidate_scores, int pop_limit, int max_span, int k,
+                      bool distinct, int threads, nb::handle progress, bool forests) {
+  Scoring scoring{{}, glue_weight, view(rule_scores), view(local_lm), view(candidate_scores)};
+  for (const auto& [model, words, weight] : lms)
+    scoring.lms.push_back({model, view(words), weight});
   const Workers workers = interruptible(threads, progress);
   const SearchSettings settings{pop_limit, max_span, k, distinct};
   ForestArrays arrays;
-  nb::dict out = to_dict(without_gil([&] {
-    return search(owned.table, scoring, settings, workers, forests ? &arrays : nullptr);
-  }));
-  if (forests) out["forests"] = to_dict(std::move(arrays));
+  KBest found = without_gil(
+      [&] { return search(owned.table, scoring, settings, workers, forests ? &arrays : nullptr); });
+  nb::dict out = to_dict(std::move(found), lms.size());
+  if (forests) out["forests"] = to_dict(std::move(arrays), lms.size());
   return out;
 }
 
@@ -35,9 +35,9 @@ void bind_search(nb::module_& module) {
                     Array<int32_t>, Array<int64_t>, Array2<int16_t>>(),
            "patterns"_a, "rule_offsets"_a, "targets"_a, "target_offsets"_a, "lengths"_a,
            "site_patterns"_a, "site_offsets"_a, "site_positions"_a)
-      .def("search", search_table, "lm"_a, "lm_words"_a, "lm_weight"_a, "glue_weight"_a,
-           "rule_scores"_a, "local_lm"_a, "candidate_scores"_a, "pop_limit"_a, "max_span"_a, "k"_a,
-           "distinct"_a, "threads"_a, "progress"_a.none(), "forests"_a = false);
+      .def("search", search_table, "lms"_a, "glue_weight"_a, "rule_scores"_a, "local_lm"_a,
+           "candidate_scores"_a, "pop_limit"_a, "max_span"_a, "k"_a, "distinct"_a, "threads"_a,
+           "progress"_a.none(), "forests"_a = false);
 }
 
 }  // namespace adnn::bindings

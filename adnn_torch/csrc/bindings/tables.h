@@ -22,11 +22,11 @@ struct OwnedTable {
   RuleTable table;
 };
 
-inline nb::dict to_dict(KBest&& found) {
+inline nb::dict to_dict(KBest&& found, size_t lm_count) {
   nb::dict out;
   out["offsets"] = to_numpy(std::move(found.offsets));
   out["scores"] = to_numpy(std::move(found.scores));
-  out["lm"] = to_numpy(std::move(found.lm));
+  out["lm"] = to_numpy(std::move(found.lm), lm_count);
   out["glue"] = to_numpy(std::move(found.glue));
   out["word_offsets"] = to_numpy(std::move(found.word_offsets));
   out["words"] = to_numpy(std::move(found.words));
@@ -37,7 +37,7 @@ inline nb::dict to_dict(KBest&& found) {
   return out;
 }
 
-inline nb::dict to_dict(ForestArrays&& forests) {
+inline nb::dict to_dict(ForestArrays&& forests, size_t lm_count) {
   nb::dict out;
   out["node_offsets"] = to_numpy(std::move(forests.node_offsets));
   out["arc_offsets"] = to_numpy(std::move(forests.arc_offsets));
@@ -46,7 +46,7 @@ inline nb::dict to_dict(ForestArrays&& forests) {
   out["children"] = to_numpy(std::move(forests.children), 2);
   out["rules"] = to_numpy(std::move(forests.rules));
   out["sites"] = to_numpy(std::move(forests.sites));
-  out["lm"] = to_numpy(std::move(forests.lm));
+  out["lm"] = to_numpy(std::move(forests.lm), lm_count);
   out["scores"] = to_numpy(std::move(forests.scores));
   return out;
 }

@@ -59,7 +59,7 @@ Forests::Forests(const RuleTable& table, const ForestViews& views) : table_(tabl
   require(size() == table.lengths.size() && views.spans.size() == 2 * node_count() &&
               views.state_lengths.size() == 2 * node_count() &&
               views.children.size() == 2 * arc_count() && views.sites.size() == arc_count() &&
-              views.lm.size() == arc_count() && std::max(node_count(), arc_count()) <= INT32_MAX,
+              views.lm.rows == arc_count() && std::max(node_count(), arc_count()) <= INT32_MAX,
           "the arrays of the forests have shapes that do not agree");
   std::vector<int32_t> largest;
   for (size_t sentence = 0; sentence < size(); ++sentence) {

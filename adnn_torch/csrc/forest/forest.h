@@ -31,14 +31,16 @@ struct ForestViews {
   View<int32_t> children;       // [arcs, 2]
   View<int32_t> rules;          // [arcs]
   View<int32_t> sites;          // [arcs]
-  View<float> lm;               // [arcs]
+  Matrix<float> lm;             // [arcs, language models]
 };
 
 // What a search writes.
 struct ForestArrays {
   static ForestArrays concatenate(std::vector<ForestArrays>&& parts);
   ForestViews views() const {
-    return {node_offsets, arc_offsets, spans, state_lengths, children, rules, sites, lm};
+    const Matrix<float> by_arc{lm.data(), rules.size(),
+                               rules.empty() ? 0 : lm.size() / rules.size()};
+    return {node_offsets, arc_offsets, spans, state_lengths, children, rules, sites, by_arc};
   }
 
   std::vector<int64_t> node_offsets{0}, arc_offsets{0};
@@ -72,7 +74,8 @@ class Forest {
   const int32_t* children(int32_t arc) const { return &all_.children[2 * (first_arc_ + arc)]; }
   int32_t rule(int32_t arc) const { return all_.rules[first_arc_ + arc]; }
   int32_t site(int32_t arc) const { return all_.sites[first_arc_ + arc]; }
-  float lm(int32_t arc) const { return all_.lm[first_arc_ + arc]; }
+  size_t lm_count() const { return all_.lm.columns; }
+  float lm(int32_t arc, size_t m) const { return all_.lm[first_arc_ + arc][m]; }
   View<Symbol> target(int32_t arc) const { return target_of(table_, rule(arc)); }
 
   // Where this forest's part begins in an array with a row for each node, or arc, of the batch.
@@ -101,6 +104,7 @@ class Forests {
   size_t size() const { return views_.node_offsets.size() - 1; }
   size_t node_count() const { return views_.arc_offsets.size() - 1; }
   size_t arc_count() const { return views_.rules.size(); }
+  size_t lm_count() const { return views_.lm.columns; }
   Forest operator[](size_t sentence) const { return {table_, views_, sentence}; }
 
   // Refuses all but one number for each arc. Minus infinity is allowed, and removes its arc.

@@ -13,7 +13,7 @@ struct KBest {
 
   std::vector<int64_t> offsets{0};  // [sentences + 1]
   std::vector<float> scores;
-  std::vector<float> lm;
+  std::vector<float> lm;  // [hypotheses, language models]
   std::vector<float> glue;
   std::vector<int64_t> word_offsets{0};
   std::vector<Symbol> words;
@@ -36,9 +36,13 @@ class Tree {
   }
 
   void write(const Graph& graph, float score, KBest& out) const {
-    float lm = 0, glue = 0;
+    for (size_t m = 0; m < graph.lm_count(); ++m) {
+      float lm = 0;
+      for (const Step& step : steps_) lm += graph.lm(step.arc, m);
+      out.lm.push_back(lm);
+    }
+    float glue = 0;
     for (const Step& step : steps_) {
-      lm += graph.lm(step.arc);
       if (step.rule == kGlueRule) {
         glue += step.children[0] != kNoStep;
         continue;
@@ -49,7 +53,6 @@ class Tree {
     }
     if (!steps_.empty()) spell(graph.table(), steps_[0], out.words);
     out.scores.push_back(score);
-    out.lm.push_back(lm);
     out.glue.push_back(glue);
     out.use_offsets.push_back(out.use_rules.size());
     out.word_offsets.push_back(out.words.size());

@@ -1,6 +1,8 @@
-// Cube pruning, steered by guesses. Let n be the language model's weight, without its sign.
+// Cube pruning, steered by guesses. Let n(m) be language model m's weight, without its sign, and
+// n the sum of those.
 //
-//   promise(h)  = score(h) + kOpenWordNats * n * (first words of h that still lack their context)
+//   promise(h)  = score(h) + kOpenWordNats * the sum over m of
+//                 n(m) * (first words of h that still lack their context in m)
 //   estimate(c) = the estimate of corner c's rule + the promises of its two children
 //   hope        = the gain expected from joining them, which is known only once c is popped:
 //                 kUntriedEdgeNats * n for an edge's first corner, and after a popped corner p,
@@ -20,7 +22,7 @@ namespace adnn {
 namespace {
 
 // These were set on development data, for the best model score in a given time. They steer the
-// search and never enter a score. Those in nats are multiplied by the language model's weight.
+// search and never enter a score. Those in nats are multiplied by n.
 constexpr float kPopsPerLimit =
     4;  // in the best cells; the textbook scores several corners per pop
 constexpr float kTemperatureNats = 3;  // at a pop limit of 100; it grows with the limit's root
@@ -35,13 +37,16 @@ constexpr float kOpenWordNats = 0.5f;    // per first word that more context wil
 
 void Chart::fill() {
   arcs_.clear();
-  hypotheses_.assign(1, {0, Parse::kLeaf, kNone, {}});
-  scoring_.lm.begin_sentence(hypotheses_[kLeaf].state);
+  corrections_.clear();
+  hypotheses_.assign(1, {0, Parse::kLeaf, kNone, 0});
+  states_.clear();
+  for (const WeightedLm& lm : scoring_.lms) lm.model.begin_sentence(states_.emplace_back());
   ranked_.assign(1, {0, kLeaf});
   beams_.assign(parse_.goal() + 1, {});
   beams_[Parse::kLeaf] = {0, 1};
 
-  nat_ = std::abs(scoring_.lm_weight);
+  nat_ = 0;
+  for (const WeightedLm& lm : scoring_.lms) nat_ += std::abs(lm.weight);
   // Where the language model counts for little, the scale of the other scores keeps lists deep.
   const float per_word = std::abs(parse_[parse_.goal()].inside) / (parse_.length() + 1);
   const float scale = std::max({nat_, 0.1f * per_word, 1e-20f});
@@ -63,7 +68,8 @@ void Chart::fill_cell(int32_t cell) {
   float best = -INFINITY;
   for (int pops = 1; !queue_.empty(); ++pops) {
     const Corner corner = corners_[queue_.pop()];
-    const float promise = expand(cell, corner);
+    const float promise =
+        lm_count() == 1 ? expand<1>(cell, corner) : expand<kAnyNumber>(cell, corner);
     best = std::max(best, promise);
     push_neighbours(corner, promise);
     if (queue_.empty()) break;
@@ -88,29 +94,34 @@ void Chart::seed(int32_t cell) {
   queue_.arrange();
 }
 
-inline float Chart::promise_of(float score, const LmState& state) const {
-  return score + kOpenWordNats * nat_ * state.left.length;
-}
-
+template <size_t kLms>
 float Chart::expand(int32_t cell, const Corner& corner) {
   const Edge& edge = *corner.edge;
   const int32_t option_id = options_.prepare(edge.site, corner.ranks[0]);
   const Option& option = options_[option_id];
   const int32_t children[] = {ranked(edge.children[0], corner.ranks[1]).hypothesis,
                               ranked(edge.children[1], corner.ranks[2]).hypothesis};
-  const LmState* fragments[5];
-  for (int i = 0; i < option.fragment_count; ++i) {
-    const int32_t fragment = option.fragments[i];
-    fragments[i] =
-        fragment >= 0 ? &options_.state(fragment) : &hypotheses_[children[-1 - fragment]].state;
+  const size_t lms = kLms == kAnyNumber ? lm_count() : kLms;
+  float score = option.score + hypotheses_[children[0]].score + hypotheses_[children[1]].score;
+  float prospect = 0;
+  uint64_t key = 0;
+  for (size_t m = 0; m < lms; ++m) {
+    const LmState* fragments[5];
+    for (int i = 0; i < option.fragment_count; ++i) {
+      const int32_t fragment = option.fragments[i];
+      fragments[i] = fragment >= 0 ? &options_.state(fragment, m)
+                                   : &states_[children[-1 - fragment] * lms + m];
+    }
+    const WeightedLm& lm = scoring_.lms[m];
+    const float correction = lm.model.join({fragments, size_t(option.fragment_count)}, joined_[m]);
+    corrections_.push_back(correction);
+    score += lm.weight * correction;
+    prospect += kOpenWordNats * std::abs(lm.weight) * joined_[m].left.length;
+    key = m ? mix(key, signature(joined_[m])) : signature(joined_[m]);
   }
-  LmState state;
-  const float correction = scoring_.lm.join({fragments, size_t(option.fragment_count)}, state);
-  const float score = option.score + hypotheses_[children[0]].score +
-                      hypotheses_[children[1]].score + scoring_.lm_weight * correction;
-  const float lm = option.lm + correction;
-  recombine(cell, {score, lm, edge.site, option_id, {children[0], children[1]}, kNone}, state);
-  return promise_of(score, state);
+  const Arc arc{score, edge.site, option_id, {children[0], children[1]}, kNone};
+  recombine(cell, arc, cell == parse_.goal() ? 0 : key, prospect);
+  return score + prospect;
 }
 
 // Each corner has one predecessor, which differs in its last non-zero rank, so none is seen twice.
@@ -138,12 +149,12 @@ void Chart::push_neighbours(const Corner& corner, float promise) {
   }
 }
 
-void Chart::recombine(int32_t cell, Arc arc, const LmState& state) {
+void Chart::recombine(int32_t cell, Arc arc, uint64_t key, float prospect) {
   const int32_t arc_id = arcs_.size();
-  const uint64_t key = cell == parse_.goal() ? 0 : signature(state);
   const size_t id = hypothesis_of_state_.insert(key, hypotheses_.size());
   if (id == hypotheses_.size()) {
-    hypotheses_.push_back({arc.score, cell, arc_id, state});
+    hypotheses_.push_back({arc.score, cell, arc_id, prospect});
+    for (const LmState& state : joined_) states_.push_back(state);
   } else if (Hypothesis& known = hypotheses_[id]; arc.score > known.score) {
     known.score = arc.score;
     arc.next = std::exchange(known.best_arc, arc_id);
@@ -157,7 +168,7 @@ void Chart::close(int32_t cell, int32_t first_hypothesis) {
   beams_[cell] = {int32_t(ranked_.size()), int32_t(hypotheses_.size() - first_hypothesis)};
   queue_.clear();
   for (size_t id = first_hypothesis; id < hypotheses_.size(); ++id) {
-    queue_.add(promise_of(hypotheses_[id].score, hypotheses_[id].state), id);
+    queue_.add(hypotheses_[id].score + hypotheses_[id].prospect, id);
   }
   queue_.arrange();
   while (!queue_.empty()) ranked_.push_back({queue_.top_priority(), queue_.pop()});

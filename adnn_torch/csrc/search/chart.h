@@ -1,7 +1,7 @@
 // Cube pruning (Chiang 2007, section 5.3.4) over a parse, with recombination.
 //
-// A hypothesis is a language-model state in a cell. An arc is one way of reaching it; all arcs are
-// kept, so the chart is a hypergraph from which k-best lists can be read.
+// A hypothesis is a state of each language model, in a cell. An arc is one way of reaching it; all
+// arcs are kept, so the chart is a hypergraph from which k-best lists can be read.
 //
 // Two things differ from the textbook. A corner is queued under a guess, and scored by the language
 // model only when it is popped, so no query is spent on what stays in the queue. And cells do not
@@ -20,7 +20,6 @@ class Chart {
 
   struct Arc {
     float score;  // with the best derivations of its children
-    float lm;     // what this arc adds, unweighted
     int32_t site;
     int32_t option;
     int32_t children[2];
@@ -30,11 +29,15 @@ class Chart {
     float score;
     int32_t cell;
     int32_t best_arc;  // the head of its list
-    LmState state;
+    float prospect;    // what its promise exceeds its score by
   };
 
   Chart(const Parse& parse, Options& options, const Scoring& scoring, int pop_limit)
-      : parse_(parse), options_(options), scoring_(scoring), pop_limit_(pop_limit) {}
+      : parse_(parse),
+        options_(options),
+        scoring_(scoring),
+        pop_limit_(pop_limit),
+        joined_(scoring.lms.size()) {}
 
   void fill();
 
@@ -42,6 +45,12 @@ class Chart {
   size_t size() const { return hypotheses_.size(); }
   const Hypothesis& hypothesis(int32_t id) const { return hypotheses_[id]; }
   const Arc& arc(int32_t id) const { return arcs_[id]; }
+  size_t lm_count() const { return scoring_.lms.size(); }
+  const LmState& state(int32_t hypothesis, size_t lm) const {
+    return states_[hypothesis * lm_count() + lm];
+  }
+  // What a language model adds, unweighted, for joining an arc's words and children.
+  float correction(int32_t arc, size_t lm) const { return corrections_[arc * lm_count() + lm]; }
 
  private:
   struct Ranked {
@@ -58,12 +67,15 @@ class Chart {
     float estimate;  // the sum of what those three promise, before they are joined
   };
 
+  // kLms is the number of language models, so that loops over just one vanish; or kAnyNumber.
+  static constexpr size_t kAnyNumber = 0;
+
   void fill_cell(int32_t cell);
   void seed(int32_t cell);
+  template <size_t kLms>
   float expand(int32_t cell, const Corner& corner);
   void push_neighbours(const Corner& corner, float promise);
-  float promise_of(float score, const LmState& state) const;
-  void recombine(int32_t cell, Arc arc, const LmState& state);
+  void recombine(int32_t cell, Arc arc, uint64_t key, float prospect);
   void close(int32_t cell, int32_t first_hypothesis);
   const Ranked& ranked(int32_t cell, int rank) const { return ranked_[beams_[cell].first + rank]; }
 
@@ -71,10 +83,13 @@ class Chart {
   Options& options_;
   const Scoring& scoring_;
   int pop_limit_;
-  float nat_ = 0;          // the model score of one nat of language-model probability
+  float nat_ = 0;          // the model score of one nat in every language model
   float temperature_ = 0;  // the slack that divides a budget by e
   std::vector<Hypothesis> hypotheses_;
+  std::vector<LmState> states_;  // [hypotheses, language models]
+  std::vector<LmState> joined_;  // those of the corner that was popped last
   std::vector<Arc> arcs_;
+  std::vector<float> corrections_;  // [arcs, language models]
   std::vector<Beam> beams_;
   std::vector<Ranked> ranked_;
   std::vector<Corner> corners_;

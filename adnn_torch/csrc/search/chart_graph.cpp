@@ -1,8 +1,10 @@
 #include "search/chart_graph.h"
 
+#include <algorithm>
+
 namespace adnn {
 
-ForestArrays ChartGraph::forest(float lm_weight) const {
+ForestArrays ChartGraph::forest(const std::vector<WeightedLm>& lms) const {
   ForestArrays out;
   auto close_node = [&](const int16_t* span, uint8_t left_words, uint8_t right_words) {
     out.arc_offsets.push_back(out.rules.size());
@@ -25,7 +27,8 @@ ForestArrays ChartGraph::forest(float lm_weight) const {
   }
   out.children.reserve(2 * arcs);
   for (auto* column : {&out.rules, &out.sites}) column->reserve(arcs);
-  for (auto* column : {&out.lm, &out.scores}) column->reserve(arcs);
+  out.lm.reserve(arcs * lms.size());
+  out.scores.reserve(arcs);
 
   std::vector<int32_t> node_of(size());
   for (int32_t hypothesis = kLeafNode; hypothesis < size(); ++hypothesis) {
@@ -35,12 +38,19 @@ ForestArrays ChartGraph::forest(float lm_weight) const {
       for (int i : {0, 1}) out.children.push_back(node_of[children(arc)[i]]);
       out.rules.push_back(option.rule);
       out.sites.push_back(option.rule == kGlueRule ? -1 : site(arc));
-      out.lm.push_back(lm(arc));
-      out.scores.push_back(option.score + lm_weight * (lm(arc) - option.lm));
+      out.scores.push_back(option.score);
+      for (size_t m = 0; m < lms.size(); ++m) {
+        out.lm.push_back(lm(arc, m));
+        out.scores.back() += lms[m].weight * chart_.correction(arc, m);
+      }
     });
-    const auto& [left, right] = chart_.hypothesis(hypothesis).state;
-    const bool open = hypothesis != goal();  // the goal merges all states
-    node_of[hypothesis] = close_node(span(hypothesis), open * left.length, open * right.length);
+    // Each model's state is some first and some last words, so the longest hold all the others.
+    uint8_t left = 0, right = 0;
+    for (size_t m = 0; m < lms.size() && hypothesis != goal(); ++m) {  // the goal merges all states
+      left = std::max(left, chart_.state(hypothesis, m).left.length);
+      right = std::max(right, chart_.state(hypothesis, m).right.length);
+    }
+    node_of[hypothesis] = close_node(span(hypothesis), left, right);
   }
   if (goal() == Chart::kNone) close_node(parse_[parse_.goal()].span, 0, 0);
   out.node_offsets.push_back(out.arc_offsets.size() - 1);

@@ -19,7 +19,10 @@ class ChartGraph {
   const int32_t* children(int32_t arc) const { return chart_.arc(arc).children; }
   int32_t rule(int32_t arc) const { return options_[chart_.arc(arc).option].rule; }
   int32_t site(int32_t arc) const { return options_.table_site(chart_.arc(arc).site); }
-  float lm(int32_t arc) const { return chart_.arc(arc).lm; }
+  size_t lm_count() const { return chart_.lm_count(); }
+  float lm(int32_t arc, size_t m) const {
+    return options_.own_score(chart_.arc(arc).option, m) + chart_.correction(arc, m);
+  }
 
   template <class Visit>
   void for_each_arc(int32_t node, Visit visit) const {
@@ -31,7 +34,7 @@ class ChartGraph {
 
   // The hypotheses that lead to the goal, with all their arcs. If there is no parse, the goal is a
   // node without arcs.
-  ForestArrays forest(float lm_weight) const;
+  ForestArrays forest(const std::vector<WeightedLm>& lms) const;
 
  private:
   const RuleTable& table_;

@@ -12,8 +12,7 @@ inline float Options::score_without_lm(const Site& site, int offset) const {
 }
 
 inline float Options::estimate_of(const Site& site, int offset) const {
-  return score_without_lm(site, offset) +
-         scoring_.lm_weight * scoring_.local_lm[site.first_rule + offset];
+  return score_without_lm(site, offset) + scoring_.local_lm[site.first_rule + offset];
 }
 
 void Options::start(size_t sentence) {
@@ -42,17 +41,20 @@ void Options::start(size_t sentence) {
 }
 
 void Options::add_glue() {
-  Run& end = runs_.emplace_back();
-  end.score = scoring_.lm.end_sentence(end.state);
+  float end_score = 0;
+  for (const WeightedLm& lm : scoring_.lms) {  // </s> is fragment 0
+    Run& end = runs_.emplace_back();
+    end.score = lm.model.end_sentence(end.state);
+    end_score += lm.weight * end.score;
+  }
   for (int glue = 0; glue < kGlueSites; ++glue) {
     const bool last = glue == kOnlyPiece || glue == kLastPiece;
     const bool joins = glue == kNextPiece || glue == kLastPiece;
-    const float lm = last ? end.score : 0;
-    const float score = scoring_.lm_weight * lm + (joins ? scoring_.glue_weight : 0);
+    const float score = (last ? end_score : 0) + (joins ? scoring_.glue_weight : 0);
     sites_.push_back({-1, -1, 1, score, int32_t(ranked_.size()), 1});
     ranked_.push_back({score, 0, int32_t(options_.size())});
     options_.push_back(
-        {kGlueRule, score, lm, 2 + last, {Option::kFirstChild, Option::kSecondChild, 0}});
+        {kGlueRule, score, 2 + last, {Option::kFirstChild, Option::kSecondChild, 0}});
   }
 }
 
@@ -69,25 +71,38 @@ void Options::sort(Site& site, int rank) {
 }
 
 int32_t Options::make_option(const Site& site, int offset) {
-  Option option{int32_t(site.first_rule + offset), 0, 0, 0, {}};
+  Option option{int32_t(site.first_rule + offset), score_without_lm(site, offset), 0, {}};
   auto add_run = [&](View<Symbol> words) {
     uint64_t hash = kHashSeed;
     for (Symbol word : words) hash = mix(hash, word);
     const int32_t run = run_of_words_.insert(hash, runs_.size());
     if (size_t(run) == runs_.size()) {
-      Run& added = runs_.emplace_back();
-      added.score = scoring_.lm.score(words, scoring_.lm_words, added.state);
+      for (const WeightedLm& lm : scoring_.lms) {
+        Run& added = runs_.emplace_back();
+        added.score = lm.model.score(words, lm.words, added.state);
+      }
     }
-    option.lm += runs_[run].score;
     option.fragments[option.fragment_count++] = run;
   };
   split_target(table_.targets[option.rule], add_run, [&](Symbol nonterminal) {
     option.fragments[option.fragment_count++] =
         nonterminal == kX1 ? Option::kFirstChild : Option::kSecondChild;
   });
-  option.score = score_without_lm(site, offset) + scoring_.lm_weight * option.lm;
+  const int32_t id = options_.size();
   options_.push_back(option);
-  return options_.size() - 1;
+  for (size_t lm = 0; lm < scoring_.lms.size(); ++lm) {
+    options_[id].score += scoring_.lms[lm].weight * own_score(id, lm);
+  }
+  return id;
+}
+
+float Options::own_score(int32_t id, size_t lm) const {
+  const Option& option = options_[id];
+  float score = 0;
+  for (int i = 0; i < option.fragment_count; ++i) {
+    if (option.fragments[i] >= 0) score += runs_[option.fragments[i] + lm].score;
+  }
+  return score;
 }
 
 }  // namespace adnn

@@ -13,8 +13,7 @@ struct Option {
   static constexpr int32_t kFirstChild = -1, kSecondChild = -2;
 
   int32_t rule;  // or kGlueRule
-  float score;   // with the weighted `lm`
-  float lm;      // of its own words
+  float score;   // with the language models' weighted scores of its own words
   int fragment_count;
   int32_t fragments[5];  // a child, or a run of words for Options::state()
 };
@@ -41,7 +40,9 @@ class Options {
     return entry.option;
   }
   const Option& operator[](int32_t id) const { return options_[id]; }
-  const LmState& state(int32_t fragment) const { return runs_[fragment].state; }
+  const LmState& state(int32_t fragment, size_t lm) const { return runs_[fragment + lm].state; }
+  // What a language model gives an option's own words, unweighted.
+  float own_score(int32_t id, size_t lm) const;
 
  private:
   struct Site {
@@ -57,7 +58,7 @@ class Options {
     int32_t offset;  // from the site's first rule
     int32_t option;  // -1 until prepared
   };
-  struct Run {
+  struct Run {  // of words, under one language model
     LmState state;
     float score;
   };
@@ -79,7 +80,7 @@ class Options {
   std::vector<Site> sites_;
   std::vector<Ranked> ranked_;
   std::vector<Option> options_;
-  std::vector<Run> runs_;
+  std::vector<Run> runs_;  // a fragment is the first of as many as there are language models
   HashIndex run_of_words_;
 };
 

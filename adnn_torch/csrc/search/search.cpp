@@ -32,12 +32,14 @@ void check(const RuleTable& table, const Scoring& scoring, const SearchSettings&
   require(scoring.candidates.empty() ||
               int64_t(scoring.candidates.size()) == table.candidate_offsets.back(),
           "there must be one score per rule at each site");
-  bool finite = is_moderate(scoring.lm_weight) && is_moderate(scoring.glue_weight);
+  require(!scoring.lms.empty(), "the search needs a language model");
+  bool finite = is_moderate(scoring.glue_weight);
+  for (const WeightedLm& lm : scoring.lms) finite &= is_moderate(lm.weight);
   for (View<float> scores : {scoring.rules, scoring.local_lm, scoring.candidates}) {
     for (float score : scores) finite &= is_moderate(score);
   }
   require(finite, "a rule score or weight is NaN or infinite");
-  scoring.lm.check(table.targets.values, scoring.lm_words);
+  for (const WeightedLm& lm : scoring.lms) lm.model.check(table.targets.values, lm.words);
 }
 
 }  // namespace
@@ -55,7 +57,7 @@ KBest search(const RuleTable& table, const Scoring& scoring, const SearchSetting
         workspace.chart.fill();
         const ChartGraph graph(table, workspace.parse, workspace.options, workspace.chart);
         workspace.derivations.write(graph, settings.k, settings.distinct, lists[sentence]);
-        if (forests) parts[sentence] = graph.forest(scoring.lm_weight);
+        if (forests) parts[sentence] = graph.forest(scoring.lms);
       });
   if (forests) *forests = ForestArrays::concatenate(std::move(parts));
   return KBest::concatenate(std::move(lists));

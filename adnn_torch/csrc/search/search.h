@@ -1,7 +1,8 @@
-// Hiero decoding: parse, cube pruning with the language model, k-best extraction.
+// Hiero decoding: parse, cube pruning with the language models, k-best extraction.
 //
-// The search knows one score per rule, optionally one more per candidate, and two weights. It
-// returns the rules of each derivation, from which the caller sums whatever features it has.
+// The search knows one score per rule, optionally one more per candidate, and the weights of glue
+// and of each language model. It returns the rules of each derivation, from which the caller sums
+// whatever features it has.
 #pragma once
 
 #include "common/parallel.h"
@@ -10,13 +11,17 @@
 
 namespace adnn {
 
+struct WeightedLm {
+  const LanguageModel& model;
+  View<LmWord> words;  // its id for each target symbol
+  float weight;
+};
+
 struct Scoring {
-  const LanguageModel& lm;
-  View<LmWord> lm_words;
-  float lm_weight;
+  std::vector<WeightedLm> lms;  // at least one
   float glue_weight;
-  View<float> rules;       // all but the language model's share
-  View<float> local_lm;    // per rule, unweighted; it only guides the search
+  View<float> rules;       // all but the language models' share
+  View<float> local_lm;    // per rule, that share without any context; it only guides the search
   View<float> candidates;  // empty, or one per rule at each site
 };
 

@@ -1,7 +1,8 @@
-"""An aligned bitext with its index and language model: all that decides a sentence's rules."""
+"""An aligned bitext with its index and language models: all that decides a sentence's rules."""
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -17,7 +18,7 @@ from adnn_torch.lm.model import BINARY_NAME, LanguageModel
 from adnn_torch.ragged import Ragged
 from adnn_torch.training.stages.base import Declared, Stored, Workshop
 from adnn_torch.training.stages.index import Index
-from adnn_torch.training.stages.language_model import EstimatedLm
+from adnn_torch.training.stages.language_model import EstimatedLm, FurtherLm
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,6 +32,7 @@ class Corpus(Declared):
     index: Stored
     lm: Stored
     lm_order: int | None  # None if the model is the user's, and cannot be estimated again
+    further_lms: Sequence[FurtherLm] = ()
 
     def without(self, fold: np.ndarray, name: str, workshop: Workshop) -> Corpus:
         """The corpus that lacks the pairs in `fold`, and does not know the words only they have."""
@@ -44,7 +46,11 @@ class Corpus(Declared):
         if self.lm_order:
             lm_stage = EstimatedLm(bitext.target, self.lm_order, keep_arpa=False)
             lm = workshop.result(f"lm without {name}", lm_stage)
-        return replace(self, bitext=bitext, alignment=alignment, index=index, lm=lm)
+        unseen = self.bitext.target.take(fold)
+        further = [model.without(unseen, name, workshop) for model in self.further_lms]
+        return replace(
+            self, bitext=bitext, alignment=alignment, index=index, lm=lm, further_lms=further
+        )
 
     def translator(self, threads: int) -> Translator:
         """A translator that extracts rules, and has yet to be given a model."""
@@ -62,7 +68,8 @@ class Corpus(Declared):
     def _translator(self) -> Translator:
         grammar = CorpusGrammar.load(self.index.path / "index", self.extraction)
         lm = LanguageModel(self.lm.path / BINARY_NAME)
-        return Translator(grammar, lm, AdditiveModel({}), self.tokenizers)
+        further = [LanguageModel(model.files.path / BINARY_NAME) for model in self.further_lms]
+        return Translator(grammar, lm, AdditiveModel({}), self.tokenizers, further_lms=further)
 
     @cached_property
     def _tables(self) -> dict[str, RuleTable]:

@@ -76,6 +76,11 @@ class CrossFitting:
                 "lm.file cannot be estimated again per fold; if it has seen the bitext, set "
                 "cross_fit.sentences=0."
             )
+        if any(lm.text is None for lm in self.decoder.corpus.further_lms):
+            log.warning(
+                "lm.further cannot be estimated again per fold; if it has seen the bitext, give "
+                "its text as lm.text, or set cross_fit.sentences=0."
+            )
         if not all(f.is_frozen for name, f, _ in model.blocks() if name in self.decoder.features):
             log.warning(
                 "an earlier step's network decodes the folds, and may have trained on them."

@@ -2,13 +2,18 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
-from adnn_torch.data.bitext import Text
+import numpy as np
+
+from adnn_torch.data.bitext import Sentence, Text
 from adnn_torch.errors import InputError
 from adnn_torch.lm.model import LanguageModel
 from adnn_torch.storage import file_digest
-from adnn_torch.training.stages.base import Stage, Stored, Work
+from adnn_torch.training.stages.base import Stage, Stored, Work, Workshop
+
+_LEAST_OVERLAP = 0.01  # of a fold's words: less is not worth estimating a large model again
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,3 +38,29 @@ class ConvertedLm(Stage):
         LanguageModel.convert(self.file.path, work.output)
         if file_digest(self.file.path) != self.file.digest:
             raise InputError(f"{self.file.path} changed while it was being read; run again.")
+
+
+@dataclass(frozen=True, eq=False)
+class FurtherLm:
+    """The folder of the model whose feature is `name`, and any `text` it was estimated from."""
+
+    name: str
+    files: Stored
+    text: Text | None = None
+    order: int = 0
+
+    def without(self, fold: Text, label: str, workshop: Workshop) -> FurtherLm:
+        """The model that has not seen `fold`, as monolingual text often includes the bitext's."""
+        if self.text is None or share_held(self.text, fold.words()) < _LEAST_OVERLAP:
+            return self
+        rest = self.text.take(np.flatnonzero(~fold.has_each_of(self.text)))
+        stage = EstimatedLm(rest, self.order, keep_arpa=False)
+        return replace(
+            self, files=workshop.result(f"{self.name} without {label}", stage), text=rest
+        )
+
+
+def share_held(text: Text, sentences: Sequence[Sentence]) -> float:
+    """The share of the words of `sentences` that are in a sentence which `text` has too."""
+    lengths = np.array([len(words) for words in sentences])
+    return lengths[text.contains(sentences)].sum() / lengths.sum() if sentences else 0.0

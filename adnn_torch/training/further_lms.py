@@ -1,0 +1,88 @@
+"""A run's language models beyond the first: those of `lm.text`, and then of `lm.further`."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+import numpy as np
+
+from adnn_torch.data import checks
+from adnn_torch.data.bitext import HeldOut, Text
+from adnn_torch.data.readers.formats import read_file
+from adnn_torch.data.readers.labels import TARGET
+from adnn_torch.data.readers.request import Request
+from adnn_torch.data.text import normalise, open_bytes
+from adnn_torch.data.tokenizer import Tokenizer
+from adnn_torch.errors import InputError
+from adnn_torch.features.dense import LM, of_lm
+from adnn_torch.lm.checks import warn_of_gaps
+from adnn_torch.lm.model import BINARY_NAME, LanguageModel
+from adnn_torch.progress import log
+from adnn_torch.storage import file_digest
+from adnn_torch.training.config import TrainConfig
+from adnn_torch.training.split_paths import paths_of
+from adnn_torch.training.stages.base import Stored, Workshop
+from adnn_torch.training.stages.language_model import (
+    ConvertedLm,
+    EstimatedLm,
+    FurtherLm,
+    share_held,
+)
+
+LmInput = tuple[Path, Text | Stored]  # a file, with its sentences or as a model
+
+_SAMPLE = 1000  # sentences by which a text is judged
+_LEAST_LEAK = 0.05  # of a split's words; short sentences recur in any text
+
+
+def read_lm_inputs(
+    config: TrainConfig, tokenizer: Tokenizer, held_out: Mapping[str, HeldOut]
+) -> list[LmInput]:
+    """Each further model's file, checked. `tokenizer` is the target side's."""
+    request = Request((config.data.src, config.data.tgt), (TARGET,), references=False)
+    inputs: list[LmInput] = []
+    for path in paths_of(config.lm.text):
+        text = Text.of(_sentences(path, request, tokenizer))
+        _check(text, path, held_out)
+        inputs.append((path, text))
+    for path in paths_of(config.lm.further):
+        with open_bytes(path):
+            inputs.append((path, Stored(path, file_digest(path))))
+    return inputs
+
+
+def further_lm(
+    number: int, given: LmInput, order: int, target: Text, workshop: Workshop
+) -> FurtherLm:
+    """The run's language model of this `number`, from 0. `target` is the bitext's side."""
+    (path, content), name = given, of_lm(LM, number)
+    if isinstance(content, Text):
+        lm = FurtherLm(name, workshop.result(name, EstimatedLm(content, order)), content, order)
+    else:
+        lm = FurtherLm(name, workshop.result(name, ConvertedLm(content)))
+    warn_of_gaps(LanguageModel(lm.files.path / BINARY_NAME), target, str(path))
+    return lm
+
+
+def _sentences(path: Path, request: Request, tokenizer: Tokenizer) -> Iterator[list[str]]:
+    for line, (text, *_) in read_file(path, request):
+        if text.strip() == "\\data\\":
+            raise InputError(f"{path}:{line}: this is an ARPA file; give it as lm.further.")
+        if words := tokenizer.tokenize(normalise(text)):
+            yield words
+
+
+def _check(text: Text, path: Path, held_out: Mapping[str, HeldOut]) -> None:
+    if not len(text.sentences):
+        raise InputError(f"{path}: there are no sentences in it; check the path.")
+    log.info(f"{path}: {len(text.sentences)} sentences for a further language model")
+    sample = text.take(np.arange(min(len(text.sentences), _SAMPLE)))
+    checks.warn_of_unsegmented(sample.words(), str(path))
+    for split, sentences in held_out.items():
+        references = [words for row in sentences.references for words in row if words]
+        if (share := share_held(text, references)) >= _LEAST_LEAK:
+            log.warning(
+                f"{path}: it holds {share:.0%} of the {split} split's references, which will "
+                "score too well and mislead tuning; remove them from it."
+            )
