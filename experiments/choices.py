@@ -29,6 +29,8 @@ _SELECTION: Settings = {
 CHOICES: dict[str, dict[str, Settings]] = {
     "spans": {f"span {span}": _HIERO | {"grammar.max_span": span} for span in (10, 20, 32)},
     "tuners": {name.upper(): _HIERO | {"tuner": name} for name in ("mert", "mira", "pro")},
+    # The command line gives `lm.text`, as only it knows where the corpus is.
+    "monolingual": {"hiero": _HIERO | {"lm.text": None}, "hiero with lm.text": _HIERO},
     "optimizers": {
         "hiero": _HIERO,
         "conjugate gradient": _JOINT | {"optimizer": "pcg"} | _LARGE_BATCHES,
@@ -52,7 +54,8 @@ def main() -> None:
 
     rows: dict[str, list[dict[str, float]]] = {name: [] for name in CHOICES[arguments.choice]}
     # Paths say where the data is, and are no part of the method.
-    settings = [s for s in arguments.settings if not s.partition("=")[0].endswith(("dir", "file"))]
+    paths = "dir", "file", "lm.text"
+    settings = [s for s in arguments.settings if not s.partition("=")[0].endswith(paths)]
     for seed in range(1, arguments.runs + 1):
         for name, row in CHOICES[arguments.choice].items():
             run, step = finished(row | {"seed": seed, "data.test.lines": 0}, arguments)
