@@ -175,12 +175,23 @@ def test_every_kind_of_model_gives_terms_that_it_has_never_seen(kind, corpus):
             assert hypothesis.text.count("Xyzzy-Ω (plc)") == sum(w in known for w in line.split())
     copy = pickle.loads(pickle.dumps(system))
     assert copy.translate(long_term) == long_translation
+    assert "Zo" in system.show([long_term])._repr_html_()
+    system.glossary = {"qa " * 25: "Whole"}
+    assert system.translate("qa " * 25) == "Whole"
 
 
 FILES = {
     "terms.tsv": "café\tcoffee shop\n\nBank\tbank\nBank\tshore\nBank\tbank\n",
     "terms.txt": "café ||| coffee shop\nBank ||| bank\nBank ||| shore\n",
     "terms.csv": "Note;English;German\nx;coffee shop;café\n;bank;Bank\n;shore;Bank\n",
+    "terms.tbx": """<martif><text><body><termEntry>
+<langSet xml:lang="en-GB"><tig><term>coffee shop</term></tig></langSet>
+<langSet xml:lang="de"><ntig><termGrp><term>café</term></termGrp></ntig></langSet></termEntry>
+<termEntry><langSet xml:lang="de"><tig><term>allein</term></tig></langSet></termEntry>
+<termEntry><langSet xml:lang="de"><tig><term>Bank</term></tig></langSet><langSet xml:lang="en">
+<tig><term>bank</term></tig><tig><term>shore</term></tig><tig><term>bench</term>
+<termNote type="administrativeStatus">deprecatedTerm-admn-sts</termNote></tig>
+</langSet></termEntry></body></text></martif>""",
     "header.tsv": "Term\tTranslation\ncafé\tcoffee shop\nBank\tbank\nBank\tshore\n",
 }
 

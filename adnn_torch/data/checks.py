@@ -16,7 +16,8 @@ _UNSEGMENTED = re.compile(r"[\u3040-\u30ff\u4e00-\u9fff].{11,}")
 # What only a file's structure has, and what a sentence with inline tags may have too.
 _STRUCTURE = re.compile(
     r"""\s*(<(\?xml|!doctype|(seg|doc|tuv?|trans-unit|(src|ref|tst)set|talkid|html)[ >])"""
-    r"""|msg(id|str) "|\d\d:\d\d:\d\d[,.]\d+ --> )""",
+    r"""|msg(id|str) "|\d\d:\d\d:\d\d[,.]\d+ --> """
+    r"""|.*<\w+ translation=)""",  # Moses's XML, which only other toolkits' models read
     re.IGNORECASE,
 )
 _WRAPPED = re.compile(r"""\s*(<[a-zA-Z/].*>.*</\w+>|[\[{]\s*["'{].*[\]}],?)\s*""")

@@ -1,17 +1,21 @@
-"""From a split's files to a training bitext or a held-out set."""
+"""From a split's files to a training bitext or a held-out set, and monolingual text."""
 
 from __future__ import annotations
 
 from array import array
+from pathlib import Path
 
 import numpy as np
 
 from adnn_torch._core import MAX_SENTENCE_LENGTH
-from adnn_torch.data.bitext import Bitext, HeldOut, TextBuilder
+from adnn_torch.data.bitext import Bitext, HeldOut, Text, TextBuilder
 from adnn_torch.data.pair_checks import checked_rows
+from adnn_torch.data.readers.formats import read_file
+from adnn_torch.data.readers.labels import TARGET
+from adnn_torch.data.readers.request import Request
 from adnn_torch.data.split_files import SplitFiles
 from adnn_torch.data.text import normalise, split
-from adnn_torch.data.tokenizer import Tokenizers
+from adnn_torch.data.tokenizer import Tokenizer, Tokenizers
 from adnn_torch.errors import InputError
 from adnn_torch.progress import log
 
@@ -67,6 +71,19 @@ def read_held_out(files: SplitFiles, tokenizers: Tokenizers, limit: int | None =
     lines = [row + [""] * (width - len(row)) for row in lines]
     references = [[tokenizers.target.tokenize(normalise(line)) for line in row] for row in lines]
     return HeldOut(sources, references, lines, tokenizers.target.changes_text)
+
+
+def read_monolingual(path: Path, languages: tuple[str, str], tokenizer: Tokenizer) -> Text:
+    """A file's sentences in the second of `languages`, in the words that `tokenizer` gives."""
+    builder = TextBuilder()
+    for line, (text, *_) in read_file(path, Request(languages, (TARGET,), references=False)):
+        if text.strip() == "\\data\\":
+            raise InputError(f"{path}:{line}: this is an ARPA file; give it as lm.further.")
+        if words := tokenizer.tokenize(normalise(text)):
+            builder.add(words)
+    if not len((found := builder.finish()).sentences):
+        raise InputError(f"{path}: there are no sentences in it; check the path.")
+    return found
 
 
 def too_long(words: int) -> str:

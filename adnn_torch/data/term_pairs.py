@@ -8,7 +8,8 @@ from os import PathLike
 from pathlib import Path
 from typing import NamedTuple, TypeAlias
 
-from adnn_torch.data.readers.formats import read_file
+from adnn_torch.data.readers import tbx
+from adnn_torch.data.readers.formats import extension_of, read_file
 from adnn_torch.data.readers.request import Request
 from adnn_torch.data.text import normalise
 from adnn_torch.errors import InputError
@@ -53,8 +54,8 @@ def term_pairs(entries: Entries, languages: tuple[str, str]) -> Iterator[TermPai
 
 
 def _of_file(path: Path, languages: tuple[str, str]) -> Iterator[TermPair]:
-    is_empty = True
-    for line, (term, translation) in read_file(path, _TwoColumns(languages, references=False)):
+    is_empty, read = True, tbx.read if extension_of(path) == "tbx" else read_file
+    for line, (term, translation) in read(path, _TwoColumns(languages, references=False)):
         if term.strip() or translation.strip():
             is_empty = False
             yield TermPair(term, translation, f"{path}:{line}")

@@ -2,19 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
 
 from adnn_torch.data import checks
 from adnn_torch.data.bitext import HeldOut, Text
-from adnn_torch.data.readers.formats import read_file
-from adnn_torch.data.readers.labels import TARGET
-from adnn_torch.data.readers.request import Request
-from adnn_torch.data.text import normalise, open_bytes
+from adnn_torch.data.corpus import read_monolingual
+from adnn_torch.data.text import open_bytes
 from adnn_torch.data.tokenizer import Tokenizer
-from adnn_torch.errors import InputError
 from adnn_torch.features.dense import LM, of_lm
 from adnn_torch.lm.checks import warn_of_gaps
 from adnn_torch.lm.model import BINARY_NAME, LanguageModel
@@ -40,10 +37,9 @@ def read_lm_inputs(
     config: TrainConfig, tokenizer: Tokenizer, held_out: Mapping[str, HeldOut]
 ) -> list[LmInput]:
     """Each further model's file, checked. `tokenizer` is the target side's."""
-    request = Request((config.data.src, config.data.tgt), (TARGET,), references=False)
     inputs: list[LmInput] = []
     for path in paths_of(config.lm.text):
-        text = Text.of(_sentences(path, request, tokenizer))
+        text = read_monolingual(path, (config.data.src, config.data.tgt), tokenizer)
         _check(text, path, held_out)
         inputs.append((path, text))
     for path in paths_of(config.lm.further):
@@ -65,17 +61,7 @@ def further_lm(
     return lm
 
 
-def _sentences(path: Path, request: Request, tokenizer: Tokenizer) -> Iterator[list[str]]:
-    for line, (text, *_) in read_file(path, request):
-        if text.strip() == "\\data\\":
-            raise InputError(f"{path}:{line}: this is an ARPA file; give it as lm.further.")
-        if words := tokenizer.tokenize(normalise(text)):
-            yield words
-
-
 def _check(text: Text, path: Path, held_out: Mapping[str, HeldOut]) -> None:
-    if not len(text.sentences):
-        raise InputError(f"{path}: there are no sentences in it; check the path.")
     log.info(f"{path}: {len(text.sentences)} sentences for a further language model")
     sample = text.take(np.arange(min(len(text.sentences), _SAMPLE)))
     checks.warn_of_unsegmented(sample.words(), str(path))
