@@ -12,12 +12,13 @@ import kenlm
 import numpy as np
 import pytest
 from helpers import lines_of, parse_kbest, write
-from test_search import all_derivations, translator_for
+from test_search import WEIGHTS, all_derivations, translator_for
 
 from adnn_torch import InputError, Pro, System, train
 from adnn_torch.data.bitext import HeldOut, Text
 from adnn_torch.data.tokenizer import Tokenizer
 from adnn_torch.decoding.forced import force
+from adnn_torch.decoding.model import AdditiveModel
 from adnn_torch.lm.model import BINARY_NAME, LanguageModel
 from adnn_torch.training.cache import Cache
 from adnn_torch.training.config import LmConfig, TrainConfig
@@ -73,6 +74,14 @@ def test_lists_forests_and_forcing_agree_with_exhaustive_search(three, sentence)
     for words in strings[0], strings[-1]:
         best = scores[strings.index(words)]
         assert force(translator, sentence, words).scores == pytest.approx([best], abs=1e-3)
+
+
+def test_two_halves_of_a_model_are_the_whole(tmp_path):
+    whole, _ = translator_for(1, tmp_path)
+    model = AdditiveModel(WEIGHTS | {"lm": 0.3, "lm_2": 0.4})
+    halves = replace(whole, model=model, further_lms=[whole.lm])
+    expected, found = (t.search(t.table(["babab"]), 1000).scores for t in (whole, halves))
+    assert found == pytest.approx(expected, abs=1e-3)
 
 
 def test_the_model_gives_pruned_hypotheses_and_arcs_their_scores(three):

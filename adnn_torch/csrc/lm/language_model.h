@@ -22,10 +22,11 @@ using LmWord = lm::WordIndex;
 constexpr int kMaxLmOrder = KENLM_MAX_ORDER;
 constexpr LmWord kUnknownLmWord = 0;
 
-// Fragments with equal signatures score alike in every context, and can be recombined.
-inline uint64_t signature(const LmState& state) {
+// Fragments with equal signatures score alike in every context, and can be recombined. With
+// several models, `earlier` is the signature of the states of those before this one.
+inline uint64_t signature(const LmState& state, uint64_t earlier) {
   const auto& [left, right] = state;
-  uint64_t hash = mix(kHashSeed, left.length << 16 | left.full << 8 | right.length);
+  uint64_t hash = mix(earlier, left.length << 16 | left.full << 8 | right.length);
   if (left.length) hash = mix(hash, left.pointers[left.length - 1]);
   for (int i = 0; i < right.length; ++i) hash = mix(hash, right.words[i]);
   return hash;

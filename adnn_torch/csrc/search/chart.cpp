@@ -104,7 +104,7 @@ float Chart::expand(int32_t cell, const Corner& corner) {
   const size_t lms = kLms == kAnyNumber ? lm_count() : kLms;
   float score = option.score + hypotheses_[children[0]].score + hypotheses_[children[1]].score;
   float prospect = 0;
-  uint64_t key = 0;
+  uint64_t key = kHashSeed;
   for (size_t m = 0; m < lms; ++m) {
     const LmState* fragments[5];
     for (int i = 0; i < option.fragment_count; ++i) {
@@ -117,7 +117,7 @@ float Chart::expand(int32_t cell, const Corner& corner) {
     corrections_.push_back(correction);
     score += lm.weight * correction;
     prospect += kOpenWordNats * std::abs(lm.weight) * joined_[m].left.length;
-    key = m ? mix(key, signature(joined_[m])) : signature(joined_[m]);
+    key = signature(joined_[m], key);
   }
   const Arc arc{score, edge.site, option_id, {children[0], children[1]}, kNone};
   recombine(cell, arc, cell == parse_.goal() ? 0 : key, prospect);

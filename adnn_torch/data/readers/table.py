@@ -109,7 +109,7 @@ def _by_position(rows: Sequence[list[str]], width: int, where: str, request: Req
     words = [[set(_WORD.findall(normalise(cell).lower())) for cell in row] for row in rows]
     doubt = None
     if width > 2 and not request.references:
-        doubt = f"{width} columns, of which training needs two"
+        doubt = f"{width} columns, of which only two can be used"
     elif mean(not row[0] for row in words) > 0.5:
         doubt = "column 1 does not hold sentences"
         if width == 2 and request.sides == BOTH:  # numbers may be what is translated
