@@ -6,6 +6,7 @@ from typing import Any
 from numpy import ndarray
 
 MAX_SENTENCE_LENGTH: int
+MAX_LATTICE_ARCS: int
 MAX_SOURCE_SYMBOLS: int
 MAX_EXTRACTION_SPAN: int
 MAX_LM_ORDER: int
@@ -35,11 +36,14 @@ class CorpusIndex:
         max_targets: int,
         threads: int,
         progress: Callable[[float], None] | None,
+        arcs: ndarray | None = None,
     ) -> dict[str, ndarray]: ...
 
 class PatternTrie:
     def __init__(self, patterns: ndarray, /) -> None: ...
-    def match(self, words: ndarray, offsets: ndarray, max_span: int, /) -> dict[str, ndarray]: ...
+    def match(
+        self, words: ndarray, offsets: ndarray, max_span: int, arcs: ndarray | None = None
+    ) -> dict[str, ndarray]: ...
 
 class LanguageModel:
     @staticmethod
@@ -67,6 +71,7 @@ class RuleTable:
         site_patterns: ndarray,
         site_offsets: ndarray,
         site_positions: ndarray,
+        arcs: ndarray | None = None,
     ) -> None: ...
     def search(
         self,

@@ -38,6 +38,15 @@ def reporting_memory(
         raise
 
 
+@contextmanager
+def located(place: str) -> Iterator[None]:
+    """Put `place`, such as file:line, before the message of an `InputError`."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{place}: {error}") from None
+
+
 def require_range(name: str, value: float, low: float, high: float | None = None) -> None:
     """Refuse a setting outside [low, high]."""
     if not isinstance(value, Real):

@@ -34,11 +34,12 @@ from adnn_torch.decoding.translator import Translator
 from adnn_torch.display.forest import Forest
 from adnn_torch.display.hypothesis import Hypothesis, hypotheses_of, rule_scores
 from adnn_torch.display.pages import Page, derivations_page, differences_page
-from adnn_torch.errors import InputError, require_choice, require_count
+from adnn_torch.errors import InputError, located, require_choice, require_count
 from adnn_torch.evaluation.bleu import Quality, quality
 from adnn_torch.evaluation.oracle import oracle
 from adnn_torch.features.batch import RuleBatch
 from adnn_torch.features.dense import is_of_rules
+from adnn_torch.formats.input_format import source_reader
 from adnn_torch.formats.loading import load_foreign
 from adnn_torch.grammar.glossary import Glossary
 from adnn_torch.model.folder import load_model, save_model
@@ -193,22 +194,31 @@ class System:
         return self._translator.tokenizers.target.detokenize(checked_sentences(words, "word"))
 
     @overload
-    def translate(self, text: str, *, paragraphs: bool = False) -> str: ...  # type: ignore[overload-overlap]
+    def translate(
+        self, text: str, *, paragraphs: bool = False, input_format: str = "text"
+    ) -> str: ...  # type: ignore[overload-overlap]
     @overload
-    def translate(self, text: Iterable[str], *, paragraphs: bool = False) -> list[str]: ...
-    def translate(self, text: str | Iterable[str], *, paragraphs: bool = False) -> str | list[str]:
+    def translate(
+        self, text: Iterable[str], *, paragraphs: bool = False, input_format: str = "text"
+    ) -> list[str]: ...
+    def translate(
+        self, text: str | Iterable[str], *, paragraphs: bool = False, input_format: str = "text"
+    ) -> str | list[str]:
         """The translation of a sentence, or a list with those of many, which is far faster.
 
         With `paragraphs`, each string is translated sentence by sentence, and stays one string.
+        With `input_format="plf"`, here and in the other methods, each string is a word lattice.
         """
         if isinstance(text, str | bytes) or not isinstance(text, Iterable):
-            return self.translate([checked_sentence(text)], paragraphs=paragraphs)[0]
+            lines = [checked_sentence(text)]
+            return self.translate(lines, paragraphs=paragraphs, input_format=input_format)[0]
         if paragraphs:
+            require_choice("with paragraphs, input_format", input_format, "text")
             source, target = self._translator.tokenizers
             divided = [source.split_sentences(line) for line in self._normalised(text)]
             translated = iter(self.translate(chain.from_iterable(divided)))
             return [target.join_sentences(islice(translated, len(line))) for line in divided]
-        translator, sentences, lines = self._translator, self._tokenized(text), []
+        translator, sentences, lines = self._translator, self._tokenized(text, input_format), []
         for start in range(0, len(sentences), _SENTENCES_PER_BATCH):
             kbest = translator.decode(
                 translator.table(sentences[start : start + _SENTENCES_PER_BATCH])
@@ -216,13 +226,15 @@ class System:
             lines += [translator.tokenizers.target.detokenize(words) for words in kbest.best()]
         return lines
 
-    def kbest(self, sentence: str, k: int = 10, *, distinct: bool = True) -> list[Hypothesis]:
+    def kbest(
+        self, sentence: str, k: int = 10, *, distinct: bool = True, input_format: str = "text"
+    ) -> list[Hypothesis]:
         """The k best translations, best first. Unless `distinct`, several may have one text.
 
         After a second pass, `score` is that pass's, and `features` has each rescorer's values too.
         """
         require_count("k", k, 1, MAX_K)
-        table = self._translator.table(self._tokenized([sentence]))
+        table = self._translator.table(self._tokenized([sentence], input_format))
         kbest = self._translator.decode(table, k, distinct, confidence=True)
         hypotheses = hypotheses_of(kbest, self._translator)
         if reranker := self._translator.reranker:
@@ -234,9 +246,9 @@ class System:
                     hypothesis.features.update({f"{name}/{i}": value for i, value in values})
         return hypotheses
 
-    def forest(self, sentence: str) -> Forest:
+    def forest(self, sentence: str, *, input_format: str = "text") -> Forest:
         """All the derivations that the search finds, before any second pass."""
-        table = self._translator.table(self._tokenized([sentence]))
+        table = self._translator.table(self._tokenized([sentence], input_format))
         return Forest(self._translator.forests(table), self._translator)
 
     def force(self, sentence: str, translation: str) -> Hypothesis | None:
@@ -248,9 +260,9 @@ class System:
             return None
         return hypotheses_of(self._translator.with_confidence(found), self._translator)[0]
 
-    def rules(self, sentence: str) -> list[Candidate]:
+    def rules(self, sentence: str, *, input_format: str = "text") -> list[Candidate]:
         """Every rule that applies to the sentence, at every place."""
-        table = self._translator.table(self._tokenized([sentence]))
+        table = self._translator.table(self._tokenized([sentence], input_format))
         batch = RuleBatch(table, *table.candidates(0, 1), self.model.device)
         names = [name for name in self.model.dense_names if is_of_rules(name)]
         values, scores = batch.dense(*names).tolist(), rule_scores(self.model, batch)
@@ -267,25 +279,41 @@ class System:
             for row, (rule, site) in enumerate(zip(batch.ids, batch.sites, strict=True))
         ]
 
-    def pool(self, sources: Sequence[str], references: References, k: int = 100) -> KBestPool:
+    def pool(
+        self,
+        sources: Sequence[str],
+        references: References,
+        k: int = 100,
+        *,
+        input_format: str = "text",
+    ) -> KBestPool:
         """The first pass's k best for each source. A reference is a string, or a list of them."""
         require_count("k", k, 1, MAX_K)
-        pool = self._tuning_set(sources, references).pool(self._translator, k)
+        pool = self._tuning_set(sources, references, input_format).pool(self._translator, k)
         derivations = pool.derivations(np.arange(len(pool)), self.model.device)
         sentence_ids = np.repeat(np.arange(pool.sentences), np.diff(pool.offsets))
         return KBestPool(
             derivations, *map(derivations.uses.tensor, (sentence_ids, pool.gains, pool.statistics))
         )
 
-    def bleu(self, sources: Sequence[str], references: References) -> Quality:
+    def bleu(
+        self, sources: Sequence[str], references: References, *, input_format: str = "text"
+    ) -> Quality:
         """BLEU and length ratio, as tuning counts them."""
-        held_out = self._tuning_set(sources, references)
+        held_out = self._tuning_set(sources, references, input_format)
         return quality(held_out.statistics(self._translator.decode(held_out.table)))
 
-    def oracle_bleu(self, sources: Sequence[str], references: References, k: int = 100) -> Quality:
+    def oracle_bleu(
+        self,
+        sources: Sequence[str],
+        references: References,
+        k: int = 100,
+        *,
+        input_format: str = "text",
+    ) -> Quality:
         """The same for the best choice from each sentence's k best."""
         require_count("k", k, 1, MAX_K)
-        pool = self._tuning_set(sources, references).pool(self._translator, k)
+        pool = self._tuning_set(sources, references, input_format).pool(self._translator, k)
         return oracle(pool.statistics, pool.offsets)
 
     def tune(
@@ -297,6 +325,7 @@ class System:
         dev: tuple[Sequence[str], References] | None = None,
         k: int = 100,
         seed: int = 1,
+        input_format: str = "text",
     ) -> list[dict[str, Quality]]:
         """Tune in place, on k-best lists. Returns each iteration's BLEU, for "tune" and "dev".
 
@@ -313,7 +342,8 @@ class System:
         if dev is not None and not (isinstance(dev, tuple | list) and len(dev) == 2):
             raise InputError("dev must be a pair: a list of sentences, and their references.")
         tuner = tuner or self._default_tuner()
-        fitted, judging = self._held_out(sources, references), dev and self._held_out(*dev)
+        fitted = self._held_out(sources, references, input_format)
+        judging = dev and self._held_out(*dev, input_format)
         if not judging and tuner.select == "best":
             fitted, judging = divided(fitted)
         sets = self._with_rules(fitted), self._with_rules(judging) if judging else None
@@ -328,9 +358,9 @@ class System:
         self._untuned.clear()
         return history
 
-    def show(self, sentences: Sequence[str]) -> Page:
+    def show(self, sentences: Sequence[str], *, input_format: str = "text") -> Page:
         """A page with a picture of each sentence's best derivation."""
-        return derivations_page(self._translator, self._normalised(sentences))
+        return derivations_page(self._translator, self._normalised(sentences), input_format)
 
     def differences(self, other: System, sentences: Sequence[str], most: int = 10) -> Page:
         """A page of the `most` sentences on which two systems differ most, and what decided."""
@@ -346,13 +376,13 @@ class System:
     def _normalised(self, lines: Iterable[str]) -> list[str]:
         return list(map(normalise, checked_sentences(lines)))
 
-    def _tokenized(self, lines: Iterable[str]) -> list[list[str]]:
-        sentences = [
-            self._translator.tokenizers.source.tokenize(line) for line in self._normalised(lines)
-        ]
-        for number, words in enumerate(sentences, 1):
-            if len(words) > MAX_SENTENCE_LENGTH:
-                raise InputError(f"sentence {number}: {too_long(len(words))}")
+    def _tokenized(self, lines: Iterable[str], input_format: str = "text") -> list[list[str]]:
+        read, sentences = source_reader(self._translator, input_format), []
+        for number, line in enumerate(self._normalised(lines), 1):
+            with located(f"sentence {number}"):
+                sentences.append(read(line))
+                if len(sentences[-1]) > MAX_SENTENCE_LENGTH:
+                    raise InputError(too_long(len(sentences[-1])))
         return sentences
 
     def _weights_of(self, name: str) -> Tensor:
@@ -365,14 +395,19 @@ class System:
         new = (feature for name, feature, _ in self.model.blocks() if name in self._untuned)
         return Pro() if all(feature.is_frozen for feature in new) else Trainer()
 
-    def _tuning_set(self, sources: Sequence[str], references: References) -> TuningSet:
-        return self._with_rules(self._held_out(sources, references))
+    def _tuning_set(
+        self, sources: Sequence[str], references: References, input_format: str
+    ) -> TuningSet:
+        return self._with_rules(self._held_out(sources, references, input_format))
 
     def _with_rules(self, sentences: HeldOut) -> TuningSet:
         return TuningSet(sentences, self._translator.table(sentences.sources))
 
-    def _held_out(self, sources: Sequence[str], references: References) -> HeldOut:
-        sentences, tokenize = self._tokenized(sources), self._translator.tokenizers.target.tokenize
+    def _held_out(
+        self, sources: Sequence[str], references: References, input_format: str
+    ) -> HeldOut:
+        sentences = self._tokenized(sources, input_format)
+        tokenize = self._translator.tokenizers.target.tokenize
         rows = checked_references(references, len(sentences))
         warn_of_split_references(rows, tokenize)
         warn_of_unknown(self._translator.grammar.source_vocabulary, sentences, "the sources")

@@ -1,5 +1,6 @@
 import dataclasses
 import functools
+import gzip
 import http.server
 import io
 import tarfile
@@ -110,10 +111,12 @@ def serve_archive(folder, files):
 
 def serve_callhome(folder):
     parts = "callhome_train callhome_devtest callhome_evltest fisher_dev fisher_dev2 fisher_test"
-    for kind in "oracle", "ldc":
+    for kind in "oracle", "ldc", "plf", "asr":
         (folder / "corpus" / kind).mkdir(parents=True)
     for part in parts.split():
         write(folder / f"corpus/oracle/{part}.es", [f"Sí {part}"])
+        write(folder / f"corpus/plf/{part}.es", [f"((('si', -1, 1), ('{part}', 0, 1)),)"])
+        write(folder / f"corpus/asr/{part}.es", [part])
         for ending in "en", "en.0", "en.1", "en.2", "en.3":
             write(folder / f"corpus/ldc/{part}.{ending}", [f"Yes, it´s {ending[-1]}!"])
 
@@ -135,6 +138,35 @@ def test_callhomes_pinned_hashes_are_those_of_the_published_corpus(shared):
     pinned = checked(compose(["data=callhome"])).data.download.built
     for split in "tune", "dev", "test":
         assert recipes.split_digest(shared / "corpora" / "callhome-es-en", split) == pinned[split]
+
+
+def test_callhome_lattices_are_downloaded_unless_they_are_at_hand(mirror, tmp_path, monkeypatch):
+    def dev_lattice():
+        url = f"data.download.url='http://127.0.0.1:{mirror[1].server_port}'"
+        config = checked(compose(["data=callhome_lattices", url]))
+        config.data.download.built = {}
+        return read_inputs(config, Cache(tmp_path / "cache")).held_out["dev"].sources[0].lattice
+
+    serve_callhome(mirror[0])
+    assert build_from(mirror, tmp_path, "callhome_lattices")["dev.1best.es"] == ["fisher_dev2"]
+    monkeypatch.setenv("ADNN_DATA", str(tmp_path))
+    (tmp_path / "built").rename(tmp_path / "callhome-es-en")
+    assert dev_lattice().words == ["si", "fisher_dev2"]
+    (tmp_path / "callhome-lattices").mkdir()
+    for split in "tune", "dev", "test":
+        write(tmp_path / "callhome-lattices" / f"{split}.plf", ["((('mine', 0, 1),),)"])
+    assert dev_lattice().words == ["mine"]
+
+
+def test_the_lattices_pinned_hashes_are_those_of_the_published_corpus(shared, tmp_path):
+    pinned = checked(compose(["data=callhome_lattices"])).data.download.built
+    for split in "tune", "dev", "test":
+        for path in shared.glob(f"corpora/callhome-*/{split}.*"):
+            content = (
+                gzip.decompress(path.read_bytes()) if path.suffix == ".gz" else path.read_bytes()
+            )
+            (tmp_path / path.name.removesuffix(".gz")).write_bytes(content)
+        assert recipes.split_digest(tmp_path, split) == pinned[split]
 
 
 def test_kyoto_takes_the_checked_translation_and_splits_by_article(mirror, tmp_path):

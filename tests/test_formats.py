@@ -191,7 +191,7 @@ def test_lists_can_carry_alignments_and_trees(decode):
             "lowercase = true",
             "weights:3: lowercase = true is not supported",
         ),
-        ("joshua", "= OOVPenalty", "= SourcePath", "weights:2: .*SourcePath"),
+        ("joshua", "= OOVPenalty", "= RuleShape", "weights:2: .*RuleShape"),
         ("moses", "PhrasePenalty\n", "Distortion\n", "weights:4: the feature Distortion"),
         ("moses", "[weight]", "[lmodel-file]\n[weight]", r"\[lmodel-file\] is not supported"),
         ("moses", "name=LM0", "name=LM0 factor=1", "factor=1"),

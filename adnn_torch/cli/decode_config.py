@@ -8,6 +8,7 @@ from typing import cast
 from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
+from adnn_torch.data.lattices.reading import INPUT_FORMATS
 from adnn_torch.decoding.search import MAX_K, MAX_POP_LIMIT
 from adnn_torch.errors import InputError, require_choice, require_range
 
@@ -19,12 +20,14 @@ _NOT_FOR_EXPORT = (
     "distinct",
     "alignments",
     "trees",
+    "paths",
     "confidence",
     "html",
     "versus",
     "batch_words",
     "cluster",
 )
+_NOT_FOR_LATTICES = "export", "glossary", "paragraphs", "versus"
 
 
 @dataclass
@@ -39,6 +42,7 @@ class DecodeConfig:
     config: str | None = None
     max_span: int | None = None
     input: str | None = None
+    input_format: str = "text"
     output: str | None = None
     glossary: str | None = None
     paragraphs: bool = False
@@ -47,6 +51,7 @@ class DecodeConfig:
     distinct: bool = False
     alignments: bool = False
     trees: bool = False
+    paths: bool = False
     confidence: bool = False
     html: str | None = None
     versus: str | None = None
@@ -62,7 +67,8 @@ class DecodeConfig:
     @property
     def writes_lists(self) -> bool:
         """Whether the output is k-best lists, and not a translation per line."""
-        return any((self.nbest, self.nbest_format, self.alignments, self.trees, self.confidence))
+        further_fields = self.alignments, self.trees, self.paths, self.confidence
+        return any((self.nbest, self.nbest_format, *further_fields))
 
 
 def parse_arguments(arguments: list[str]) -> DecodeConfig:
@@ -104,6 +110,10 @@ def _check(config: DecodeConfig) -> None:
         raise InputError(
             "a k-best list is of one sentence; remove paragraphs=, or ask for no list."
         )
+    require_choice("input_format", config.input_format, *INPUT_FORMATS)
+    for key in _NOT_FOR_LATTICES if config.input_format == "plf" else ():
+        if getattr(config, key):
+            raise InputError(f"{key}= takes text, and not lattices; remove it, or input_format=.")
     require_choice("nbest_format", config.nbest_format or "cdec", "cdec", "moses")
     require_choice("export_format", config.export_format, "cdec", "moses")
     require_range("nbest", 1 if config.nbest is None else config.nbest, 1, MAX_K)

@@ -9,19 +9,23 @@ import sys
 from bisect import insort
 from collections.abc import Iterator
 from contextlib import ExitStack
-from itertools import islice
+from itertools import chain, islice
 from typing import NamedTuple, cast
 
 from adnn_torch._core import MAX_SENTENCE_LENGTH
 from adnn_torch.cli.decode_config import DecodeConfig
 from adnn_torch.cli.decode_output import refuse_overwriting
 from adnn_torch.data import checks, corpus
+from adnn_torch.data.lattices.lattice import lattice_of
+from adnn_torch.data.lattices.limits import LatticeTooLarge
+from adnn_torch.data.lattices.plf import parse_plf
 from adnn_torch.data.readers.formats import READERS, extension_of, reader_of
 from adnn_torch.data.readers.labels import SOURCE
 from adnn_torch.data.readers.request import Request
 from adnn_torch.data.text import LINE_TOO_LONG, decompressed, normalise, open_bytes, read_blocks
 from adnn_torch.decoding.translator import Translator
-from adnn_torch.errors import InputError
+from adnn_torch.errors import InputError, located
+from adnn_torch.formats.input_format import source_reader
 from adnn_torch.formats.segments import Segment, SegmentReader
 from adnn_torch.progress import log
 from adnn_torch.storage import user_path
@@ -37,8 +41,11 @@ def check_input(config: DecodeConfig) -> None:
         if extension_of(path) in READERS:
             return  # it may declare its encoding, and its sentences depend on the model's languages
         with open_bytes(path) as stream:
-            for _ in read_blocks(stream, str(path), on_long_line=lambda _: None):
-                pass
+            blocks = read_blocks(stream, str(path), on_long_line=lambda _: None)
+            for number, line in enumerate(chain.from_iterable(blocks), 1):
+                if config.model and config.input_format == "plf":  # other models allow markup
+                    with located(f"{path}:{number}"):
+                        parse_plf(line)
     elif config.input and not path.exists():
         raise InputError(f"{path}: no such file; check the path.")
 
@@ -57,7 +64,7 @@ class Batch(NamedTuple):
 class Input:
     """The lines of `config.input`, or of standard input, in the words of `translator`.
 
-    A line that is too long becomes an empty sentence, and `refused` lists its number.
+    A line or a lattice that is too large becomes an empty sentence, and `refused` lists its number.
     """
 
     def __init__(self, config: DecodeConfig, translator: Translator) -> None:
@@ -66,6 +73,7 @@ class Input:
         self.refused: list[int] = []
         self.first_lines: list[str] = []  # kept for a page
         self._warned = False
+        self._read = source_reader(translator, config.input_format)
 
     def batches(self) -> Iterator[Batch]:
         """Batches of whatever lines have arrived, of at most about `config.batch_words`."""
@@ -79,11 +87,13 @@ class Input:
                 and (first := checks.first_markup(lines[:1000])) is not None
             ):
                 log.warning(f"{self.name}:{first + 1}: {checks.MARKUP}")
+            if block == 0 and not reads_markup and self.config.input_format == "text":
+                checks.warn_of_lattices(lines, self.name)
             for number, line in enumerate(lines, 1):
                 sentences = self._tokenize(line, batch.first_id + len(batch.sizes) + 1)
                 batch.sentences.extend(sentences)
                 batch.sizes.append(len(sentences))
-                words += sum(map(len, sentences)) + 1
+                words += sum(map(_size, sentences)) + 1
                 full = words >= self.config.batch_words or len(batch.sentences) >= most
                 if full or (number == len(lines) and not more_at_hand):
                     yield self._inspected(batch)
@@ -120,7 +130,10 @@ class Input:
         tokenizer = self.translator.tokenizers.source
         texts = tokenizer.split_sentences(line) if self.config.paragraphs else [line]
         try:
-            sentences = [tokenizer.tokenize(text) for text in texts]
+            sentences = list(map(self._read, texts))
+        except LatticeTooLarge as error:
+            self._refuse(number, str(error))
+            texts, sentences = [""], [[]]
         except InputError as error:
             raise InputError(f"{self.name}:{number}: {error}") from None
         if (longest := max(map(len, sentences))) > MAX_SENTENCE_LENGTH:
@@ -141,3 +154,8 @@ class Input:
             or checks.warn_of_unknown(vocabulary, batch.sentences, self.name)
         )
         return batch
+
+
+def _size(words: list[str]) -> int:
+    """What a line counts towards `batch_words`: for a lattice, its arcs."""
+    return len(lattice.words if (lattice := lattice_of(words)) else words)

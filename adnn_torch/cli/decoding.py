@@ -15,7 +15,7 @@ from adnn_torch.formats.export import export
 from adnn_torch.formats.kbest import kbest_lines
 from adnn_torch.formats.loading import load_foreign
 from adnn_torch.formats.report import Report
-from adnn_torch.formats.translator import decode_segments
+from adnn_torch.formats.translator import ForeignTranslator, decode_segments
 from adnn_torch.grammar.glossary import Glossary
 from adnn_torch.model.folder import load_model
 from adnn_torch.runtime import choose_device, choose_threads, using_threads
@@ -29,27 +29,27 @@ def run_decoding(config: DecodeConfig) -> None:
     """Translate or export the input. Over-long lines are an error once the others are written."""
     refuse_overwriting(config)
     check_input(config)
-    translator, report = _load(config, config.model)
+    translator = _load(config, config.model)
     source = Input(config, translator)
     with using_threads(translator.threads):
         if config.export:
             sentences = [words for batch in source.batches() for words in batch.sentences]
             export(translator, sentences, config.export_format, user_path(config.export))
         else:
-            _decode(config, translator, report, source)
+            _decode(config, translator, source)
     if source.refused:
+        no_other_remedy = config.paragraphs or config.input_format == "plf"
         raise InputError(
             f"{source.name}:{source.refused[0]}: {len(source.refused)} over-long lines, from this "
             "one on, were left empty, and all others translated; split them into sentences"
-            + ("." if config.paragraphs else ", or give paragraphs=true.")
+            + ("." if no_other_remedy else ", or give paragraphs=true.")
         )
 
 
-def _load(config: DecodeConfig, model: str | None) -> tuple[Translator, Report]:
+def _load(config: DecodeConfig, model: str | None) -> Translator:
     device = choose_device(config.device, config.cluster)
     if model:
         translator = load_model(user_path(model), device, config.allow)
-        report = Report.of(translator.model)
     else:
         assert config.grammar_format and config.weights
         named = config.grammar, config.lm, config.config
@@ -58,17 +58,21 @@ def _load(config: DecodeConfig, model: str | None) -> tuple[Translator, Report]:
             translator = load_foreign(
                 config.grammar_format, user_path(config.weights), grammar, lm, config.max_span, ini
             )
-        report = translator.report
         refuse_overwriting(config, translator.files)
     if config.glossary:
         translator.glossary = Glossary(user_path(config.glossary), translator.tokenizers)
     translator.pop_limit = config.pop_limit or translator.pop_limit
     translator.threads = choose_threads(config.threads)
-    return translator, report
+    return translator
 
 
-def _decode(config: DecodeConfig, translator: Translator, report: Report, source: Input) -> None:
-    rival = _load(config, config.versus)[0] if config.versus else None
+def _decode(config: DecodeConfig, translator: Translator, source: Input) -> None:
+    rival = _load(config, config.versus) if config.versus else None
+    report = (
+        translator.report
+        if isinstance(translator, ForeignTranslator)
+        else Report.of(translator.model)
+    )
     with (
         open_output(config.output) as file,
         Cluster(config.cluster, (config, translator, report)) as cluster,
@@ -82,9 +86,9 @@ def _decode(config: DecodeConfig, translator: Translator, report: Report, source
             user_path(config.html)
         )
     elif config.html:
-        derivations_page(translator, source.first_lines[:_LINES_ON_A_PAGE]).save(
-            user_path(config.html)
-        )
+        derivations_page(
+            translator, source.first_lines[:_LINES_ON_A_PAGE], config.input_format
+        ).save(user_path(config.html))
 
 
 def _translate(state: tuple[DecodeConfig, Translator, Report], batch: Batch) -> bytes:
@@ -102,7 +106,14 @@ def _translate(state: tuple[DecodeConfig, Translator, Report], batch: Batch) -> 
         dialect = config.nbest_format or ("moses" if config.grammar_format == "moses" else "cdec")
         lines = chain.from_iterable(
             kbest_lines(
-                kbest, translator.model, report, dialect, ids, config.alignments, config.trees
+                kbest,
+                translator.model,
+                report,
+                dialect,
+                ids,
+                config.alignments,
+                config.trees,
+                config.paths,
             )
             for ids, kbest in groups
             if kbest

@@ -14,7 +14,7 @@ examples:
   adnn-train --multirun data=tanaka seed=1,2,3 run_dir=runs/sweep
 
 groups:
-  data         demo, tanaka, kyoto, pydocs, callhome, files
+  data         demo, tanaka, kyoto, pydocs, callhome, callhome_lattices, files
   system       hiero, hiero_e, adnn_e, adnn_d (Liu et al.); dense, sparse, dense_ae, sparse_ae
                (Zhao et al., with autoencoder=n1 to n6); adnn_ae; best; custom
   tuner        auto, pro, mert, mira; post_tuner likewise
@@ -27,6 +27,7 @@ groups:
 
 common settings:
   run_dir, cache_dir, seed, threads, device (auto, cpu, cuda), pop_limit, nbest
+  input_format=plf: the sources of tune, dev and test are lattices, named SPLIT.plf
   alignment.file, embedding.source_vectors, embedding.target_vectors
   lm.order, lm.file; lm.text=[mono1.txt,mono2.txt.gz] and lm.further=[big.arpa] add language models
 
@@ -46,6 +47,7 @@ examples:
   adnn-decode model=runs/a/model glossary=terms.tsv
   adnn-decode model=runs/a/model nbest=100 distinct=true nbest_format=moses threads=2
   adnn-decode model=runs/a/model nbest=1 confidence=true
+  adnn-decode model=runs/a/model input=dev.plf input_format=plf
   adnn-decode model=runs/a/model input=in.txt html=trees.html
   adnn-decode model=runs/a/model input=in.txt html=differences.html versus=runs/b/model
   adnn-decode model=runs/a/model input=in.txt export=DIR export_format=moses
@@ -61,10 +63,12 @@ settings:
   grammar, lm, max_span override what that file says
   input, output         files or pipes; input may be compressed, and output is none of the inputs
   glossary              a file with a source term, a tab and a required translation on each line
+  input_format          text, or plf for a word lattice on each line
   paragraphs            translate each line sentence by sentence, and keep it one line
   nbest, nbest_format   write k-best lists, in the format of cdec or moses
   distinct              one derivation per string
   alignments, trees     add word alignments, or the derivation, to each line of a list
+  paths                 add the source words that were translated: the path through a lattice
   confidence            add a last field to each line of a list: a probability for each word
   html, versus          also draw derivations, or the differences from another model, on a page
   export, export_format instead of translating, write the model for this input for cdec or moses

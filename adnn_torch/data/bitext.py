@@ -9,6 +9,7 @@ from functools import cached_property
 
 import numpy as np
 
+from adnn_torch.data.lattices.lattice import lattice_of
 from adnn_torch.data.text import normalise
 from adnn_torch.data.vocabulary import FIRST_WORD, Vocabulary
 from adnn_torch.ragged import Ragged
@@ -150,4 +151,5 @@ class HeldOut:
     def digest(self) -> str:
         """A hash of the text, which does not depend on how its files were saved."""
         raw = [list(map(normalise, row)) for row in self.raw_references if self.processed]
-        return digest(self.sources, self.references, raw)
+        lattices = [lattice.digest for lattice in map(lattice_of, self.sources) if lattice]
+        return digest(self.sources, self.references, raw, *lattices)

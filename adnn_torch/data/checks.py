@@ -8,6 +8,7 @@ from collections.abc import Callable, Mapping, Sequence
 import numpy as np
 
 from adnn_torch.data.bitext import HeldOut, Sentence, Text
+from adnn_torch.data.lattices.plf import looks_like_plf
 from adnn_torch.data.text import normalise
 from adnn_torch.data.vocabulary import UNKNOWN, Vocabulary
 from adnn_torch.progress import log
@@ -38,6 +39,12 @@ def first_markup(lines: Sequence[str]) -> int | None:
     if 2 * len(wrapped) > len(lines):
         found += wrapped
     return min(found, default=None)
+
+
+def warn_of_lattices(lines: Sequence[str], name: str) -> None:
+    """Say so if the first `lines` of the file `name`, which are read as text, have a lattice."""
+    if any(map(looks_like_plf, lines[:1000])):
+        log.warning(f"{name}: this looks like PLF, but is read as text; give input_format=plf.")
 
 
 def seen_share(

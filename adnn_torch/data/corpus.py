@@ -9,6 +9,7 @@ import numpy as np
 
 from adnn_torch._core import MAX_SENTENCE_LENGTH
 from adnn_torch.data.bitext import Bitext, HeldOut, Text, TextBuilder
+from adnn_torch.data.lattices.reading import line_reader
 from adnn_torch.data.pair_checks import checked_rows
 from adnn_torch.data.readers.formats import read_file
 from adnn_torch.data.readers.labels import TARGET
@@ -16,7 +17,7 @@ from adnn_torch.data.readers.request import Request
 from adnn_torch.data.split_files import SplitFiles
 from adnn_torch.data.text import normalise, split
 from adnn_torch.data.tokenizer import Tokenizer, Tokenizers
-from adnn_torch.errors import InputError
+from adnn_torch.errors import InputError, located
 from adnn_torch.progress import log
 
 
@@ -57,11 +58,14 @@ def read_bitext(
     return Bitext(source.finish(), target.finish(), np.array(kept), line_count)
 
 
-def read_held_out(files: SplitFiles, tokenizers: Tokenizers, limit: int | None = None) -> HeldOut:
+def read_held_out(
+    files: SplitFiles, tokenizers: Tokenizers, limit: int | None = None, input_format: str = "text"
+) -> HeldOut:
     """The first `limit` rows of `files`, or all, in the words that `tokenizers` give."""
-    sources, lines = [], []
+    sources, lines, read = [], [], line_reader(tokenizers.source, input_format)
     for number, (source, *translations) in enumerate(checked_rows(files, limit)):
-        sources.append(tokenizers.source.tokenize(normalise(source)))
+        with located(files.place(number)):
+            sources.append(read(normalise(source)))
         lines.append([" ".join(split(line)) for line in translations])
         if len(sources[-1]) > MAX_SENTENCE_LENGTH:
             raise InputError(f"{files.place(number)}: {too_long(len(sources[-1]))}")

@@ -120,6 +120,11 @@ def find_split(
     return found
 
 
+def find_lattices(folder: Path, name: str) -> Path | None:
+    """The file with the lattices of the split `name`, if the `folder` has one."""
+    return next(iter(_matching(_by_ending(folder, name), "plf")), None)
+
+
 def _by_ending(folder: Path, name: str) -> dict[str, list[Path]]:
     if folder.is_file():
         raise InputError(

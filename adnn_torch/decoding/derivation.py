@@ -4,9 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
 
 from adnn_torch.data.vocabulary import NULL, X1, X2, Vocabulary
 from adnn_torch.decoding.search import KBest
+from adnn_torch.grammar.table import NO_POSITION
 
 
 @dataclass(eq=False)
@@ -47,10 +51,37 @@ class Node:
             yield from symbol.leaves() if isinstance(symbol, Node) else [(self, index)]
 
 
+class SourcePath(NamedTuple):
+    """The `words` that a hypothesis translates, and where each of its uses of rules is in them."""
+
+    words: list[str]
+    positions: np.ndarray  # [uses, source symbols]
+    spans: np.ndarray  # [uses, 2]
+
+
+def source_of(kbest: KBest, hypothesis: int) -> SourcePath:
+    """The sentence, or the path that this hypothesis takes through its lattice."""
+    table, uses = kbest.table, slice(*kbest.uses.offsets[hypothesis : hypothesis + 2])
+    line = int(np.searchsorted(kbest.offsets, hypothesis, "right")) - 1
+    sites, spans = kbest.use_sites[uses], kbest.use_spans[uses]
+    if table.lattices is None or table.sites.arcs is None:
+        words = table.source_vocabulary.decode(table.sentences[line])
+        return SourcePath(words, table.sites.positions[sites], spans)
+    arcs = table.sites.arcs[sites]
+    path = np.sort(arcs[arcs != NO_POSITION])
+    nodes = table.lattices.nodes[table.lattices.offsets[line] + path.astype(int), 0]
+    return SourcePath(
+        [table.lattices.words[line][arc] for arc in path],
+        np.where(arcs == NO_POSITION, NO_POSITION, np.searchsorted(path, arcs)),
+        np.searchsorted(nodes, spans),
+    )
+
+
 def pieces_of(kbest: KBest, hypothesis: int) -> list[Node]:
     """The trees that glue rules join, from left to right."""
     table, rules = kbest.table, kbest.table.rules
-    uses = iter(range(kbest.uses.offsets[hypothesis], kbest.uses.offsets[hypothesis + 1]))
+    first, stop = kbest.uses.offsets[hypothesis : hypothesis + 2].tolist()
+    uses, source = iter(range(first, stop)), source_of(kbest, hypothesis)
 
     def build(use: int) -> Node:
         rule = kbest.uses.values[use]
@@ -60,11 +91,11 @@ def pieces_of(kbest: KBest, hypothesis: int) -> list[Node]:
         def side(symbols: list[int], vocabulary: Vocabulary) -> list[str | Node]:
             return [children.get(symbol) or vocabulary.word(symbol) for symbol in symbols]
 
-        positions = table.sites.positions[kbest.use_sites[use]].tolist()
+        positions = source.positions[use - first].tolist()
         return Node(
             side(pattern, table.source_vocabulary),
             side(rules.targets[rule].tolist(), table.target_vocabulary),
-            tuple(kbest.use_spans[use].tolist()),
+            tuple(source.spans[use - first].tolist()),
             [(positions[f], e) for f, e in rules.links_of(rule)],
             use,
         )

@@ -16,9 +16,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from adnn_torch.data.lattices.lattice import lattice_of
 from adnn_torch.data.vocabulary import NULL, X1, X2
 from adnn_torch.decoding.search import KBest, Scores, weights_of
 from adnn_torch.decoding.translator import Translator
+from adnn_torch.errors import InputError
 from adnn_torch.grammar.table import NO_POSITION, RuleTable
 from adnn_torch.ragged import Ragged, offsets_of
 
@@ -39,6 +41,8 @@ def force(
     Text that repeats a word or two has very many partial derivations. Once more than `limit` have
     been tried, this raises `TooAmbiguousError`.
     """
+    if lattice_of(source):
+        raise InputError("forced decoding takes a sentence, and not a lattice; give one path.")
     table = translator.table([source])
     scores, words = translator.model.scores(table), table.target_vocabulary.encode([target])
     chart = _Chart(table, scores, words.values.tolist(), limit)

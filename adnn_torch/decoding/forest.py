@@ -39,7 +39,7 @@ class Forests:
     table: RuleTable
     node_offsets: np.ndarray  # [sentences + 1]
     arc_offsets: np.ndarray  # [nodes + 1]: arcs are grouped by their heads
-    spans: np.ndarray  # [nodes, 2]: of source words, the end excluded
+    spans: np.ndarray  # [nodes, 2]: of source words, the end excluded; or a lattice's nodes
     state_lengths: np.ndarray  # [nodes, 2]: the words in the left and the right state
     children: np.ndarray  # [arcs, 2]: in source order, and counted from their sentence's leaf
     rules: np.ndarray  # [arcs]: of the table, or GLUE_RULE

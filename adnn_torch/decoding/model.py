@@ -15,7 +15,7 @@ from adnn_torch.decoding.search import KBest, Scores
 from adnn_torch.errors import InputError
 from adnn_torch.features.base import RuleFeature, Spec, weighted
 from adnn_torch.features.batch import RuleBatch
-from adnn_torch.features.dense import GLUE, LM, column, is_of_rules, parsed
+from adnn_torch.features.dense import GLUE, LM, column, column_at, is_of_rules, parsed
 from adnn_torch.features.value_cache import kept_values
 from adnn_torch.grammar.table import Rules, RuleTable
 from adnn_torch.ragged import row_ids
@@ -117,6 +117,13 @@ class AdditiveModel(nn.Module):
                 scores += weight * column(rules, name)
         return scores
 
+    def path_scores(self, table: RuleTable) -> np.ndarray:
+        """[sites]: the share of W . h that comes from the arcs of lattices."""
+        scores, weights = np.zeros(len(table.sites.patterns), np.float32), self.dense_weights
+        for name, values in table.site_columns.items():
+            scores += weights.get(name, 0.0) * values
+        return scores
+
     @torch.no_grad()
     def feature_scores(self, table: RuleTable, name: str) -> np.ndarray:
         """One feature's weighted score for every rule, or every candidate."""
@@ -132,6 +139,8 @@ class AdditiveModel(nn.Module):
     def scores(self, table: RuleTable) -> Scores:
         """All that the search needs: a score per rule, and per candidate if features see places."""
         rules, candidates = self.linear_scores(table.rules), None
+        if table.lattices:
+            candidates = np.repeat(self.path_scores(table), np.diff(table.candidate_offsets))
         for name, feature, _ in self.blocks():
             scores = self.feature_scores(table, name)
             if feature.sees_sentence:
@@ -157,10 +166,10 @@ class AdditiveModel(nn.Module):
 def dense_features(kbest: KBest, names: Sequence[str]) -> np.ndarray:
     """[hypotheses, names]. The search keeps only scalars, so the vectors are summed here."""
     features = np.empty((len(names), len(kbest)), np.float32)
-    rules, used = kbest.table.rules, kbest.uses.values.astype(np.intp)
+    table, used = kbest.table, kbest.uses.values.astype(np.intp)
     for row, name in zip(features, names, strict=True):
         if is_of_rules(name):
-            row[:] = kbest.uses.sums(column(rules, name)[used])
+            row[:] = kbest.uses.sums(column_at(table, name, used, kbest.use_sites))
         else:
             row[:] = kbest.glue if name == GLUE else kbest.lm[:, parsed(name)[1]]
     return np.ascontiguousarray(features.T)

@@ -26,7 +26,7 @@ class Scores:
     """All that the search knows of the model."""
 
     rules: np.ndarray  # [rules]
-    candidates: np.ndarray | None  # [candidates], if any feature sees the sentence
+    candidates: np.ndarray | None  # [candidates], for lattices and features that see the sentence
     lm_weights: Mapping[str, float]  # by feature; a language model that is not here has none
     glue_weight: float
 
@@ -47,7 +47,7 @@ class KBest:
     words: Ragged  # a row per hypothesis
     uses: Ragged  # a row of rule ids per hypothesis
     use_sites: np.ndarray  # [uses]
-    use_spans: np.ndarray  # [uses, 2]
+    use_spans: np.ndarray  # [uses, 2]: source positions, or nodes of a lattice
     confidence: np.ndarray | None = None  # for each of `words.values`, if it was asked for
 
     @classmethod

@@ -6,12 +6,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from adnn_torch.data.bitext import Sentence
+from adnn_torch.data.lattices.lattice import any_lattice
 from adnn_torch.data.tokenizer import Tokenizers
 from adnn_torch.decoding.confidence import sharpness_of, with_confidence
 from adnn_torch.decoding.forest import Forests, search_forests
 from adnn_torch.decoding.model import AdditiveModel
 from adnn_torch.decoding.reranking import Reranker
 from adnn_torch.decoding.search import KBest, add_lm_columns, search
+from adnn_torch.errors import InputError
 from adnn_torch.grammar.glossary import Glossary
 from adnn_torch.grammar.table import Grammar, RuleTable, Term
 from adnn_torch.grammar.terms import with_terms
@@ -40,9 +42,15 @@ class Translator:
 
     def table(self, sentences: Sequence[Sentence]) -> RuleTable:
         """The rules for these tokenised sentences, ready to be scored."""
+        terms = [self.terms_of(words) for words in sentences]
+        if (self.glossary or any(terms)) and any_lattice(sentences):
+            raise InputError(
+                "a glossary cannot be used on lattices, whose other paths would avoid its terms; "
+                "remove it and any XML markup, or translate the best paths as text."
+            )
         table = self.grammar.table(sentences, self.threads)
         table = keeping_verbatim(replace(table, tokenizers=self.tokenizers))
-        table = with_terms(table, [self.terms_of(words) for words in sentences])
+        table = with_terms(table, terms)
         add_lm_columns(table.rules, table.target_vocabulary, self.lms, self.threads)
         return table
 

@@ -59,7 +59,7 @@ class Forest:
 
     @property
     def spans(self) -> Tensor:
-        """[nodes, 2]: of source words, the end excluded."""
+        """[nodes, 2]: of source words, the end excluded. For a lattice they are its nodes."""
         return self._tensor(self._forests.spans).long()
 
     @property

@@ -8,6 +8,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterator
 from html import escape
+from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +16,7 @@ import numpy as np
 from adnn_torch.data.vocabulary import X1, X2
 from adnn_torch.decoding.forest import GLUE_RULE, Forests
 from adnn_torch.display.drawing import NO_MATHS, text_width
+from adnn_torch.grammar.table import RuleTable
 
 Span = tuple[int, int]
 
@@ -38,7 +40,7 @@ class _Use(NamedTuple):
 
 def draw_forest(forests: Forests, scores: np.ndarray, most: int) -> str:
     """The rules of one sentence's best derivation, and any others among the `most` likeliest."""
-    source = forests.table.source_vocabulary.decode(forests.table.sentences[0])
+    source = _columns(forests.table)
     if not source:
         return "<p>(an empty line)</p>"
     boxes: dict[Span, list[_Use]] = defaultdict(list)
@@ -46,6 +48,14 @@ def draw_forest(forests: Forests, scores: np.ndarray, most: int) -> str:
         boxes[use.span].append(use)
     style = "overflow-x:auto;font:14px sans-serif"
     return f'<div {NO_MATHS} style="{style}">{_Chart(source, boxes).svg()}<p>{_LEGEND}</p></div>'
+
+
+def _columns(table: RuleTable) -> list[str]:
+    """The sentence's words, or for each node of a lattice the words that leave it."""
+    if table.lattices is None:
+        return table.source_vocabulary.decode(table.sentences[0])
+    arcs = zip(table.lattices.nodes[:, 0], table.lattices.words[0], strict=True)
+    return [" | ".join(word for _, word in own) for _, own in groupby(arcs, lambda arc: arc[0])]
 
 
 def _likeliest(forests: Forests, scores: np.ndarray, most: int) -> Iterator[_Use]:

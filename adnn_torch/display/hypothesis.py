@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import torch
 
-from adnn_torch.decoding.derivation import Node, alignment_of, pieces_of
+from adnn_torch.decoding.derivation import Node, alignment_of, pieces_of, source_of
 from adnn_torch.decoding.model import AdditiveModel
 from adnn_torch.decoding.search import KBest
 from adnn_torch.decoding.translator import Translator
@@ -17,7 +17,6 @@ from adnn_torch.features.base import weighted
 from adnn_torch.features.batch import RuleBatch
 from adnn_torch.formats.report import Report
 from adnn_torch.formats.translator import ForeignTranslator
-from adnn_torch.ragged import row_ids
 
 LINEAR = "linear"
 
@@ -26,7 +25,7 @@ LINEAR = "linear"
 class Hypothesis:
     """One translation of a sentence, with its derivation. It draws itself in a notebook."""
 
-    source: list[str]
+    source: list[str]  # of a lattice, the path that this translation takes
     words: list[str]
     text: str  # detokenised, if the model does that
     score: float
@@ -55,6 +54,8 @@ class Hypothesis:
 def rule_scores(model: AdditiveModel, rules: RuleBatch) -> dict[str, np.ndarray]:
     """Each rule's share of the linear score, language model aside, and of each added feature."""
     scores = {LINEAR: model.linear_scores(rules.table.rules)[rules.ids]}
+    if rules.table.lattices:
+        scores[LINEAR] += model.path_scores(rules.table)[rules.sites]
     for name, feature, weights in model.blocks():
         scores[name] = weighted(rules.values(feature), weights).cpu().numpy()
     return scores
@@ -62,16 +63,14 @@ def rule_scores(model: AdditiveModel, rules: RuleBatch) -> dict[str, np.ndarray]
 
 def hypotheses_of(kbest: KBest, translator: Translator) -> list[Hypothesis]:
     """Every hypothesis of the lists as an object, in their order."""
-    model, table = translator.model, kbest.table
+    model = translator.model
     weights = model.total_weights
     per_use = rule_scores(model, model.derivations(kbest).uses)
     hypotheses = []
-    for h, (sentence, totals) in enumerate(
-        zip(row_ids(kbest.offsets), model.totals(kbest).tolist(), strict=True)
-    ):
+    for h, totals in enumerate(model.totals(kbest).tolist()):
         words, features = kbest.translation(h), dict(zip(weights, totals, strict=True))
         hypothesis = Hypothesis(
-            table.source_vocabulary.decode(table.sentences[sentence]),
+            source_of(kbest, h).words,
             words,
             translator.tokenizers.target.detokenize(words),
             float(kbest.scores[h]),

@@ -8,10 +8,13 @@ from difflib import SequenceMatcher
 from html import escape
 from pathlib import Path
 
+from adnn_torch.data.lattices.lattice import any_lattice
 from adnn_torch.decoding.forced import TooAmbiguousError, force
 from adnn_torch.decoding.translator import Translator
 from adnn_torch.display.drawing import NO_MATHS, draw, html_table
 from adnn_torch.display.hypothesis import Hypothesis, hypotheses_of
+from adnn_torch.errors import InputError
+from adnn_torch.formats.input_format import source_reader
 from adnn_torch.storage import write_lines
 
 _SENTENCES_PER_BATCH = 1000
@@ -49,9 +52,11 @@ def _section(title: str, content: str) -> str:
     return f"<section {NO_MATHS}><h3>{escape(title)}</h3>{content}</section>"
 
 
-def derivations_page(translator: Translator, lines: Sequence[str]) -> Page:
+def derivations_page(
+    translator: Translator, lines: Sequence[str], input_format: str = "text"
+) -> Page:
     """A picture of the best derivation of each line."""
-    best = _best(translator, [translator.tokenizers.source.tokenize(line) for line in lines])
+    best = _best(translator, list(map(source_reader(translator, input_format), lines)))
     return Page(
         "\n".join(
             _section(f"{n}. {h.text}", draw(h.source, h.pieces, h.confidence))
@@ -62,9 +67,10 @@ def derivations_page(translator: Translator, lines: Sequence[str]) -> Page:
 
 def differences_page(systems: dict[str, Translator], lines: Sequence[str], most: int) -> Page:
     """The `most` sentences on which two systems' translations have the most different words."""
-    outputs = [
-        _best(s, [s.tokenizers.source.tokenize(line) for line in lines]) for s in systems.values()
-    ]
+    inputs = [list(map(s.tokenizers.source.tokenize, lines)) for s in systems.values()]
+    if any(map(any_lattice, inputs)):
+        raise InputError("a page of differences takes sentences, and not lattices; give text.")
+    outputs = map(_best, systems.values(), inputs)
     different = [
         (n, a, b) for n, (a, b) in enumerate(zip(*outputs, strict=True), 1) if a.words != b.words
     ]

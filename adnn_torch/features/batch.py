@@ -12,7 +12,7 @@ from torch import Tensor
 
 from adnn_torch.data.vocabulary import UNKNOWN, Vocabulary
 from adnn_torch.errors import InputError
-from adnn_torch.features.dense import column
+from adnn_torch.features.dense import column_at
 from adnn_torch.features.value_cache import Values, kept_values
 from adnn_torch.grammar.table import RuleTable
 from adnn_torch.ragged import Ragged, compact, gather_rows
@@ -39,7 +39,7 @@ class RuleBatch:
 
     Ids 0 to 3 are padding, the two non-terminals and any unknown word. Words follow, the most
     frequent first. `sentences`, `sentence_ids`, `positions`, `sentence_spellings` and
-    `source_text` are for features that set `sees_sentence`.
+    `source_text` are for features that set `sees_sentence`. A lattice's sentence is its best path.
     """
 
     def __init__(
@@ -100,8 +100,8 @@ class RuleBatch:
 
     def dense(self, *names: str) -> Tensor:
         """[n, names]: features of the linear model, or `local_lm`."""
-        rules = self.table.rules
-        return self.tensor(np.stack([column(rules, name)[self.ids] for name in names], 1))
+        columns = [column_at(self.table, name, self.ids, self._sites) for name in names]
+        return self.tensor(np.stack(columns, 1))
 
     @cached_property
     def sentences(self) -> Tensor:

@@ -7,8 +7,10 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from adnn_torch.data.lattices.lattice import LATTICE
+from adnn_torch.data.vocabulary import is_word
 from adnn_torch.errors import require_choice
-from adnn_torch.grammar.table import Rules
+from adnn_torch.grammar.table import Rules, RuleTable
 
 # These two belong to a derivation, not to any of its rules.
 LM, GLUE = "lm", "glue"
@@ -37,6 +39,8 @@ INITIAL_WEIGHTS = {
     "singleton_pair": 0.0,
     "singleton_source": 0.0,
 }
+# A model has this one too once it is given lattices.
+LATTICE_WEIGHTS = {LATTICE: 0.5}
 
 _DERIVED: dict[str, Callable[[Rules], np.ndarray]] = {
     "rules": lambda rules: np.ones(len(rules), np.float32),
@@ -44,6 +48,8 @@ _DERIVED: dict[str, Callable[[Rules], np.ndarray]] = {
     "log_sample_count": lambda rules: np.log1p(rules.columns["sample_count"]),
     "singleton_pair": lambda rules: rules.columns["pair_count"] == 1,
     "singleton_source": lambda rules: rules.columns["source_count"] == 1,
+    "source_words": lambda rules: is_word(rules.patterns).sum(1)[rules.pattern_ids],
+    LATTICE: lambda rules: np.zeros(len(rules), np.float32),  # it all comes from the sites
 }
 
 
@@ -80,3 +86,13 @@ def column(rules: Rules, name: str) -> np.ndarray:
         require_choice("a rule's dense feature", name, *rules.columns, *_DERIVED)
         rules.columns[name] = _DERIVED[name](rules).astype(np.float32, copy=False)
     return rules.columns[name]
+
+
+def column_at(
+    table: RuleTable, name: str, rules: np.ndarray, sites: np.ndarray | None
+) -> np.ndarray:
+    """[n]: the values of these `rules`, plus those of a lattice's arcs at their `sites`."""
+    values = column(table.rules, name)[rules]
+    if sites is None or name not in table.site_columns:
+        return values
+    return values + table.site_columns[name][sites]

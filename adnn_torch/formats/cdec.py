@@ -7,6 +7,8 @@ from itertools import chain
 from pathlib import Path
 
 from adnn_torch.data.bitext import Sentence
+from adnn_torch.data.lattices.lattice import LATTICE
+from adnn_torch.data.lattices.plf import ArcScores
 from adnn_torch.data.text import read_lines, split
 from adnn_torch.errors import InputError
 from adnn_torch.features.dense import GLUE, LM, UNKNOWN_WORDS, of_lm
@@ -25,6 +27,7 @@ from adnn_torch.formats.segments import Segment
 from adnn_torch.grammar.fixed import FixedGrammar, Rule
 from adnn_torch.grammar.table import RuleTable
 
+_ARC_SCORE = "LatticeCost_"  # with a number: the name of an arc's unnamed score
 # Without pass-through rules cdec gives up on a sentence. We copy a word, as a last resort.
 _UNCOVERED = Term("Uncovered", -1000.0, {"pass_through": 1.0})
 
@@ -58,6 +61,11 @@ def read_model(
     features = {
         n: c for n, c in built_in([*config.lms] or [LM_NAME]).items() if not left_out.get(n)
     }
+    if config.source_word_penalty or (ini is None and "SourceWordPenalty" in given):
+        features["SourceWordPenalty"] = {"source_words": -LOG10_E}
+    of_arcs = {name: _arc_column(name) for name in given if name.startswith(_ARC_SCORE)}
+    features |= {name: {column: 1.0} for name, column in of_arcs.items()}
+    fixed.add_columns(c for c in of_arcs.values() if c not in (LATTICE, *fixed.rules.columns))
     reserved = built_in([LM_NAME])
     others = {name: entry for name, entry in given.items() if entry[0] and name not in features}
     absent = {n: e for n, e in others.items() if rule_column(n) not in fixed.rules.columns}
@@ -85,6 +93,8 @@ def read_model(
         lms=[*map(LmFile, config.lms.values())],
         pop_limit=config.pop_limit,
         is_complete=ini is not None,
+        detects_lattices=True,
+        arc_features=_arc_features,
         grammar_folder=(ini or weights).absolute().parent,
         unconfirmed=[] if ini else expected,
         needs_rules=bool(grammars),
@@ -102,6 +112,18 @@ def built_in(lm_names: Sequence[str]) -> dict[str, dict[str, float]]:
         "Glue": {GLUE: 1.0},
         "PassThrough": {"pass_through": 1.0},
     }
+
+
+def _arc_features(scores: ArcScores) -> dict[str, float]:
+    return {
+        _arc_column(key if isinstance(key, str) else f"{_ARC_SCORE}{key}"): value
+        for key, value in scores.items()
+    }
+
+
+def _arc_column(name: str) -> str:
+    """Arcs and rules share their features' names. The first unnamed score is our own feature."""
+    return LATTICE if name == f"{_ARC_SCORE}0" else rule_column(name)
 
 
 def _read_rules(paths: Sequence[Path]) -> Iterator[Rule]:

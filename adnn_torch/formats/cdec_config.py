@@ -34,6 +34,7 @@ class Config:
     weights: Path | None = None
     lms: dict[str, Path] = field(default_factory=dict)  # by the name of the feature
     word_penalty: bool = False
+    source_word_penalty: bool = False
     pass_through: bool = False
     max_span: int = 10
     pop_limit: int | None = None
@@ -87,6 +88,9 @@ def _add_feature(config: Config, value: str, ini: Path, where: str) -> None:
     kind, *arguments = value.split(" ")
     if kind == "WordPenalty":
         config.word_penalty = True
+        return
+    if kind == "SourceWordPenalty":
+        config.source_word_penalty = True
         return
     if kind != "KLanguageModel":
         raise unsupported(where, f"the feature {kind}")

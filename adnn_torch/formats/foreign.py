@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
+from adnn_torch.data.lattices.reading import ArcFeatures, one_score
 from adnn_torch.data.tokenizer import Tokenizers
 from adnn_torch.errors import InputError
 from adnn_torch.formats.report import Report
@@ -35,6 +36,9 @@ class ForeignModel:
     table_limit: int = 0  # rules kept per source side; 0 for all
     spellings: Tokenizers = field(default_factory=Tokenizers)
     is_complete: bool = True  # from a configuration that lists every feature, and not weights alone
+    detects_lattices: bool = False  # a line may be text or PLF
+    requires_lattices: bool = False
+    arc_features: ArcFeatures = one_score
     # For cdec, whose sentences may bring grammars of their own:
     grammar_folder: Path | None = None  # where those may be
     unconfirmed: list[str] = field(default_factory=list)  # weighted features that they should have

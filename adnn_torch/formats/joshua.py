@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from pathlib import Path
 
+from adnn_torch.data.lattices.lattice import LATTICE
 from adnn_torch.data.tokenizer import Tokenizer, Tokenizers
 from adnn_torch.errors import InputError
 from adnn_torch.features.dense import GLUE, LM, of_lm
@@ -67,6 +68,8 @@ def read_model(path: Path, grammar: Path | None, max_span: int | None) -> Foreig
     features = {c.removeprefix(rule_column("")): ({c: 1.0}, 0.0) for c in fixed.rules.columns}
     features |= {f"lm_{n}": ({of_lm(LM, n): LOG10_E}, 0.0) for n in range(len(config.lms) or 1)}
     features |= _BUILT_IN
+    if "SourcePath" in (config.penalties if config.grammar else config.weights):
+        features["SourcePath"] = {LATTICE: 1.0}, 0.0
     _check_weights(config, features)
     terms = [Term(name, config.weights.get(name, (0.0,))[0], *features[name]) for name in features]
     return ForeignModel(
@@ -78,6 +81,7 @@ def read_model(path: Path, grammar: Path | None, max_span: int | None) -> Foreig
         table_limit=config.table_limit,
         spellings=Tokenizers(JoshuaSpelling(), JoshuaSpelling()),
         is_complete=config.grammar is not None,
+        detects_lattices=config.lattices,
     )
 
 

@@ -41,6 +41,7 @@ class Config:
     lms: list[LmFile] = field(default_factory=list)
     penalties: set[str] = field(default_factory=set)
     mark_oovs: bool = False
+    lattices: bool = False
     pop_limit: int | None = None
     table_limit: int = 20
 
@@ -84,12 +85,14 @@ def _apply(config: Config, key: str, value: str, path: Path, where: str) -> None
     elif name == "lm" and len(words) == 5:
         options = {"-lm_order": words[0], "-lm_file": words[4]}
         _add_lm(config, options, words[1] == "true", path, where)
-    elif name == "featurefunction" and value in ("WordPenalty", "OOVPenalty"):
+    elif name == "featurefunction" and value in ("WordPenalty", "OOVPenalty", "SourcePath"):
         config.penalties.add(value)
     elif name == "weightsfile":
         config.weights_file = beside(path, value)
     elif name == "markoovs":
         config.mark_oovs = value.lower() == "true"
+    elif name == "latticedecoding":
+        config.lattices = True  # Joshua asks only whether the line is there
     elif name == "poplimit":
         config.pop_limit = whole_number(value, where)
     elif name == "numtranslationoptions":

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 
-from adnn_torch.decoding.derivation import Node, alignment_of, pieces_of
+from adnn_torch.decoding.derivation import Node, alignment_of, pieces_of, source_of
 from adnn_torch.decoding.model import AdditiveModel
 from adnn_torch.decoding.search import KBest
 from adnn_torch.formats.moses_rules import escape
@@ -23,8 +23,9 @@ def kbest_lines(
     sentence_ids: Sequence[int],
     alignments: bool = False,
     trees: bool = False,
+    paths: bool = False,
 ) -> Iterator[str]:
-    """Further fields are the alignment and the tree if asked for, and any confidences."""
+    """Further fields are the alignment, tree and source words if asked for, and confidences."""
     layout = f"%d ||| %s ||| {' '.join(_feature_layouts(report, dialect))} ||| %g"
     rows = zip(
         [sentence_ids[sentence] for sentence in row_ids(kbest.offsets).tolist()],
@@ -40,6 +41,9 @@ def kbest_lines(
             line += f" ||| {' '.join(f'{f}-{e}' for f, e in alignment_of(pieces))}"
         if trees:
             line += f" ||| ({' '.join(['S', *map(_bracketed, pieces)])})"
+        if paths:
+            words = map(report.listed, source_of(kbest, hypothesis).words)
+            line += f" ||| {' '.join(map(_protect, words))}"
         if (confidence := kbest.confidence_of(hypothesis)) is not None:
             line += f" ||| {' '.join(f'{probability:.3f}' for probability in confidence)}"
         yield line

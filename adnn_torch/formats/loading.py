@@ -62,7 +62,13 @@ def load_foreign(
     report = foreign.report if lm_files else _without_lm(foreign, config or weights)
     first, *further = [*map(_opened, lm_files)] or [_indifferent_lm()]
     files = weights, config, *(file.path for file in lm_files), *foreign.files
-    reader = SegmentReader(spellings=foreign.spellings, folder=foreign.grammar_folder)
+    reader = SegmentReader(
+        spellings=foreign.spellings,
+        folder=foreign.grammar_folder,
+        detects_lattices=foreign.detects_lattices,
+        requires_lattices=foreign.requires_lattices,
+        arc_features=foreign.arc_features,
+    )
     translator = ForeignTranslator(
         foreign.grammar,
         first,

@@ -21,6 +21,7 @@ from adnn_torch.formats.foreign import (
     unsupported,
     whole_number,
 )
+from adnn_torch.formats.moses_arcs import MosesArcs
 from adnn_torch.formats.moses_rules import MosesSpelling, log_scores, read_rules
 from adnn_torch.formats.report import Report, Term
 from adnn_torch.formats.rule_lines import read_fields
@@ -39,7 +40,7 @@ _SECTIONS = {  # with the lines that they may hold
     "mapping": "0 T 0|1 T 1",
     "non-terminals": "X",
     "search-algorithm": "3",
-    "inputtype": "0|3",
+    "inputtype": "0|2|3",
     "cube-pruning-pop-limit": r"\d+",
     "xml-input": "exclusive|constraint",
     "max-chart-span": r"\d+",
@@ -73,6 +74,7 @@ _TABLE_OPTIONS = ("path", "num-features", "table-limit", "input-factor", "output
 _OPTIONS = {"KENLM": ("path", "order", "factor", "lazyken", "load")} | dict.fromkeys(
     _TABLES, _TABLE_OPTIONS
 )
+_OPTIONS["InputFeature"] = "num-features", "num-input-features", "real-word-count"
 _PENALTIES = {  # <s> and </s> count as words, and the glue table's rules as phrases
     "WordPenalty": ({"words": -1.0}, -2.0),
     "PhrasePenalty": ({"rules": 1.0, GLUE: 1.0}, 3.0),
@@ -93,6 +95,11 @@ class _Feature:
     def integer(self, option: str, default: int) -> int:
         return whole_number(self.options.get(option, str(default)), self.where)
 
+    @property
+    def arc_scores(self) -> int:
+        """How many scores an InputFeature takes from each arc."""
+        return self.integer("num-input-features", self.integer("num-features", 1))
+
     def path(self, ini: Path) -> Path:
         return beside(ini, self.options.get("path", self.name))
 
@@ -112,6 +119,11 @@ def read_model(ini: Path, grammar: Path | None, max_span: int | None) -> Foreign
     if spans[1:] and spans[1] < 1000:
         raise unsupported(sections["max-chart-span"][1][0], "a glue max-chart-span under 1000")
 
+    inputs = [feature for feature in features if feature.kind == "InputFeature"]
+    if len(inputs) > 1:
+        raise unsupported(inputs[1].where, "a second InputFeature")
+    arcs = MosesArcs(inputs[0].arc_scores if inputs else None)
+
     terms: list[Term] = []
     for feature in features:
         name, weights = feature.name, feature.weights
@@ -120,6 +132,9 @@ def read_model(ini: Path, grammar: Path | None, max_span: int | None) -> Foreign
         elif feature is tables[1]:
             scores = zip(weights, *_glue_scores(feature, ini), strict=True)
             terms += [Term(name, w, {GLUE: piece}, a + z + piece) for w, a, z, piece in scores]
+        elif feature in inputs:
+            values = [{column: 1.0} for column in arcs.columns] + [{"source_words": -1.0}]
+            terms += [Term(name, *term) for term in zip(weights, values, strict=False)]
         elif feature in models:
             terms.append(Term(name, weights[0], {of_lm(LM, models.index(feature)): 1.0}))
         else:
@@ -136,6 +151,7 @@ def read_model(ini: Path, grammar: Path | None, max_span: int | None) -> Foreign
     rules = read_rules(grammar, len(tables[0].weights))
     span = [*spans, 10][0] if max_span is None else max_span
     fixed = FixedGrammar(rules, span, copy_every_word=False)
+    fixed.add_columns(arcs.columns[1:])
     pop_limits = [int(line) for _, line in sections.get("cube-pruning-pop-limit", [])]
     return ForeignModel(
         fixed,
@@ -144,6 +160,8 @@ def read_model(ini: Path, grammar: Path | None, max_span: int | None) -> Foreign
         lms=[LmFile(model.path(ini)) for model in models],
         pop_limit=next(iter(pop_limits), None),
         table_limit=tables[0].integer("table-limit", 20),
+        requires_lattices=any(line == "2" for _, line in sections.get("inputtype", [])),
+        arc_features=arcs,
         spellings=Tokenizers(
             MosesSpelling(vocabulary=fixed.source_vocabulary),
             MosesSpelling(vocabulary=fixed.target_vocabulary),
@@ -193,6 +211,8 @@ def _read_features(sections: Sections) -> list[_Feature]:
         features[name.strip()].weights = [number(value, where) for value in values.split()]
     for feature in features.values():
         expected = feature.integer("num-features", 1)
+        if feature.kind == "InputFeature":
+            expected = feature.arc_scores + bool(feature.integer("real-word-count", 0))
         if len(feature.weights) != expected:
             raise InputError(
                 f"{feature.where}: {feature.name} has {len(feature.weights)} weights under "

@@ -73,7 +73,12 @@ def log_scores(tokens: list[str], count: int, where: str) -> list[float]:
             f"{where}: expected {count} probabilities, as num-features says; mend the rule or "
             "moses.ini."
         )
-    return [max(math.log(value), LOG_FLOOR) if value else LOG_FLOOR for value in values]
+    return list(map(floored_log, values))
+
+
+def floored_log(probability: float) -> float:
+    """The score that Moses makes of a probability."""
+    return max(math.log(probability), LOG_FLOOR) if probability else LOG_FLOOR
 
 
 def read_rules(path: Path, score_count: int) -> Iterator[Rule]:

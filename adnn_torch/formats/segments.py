@@ -10,6 +10,9 @@ from pathlib import Path
 
 from adnn_torch._core import MAX_SENTENCE_LENGTH
 from adnn_torch.data.corpus import too_long
+from adnn_torch.data.lattices.lattice import Utterance, lattice_of
+from adnn_torch.data.lattices.plf import looks_like_plf
+from adnn_torch.data.lattices.reading import ArcFeatures, LatticeReader, one_score
 from adnn_torch.data.tokenizer import Tokenizer, Tokenizers
 from adnn_torch.errors import InputError
 from adnn_torch.formats.moses_xml import MARKUP, words_and_terms
@@ -18,10 +21,9 @@ from adnn_torch.grammar.table import Term
 _SEG = re.compile(r"\s*<seg(?=[\s>]|$)")
 _ATTRIBUTE = re.compile(r"""\s+([\w-]+)\s*=\s*(?:"([^"]*)"|'([^']*)'|([^\s"'>]+))""")
 _SEPARATOR = re.compile(r"(?<!\S)\|\|\|(?!\S)")
-_LATTICE = re.compile(r"""\s*\(\s*\(\s*\(['"]""")
 
 
-class Segment(list[str]):
+class Segment(Utterance):
     """A sentence's words, with what else its line said."""
 
     id: int | None = None  # for k-best lists, in place of the line's number
@@ -32,7 +34,11 @@ class Segment(list[str]):
     @classmethod
     def of(cls, words: Sequence[str]) -> Segment:
         """The words themselves if they are a segment, and otherwise one that says nothing more."""
-        return words if isinstance(words, cls) else cls(words)
+        if isinstance(words, cls):
+            return words
+        segment = cls(words)
+        segment.lattice = lattice_of(words)
+        return segment
 
 
 @dataclass
@@ -41,19 +47,22 @@ class SegmentReader(Tokenizer):
 
     `spellings` give words as the model's files have them. A sentence may name grammars only if
     there is a `folder`, in which they are sought after the working one.
+
+    If it `detects_lattices`, a line may be text or PLF; if it `requires_lattices`, only PLF.
     """
 
     spellings: Tokenizers = field(default_factory=Tokenizers)
     folder: Path | None = None
+    detects_lattices: bool = False
+    requires_lattices: bool = False
+    arc_features: ArcFeatures = one_score
 
     def tokenize(self, line: str) -> Segment:
         attributes, text = _without_tag(line)
         source, reference = (*_SEPARATOR.split(text), "")[:2]  # Joshua skips further fields too
-        if _LATTICE.match(source) or _LATTICE.match(reference):
-            raise InputError("a PLF lattice is not supported here; give plain words.")
-        words, terms = words_and_terms(source, self.spellings)
-        segment = Segment(words)
-        segment.terms = terms
+        if looks_like_plf(reference) or (reference.strip() and looks_like_plf(source)):
+            raise InputError("forced decoding does not take a PLF lattice; give plain words.")
+        segment = self._source(source)
         segment.reference = self.spellings.target.tokenize(reference) or None
         if len(segment.reference or ()) > MAX_SENTENCE_LENGTH:
             raise InputError(f"its reference has {too_long(len(segment.reference or ()))}")
@@ -66,13 +75,24 @@ class SegmentReader(Tokenizer):
                 raise InputError(f"<seg>'s {name}={value[:40]!r} is not supported; remove it.")
         return segment
 
+    def _source(self, source: str) -> Segment:
+        is_lattice = looks_like_plf(source) or (self.detects_lattices and source.strip() == "()")
+        if self.requires_lattices or (is_lattice and self.detects_lattices):
+            return Segment.of(LatticeReader(self.spellings.source, self.arc_features).read(source))
+        if is_lattice:
+            raise InputError("this is a PLF lattice; give input_format=plf.")
+        words, terms = words_and_terms(source, self.spellings)
+        segment = Segment(words)
+        segment.terms = terms
+        return segment
+
     def detokenize(self, words: Iterable[str]) -> str:
         return self.spellings.source.detokenize(words)
 
     def split_sentences(self, line: str) -> list[str]:
         """A line with markup stays whole, because the markup speaks of all of it."""
         is_marked = _SEG.match(line) or _SEPARATOR.search(line) or MARKUP.search(line)
-        return [line] if is_marked else super().split_sentences(line)
+        return [line] if is_marked or looks_like_plf(line) else super().split_sentences(line)
 
 
 def _without_tag(line: str) -> tuple[dict[str, str], str]:

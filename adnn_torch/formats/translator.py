@@ -32,6 +32,7 @@ class ForeignTranslator(Translator):
     report: Report
     files: list[Path]
     unconfirmed: list[str] = field(default_factory=list)
+    _has_read_lattices: bool = False
 
     def table(self, sentences: Sequence[Sentence]) -> RuleTable:
         if any(Segment.of(words).reference for words in sentences):
@@ -40,6 +41,13 @@ class ForeignTranslator(Translator):
                 "the reference, or use System.force, or adnn-decode without html=."
             )
         table = super().table(sentences)
+        if table.site_columns and not self._has_read_lattices:
+            self._has_read_lattices = True
+            if not table.site_columns.keys() & set(self.model.dense_names):
+                log.warning(
+                    "the lattices' scores have no weight; give one to cdec's LatticeCost_0, "
+                    "Joshua's SourcePath or Moses's InputFeature."
+                )
         if self.unconfirmed and any(sentences):
             absent = [n for n in self.unconfirmed if not table.rules.columns[rule_column(n)].any()]
             self.unconfirmed = []

@@ -14,6 +14,7 @@ from adnn_torch.data.bitext import Bitext, Sentence
 from adnn_torch.data.vocabulary import Vocabulary
 from adnn_torch.errors import require_range
 from adnn_torch.grammar.index import build_index
+from adnn_torch.grammar.lattices import Lattices
 from adnn_torch.grammar.table import Rules, RuleTable, Sites
 from adnn_torch.held_file import HeldFile
 from adnn_torch.progress import share_done
@@ -117,10 +118,18 @@ class CorpusGrammar:
 
     def table(self, sentences: Sequence[Sentence], threads: int = 1) -> RuleTable:
         """The rules of `extract`, and a pass-through rule for every word."""
-        return self.extract(sentences, threads).with_pass_through()
+        lattices = Lattices.of(sentences)
+        return self._extract(sentences, lattices, threads).with_pass_through().on_lattices(lattices)
 
     def extract(self, sentences: Sequence[Sentence], threads: int = 1) -> RuleTable:
         """The rules that the corpus gives for these tokenised sentences, with their sites."""
+        lattices = Lattices.of(sentences)
+        return self._extract(sentences, lattices, threads).on_lattices(lattices)
+
+    def _extract(
+        self, sentences: Sequence[Sentence], lattices: Lattices | None, threads: int
+    ) -> RuleTable:
+        sentences = lattices.words if lattices else sentences
         for file in self._files.values():
             file.require_unchanged()
         vocabulary = self.source_vocabulary.extended(sentences)
@@ -132,6 +141,7 @@ class CorpusGrammar:
                 **asdict(self.settings),
                 threads=threads,
                 progress=progress,
+                arcs=lattices.nodes if lattices else None,
             )
         take = found.pop
         sites = Sites(take("site_offsets"), take("site_patterns"), take("site_positions"))

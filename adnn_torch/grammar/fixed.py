@@ -12,6 +12,7 @@ from adnn_torch import _core
 from adnn_torch.data.bitext import Sentence
 from adnn_torch.data.vocabulary import NULL, X1, Vocabulary
 from adnn_torch.errors import require_range
+from adnn_torch.grammar.lattices import Lattices
 from adnn_torch.grammar.table import NO_POSITION, Rules, RuleTable, Sites
 from adnn_torch.ragged import Ragged, compact, gather_rows, offsets_of, row_ids
 
@@ -73,29 +74,36 @@ class FixedGrammar:
 
         Of those rules' features, only the ones that this grammar has a column for are kept.
         """
+        lattices = Lattices.of(sentences)
+        sentences = lattices.words if lattices else sentences
         source = self.source_vocabulary.extended(sentences)
         target = self.target_vocabulary.extended([]) if own else self.target_vocabulary
         encoded = source.encode(sentences)
-        parts = [self._matched(self.rules, self._trie, encoded, 0)]
+        parts = [self._matched(self.rules, self._trie, encoded, lattices, slice(0, len(encoded)))]
         for number, rules in own.items():
-            packed, sentence = _pack(rules, source, target), encoded.take(slice(number, number + 1))
-            parts.append(
-                self._matched(packed, _core.PatternTrie(packed.patterns), sentence, number)
-            )
+            packed = _pack(rules, source, target)
+            trie, line = _core.PatternTrie(packed.patterns), slice(number, number + 1)
+            parts.append(self._matched(packed, trie, encoded, lattices, line))
         matched, sites = _merged(parts, len(sentences))
         limits = self.max_span, int(matched.targets.lengths.max(initial=1))
         table = RuleTable(encoded, matched, sites, source, target, *limits)
-        return table.with_pass_through(
-            None if self.copy_every_word else _without_a_rule(table), self.copy_suffix
-        )
+        copied = None if self.copy_every_word else _without_a_rule(table)
+        return table.with_pass_through(copied, self.copy_suffix).on_lattices(lattices)
 
     def _matched(
-        self, rules: Rules, trie: _core.PatternTrie, sentences: Ragged, first: int
+        self,
+        rules: Rules,
+        trie: _core.PatternTrie,
+        sentences: Ragged,
+        lattices: Lattices | None,
+        lines: slice,
     ) -> _Matches:
-        found = trie.match(sentences.values, sentences.offsets, self.max_span)
+        words = sentences.take(lines)
+        arcs = Ragged(lattices.nodes, lattices.offsets).take(lines).values if lattices else None
+        found = trie.match(words.values, words.offsets, self.max_span, arcs)
         used, patterns = compact(found["site_patterns"])
         taken, _ = rules.take(gather_rows(rules.offsets, used)[0])
-        sentence_ids = first + row_ids(found["site_offsets"])
+        sentence_ids = lines.start + row_ids(found["site_offsets"])
         return _Matches(taken, sentence_ids, patterns, found["site_positions"])
 
 

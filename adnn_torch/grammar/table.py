@@ -18,6 +18,7 @@ from adnn_torch.data.bitext import Sentence
 from adnn_torch.data.tokenizer import Tokenizers
 from adnn_torch.data.tokenizing.spacing import markings
 from adnn_torch.data.vocabulary import UNKNOWN, Vocabulary
+from adnn_torch.grammar.lattices import Lattices
 from adnn_torch.ragged import Ragged, compact, gather_rows, offsets_of, row_ids
 
 NO_POSITION = -1
@@ -92,6 +93,7 @@ class Sites:
     offsets: np.ndarray  # [sentences + 1]
     patterns: np.ndarray  # [sites]
     positions: np.ndarray  # [sites, width]: of each source word; NO_POSITION for other symbols
+    arcs: np.ndarray | None = None  # the same among the arcs, if the input is lattices
 
     @cached_property
     def sentence_ids(self) -> np.ndarray:
@@ -104,12 +106,16 @@ class Sites:
             np.searchsorted(sites, self.offsets),
             np.searchsorted(patterns, self.patterns[sites]).astype(np.int32),
             self.positions[sites],
+            None if self.arcs is None else self.arcs[sites],
         )
 
 
 @dataclass(frozen=True, eq=False)
 class RuleTable:
-    """Some `sentences`, as ids, with all the `rules` that apply to them and the `sites` where."""
+    """Some `sentences`, as ids, with all the `rules` that apply to them and the `sites` where.
+
+    If the input is `lattices`, the sentences are their best paths, and positions refer to those.
+    """
 
     sentences: Ragged
     rules: Rules
@@ -120,6 +126,33 @@ class RuleTable:
     target_width: int  # features see no more of a target side; only a term's can be longer
     tokenizers: Tokenizers = field(default_factory=Tokenizers)  # for features that read text
     terms: Sequence[Sequence[Term]] = ()  # a row per sentence, if any has one
+    lattices: Lattices | None = None
+
+    def on_lattices(self, lattices: Lattices | None) -> RuleTable:
+        """The finished table, from one whose sentences are the words of these lattices' arcs."""
+        if lattices is None:
+            return self
+        paths, sites = lattices.best_paths, self.sites
+        positions = lattices.at_sites(
+            lattices.positions, sites.offsets, sites.positions, NO_POSITION
+        )
+        return replace(
+            self,
+            sentences=Ragged(self.sentences.values[paths.values], paths.offsets),
+            sites=replace(sites, positions=positions, arcs=sites.positions),
+            lattices=lattices,
+        )
+
+    @cached_property
+    def site_columns(self) -> dict[str, np.ndarray]:
+        """By feature, [sites]: the sum of its values on the arcs of each. Sentences have none."""
+        lattices, sites = self.lattices, self.sites
+        if lattices is None or sites.arcs is None:
+            return {}
+        return {
+            name: lattices.at_sites(values, sites.offsets, sites.arcs, 0).sum(1)
+            for name, values in lattices.scores.items()
+        }
 
     @cached_property
     def candidate_offsets(self) -> np.ndarray:
@@ -160,16 +193,17 @@ class RuleTable:
     @cached_property
     def core(self) -> _core.RuleTable:
         """The same arrays, as the search takes them."""
-        rules, sites = self.rules, self.sites
+        rules, sites, lattices = self.rules, self.sites, self.lattices
         return _core.RuleTable(
             patterns=rules.patterns,
             rule_offsets=rules.offsets,
             targets=rules.targets.values,
             target_offsets=rules.targets.offsets,
-            lengths=self.sentences.lengths,
+            lengths=np.diff((lattices or self.sentences).offsets),
             site_patterns=sites.patterns,
             site_offsets=sites.offsets,
-            site_positions=sites.positions,
+            site_positions=sites.positions if sites.arcs is None else sites.arcs,
+            arcs=lattices.nodes if lattices else None,
         )
 
     def restricted(

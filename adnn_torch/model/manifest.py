@@ -14,7 +14,7 @@ from typing import Any, TypeVar
 from adnn_torch.decoding.search import MAX_K, MAX_POP_LIMIT
 from adnn_torch.errors import InputError, require_choice, require_range
 from adnn_torch.features.base import Spec
-from adnn_torch.features.dense import INITIAL_WEIGHTS, initial_weights
+from adnn_torch.features.dense import INITIAL_WEIGHTS, LATTICE_WEIGHTS, initial_weights
 from adnn_torch.grammar.extraction import ExtractionSettings
 from adnn_torch.model.language_models import lm_count
 from adnn_torch.model.tokenizers import TokenizerEntry
@@ -59,7 +59,7 @@ class Manifest:
         require_range("pop_limit", self.pop_limit, 1, MAX_POP_LIMIT)
         dense = initial_weights([*INITIAL_WEIGHTS], lm_count(self.sha256))
         for name, weight in self.weights.items():
-            require_choice("a name under weights", name, *dense)
+            require_choice("a name under weights", name, *dense, *LATTICE_WEIGHTS)
             from_json(float, weight, f"weights.{name}")  # so that saving refuses them too
         for name in self.sha256:
             if name.startswith("/") or ".." in PurePosixPath(name).parts:

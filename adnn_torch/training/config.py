@@ -11,12 +11,13 @@ from torch.nn import ModuleDict, ParameterDict
 from adnn_torch._core import MAX_SENTENCE_LENGTH
 from adnn_torch.data.alignment import AlignmentSettings
 from adnn_torch.data.corpora.download import Download
+from adnn_torch.data.lattices.reading import INPUT_FORMATS
 from adnn_torch.data.split_files import SPLITS
 from adnn_torch.decoding.search import MAX_K, MAX_POP_LIMIT
 from adnn_torch.errors import InputError, require_choice, require_range
 from adnn_torch.evaluation.metrics import METRICS
 from adnn_torch.features.adnn.word_vectors import EmbeddingSettings
-from adnn_torch.features.dense import INITIAL_WEIGHTS, parsed
+from adnn_torch.features.dense import INITIAL_WEIGHTS, LATTICE_WEIGHTS, parsed
 from adnn_torch.grammar.extraction import ExtractionSettings
 from adnn_torch.lm.arpa import require_order
 from adnn_torch.model import specs
@@ -41,6 +42,7 @@ class DataConfig:
     name: str = "files"
     dir: str | None = None
     folder: str | None = None  # a named corpus' folder under ADNN_DATA
+    lattice_folder: str | None = None  # another one there, which has its lattices
     download: Download | None = None
     synthetic: bool = False
     src: str = "src"
@@ -158,6 +160,7 @@ class TrainConfig:
     """All the settings of a run. `docs/configuration.md` says what each one does."""
 
     data: DataConfig = field(default_factory=DataConfig)
+    input_format: str = "text"  # of the sources of tune, dev and test; or plf
     text: TextConfig = field(default_factory=TextConfig)
     alignment: AlignmentSettings = field(default_factory=AlignmentSettings)
     lm: LmConfig = field(default_factory=LmConfig)
@@ -185,6 +188,7 @@ class TrainConfig:
     cache_dir: str = "runs/cache"
 
     def __post_init__(self) -> None:
+        require_choice("input_format", self.input_format, *INPUT_FORMATS)
         require_range("pop_limit", self.pop_limit, 1, MAX_POP_LIMIT)
         require_range("nbest", self.nbest, 2, MAX_K)
         require_range("seed", self.seed, 0, 2**31 - 1)
@@ -220,7 +224,7 @@ class TrainConfig:
 def require_feature_name(name: str) -> None:
     """Refuse a name that is taken by a dense feature, or that torch's containers cannot hold."""
     _require_identifier(name)
-    if parsed(name)[0] in (*INITIAL_WEIGHTS, "dense"):
+    if parsed(name)[0] in (*INITIAL_WEIGHTS, *LATTICE_WEIGHTS, "dense"):
         raise InputError(f"{name} is taken by the dense features; give yours a new name.")
     if name in {*dir(ModuleDict()), *dir(ParameterDict())}:
         raise InputError(f"{name} is taken by torch's containers; give your feature a new name.")

@@ -63,8 +63,9 @@ class Inputs:
 def read_inputs(config: TrainConfig, cache: Cache) -> Inputs:
     """Read the files that `config` names. A named corpus is built in `cache` if need be."""
     data = config.data
-    folder, origin = _corpus_folder(data, cache)
-    files = {name: found for name in SPLITS if (found := files_of(data, name, folder))}
+    folder, origin = corpus_folder(data, cache)
+    lattices = lattice_folder(data, folder) if config.input_format == "plf" else None
+    files = {name: found for name in SPLITS if (found := files_of(data, name, folder, lattices))}
     for name in "train", "tune":
         if name not in files:
             raise InputError(
@@ -74,7 +75,9 @@ def read_inputs(config: TrainConfig, cache: Cache) -> Inputs:
             )
     tokenizers = _tokenizers(config, files["train"])
     held_out = {
-        name: corpus.read_held_out(paths, tokenizers, getattr(data, name).lines)
+        name: corpus.read_held_out(
+            paths, tokenizers, getattr(data, name).lines, config.input_format
+        )
         for name, paths in files.items()
         if name != "train"
     }
@@ -120,7 +123,7 @@ def read_inputs(config: TrainConfig, cache: Cache) -> Inputs:
     )
 
 
-def _corpus_folder(data: DataConfig, cache: Cache) -> tuple[Path | None, str]:
+def corpus_folder(data: DataConfig, cache: Cache) -> tuple[Path | None, str]:
     """The folder with the splits, and where they came from."""
     if data.dir is not None:
         return user_path(data.dir), data.dir
@@ -128,7 +131,9 @@ def _corpus_folder(data: DataConfig, cache: Cache) -> tuple[Path | None, str]:
         return cache.result("demo data", DemoCorpus()).path, "generated"
     if data.folder is None:
         return None, "files"
-    if found := recipes.local_folder(data.folder):
+    if (found := recipes.local_folder(data.folder)) and recipes.local_folder(
+        data.lattice_folder or data.folder
+    ):
         log.info(f"{data.name}: using {found}, from ADNN_DATA")
         return found, f"ADNN_DATA/{data.folder}"
     if (download := data.download) is None:
@@ -138,6 +143,13 @@ def _corpus_folder(data: DataConfig, cache: Cache) -> tuple[Path | None, str]:
         )
     log.info(f"{data.name}: using the corpus that its recipe builds from {download.url}")
     return cache.result("corpus", DownloadedCorpus(data.name, download)).path, download.url
+
+
+def lattice_folder(data: DataConfig, folder: Path | None) -> Path | None:
+    """The corpus' own `folder`, but for a named corpus whose lattices lie beside that."""
+    if data.folder and data.lattice_folder and folder == recipes.local_folder(data.folder):
+        return recipes.local_folder(data.lattice_folder) or folder
+    return folder
 
 
 def _tokenizers(config: TrainConfig, train: SplitFiles) -> Tokenizers:
@@ -153,6 +165,7 @@ def _warn(train: Bitext, held_out: dict[str, HeldOut], files: dict[str, SplitFil
     checks.warn_of_unsegmented(sample.target.words(), str(files["train"].parts[0][-1]))
     for name, sentences in held_out.items():
         checks.warn_of_unknown(train.source.vocabulary, sentences.sources, str(files[name]))
+        checks.warn_of_lattices(list(map(" ".join, sentences.sources)), str(files[name]))
         checks.warn_of_blanks(sentences, files[name].place)
         if name != "tune" or len(held_out) == 1:  # the splits whose scores are reported
             checks.warn_of_uncomposed(sentences, files[name].place)

@@ -7,15 +7,20 @@ from pathlib import Path
 from typing import Any
 
 from adnn_torch.data.readers.request import Request
-from adnn_torch.data.split_files import Part, SplitFiles, find_split
+from adnn_torch.data.split_files import Part, SplitFiles, find_lattices, find_split
 from adnn_torch.errors import InputError
 from adnn_torch.progress import log
 from adnn_torch.storage import user_path
 from adnn_torch.training.config import DataConfig, SplitConfig
 
 
-def files_of(data: DataConfig, name: str, folder: Path | None) -> SplitFiles | None:
-    """The files of the split `name`, or None. `folder` supplies what `data` does not give."""
+def files_of(
+    data: DataConfig, name: str, folder: Path | None, lattices: Path | None = None
+) -> SplitFiles | None:
+    """The files of the split `name`, or None. `folder` supplies what `data` does not give.
+
+    A held-out split's source is NAME.plf in the folder `lattices`, if that file is there.
+    """
     split: SplitConfig = getattr(data, name)
     if split.lines == 0:
         return None
@@ -33,6 +38,8 @@ def files_of(data: DataConfig, name: str, folder: Path | None) -> SplitFiles | N
         parts = [[path, *paths_of(tgt)] for path, tgt in zip(sources, split.tgt, strict=True)]
     else:
         source = sources[0] if sources else None
+        if lattices and name != "train":
+            source = source or find_lattices(lattices, name)
         parts = [find_split(folder, name, data.src, data.tgt, source, paths_of(split.tgt))]
     request = Request(
         (data.src, data.tgt),

@@ -12,7 +12,7 @@ from adnn_torch.data.text import read_lines
 from adnn_torch.decoding.translator import Translator
 from adnn_torch.errors import InputError
 from adnn_torch.features.base import RuleFeature
-from adnn_torch.features.dense import initial_weights
+from adnn_torch.features.dense import LATTICE_WEIGHTS, initial_weights
 from adnn_torch.features.rescorer import Rescorer
 from adnn_torch.model import specs
 from adnn_torch.targets import TARGET, locate
@@ -70,6 +70,7 @@ class Steps:
         tuning, dev = self.held_out["tune"], self.held_out.get("dev")
         self.tuning, self.dev = (tuning, dev) if dev else divided(tuning)
         weights = initial_weights(self.config.system.dense, 1 + len(materials.further_lms))
+        weights |= LATTICE_WEIGHTS if self.config.input_format == "plf" else {}
         self.system = Blueprint(materials.corpus, weights, self.config.pop_limit)
 
     @property

@@ -5,6 +5,7 @@
 #include <nanobind/ndarray.h>
 
 #include "common/parallel.h"
+#include "grammar/lattice.h"
 #include "grammar/sites.h"
 
 namespace adnn::bindings {
@@ -35,6 +36,13 @@ Matrix<T> matrix(const Array2<T>& array) {
 template <class T>
 Ragged<T> ragged(const Array<T>& values, const Array<int64_t>& offsets) {
   return {view(values), view(offsets)};
+}
+
+// The two nodes of each arc of some lattices. Sentences have None.
+inline View<WordArc> word_arcs(const Array2<int16_t>& nodes) {
+  if (!nodes.is_valid()) return {};
+  require(nodes.shape(1) == 2, "an arc has two nodes");
+  return {reinterpret_cast<const WordArc*>(nodes.data()), nodes.shape(0)};
 }
 
 // Hands the vector's memory to NumPy, as a matrix if `columns` is given.

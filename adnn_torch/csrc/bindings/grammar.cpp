@@ -28,13 +28,14 @@ struct OwnedIndex {
 nb::dict extract_rules(const OwnedIndex& owned, Array<Symbol> words, Array<int64_t> offsets,
                        int max_nonterminals, int max_source_symbols, int max_target_symbols,
                        int max_span, int min_gap, int samples, int max_targets, int threads,
-                       nb::handle progress) {
+                       nb::handle progress, Array2<int16_t> arcs) {
   const ExtractionSettings settings{
       max_nonterminals, max_source_symbols, max_target_symbols, max_span, min_gap,
       samples,          max_targets};
   const Workers workers = interruptible(threads, progress);
-  auto [rules, sites] =
-      without_gil([&] { return extract(owned.index, ragged(words, offsets), settings, workers); });
+  auto [rules, sites] = without_gil([&] {
+    return extract(owned.index, ragged(words, offsets), settings, workers, word_arcs(arcs));
+  });
   nb::dict out;
   out["patterns"] = to_numpy(std::move(rules.patterns), max_source_symbols);
   out["rule_offsets"] = to_numpy(std::move(rules.rule_offsets));
@@ -57,18 +58,23 @@ void bind_grammar(nb::module_& module) {
            "words"_a, "source"_a, "target"_a, "positions"_a, "position_offsets"_a, "frequencies"_a)
       .def("extract", extract_rules, "words"_a, "offsets"_a, "max_nonterminals"_a,
            "max_source_symbols"_a, "max_target_symbols"_a, "max_span"_a, "min_gap"_a, "samples"_a,
-           "max_targets"_a, "threads"_a, "progress"_a.none());
+           "max_targets"_a, "threads"_a, "progress"_a.none(), "arcs"_a.none() = nb::none());
 
   nb::class_<PatternTrie>(module, "PatternTrie")
       .def("__init__", [](PatternTrie* self,
                           Array2<Symbol> patterns) { new (self) PatternTrie(matrix(patterns)); })
-      .def("match",
-           [](const PatternTrie& trie, Array<Symbol> words, Array<int64_t> offsets, int max_span) {
-             nb::dict out;
-             export_sites(without_gil([&] { return trie.match(ragged(words, offsets), max_span); }),
-                          trie.width(), out);
-             return out;
-           });
+      .def(
+          "match",
+          [](const PatternTrie& trie, Array<Symbol> words, Array<int64_t> offsets, int max_span,
+             Array2<int16_t> arcs) {
+            nb::dict out;
+            export_sites(without_gil([&] {
+                           return trie.match(ragged(words, offsets), max_span, word_arcs(arcs));
+                         }),
+                         trie.width(), out);
+            return out;
+          },
+          "words"_a, "offsets"_a, "max_span"_a, "arcs"_a.none() = nb::none());
 }
 
 }  // namespace adnn::bindings

@@ -7,6 +7,7 @@ NB_MODULE(_core, module) {
   using namespace adnn;
   nanobind::set_leak_warnings(false);  // a stored traceback may keep a model until exit
   module.attr("MAX_SENTENCE_LENGTH") = kMaxSentenceLength;
+  module.attr("MAX_LATTICE_ARCS") = kMaxLatticeArcs;
   module.attr("MAX_SOURCE_SYMBOLS") = kMaxSourceSymbols;
   module.attr("MAX_EXTRACTION_SPAN") = kMaxExtractionSpan;
   module.attr("MAX_LM_ORDER") = kMaxLmOrder;

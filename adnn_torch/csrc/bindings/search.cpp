@@ -32,9 +32,9 @@ nb::dict search_table(const OwnedTable& owned, const std::vector<LmEntry>& lms, 
 void bind_search(nb::module_& module) {
   nb::class_<OwnedTable>(module, "RuleTable")
       .def(nb::init<Array2<Symbol>, Array<int64_t>, Array<Symbol>, Array<int64_t>, Array<int64_t>,
-                    Array<int32_t>, Array<int64_t>, Array2<int16_t>>(),
+                    Array<int32_t>, Array<int64_t>, Array2<int16_t>, Array2<int16_t>>(),
            "patterns"_a, "rule_offsets"_a, "targets"_a, "target_offsets"_a, "lengths"_a,
-           "site_patterns"_a, "site_offsets"_a, "site_positions"_a)
+           "site_patterns"_a, "site_offsets"_a, "site_positions"_a, "arcs"_a.none() = nb::none())
       .def("search", search_table, "lms"_a, "glue_weight"_a, "rule_scores"_a, "local_lm"_a,
            "candidate_scores"_a, "pop_limit"_a, "max_span"_a, "k"_a, "distinct"_a, "threads"_a,
            "progress"_a.none(), "forests"_a = false);

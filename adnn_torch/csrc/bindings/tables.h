@@ -10,14 +10,14 @@ namespace adnn::bindings {
 struct OwnedTable {
   OwnedTable(Array2<Symbol> patterns, Array<int64_t> rule_offsets, Array<Symbol> targets,
              Array<int64_t> target_offsets, Array<int64_t> lengths, Array<int32_t> site_patterns,
-             Array<int64_t> site_offsets, Array2<int16_t> site_positions)
+             Array<int64_t> site_offsets, Array2<int16_t> site_positions, Array2<int16_t> arcs)
       : arrays(patterns, rule_offsets, targets, target_offsets, lengths, site_patterns,
-               site_offsets, site_positions),
+               site_offsets, site_positions, arcs),
         table(matrix(patterns), view(rule_offsets), ragged(targets, target_offsets), view(lengths),
-              ragged(site_patterns, site_offsets), matrix(site_positions)) {}
+              ragged(site_patterns, site_offsets), matrix(site_positions), word_arcs(arcs)) {}
 
   std::tuple<Array2<Symbol>, Array<int64_t>, Array<Symbol>, Array<int64_t>, Array<int64_t>,
-             Array<int32_t>, Array<int64_t>, Array2<int16_t>>
+             Array<int32_t>, Array<int64_t>, Array2<int16_t>, Array2<int16_t>>
       arrays;
   RuleTable table;
 };

@@ -12,7 +12,8 @@ constexpr Symbol kX1 = 1;    // non-terminals, numbered in source order
 constexpr Symbol kX2 = 2;
 constexpr Symbol kFirstWord = 3;
 
-constexpr int kMaxSentenceLength = 1000;
+constexpr int kMaxSentenceLength = 1000;  // and the highest node of a lattice
+constexpr int kMaxLatticeArcs = 10000;
 constexpr int kMaxSourceSymbols = 16;   // a target word's links are a 16-bit mask
 constexpr int kMaxExtractionSpan = 32;  // an occurrence's words are a 32-bit mask
 // Beyond this, sums of scores could overflow and their order would be undefined.

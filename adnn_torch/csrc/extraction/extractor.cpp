@@ -2,7 +2,7 @@
 
 #include <algorithm>
 #include <numeric>
-#include <tuple>
+#include <utility>
 
 #include "extraction/pattern_growth.h"
 #include "extraction/rule_counter.h"
@@ -10,10 +10,8 @@
 namespace adnn {
 namespace {
 
-constexpr Symbol kUnseenWord = kX1;  // any id that is neither a word nor a boundary
-
 struct Match {
-  Occurrence occurrence;
+  Occurrence shape;
   int32_t pattern;
   Edges edges;
 };
@@ -22,20 +20,21 @@ struct Match {
 struct Part {
   ExtractedRules rules;
   std::vector<Match> matches;
+  std::vector<int16_t> positions;  // [matches, max_source_symbols]
 };
 
 class Worker {
  public:
-  Worker(const CorpusIndex& index, View<Symbol> input, const ExtractionSettings& settings)
+  Worker(const CorpusIndex& index, const Input& input, const ExtractionSettings& settings)
       : index_(index),
         input_(input),
         settings_(settings),
         growth_(input, index.words, std::max<size_t>(index.positions.size(), kFirstWord), settings),
         counter_(index, settings) {}
 
-  void extract(View<Occurrence> word_in_input, Part& part) {
+  void extract(View<Placement> word_in_input, Part& part) {
     in_corpus_.clear();
-    for (int32_t position : index_.positions[input_[word_in_input[0].begin]]) {
+    for (int32_t position : index_.positions[input_.words.values[word_in_input[0].shape.begin]]) {
       in_corpus_.push_back({position, 1});
     }
     if (in_corpus_.empty()) return;
@@ -54,9 +53,12 @@ class Worker {
         pattern.gaps + edges.count() > settings_.max_nonterminals) {
       return;
     }
-    auto has_room = [&](Occurrence o) {
-      return o.end() - o.begin + edges.count() <= settings_.max_span &&
-             input_[o.begin - edges.left] != kNull && input_[o.end() - 1 + edges.right] != kNull;
+    auto has_room = [&](const Placement& placement) {
+      const Lattice& lattice = input_.lattices[placement.line];
+      const int first = placement.shape.begin - input_.words.offsets[placement.line];
+      return placement.width() + edges.count() <= settings_.max_span &&
+             lattice[first].from >= edges.left &&
+             lattice[placement.position].to + edges.right <= lattice.last();
     };
     ExtractedRules& rules = part.rules;
     if (std::none_of(pattern.in_input.begin(), pattern.in_input.end(), has_room) ||
@@ -65,21 +67,36 @@ class Worker {
     }
     const int32_t id = rules.rule_offsets.size() - 1;
     rules.rule_offsets.push_back(rules.target_offsets.size() - 1);
-    for (Occurrence occurrence : pattern.in_input) {
-      if (has_room(occurrence)) part.matches.push_back({occurrence, id, edges});
+    const size_t width = settings_.max_source_symbols;
+    size_t row = 0;      // of the last match
+    View<Symbol> words;  // of its line
+    for (const Placement& placement : pattern.in_input) {
+      if (!has_room(placement)) continue;
+      words = input_.words[placement.line];
+      part.matches.push_back({placement.shape, id, edges});
+      row = part.positions.size();
+      part.positions.resize(row + width, kNoPosition);
+      write_positions(placement, part.positions.data() + row + edges.left + pattern.symbols - 1);
     }
 
+    const int16_t* positions = part.positions.data() + row;
     Symbol nonterminal = kX1;
-    if (edges.left) rules.patterns.push_back(nonterminal++);
-    walk(
-        pattern.in_input[0], [&](int32_t position) { rules.patterns.push_back(input_[position]); },
-        [&](int32_t, int32_t) { rules.patterns.push_back(nonterminal++); });
-    if (edges.right) rules.patterns.push_back(nonterminal);
-    rules.patterns.resize(size_t(id + 1) * settings_.max_source_symbols, kNull);
+    for (int i = 0; i < pattern.symbols + edges.count(); ++i) {
+      rules.patterns.push_back(positions[i] == kNoPosition ? nonterminal++ : words[positions[i]]);
+    }
+    rules.patterns.resize((id + 1) * width, kNull);
+  }
+
+  // Writes backwards from the `last` word's place, and passes over one place for each gap.
+  static void write_positions(const Placement& placement, int16_t* last) {
+    *last = placement.position;
+    if (const Placement* previous = placement.previous) {
+      write_positions(*previous, last - std::min(placement.width() - previous->width(), 2));
+    }
   }
 
   const CorpusIndex& index_;
-  View<Symbol> input_;
+  const Input& input_;
   const ExtractionSettings& settings_;
   PatternGrowth growth_;
   RuleCounter counter_;
@@ -94,32 +111,26 @@ void check(const ExtractionSettings& s) {
           "an extraction setting is out of range");
 }
 
-// The input in the layout of the corpus: one run of tokens with kNull around each sentence.
-std::vector<Symbol> join(Ragged<Symbol> sentences, size_t vocabulary_size) {
-  std::vector<Symbol> input{kNull};
-  for (size_t s = 0; s < sentences.size(); ++s) {
-    require(sentences[s].size() <= kMaxSentenceLength, "a sentence is too long");
-    for (Symbol word : sentences[s]) {
-      input.push_back(is_word(word) && size_t(word) < vocabulary_size ? word : kUnseenWord);
-    }
-    input.push_back(kNull);
-  }
-  return input;
-}
-
-// The occurrences of each distinct input word. Frequent words come first, as the longest tasks.
-std::vector<std::vector<Occurrence>> group_by_word(View<Symbol> input, const CorpusIndex& index) {
-  std::vector<std::vector<Occurrence>> groups;
+// The places of each distinct word that the corpus may have. Frequent words come first, as the
+// longest tasks.
+std::vector<std::vector<Placement>> group_by_word(Ragged<Symbol> lines, const CorpusIndex& index) {
+  std::vector<std::vector<Placement>> groups;
   HashIndex group_of_word;
-  for (size_t position = 0; position < input.size(); ++position) {
-    if (!is_word(input[position])) continue;
-    const size_t group = group_of_word.insert(mix(kHashSeed, input[position]), groups.size());
-    if (group == groups.size()) groups.emplace_back();
-    groups[group].push_back({int32_t(position), 1});
+  for (int32_t line = 0; size_t(line) < lines.size(); ++line) {
+    for (int16_t position = 0; size_t(position) < lines[line].size(); ++position) {
+      const Symbol word = lines[line][position];
+      if (!is_word(word) || size_t(word) >= index.positions.size()) continue;
+      const size_t group = group_of_word.insert(mix(kHashSeed, word), groups.size());
+      if (group == groups.size()) groups.emplace_back();
+      groups[group].push_back(
+          {{int32_t(lines.offsets[line] + position), 1}, line, position, nullptr});
+    }
   }
-  std::stable_sort(groups.begin(), groups.end(), [&](const auto& a, const auto& b) {
-    return index.positions[input[a[0].begin]].size() > index.positions[input[b[0].begin]].size();
-  });
+  auto frequency = [&](const std::vector<Placement>& group) {
+    return index.positions[lines.values[group[0].shape.begin]].size();
+  };
+  std::stable_sort(groups.begin(), groups.end(),
+                   [&](const auto& a, const auto& b) { return frequency(a) > frequency(b); });
   return groups;
 }
 
@@ -154,39 +165,47 @@ ExtractedRules merge_rules(std::vector<Part>& parts, const Workers& workers) {
 // Sites in an order that depends on the sentence alone, because order breaks ties in the search.
 Sites merge_sites(const std::vector<Part>& parts, Ragged<Symbol> sentences, int width,
                   const Workers& workers) {
-  auto start_of = [&](size_t sentence) { return sentences.offsets[sentence] + sentence + 1; };
-  std::vector<int64_t> next(start_of(sentences.size()) + 1, 0);  // a counting sort by position
+  struct Site {
+    uint64_t order;  // among those that begin at one word
+    int32_t pattern;
+    const int16_t* positions;
+  };
+  std::vector<int64_t> starts(sentences.values.size() + 1, 0);  // a counting sort by first word
   for (const Part& part : parts) {
-    for (const Match& match : part.matches) ++next[match.occurrence.begin + 1];
+    for (const Match& match : part.matches) ++starts[match.shape.begin + 1];
   }
-  std::partial_sum(next.begin(), next.end(), next.begin());
+  std::partial_sum(starts.begin(), starts.end(), starts.begin());
   Sites sites;
-  for (size_t s = 1; s <= sentences.size(); ++s) sites.offsets.push_back(next[start_of(s)]);
+  for (size_t s = 1; s <= sentences.size(); ++s)
+    sites.offsets.push_back(starts[sentences.offsets[s]]);
 
-  std::vector<Match> matches(next.back());
+  std::vector<Site> all(starts.back());
+  std::vector<int64_t> next = starts;
   int32_t patterns_before = 0;
   for (const Part& part : parts) {
-    for (Match match : part.matches) {
-      match.pattern += patterns_before;
-      matches[next[match.occurrence.begin]++] = match;
+    const int16_t* positions = part.positions.data();
+    for (const auto& [shape, pattern, edges] : part.matches) {
+      const uint64_t order = uint64_t(shape.words) << 2 | edges.left << 1 | edges.right;
+      all[next[shape.begin]++] = {order, patterns_before + pattern, positions};
+      positions += width;
     }
     patterns_before += part.rules.rule_offsets.size() - 1;
   }
 
-  sites.patterns.resize(matches.size());
-  sites.positions.resize(matches.size() * width, kNoPosition);
-  auto key = [](const Match& m) {
-    return std::tuple(m.occurrence.begin, m.occurrence.words, m.edges.left, m.edges.right);
+  sites.patterns.resize(all.size());
+  sites.positions.resize(all.size() * width);
+  auto precedes = [&](const Site& a, const Site& b) {
+    if (a.order != b.order) return a.order < b.order;
+    return std::lexicographical_compare(a.positions, a.positions + width, b.positions,
+                                        b.positions + width);
   };
   auto write_sentence = [&](int, size_t s) {
-    std::sort(matches.begin() + sites.offsets[s], matches.begin() + sites.offsets[s + 1],
-              [&](const Match& a, const Match& b) { return key(a) < key(b); });
+    for (int64_t word = sentences.offsets[s]; word < sentences.offsets[s + 1]; ++word) {
+      std::sort(all.begin() + starts[word], all.begin() + starts[word + 1], precedes);
+    }
     for (int64_t site = sites.offsets[s]; site < sites.offsets[s + 1]; ++site) {
-      sites.patterns[site] = matches[site].pattern;
-      int16_t* symbol = &sites.positions[site * width] + matches[site].edges.left;
-      walk(
-          matches[site].occurrence, [&](int32_t position) { *symbol++ = position - start_of(s); },
-          [&](int32_t, int32_t) { ++symbol; });
+      sites.patterns[site] = all[site].pattern;
+      std::copy_n(all[site].positions, width, &sites.positions[site * width]);
     }
   };
   parallel_for(sentences.size(), {workers.threads, {}}, [] { return 0; }, write_sentence);
@@ -196,10 +215,10 @@ Sites merge_sites(const std::vector<Part>& parts, Ragged<Symbol> sentences, int 
 }  // namespace
 
 Extraction extract(const CorpusIndex& index, Ragged<Symbol> sentences,
-                   const ExtractionSettings& settings, const Workers& workers) {
+                   const ExtractionSettings& settings, const Workers& workers, View<WordArc> arcs) {
   check(settings);
-  const std::vector<Symbol> input = join(sentences, index.positions.size());
-  const auto first_words = group_by_word(input, index);
+  const Input input(sentences, arcs, settings.max_span);
+  const auto first_words = group_by_word(sentences, index);
   std::vector<Part> parts(first_words.size());
   parallel_for(
       parts.size(), workers, [&] { return Worker(index, input, settings); },

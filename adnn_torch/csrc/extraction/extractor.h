@@ -7,6 +7,7 @@
 #include <array>
 
 #include "common/parallel.h"
+#include "grammar/lattice.h"
 #include "grammar/sites.h"
 #include "index/corpus_index.h"
 
@@ -47,7 +48,9 @@ struct Extraction {
   Sites sites;
 };
 
+// With `arcs`, one for each word, the sentences are lattices.
 Extraction extract(const CorpusIndex& index, Ragged<Symbol> sentences,
-                   const ExtractionSettings& settings, const Workers& workers);
+                   const ExtractionSettings& settings, const Workers& workers,
+                   View<WordArc> arcs = {});
 
 }  // namespace adnn

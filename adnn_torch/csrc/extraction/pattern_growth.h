@@ -8,21 +8,21 @@
 #include <algorithm>
 
 #include "extraction/extractor.h"
-#include "extraction/occurrence.h"
+#include "extraction/input.h"
 
 namespace adnn {
 
 struct Pattern {
   int symbols;  // words and inner gaps
   int gaps;
-  View<Occurrence> in_input;
+  View<Placement> in_input;
   View<Occurrence> in_corpus;
 };
 
 class PatternGrowth {
  public:
-  // Both texts have kNull around every sentence, and only words below `vocabulary_size`.
-  PatternGrowth(View<Symbol> input, View<Symbol> corpus, size_t vocabulary_size,
+  // The corpus has kNull around every sentence, and only words below `vocabulary_size`.
+  PatternGrowth(const Input& input, View<Symbol> corpus, size_t vocabulary_size,
                 const ExtractionSettings& settings)
       : input_(input),
         corpus_(corpus),
@@ -47,56 +47,73 @@ class PatternGrowth {
   }
 
  private:
+  template <class Place>
   struct Extension {
     int32_t child;
-    Occurrence occurrence;
+    Place place;
   };
 
-  // Occurrences grouped by child, each group in the order found.
+  // Places grouped by child, each group in the order found.
+  template <class Place>
   class Groups {
    public:
-    void fill(View<Extension> extensions, size_t children) {
+    void fill(View<Extension<Place>> extensions, size_t children) {
       ends_.assign(children + 1, 0);
-      for (const Extension& extension : extensions) ++ends_[extension.child + 1];
+      for (const auto& extension : extensions) ++ends_[extension.child + 1];
       for (size_t child = 0; child < children; ++child) ends_[child + 1] += ends_[child];
-      if (occurrences_.size() < extensions.size()) occurrences_.resize(extensions.size());
-      for (const Extension& e : extensions) occurrences_[ends_[e.child]++] = e.occurrence;
+      if (places_.size() < extensions.size()) places_.resize(extensions.size());
+      for (const auto& extension : extensions) places_[ends_[extension.child]++] = extension.place;
     }
-    View<Occurrence> operator[](size_t child) const {
-      return View<Occurrence>(occurrences_).slice(child ? ends_[child - 1] : 0, ends_[child]);
+    View<Place> operator[](size_t child) const {
+      return View<Place>(places_).slice(child ? ends_[child - 1] : 0, ends_[child]);
     }
 
    private:
     std::vector<size_t> ends_;
-    std::vector<Occurrence> occurrences_;
+    std::vector<Place> places_;
   };
 
   struct Level {
     std::vector<Symbol> words;
-    Groups in_input, in_corpus;
+    Groups<Placement> in_input;
+    Groups<Occurrence> in_corpus;
   };
 
   void extend(const Pattern& pattern, bool gap, Level& level) {
     level.words.clear();
-    const auto in_input = scan(input_, pattern.in_input, gap ? 1 : 0, [&](Symbol word) {
-      if (is_word(word) && child_of_word_[word] < 0) {
-        child_of_word_[word] = level.words.size();
-        level.words.push_back(word);
-      }
-      return child_of_word_[word];
-    });
+    placed_.clear();
+    for (const Placement& placement : pattern.in_input) scan_input(placement, gap, level.words);
     if (level.words.empty()) return;
-    level.in_input.fill(in_input, level.words.size());
-    const auto in_corpus = scan(corpus_, pattern.in_corpus, gap ? settings_.min_gap : 0,
-                                [&](Symbol word) { return child_of_word_[word]; });
-    level.in_corpus.fill(in_corpus, level.words.size());
+    level.in_input.fill(placed_, level.words.size());
+    level.in_corpus.fill(scan_corpus(pattern.in_corpus, gap ? settings_.min_gap : 0),
+                         level.words.size());
     for (Symbol word : level.words) child_of_word_[word] = -1;
   }
 
+  // Extends a placement by each word that follows it, at once or after a gap. A word that is not
+  // among the `children` yet joins them.
+  void scan_input(const Placement& placement, bool gap, std::vector<Symbol>& children) {
+    const Lattice& lattice = input_.lattices[placement.line];
+    const View<Symbol> words = input_.words[placement.line];
+    const Lattice::Step adjacent{lattice[placement.position].to, 0};
+    for (const auto [node, distance] : gap ? lattice.after(adjacent.node) : View(&adjacent, 1)) {
+      if (placement.width() + distance >= settings_.max_span) break;
+      const Occurrence shape = placement.shape.with(placement.shape.end() + distance);
+      for (int16_t position : lattice.leaving(node)) {
+        const Symbol word = words[position];
+        if (!is_word(word) || size_t(word) >= child_of_word_.size()) continue;
+        if (child_of_word_[word] < 0) {
+          child_of_word_[word] = children.size();
+          children.push_back(word);
+        }
+        placed_.push_back({child_of_word_[word], {shape, placement.line, position, &placement}});
+      }
+    }
+  }
+
   // Extends each occurrence by the next word, or by each word at least `min_gap` further on.
-  template <class ChildOf>
-  View<Extension> scan(View<Symbol> text, View<Occurrence> occurrences, int min_gap,
-                       ChildOf child_of) {
+  View<Extension<Occurrence>> scan_corpus(View<Occurrence> occurrences, int min_gap) {
+    const View<Symbol> text = corpus_;
     constexpr size_t kLookAhead = 12;
     size_t found = 0;
     for (size_t i = 0; i < occurrences.size(); ++i) {
@@ -111,7 +128,7 @@ class PatternGrowth {
       for (int32_t position = end; position < limit && text[position] != kNull; ++position) {
         if (position < end + min_gap) continue;
         // Written always and kept conditionally: the branch would be unpredictable.
-        const int32_t child = child_of(text[position]);
+        const int32_t child = child_of_word_[text[position]];
         found_[found] = {child, occurrence.with(position)};
         found += child >= 0;
       }
@@ -119,11 +136,13 @@ class PatternGrowth {
     return {found_.data(), found};
   }
 
-  View<Symbol> input_, corpus_;
+  const Input& input_;
+  View<Symbol> corpus_;
   const ExtractionSettings& settings_;
   std::vector<int32_t> child_of_word_;
   std::vector<Level> levels_;  // by the number of symbols of the pattern being extended
-  std::vector<Extension> found_;
+  std::vector<Extension<Placement>> placed_;
+  std::vector<Extension<Occurrence>> found_;
 };
 
 }  // namespace adnn

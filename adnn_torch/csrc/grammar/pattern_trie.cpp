@@ -1,7 +1,5 @@
 #include "grammar/pattern_trie.h"
 
-#include <algorithm>
-
 namespace adnn {
 
 PatternTrie::PatternTrie(Matrix<Symbol> patterns) : width_(patterns.columns) {
@@ -18,20 +16,27 @@ PatternTrie::PatternTrie(Matrix<Symbol> patterns) : width_(patterns.columns) {
 }
 
 struct PatternTrie::Walk {
-  // Matches the word at `position` as symbol number `depth`, below `parent`.
-  void word(int32_t parent, size_t depth, int position) {
-    const int32_t node = trie.child(parent, sentence[position]);
-    if (node < 0 || !is_word(sentence[position])) return;
-    positions[depth] = position;
-    emit(node, depth + 1);
-    if (position + 1 == limit) return;
-    word(node, depth + 1, position + 1);
+  // Matches each word that leaves `from` as symbol number `depth`, below `parent`. From there, the
+  // match may cover `room` more words.
+  void words(int32_t parent, size_t depth, int from, int room) {
+    for (int position : lattice.leaving(from)) {
+      const int32_t node = trie.child(parent, sentence[position]);
+      if (node < 0 || !is_word(sentence[position])) continue;
+      positions[depth] = position;
+      emit(node, depth + 1);
+      const int to = lattice[position].to;
+      if (room == 1 || to == lattice.last()) continue;
+      words(node, depth + 1, to, room - 1);
 
-    const int32_t gap = trie.child(node, kX1);
-    if (gap < 0) return;
-    positions[depth + 1] = kNoPosition;
-    emit(gap, depth + 2);
-    for (int next = position + 2; next < limit; ++next) word(gap, depth + 2, next);
+      const int32_t gap = trie.child(node, kX1);
+      if (gap < 0) continue;
+      positions[depth + 1] = kNoPosition;
+      emit(gap, depth + 2);
+      for (const auto [next, distance] : lattice.after(to)) {
+        if (1 + distance >= room) break;
+        words(gap, depth + 2, next, room - 1 - distance);
+      }
+    }
   }
 
   void emit(int32_t node, size_t length) {
@@ -43,25 +48,23 @@ struct PatternTrie::Walk {
 
   const PatternTrie& trie;
   View<Symbol> sentence;
+  const Lattice lattice;
   Sites& sites;
-  int limit = 0;  // the match ends here at the latest
   int16_t positions[kMaxSourceSymbols] = {};
 };
 
-Sites PatternTrie::match(Ragged<Symbol> sentences, int max_span) const {
+Sites PatternTrie::match(Ragged<Symbol> sentences, int max_span, View<WordArc> arcs) const {
   require(max_span >= 1 && max_span <= kMaxSentenceLength, "max_span is out of range");
+  const BatchArcs lines(sentences.offsets, arcs);
   Sites sites;
   const int32_t leading_gap = child(0, kX1);
   for (size_t s = 0; s < sentences.size(); ++s) {
-    require(sentences[s].size() <= kMaxSentenceLength, "a sentence is too long");
-    Walk walk{*this, sentences[s], sites};
-    const int length = sentences[s].size();
-    for (int start = 0; start < length; ++start) {
-      walk.limit = std::min(length, start + max_span);
-      walk.word(0, 0, start);
-      if (leading_gap < 0 || start + 1 == walk.limit) continue;
+    Walk walk{*this, sentences[s], {lines[s], max_span}, sites};
+    for (int node = 0; node < walk.lattice.last(); ++node) {
       walk.positions[0] = kNoPosition;
-      walk.word(leading_gap, 1, start + 1);
+      if (leading_gap >= 0 && node > 0 && max_span > 1)
+        walk.words(leading_gap, 1, node, max_span - 1);
+      walk.words(0, 0, node, max_span);
     }
     sites.offsets.push_back(sites.patterns.size());
   }

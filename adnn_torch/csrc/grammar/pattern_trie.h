@@ -2,7 +2,7 @@
 #pragma once
 
 #include "common/hash.h"
-#include "common/symbols.h"
+#include "grammar/lattice.h"
 #include "grammar/sites.h"
 
 namespace adnn {
@@ -11,7 +11,8 @@ class PatternTrie {
  public:
   explicit PatternTrie(Matrix<Symbol> patterns);  // distinct rows, padded with kNull
 
-  Sites match(Ragged<Symbol> sentences, int max_span) const;
+  // With `arcs`, one for each word, the sentences are lattices.
+  Sites match(Ragged<Symbol> sentences, int max_span, View<WordArc> arcs = {}) const;
   size_t width() const { return width_; }
 
  private:

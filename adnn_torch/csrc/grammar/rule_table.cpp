@@ -29,27 +29,40 @@ void check_target(View<Symbol> target, int nonterminals) {
           "a target side must hold each non-terminal of its source side once");
 }
 
-void check_site(View<Symbol> pattern, View<int16_t> positions, int64_t length) {
-  int earliest = 0;
+void check_site(View<Symbol> pattern, View<int16_t> positions, View<WordArc> arcs, int last) {
+  int earliest = 0;  // node
   for (size_t i = 0; i < pattern.size() && pattern[i] != kNull; ++i) {
-    if (is_word(pattern[i])) {
-      require(positions[i] >= earliest, "the words of a site are out of order");
-      earliest = positions[i];
+    if (!is_word(pattern[i])) {
+      ++earliest;
+      continue;
     }
-    ++earliest;
+    require(positions[i] < int(arcs.size()), "a site reaches beyond its sentence");
+    require(positions[i] >= 0 && arcs[positions[i]].from >= earliest,
+            "the words of a site are out of order");
+    earliest = arcs[positions[i]].to;
   }
-  require(earliest <= length, "a site reaches beyond its sentence");
+  require(earliest <= last, "a site reaches beyond its sentence");
+}
+
+std::vector<int64_t> offsets_of(View<int64_t> lengths) {
+  std::vector<int64_t> offsets{0};
+  for (int64_t length : lengths) {
+    require(length >= 0 && length <= kMaxLatticeArcs, "a sentence is too long");
+    offsets.push_back(offsets.back() + length);
+  }
+  return offsets;
 }
 
 }  // namespace
 
 RuleTable::RuleTable(Matrix<Symbol> patterns, View<int64_t> rule_offsets, Ragged<Symbol> targets,
                      View<int64_t> lengths, Ragged<int32_t> site_patterns,
-                     Matrix<int16_t> site_positions)
+                     Matrix<int16_t> site_positions, View<WordArc> arcs)
     : patterns(patterns),
       rule_offsets(rule_offsets),
       targets(targets),
       lengths(lengths),
+      arcs(offsets_of(lengths), arcs),
       site_patterns(site_patterns),
       site_positions(site_positions) {
   require(rule_offsets.size() == patterns.rows + 1 && lengths.size() == site_patterns.size() &&
@@ -66,11 +79,12 @@ RuleTable::RuleTable(Matrix<Symbol> patterns, View<int64_t> rule_offsets, Ragged
   }
   size_t site = 0;
   for (size_t s = 0; s < lengths.size(); ++s) {
-    require(lengths[s] >= 0 && lengths[s] <= kMaxSentenceLength, "a sentence is too long");
+    const View<WordArc> own = this->arcs[s];
+    const int last = last_node(own);
     int64_t candidates = candidate_offsets.back();
     for (int32_t pattern : site_patterns[s]) {
       require(size_t(pattern) < patterns.rows, "a site names a pattern that does not exist");
-      check_site(patterns[pattern], site_positions[site++], lengths[s]);
+      check_site(patterns[pattern], site_positions[site++], own, last);
       candidates += rule_offsets[pattern + 1] - rule_offsets[pattern];
     }
     candidate_offsets.push_back(candidates);

@@ -1,5 +1,6 @@
-// A site is a place where a source pattern matches a sentence: the position of each of its words.
-// It fixes the spans of inner non-terminals. Those at the pattern's edges are left to the parser.
+// A site is a place where a source pattern matches a sentence: the position of each of its words,
+// which in a lattice is its arc. It fixes the spans of inner non-terminals. Those at the pattern's
+// edges are left to the parser.
 #pragma once
 
 #include "common/view.h"

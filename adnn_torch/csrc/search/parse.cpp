@@ -5,66 +5,85 @@
 namespace adnn {
 
 void Parse::run(size_t sentence) {
-  length_ = table_.lengths[sentence];
-  widest_ = std::min(max_span_, length_);
-  reset_cells();
+  const Lattice lattice(table_.arcs[sentence], max_span_);
+  length_ = lattice.last();
+  make_cells(lattice);
   const View<int32_t> patterns = table_.site_patterns[sentence];
   for (size_t site = 0; site < patterns.size(); ++site) {
     if (site + 8 < patterns.size()) __builtin_prefetch(table_.patterns[patterns[site + 8]].begin());
-    add_site(site, table_.patterns[patterns[site]],
+    add_site(lattice, site, table_.patterns[patterns[site]],
              table_.site_positions[options_.table_site(site)]);
   }
-  add_glue();
+  add_glue(lattice);
   score_inside();
   score_outside();
 }
 
-void Parse::reset_cells() {
-  first_prefix_ = 1 + widest_ * length_;
-  if (cells_.size() <= size_t(goal())) cells_.resize(goal() + 1);
-  for (int32_t cell = 0; cell <= goal(); ++cell) {
-    cells_[cell].edges.clear();
-    cells_[cell].inside = cells_[cell].outside = -INFINITY;
-  }
-  auto set_span = [&](int32_t cell, int begin, int end) {
-    cells_[cell].span[0] = begin;
-    cells_[cell].span[1] = end;
+void Parse::make_cells(const Lattice& lattice) {
+  size_t count = 0;
+  auto add_cell = [&](int16_t begin, int16_t end, int16_t distance) {
+    if (count == cells_.size()) cells_.emplace_back();
+    Cell& cell = cells_[count];
+    cell.span[0] = begin, cell.span[1] = end, cell.distance = distance;
+    cell.inside = cell.outside = -INFINITY;
+    cell.edges.clear();
+    return count++;
   };
+  add_cell(0, 0, max_span_);  // so a site whose gap has no cell is too wide
+  cells_[kLeaf].inside = 0;
+
+  // Each span holds its distance at first, and then its cell.
+  cell_of_span_.assign((length_ + 1) * (length_ + 1), kLeaf);
+  int widest = 0;
   for (int begin = 0; begin < length_; ++begin) {
-    for (int end = begin + 1; end <= std::min(length_, begin + widest_); ++end) {
-      set_span(span(begin, end), begin, end);
+    for (const auto [end, distance] : lattice.after(begin)) {
+      span(begin, end) = distance;
+      widest = std::max(widest, end - begin);
     }
   }
-  for (int end = 0; end <= length_; ++end) set_span(prefix(end), 0, end);
-  cells_[kLeaf].inside = 0;
+  for (int width = 1; width <= widest; ++width) {
+    for (int begin = 0, end = width; end <= length_; ++begin, ++end) {
+      if (int32_t& entry = span(begin, end)) entry = add_cell(begin, end, entry);
+    }
+  }
+  first_prefix_ = count;
+  for (int end = 1; end <= length_; ++end) add_cell(0, end, 0);
 }
 
-void Parse::add_site(int32_t site, View<Symbol> pattern, View<int16_t> positions) {
+void Parse::add_site(const Lattice& lattice, int32_t site, View<Symbol> pattern,
+                     View<int16_t> positions) {
   size_t size = pattern.size();
   for (size_t i = size; i-- > 0;) size = pattern[i] == kNull ? i : size;
   const bool left = !is_word(pattern[0]), right = !is_word(pattern[size - 1]);
-  const int words_begin = positions[left], words_end = positions[size - 1 - right] + 1;
-  if (words_end - words_begin + left + right > widest_) return;
 
   Edge edge{site, {kLeaf, kLeaf}};
   int child = left;
+  int room = max_span_ - (size - left - right);  // the words left for the outer non-terminals
   for (size_t i = 1; i + 1 < size; ++i) {
-    if (!is_word(pattern[i])) edge.children[child++] = span(positions[i - 1] + 1, positions[i + 1]);
+    if (is_word(pattern[i])) continue;
+    const int32_t gap = span(lattice[positions[i - 1]].to, lattice[positions[i + 1]].from);
+    edge.children[child++] = gap;
+    room -= cells_[gap].distance - 1;
   }
-  const int first_begin = left ? std::max(0, words_end + right - widest_) : words_begin;
-  for (int begin = first_begin; begin <= words_begin - left; ++begin) {
-    if (left) edge.children[0] = span(begin, words_begin);
-    const int last_end = right ? std::min(length_, begin + widest_) : words_end;
-    for (int end = words_end + right; end <= last_end; ++end) {
-      if (right) edge.children[child] = span(words_end, end);
-      cells_[span(begin, end)].edges.push_back(edge);
+  const Lattice::Step first{lattice[positions[left]].from, 0};
+  const Lattice::Step last{lattice[positions[size - 1 - right]].to, 0};
+  const View<Lattice::Step> ends = right ? lattice.after(last.node) : View(&last, 1);
+  for (const Lattice::Step begin : left ? lattice.before(first.node) : View(&first, 1)) {
+    if (begin.distance + right > room) break;
+    if (left) edge.children[0] = span(begin.node, first.node);
+    for (const Lattice::Step end : ends) {
+      if (begin.distance + end.distance > room) break;
+      if (right) edge.children[child] = span(last.node, end.node);
+      cells_[span(begin.node, end.node)].edges.push_back(edge);
     }
   }
 }
 
-void Parse::add_glue() {
+void Parse::add_glue(const Lattice& lattice) {
   for (int end = 1; end <= length_; ++end) {
-    for (int begin = std::max(0, end - widest_); begin < end; ++begin) {
+    const View<Lattice::Step> begins = lattice.before(end);
+    for (size_t i = begins.size(); i-- > 0;) {
+      const int begin = begins[i].node;
       const int32_t site = options_.glue_site(begin == 0, end == length_);
       cells_[prefix(end)].edges.push_back({site, {prefix(begin), span(begin, end)}});
     }

@@ -1,10 +1,12 @@
-// Which rules cover which spans of one sentence, without the language model's context.
+// Which rules cover which spans of one sentence or lattice, without the language model's context.
 //
-// There is an X cell for each span of up to max_span words, and an S cell for each prefix. Cells
-// are numbered children first, and the last is the goal. Each gets the scores of the best
-// derivation inside it and outside it, which tell the search where effort is worth spending.
+// There is an X cell for each pair of nodes with a path of up to max_span words between them, and
+// an S cell for each prefix. Cells are numbered children first, and the last is the goal. Each gets
+// the scores of the best derivation inside it and outside it, which tell the search where effort is
+// worth spending.
 #pragma once
 
+#include <algorithm>
 #include <cmath>
 
 #include "search/options.h"
@@ -21,13 +23,14 @@ class Parse {
   static constexpr int32_t kLeaf = 0;  // a cell with no edges: the empty prefix, and "no child"
 
   struct Cell {
-    int16_t span[2];  // the first source word, and one beyond the last
+    int16_t span[2];   // nodes: in a sentence, the first word and one beyond the last
+    int16_t distance;  // between them, in an X cell
     float inside, outside;
     std::vector<Edge> edges;
   };
 
   Parse(const RuleTable& table, const Options& options, int max_span)
-      : table_(table), options_(options), max_span_(max_span) {}
+      : table_(table), options_(options), max_span_(std::min(max_span, kMaxSentenceLength)) {}
 
   void run(size_t sentence);
 
@@ -41,20 +44,22 @@ class Parse {
   }
 
  private:
-  int32_t span(int begin, int end) const { return 1 + (end - begin - 1) * length_ + begin; }
+  int32_t& span(int begin, int end) { return cell_of_span_[begin * (length_ + 1) + end]; }
   int32_t prefix(int end) const { return end ? first_prefix_ + end - 1 : kLeaf; }
-  void reset_cells();
-  void add_site(int32_t site, View<Symbol> pattern, View<int16_t> positions);
-  void add_glue();
+  void make_cells(const Lattice& lattice);
+  void add_site(const Lattice& lattice, int32_t site, View<Symbol> pattern,
+                View<int16_t> positions);
+  void add_glue(const Lattice& lattice);
   void score_inside();
   void score_outside();
 
   const RuleTable& table_;
   const Options& options_;
   int max_span_;
-  int length_ = 0, widest_ = 0;
+  int length_ = 0;  // the last node
   int32_t first_prefix_ = 0;
   std::vector<Cell> cells_;
+  std::vector<int32_t> cell_of_span_;  // [nodes, nodes]; kLeaf where there is none
 };
 
 }  // namespace adnn

@@ -1,7 +1,7 @@
 """The Fisher and CALLHOME Spanish-English corpus (Post et al. 2013).
 
 All of CALLHOME is the training set, and Fisher's three held-out sets are tune, dev and test. The
-source side is the recogniser's oracle path.
+source side is the recogniser's oracle path, and `build_with_lattices` adds what it recognised.
 """
 
 from __future__ import annotations
@@ -37,6 +37,15 @@ def build(source: Source, output: Path) -> None:
             write_lines(
                 output / f"{split}.{ending}", map(_words_only, lines("ldc", [part], ending))
             )
+
+
+def build_with_lattices(source: Source, output: Path) -> None:
+    """The same, with the recogniser's lattices as SPLIT.plf and its output as SPLIT.1best.es."""
+    build(source, output)
+    for split, part in _HELD_OUT.items():
+        for folder, ending in ("plf", "plf"), ("asr", "1best.es"):
+            lines = read_lines(source.file(f"corpus/{folder}/{part}.es"))
+            write_lines(output / f"{split}.{ending}", lines)
 
 
 def _words_only(line: str) -> str:

@@ -53,6 +53,7 @@ def _cut_lines(source: Source, output: Path) -> None:
 _RECIPES: dict[str, Callable[[Source, Path], None]] = {
     "lines": _cut_lines,
     "callhome": callhome.build,
+    "callhome_lattices": callhome.build_with_lattices,
     "kyoto": kyoto.build,
     "pydocs": pydocs.build,
 }

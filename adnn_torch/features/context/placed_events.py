@@ -43,6 +43,8 @@ class PlacedEvents:
         # A non-terminal stands for its word nearest the boundary.
         left = np.where(positions[left] >= 0, positions[left], positions[left + 1] - 1)
         right = np.where(positions[right] >= 0, positions[right], positions[right - 1] + 1)
+        # A lattice's detour may have words beyond the ends of its best path.
+        left, right = np.clip([left, right], 0, logits.shape[1] - 1)
         cells = (self.rules.tensor(a).long() for a in (self.sentence_ids[candidate], left, right))
         return self._sum(candidate, logits[tuple(cells)])
 

@@ -1,0 +1,31 @@
+"""The weight of a lattice's scores, for a model that was tuned on sentences and so has none."""
+
+from __future__ import annotations
+
+import torch
+
+from adnn_torch.data.lattices.lattice import LATTICE
+from adnn_torch.decoding.model import DENSE
+from adnn_torch.decoding.translator import Translator
+from adnn_torch.features.dense import INITIAL_WEIGHTS, LATTICE_WEIGHTS, LM
+from adnn_torch.progress import log
+
+
+def weigh_paths(translator: Translator) -> None:
+    """Give the model the dense feature `lattice` if it lacks it. Sentences have it at zero."""
+    model, reranker = translator.model, translator.reranker
+    if LATTICE in model.dense_names:
+        return
+    # Tuning fixes only the weights' ratios, so the language models' give the scale.
+    scale = model.nat / INITIAL_WEIGHTS[LM] or 1.0
+    weight, dense = scale * LATTICE_WEIGHTS[LATTICE], model.weights[DENSE]
+    log.warning(
+        f"the model was not tuned on lattices, so their scores get the weight {weight:.3g}; tune "
+        "it with input_format=plf to fit that weight."
+    )
+    if reranker:
+        own, others = reranker.weights[: len(dense)], reranker.weights[len(dense) :]
+        added = weight * own.norm() / dense.detach().norm()
+        reranker.weights = torch.cat([own, added[None], others])
+    model.weights[DENSE] = torch.cat([dense.detach(), dense.new_tensor([weight])])
+    model.dense_names.append(LATTICE)
