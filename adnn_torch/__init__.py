@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from adnn_torch.features.batch import RuleBatch as RuleBatch
     from adnn_torch.features.hypotheses import HypothesisBatch as HypothesisBatch
     from adnn_torch.features.rescorer import Rescorer as Rescorer
+    from adnn_torch.features.steps import StepScorer as StepScorer
     from adnn_torch.optim import ConjugateGradient as ConjugateGradient
     from adnn_torch.runs import Run as Run
     from adnn_torch.runs import compare as compare
@@ -46,6 +47,7 @@ _HOMES = {
     "RuleFeature": "features.base",
     "Run": "runs",
     "Sizes": "features.base",
+    "StepScorer": "features.steps",
     "System": "system",
     "Trainer": "tuning.trainer",
     "TrainingData": "features.base",

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import torch
 from safetensors import SafetensorError, safe_open
@@ -85,26 +85,33 @@ def under(prefix: str, tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:
     return {k.removeprefix(start): v for k, v in tensors.items() if k.startswith(start)}
 
 
+Optimizers: TypeAlias = torch.optim.Optimizer | list[torch.optim.Optimizer]
+
+
 def save_checkpoint(
-    path: Path, module: nn.Module, optimizer: torch.optim.Optimizer, notes: dict[str, Any]
+    path: Path, module: nn.Module, optimizers: Optimizers, notes: dict[str, Any]
 ) -> None:
     """Write the progress of a module's training."""
     tensors = prefixed("module", module.state_dict())
-    for index, state in optimizer.state_dict()["state"].items():
-        tensors |= prefixed(str(index), state)
+    for number, optimizer in _numbered(optimizers):
+        for index, state in optimizer.state_dict()["state"].items():
+            tensors |= prefixed(f"{number}.{index}", state)
     save_progress(path, tensors, notes)
 
 
-def load_checkpoint(
-    path: Path, module: nn.Module, optimizer: torch.optim.Optimizer
-) -> dict[str, Any]:
+def load_checkpoint(path: Path, module: nn.Module, optimizers: Optimizers) -> dict[str, Any]:
     """Restore both from a checkpoint. Returns its notes, which are empty if there is none."""
     if not (progress := load_progress(path)):
         return {}
     tensors, notes = progress
     module.load_state_dict(under("module", tensors))
-    saved = optimizer.state_dict()
-    indices = (index for group in saved["param_groups"] for index in group["params"])
-    saved["state"] = {i: state for i in indices if (state := under(str(i), tensors))}
-    optimizer.load_state_dict(saved)
+    for number, optimizer in _numbered(optimizers):
+        saved = optimizer.state_dict()
+        indices = (index for group in saved["param_groups"] for index in group["params"])
+        saved["state"] = {i: state for i in indices if (state := under(f"{number}.{i}", tensors))}
+        optimizer.load_state_dict(saved)
     return notes
+
+
+def _numbered(optimizers: Optimizers) -> Iterable[tuple[int, torch.optim.Optimizer]]:
+    return enumerate(optimizers if isinstance(optimizers, list) else [optimizers])

@@ -60,6 +60,14 @@ def argmax_rows(values: np.ndarray, offsets: np.ndarray) -> np.ndarray:
     return maxima[np.searchsorted(maxima, offsets[:-1])]
 
 
+def ranks_within(groups: np.ndarray, scores: np.ndarray) -> np.ndarray:
+    """Each score's rank in its group, from 0 for the highest. Of equal ones, the first wins."""
+    order = np.lexsort((-scores, groups))
+    ranks = np.empty(len(order), np.int64)
+    ranks[order] = np.arange(len(order)) - np.searchsorted(groups[order], groups[order])
+    return ranks
+
+
 @dataclass(frozen=True, eq=False)
 class Ragged:
     """Row i is `values[offsets[i] : offsets[i + 1]]`."""
@@ -71,6 +79,11 @@ class Ragged:
     def from_rows(cls, rows: Sequence[Sequence[int]], dtype: DTypeLike = np.int32) -> Ragged:
         values = np.fromiter(chain.from_iterable(rows), dtype)
         return cls(values, offsets_of([len(row) for row in rows]))
+
+    @classmethod
+    def of(cls, matrix: np.ndarray) -> Ragged:
+        """The rows of a matrix."""
+        return cls(matrix.ravel(), np.arange(len(matrix) + 1) * matrix.shape[1])
 
     @classmethod
     def concatenate(cls, parts: Sequence[Ragged]) -> Ragged:
@@ -123,6 +136,10 @@ class Ragged:
             return self
         indices, offsets = gather_rows(self.offsets, np.arange(len(self)), width)
         return Ragged(self.values[indices], offsets)
+
+    def where(self, kept: np.ndarray) -> Ragged:
+        """The same rows, with only the values that this mask marks."""
+        return Ragged(self.values[kept], offsets_of(kept)[self.offsets])
 
     def sums(self, values: np.ndarray) -> np.ndarray:
         """Sum `values`, which has an entry for each of this array's, over each row."""

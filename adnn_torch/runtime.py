@@ -53,6 +53,15 @@ def block_size(fits_cache: int, device: torch.device | str) -> int:
     return fits_cache * (_GPU_BLOCK_FACTOR if torch.device(device).type == "cuda" else 1)
 
 
+def fast_dtype(device: torch.device) -> torch.dtype:
+    """The type in which to multiply matrices in training: bfloat16 where the hardware has it."""
+    if device.type == "cuda":
+        native = torch.cuda.is_bf16_supported(including_emulation=False)
+    else:
+        native = torch.cpu._is_avx512_bf16_supported()
+    return torch.bfloat16 if native else torch.float32
+
+
 @contextmanager
 def using_threads(threads: int) -> Iterator[None]:
     """NumPy's BLAS gets one thread, so that linear tuning rounds alike for any `threads`."""

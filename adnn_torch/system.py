@@ -135,14 +135,15 @@ class System:
         """Write a model folder, which replaces any model that is there."""
         save_model(self._translator, checked_path(folder, "the model's folder"))
 
-    def add(self, name: str, cls: type | str, /, **options: Any) -> None:
-        """Add a `RuleFeature` or a `Rescorer`, given as its class and its constructor's options.
+    def add(self, name: str, cls: type | str, /, *, rerank: bool = False, **options: Any) -> None:
+        """Add a feature or a scorer of any kind, given as its class and its constructor's options.
 
+        A `StepScorer` guides a beam search, unless it is to `rerank` or the system already does.
         Its `fit`, if it has one, learns from the model's own training corpus. Call `tune` next.
         """
         threads = using_threads(self._translator.threads)
         with threads, seeded(1, self.model.device):
-            add_feature(self._translator, name, cls, options)
+            add_feature(self._translator, name, cls, options, rerank)
         self._untuned.append(name)
 
     @property
@@ -159,6 +160,15 @@ class System:
     def pop_limit(self, value: int) -> None:
         require_count("pop_limit", value, 1, MAX_POP_LIMIT)
         self._translator.pop_limit = int(value)
+
+    @property
+    def beam_size(self) -> int | None:
+        """The prefixes that the beam search keeps for a sentence, if the system has one."""
+        return self._translator.beam.settings.size if self._translator.beam else None
+
+    @beam_size.setter
+    def beam_size(self, value: int) -> None:
+        self._translator.resize_beam(value)
 
     @property
     def glossary(self) -> Mapping[str, tuple[str, ...]]:
@@ -386,9 +396,9 @@ class System:
         return sentences
 
     def _weights_of(self, name: str) -> Tensor:
-        reranker = self._translator.reranker
-        if reranker and name in reranker.rescorers:
-            return reranker.weights[reranker.columns[name]]
+        second = self._translator.second_pass
+        if second and name in second.rescorers:
+            return second.weights[second.columns[name]]
         return self.model.weights[name]
 
     def _default_tuner(self) -> Tuner:

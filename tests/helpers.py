@@ -47,6 +47,16 @@ _CONTEXT = {
     for name in ("lexicon", "selection")
     for prefix, option, value in (("+", "dimension", 4), ("", "training.epochs", 1))
 } | {"+features.lexicon.hidden": 8}
+BEAM = {
+    "features.transformer.dimension": 8,
+    "features.transformer.hidden": 8,
+    "features.transformer.encoder_layers": 1,
+    "features.transformer.decoder_layers": 1,
+    "features.transformer.training.epochs": 1,
+    "+features.transformer.whole_words": 30,
+    "+features.transformer.pieces": 60,
+    "beam.size": 2,
+}
 # Every kind of model, as small as it can be.
 KINDS = {
     "hiero": {"system": "hiero"},

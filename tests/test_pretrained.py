@@ -187,3 +187,57 @@ def test_with_real_models(system, corpus):
     before = system.bleu(sources, references).bleu
     system.model.weights["context"].data.fill_(0.2)
     assert system.bleu(sources, references).bleu > before + 10
+
+
+def tiny_t5():
+    sizes = {"vocab_size": 64, "d_model": 8, "d_kv": 4, "d_ff": 8, "num_layers": 1, "num_heads": 2}
+    config = transformers.T5Config(**sizes, decoder_start_token_id=0, eos_token_id=1)
+    return transformers.T5ForConditionalGeneration(config)
+
+
+def tiny_bart():
+    sizes = {"layers": 1, "attention_heads": 2, "ffn_dim": 8}
+    sizes = {f"{side}_{key}": n for side in ("encoder", "decoder") for key, n in sizes.items()}
+    config = transformers.BartConfig(vocab_size=64, d_model=8, init_std=0.3, **sizes)
+    return transformers.BartForConditionalGeneration(config)
+
+
+def check_step_scorer(system, name, kind, prompt, sentences):
+    """The beam's totals, gathered token by token in batches, against the model's own loss."""
+    system.add("steps", "pretrained_steps", model=name, kind=kind, prompt=prompt)
+    system.beam_size, translator = 2, system._translator
+    translator.beam.weights[:4] = 20  # so that it writes words of the forest, and soon stops
+    lists = translator.decode(translator.table([sentence.split() for sentence in sentences]))
+    tokenizer = transformers.AutoTokenizer.from_pretrained(name)
+    for sentence, words, found in zip(sentences, lists.best(), lists.values[:, -1], strict=True):
+        source, text = prompt.format(source=sentence), " " + " ".join(words)
+        target = [*tokenizer(text, add_special_tokens=False).input_ids, tokenizer.eos_token_id]
+        if kind == "causal":
+            network = transformers.AutoModelForCausalLM.from_pretrained(name)
+            ids = [tokenizer.bos_token_id, *tokenizer(source, add_special_tokens=False).input_ids]
+            ids, labels = ids + target, [-100] * len(ids) + target
+        else:
+            network = transformers.AutoModelForSeq2SeqLM.from_pretrained(name)
+            ids, labels = tokenizer(source).input_ids, target
+        loss = network(torch.tensor([ids]), labels=torch.tensor([labels])).loss.item()
+        assert found == pytest.approx(-loss * len(target), rel=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("kind", "make"),
+    [("causal", lambda: tiny_gpt(0)), ("seq2seq", tiny_t5), ("seq2seq", tiny_bart)],
+)
+def test_a_pretrained_model_guides_the_beam(system, corpus, tmp_path, kind, make):
+    torch.manual_seed(0)
+    name = save_tiny(tmp_path / "model", make(), corpus)
+    lines = lines_of(corpus / "test.syn")
+    sentences = [" ".join(line.split()[:length]) for line, length in ((lines[0], 2), (lines[1], 3))]
+    check_step_scorer(system, name, kind, "a {source} b", sentences)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("kind", "name"), [("causal", "distilbert/distilgpt2"), ("seq2seq", "google-t5/t5-small")]
+)
+def test_real_pretrained_models_guide_the_beam(system, corpus, kind, name):
+    check_step_scorer(system, name, kind, "Say: {source}", lines_of(corpus / "test.syn")[:2])

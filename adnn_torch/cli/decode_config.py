@@ -24,6 +24,7 @@ _NOT_FOR_EXPORT = (
     "confidence",
     "html",
     "versus",
+    "beam_size",
     "batch_words",
     "cluster",
 )
@@ -58,6 +59,7 @@ class DecodeConfig:
     export: str | None = None
     export_format: str = "cdec"
     pop_limit: int | None = None
+    beam_size: int | None = None
     batch_words: int = 30_000
     threads: int = 0
     device: str = "auto"

@@ -30,6 +30,8 @@ def run_decoding(config: DecodeConfig) -> None:
     refuse_overwriting(config)
     check_input(config)
     translator = _load(config, config.model)
+    if config.beam_size is not None:
+        translator.resize_beam(config.beam_size)
     source = Input(config, translator)
     with using_threads(translator.threads):
         if config.export:
@@ -68,11 +70,9 @@ def _load(config: DecodeConfig, model: str | None) -> Translator:
 
 def _decode(config: DecodeConfig, translator: Translator, source: Input) -> None:
     rival = _load(config, config.versus) if config.versus else None
-    report = (
-        translator.report
-        if isinstance(translator, ForeignTranslator)
-        else Report.of(translator.model)
-    )
+    report = Report.of_beam(translator.beam) if translator.beam else Report.of(translator.model)
+    if isinstance(translator, ForeignTranslator):
+        report = translator.report
     with (
         open_output(config.output) as file,
         Cluster(config.cluster, (config, translator, report)) as cluster,
@@ -107,7 +107,7 @@ def _translate(state: tuple[DecodeConfig, Translator, Report], batch: Batch) -> 
         lines = chain.from_iterable(
             kbest_lines(
                 kbest,
-                translator.model,
+                translator,
                 report,
                 dialect,
                 ids,

@@ -16,12 +16,13 @@ examples:
 groups:
   data         demo, tanaka, kyoto, pydocs, callhome, callhome_lattices, files
   system       hiero, hiero_e, adnn_e, adnn_d (Liu et al.); dense, sparse, dense_ae, sparse_ae
-               (Zhao et al., with autoencoder=n1 to n6); adnn_ae; best; custom
+               (Zhao et al., with autoencoder=n1 to n6); adnn_ae; best; transformer, hybrid;
+               custom
   tuner        auto, pro, mert, mira; post_tuner likewise
   objective    listwise, expected_bleu, max_margin, logistic
   optimizer    adam, cg, pcg
   preset       paper: the settings of Liu et al.
-  extra        any of [cross_fit_sparse,cross_fit_codes,rescore,mbr], as further steps
+  extra        any of [cross_fit_sparse,cross_fit_codes,rescore,mbr,beam], as further steps
   launcher     local, ray, slurm: where the runs of a --multirun go
   search       loss_weight: an Optuna sweep
 
@@ -73,6 +74,7 @@ settings:
   html, versus          also draw derivations, or the differences from another model, on a page
   export, export_format instead of translating, write the model for this input for cdec or moses
   pop_limit             search effort (the model's own, or 100)
+  beam_size             the same for a model with a beam search, such as hybrid
   batch_words           words translated at a time (30000); fewer take less memory
   threads, device       0 for all cores; auto, cpu or cuda
   cluster               the address of a Ray cluster to spread the batches over

@@ -24,6 +24,8 @@ from adnn_torch.errors import InputError
 from adnn_torch.grammar.table import NO_POSITION, RuleTable
 from adnn_torch.ragged import Ragged, offsets_of
 
+PATIENCE = 50_000_000  # a `limit` that is reached in a few seconds
+
 _PARTS = 5  # of a target side: two non-terminals, and the runs of words around them
 _EMPTY = 0  # the cell of the n-gram with no words, which pads a target side
 _ROWS_AT_ONCE = 200_000  # bounds a join's memory

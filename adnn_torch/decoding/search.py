@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
-from typing import Any
+from typing import Any, TypeVar, cast
 
 import numpy as np
 
@@ -19,6 +19,8 @@ from adnn_torch.ragged import Ragged, gather_rows, offsets_of, row_ids
 
 MAX_K = 1_000_000
 MAX_POP_LIMIT = 10_000_000
+
+Lists = TypeVar("Lists", bound="KBest")
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,12 +94,12 @@ class KBest:
             None if self.confidence is None else self.confidence[words],
         )
 
-    def reranked(self, scores: np.ndarray, k: int) -> KBest:
+    def reranked(self: Lists, scores: np.ndarray, k: int) -> Lists:
         """The best k of each sentence by new scores."""
         sentences = row_ids(self.offsets)
         order = np.lexsort((-scores, sentences))
         ranks = np.arange(len(self)) - self.offsets[sentences]
-        return replace(self, scores=scores).take(order[ranks < k])
+        return cast(Lists, replace(self, scores=scores).take(order[ranks < k]))
 
 
 def add_lm_columns(

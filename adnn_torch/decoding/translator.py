@@ -4,21 +4,28 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 from adnn_torch.data.bitext import Sentence
 from adnn_torch.data.lattices.lattice import any_lattice
 from adnn_torch.data.tokenizer import Tokenizers
+from adnn_torch.decoding.beam.beam import Beam
+from adnn_torch.decoding.beam.lists import FirstPass
 from adnn_torch.decoding.confidence import sharpness_of, with_confidence
 from adnn_torch.decoding.forest import Forests, search_forests
 from adnn_torch.decoding.model import AdditiveModel
 from adnn_torch.decoding.reranking import Reranker
 from adnn_torch.decoding.search import KBest, add_lm_columns, search
+from adnn_torch.decoding.second_pass import SecondPass
 from adnn_torch.errors import InputError
 from adnn_torch.grammar.glossary import Glossary
 from adnn_torch.grammar.table import Grammar, RuleTable, Term
 from adnn_torch.grammar.terms import with_terms
 from adnn_torch.grammar.verbatim import keeping_verbatim
 from adnn_torch.lm.model import LanguageModel
+
+_WORDS_IN_FORESTS = 5000  # source words whose forests are in memory at a time
+_RAREST_NGRAM = 0.005
 
 
 @dataclass(eq=False)
@@ -34,11 +41,23 @@ class Translator:
     threads: int = 1
     glossary: Glossary | None = None
     further_lms: Sequence[LanguageModel] = ()
+    beam: Beam | None = None  # a second pass in place of a reranker
 
     @property
     def lms(self) -> list[LanguageModel]:
         """All the language models, in the order of their features: lm, lm_2 and so on."""
         return [self.lm, *self.further_lms]
+
+    @property
+    def second_pass(self) -> SecondPass | None:
+        """Whichever it has."""
+        return self.reranker or self.beam
+
+    def resize_beam(self, size: int) -> None:
+        """Keep so many prefixes for each sentence from now on."""
+        if self.beam is None:
+            raise InputError("this system has no beam search to size; its effort is pop_limit.")
+        self.beam.settings = replace(self.beam.settings, size=size)
 
     def table(self, sentences: Sequence[Sentence]) -> RuleTable:
         """The rules for these tokenised sentences, ready to be scored."""
@@ -73,6 +92,10 @@ class Translator:
         self, table: RuleTable, k: int = 1, distinct: bool = False, confidence: bool = False
     ) -> KBest:
         """The search, and then the second pass if there is one."""
+        if beam := self.beam:
+            sharpnesses = [beam.sharpness] if beam.settings.forest else []
+            lists = beam.decode(table, partial(self.first_pass, table, sharpnesses), k)
+            return self.with_confidence(lists) if confidence else lists
         if self.reranker is None:
             return self.search(table, k, distinct, confidence)
         kbest = self.search(table, max(k, self.reranker.k), True, confidence)
@@ -82,6 +105,19 @@ class Translator:
         """All the derivations that the first pass finds."""
         scores, pop_limit = self.model.scores(table), self.pop_limit
         return search_forests(table, self.lms, scores, pop_limit=pop_limit, threads=self.threads)[1]
+
+    def first_pass(self, table: RuleTable, sharpnesses: Sequence[float], k: int = 1) -> FirstPass:
+        """What a beam needs: the k best translations, and n-gram posteriors at each sharpness."""
+
+        def of(forests: Forests) -> FirstPass:
+            best, unit = forests.kbest(forests.scores, k, k > 1), sharpness_of(self.model, 1.0)
+            posteriors = {
+                s: forests.ngram_posteriors(s * unit * forests.scores, threshold=_RAREST_NGRAM)
+                for s in sharpnesses
+            }
+            return FirstPass(best.words, best.offsets, posteriors)
+
+        return FirstPass.concatenate([of(self.forests(p)) for p in table.parts(_WORDS_IN_FORESTS)])
 
     def with_confidence(self, kbest: KBest) -> KBest:
         """Lists that did not come from `search`, with their words' posteriors in its forests."""

@@ -4,15 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from html import escape
 
 import numpy as np
 import torch
 
+from adnn_torch.decoding.beam.lists import BeamLists
 from adnn_torch.decoding.derivation import Node, alignment_of, pieces_of, source_of
 from adnn_torch.decoding.model import AdditiveModel
+from adnn_torch.decoding.nearest import nearest_derivations
 from adnn_torch.decoding.search import KBest
 from adnn_torch.decoding.translator import Translator
-from adnn_torch.display.drawing import draw
+from adnn_torch.display.drawing import NO_MATHS, draw, shaded
 from adnn_torch.features.base import weighted
 from adnn_torch.features.batch import RuleBatch
 from adnn_torch.formats.report import Report
@@ -23,16 +26,21 @@ LINEAR = "linear"
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Hypothesis:
-    """One translation of a sentence, with its derivation. It draws itself in a notebook."""
+    """One translation of a sentence, with its derivation. It draws itself in a notebook.
+
+    A beam search may write what no rules can. Such a translation has no `pieces`, and `nearest` is
+    the most similar one that has. A beam's `features` and `contributions` are its own.
+    """
 
     source: list[str]  # of a lattice, the path that this translation takes
     words: list[str]
     text: str  # detokenised, if the model does that
     score: float
     features: dict[str, float]  # the dense features' values, and each added feature's total
-    contributions: dict[str, float]  # the same, weighted: they sum to the first pass's score
+    contributions: dict[str, float]  # the same, weighted: they sum to the score before reranking
     pieces: list[Node]  # the derivation: the trees that glue rules join
     confidence: list[float] | None = None  # for each word, the posterior that it is in the output
+    nearest: Hypothesis | None = None
 
     def walk(self) -> Iterator[Node]:
         """Each use of a rule, in pre-order."""
@@ -47,7 +55,14 @@ class Hypothesis:
         return f"Hypothesis({self.text!r}, score={self.score:.3f})"
 
     def _repr_html_(self) -> str:
-        return draw(self.source, self.pieces, self.confidence)
+        if self.nearest is None:
+            return draw(self.source, self.pieces, self.confidence)
+        words = shaded(self.words, self.confidence) if self.confidence else ""
+        return (
+            f"<div {NO_MATHS}>{words}<p>The rules cannot produce <i>{escape(self.text)}</i>, so it "
+            f"has no derivation. The nearest is that of <i>{escape(self.nearest.text)}</i></p>"
+            f"{self.nearest._repr_html_()}</div>"
+        )
 
 
 @torch.no_grad()
@@ -63,6 +78,8 @@ def rule_scores(model: AdditiveModel, rules: RuleBatch) -> dict[str, np.ndarray]
 
 def hypotheses_of(kbest: KBest, translator: Translator) -> list[Hypothesis]:
     """Every hypothesis of the lists as an object, in their order."""
+    if isinstance(kbest, BeamLists):
+        return list(_written_by_beam(kbest, translator))
     model = translator.model
     weights = model.total_weights
     per_use = rule_scores(model, model.derivations(kbest).uses)
@@ -85,6 +102,24 @@ def hypotheses_of(kbest: KBest, translator: Translator) -> list[Hypothesis]:
     if isinstance(translator, ForeignTranslator):
         return _as_reported(hypotheses, translator.report, translator.report.values(kbest, model))
     return hypotheses
+
+
+def _written_by_beam(lists: BeamLists, translator: Translator) -> Iterator[Hypothesis]:
+    assert translator.beam
+    names, weights = translator.beam.names, translator.beam.weights.cpu().numpy()
+    for h, (derivation, is_exact) in enumerate(nearest_derivations(translator, lists)):
+        nearest, words = hypotheses_of(derivation, translator)[0], lists.translation(h)
+        yield Hypothesis(
+            nearest.source,
+            words,
+            translator.tokenizers.target.detokenize(words),
+            float(lists.scores[h]),
+            dict(zip(names, lists.values[h].tolist(), strict=True)),
+            dict(zip(names, (weights * lists.values[h]).tolist(), strict=True)),
+            nearest.pieces if is_exact else [],
+            lists.confidence_of(h),
+            None if is_exact else nearest,
+        )
 
 
 def _as_reported(

@@ -3,10 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import cast
 
 from adnn_torch.decoding.translator import Translator
-from adnn_torch.features.rescorer import Rescorer
 
 
 def weight_listing(translator: Translator) -> Iterator[str]:
@@ -21,10 +19,13 @@ def weight_listing(translator: Translator) -> Iterator[str]:
         ranked = sorted(zip(weights.tolist(), names, strict=True), key=lambda row: -abs(row[0]))
         yield from (f"{weight:+.4g}\t{name}/{label}" for weight, label in ranked if weight)
     if reranker := translator.reranker:
-        labels = list(model.total_weights)
-        for name, rescorer in reranker.rescorers.items():
-            labels += [f"{name}/{column}" for column in range(cast(Rescorer, rescorer).width)]
+        labels = [*model.total_weights, *reranker.rescorer_names]
         for weight, label in zip(reranker.weights.tolist(), labels, strict=True):
             yield f"{weight:+.4g}\tsecond pass/{label}"
         if reranker.mbr_sharpness is not None:
             yield f"{reranker.mbr_sharpness:+.4g}\tsecond pass/MBR sharpness"
+    if beam := translator.beam:
+        for weight, label in zip(beam.weights.tolist(), beam.names, strict=True):
+            yield f"{weight:+.4g}\tbeam/{label}"
+        if beam.settings.forest:
+            yield f"{beam.sharpness:+.4g}\tbeam/sharpness"

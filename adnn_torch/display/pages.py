@@ -8,10 +8,13 @@ from difflib import SequenceMatcher
 from html import escape
 from pathlib import Path
 
+import numpy as np
+
 from adnn_torch.data.lattices.lattice import any_lattice
-from adnn_torch.decoding.forced import TooAmbiguousError, force
+from adnn_torch.data.vocabulary import UNKNOWN
+from adnn_torch.decoding.forced import PATIENCE, TooAmbiguousError, force
 from adnn_torch.decoding.translator import Translator
-from adnn_torch.display.drawing import NO_MATHS, draw, html_table
+from adnn_torch.display.drawing import NO_MATHS, html_table
 from adnn_torch.display.hypothesis import Hypothesis, hypotheses_of
 from adnn_torch.errors import InputError
 from adnn_torch.formats.input_format import source_reader
@@ -19,7 +22,6 @@ from adnn_torch.storage import write_lines
 
 _SENTENCES_PER_BATCH = 1000
 _DECIDING_FEATURES = 5
-_MAX_PARTIAL_DERIVATIONS = 50_000_000  # a few seconds of forced decoding
 _HEAD = (
     '<!DOCTYPE html><html><head><meta charset="utf-8"><title>Derivations</title>'
     '<meta http-equiv="Content-Security-Policy" '
@@ -58,10 +60,7 @@ def derivations_page(
     """A picture of the best derivation of each line."""
     best = _best(translator, list(map(source_reader(translator, input_format), lines)))
     return Page(
-        "\n".join(
-            _section(f"{n}. {h.text}", draw(h.source, h.pieces, h.confidence))
-            for n, h in enumerate(best, 1)
-        )
+        "\n".join(_section(f"{n}. {h.text}", h._repr_html_()) for n, h in enumerate(best, 1))
     )
 
 
@@ -79,7 +78,7 @@ def differences_page(systems: dict[str, Translator], lines: Sequence[str], most:
     for number, *pair in different[:most]:
         columns = (
             f"<div><h4>{escape(name)}: {escape(own.text)}</h4>"
-            f"{draw(own.source, own.pieces, own.confidence)}{_why(system, own, other)}</div>"
+            f"{own._repr_html_()}{_why(system, own, other)}</div>"
             for (name, system), own, other in zip(systems.items(), pair, pair[::-1], strict=True)
         )
         content = f'<div style="display:flex;flex-wrap:wrap;gap:3em">{"".join(columns)}</div>'
@@ -95,17 +94,31 @@ def _words_apart(a: Sequence[str], b: Sequence[str]) -> int:
 
 
 def _why(system: Translator, own: Hypothesis, other: Hypothesis) -> str:
-    """By which features a system prefers its translation to its best derivation of the other."""
+    """By which features a system prefers its translation to the other."""
     try:
-        forced = force(system, own.source, other.words, _MAX_PARTIAL_DERIVATIONS)
+        rival = _contributions(system, own.source, other.words)
     except TooAmbiguousError:
         return "<p>The line is too repetitive to search for the other translation.</p>"
-    if forced is None:
+    if rival is None:
         return "<p>Its rules cannot produce the other translation.</p>"
-    rival = hypotheses_of(forced, system)[0].contributions
     margins = {name: value - rival[name] for name, value in own.contributions.items()}
     deciding = sorted(margins.items(), key=lambda item: -abs(item[1]))[:_DECIDING_FEATURES]
     total = sum(margins.values())
     verdict = "" if total >= 0 else ", so the search missed it or a second pass overruled it"
     table = html_table(["feature", "margin"], deciding)
     return f"<p>Its margin over the other translation is {total:+.2f}{verdict}:</p>{table}"
+
+
+def _contributions(
+    system: Translator, source: Sequence[str], words: Sequence[str]
+) -> dict[str, float] | None:
+    """A beam's, or else those of the best derivation. None if the system cannot write `words`."""
+    if (beam := system.beam) is None:
+        forced = force(system, source, words, PATIENCE)
+        return hypotheses_of(forced, system)[0].contributions if forced else None
+    table = system.table([source])
+    if UNKNOWN in (ids := table.target_vocabulary.encode([words])).values:
+        return None
+    first = system.first_pass(table, [beam.sharpness])
+    values = beam.values(table, first, np.zeros(1, int), ids, beam.rescorers)[0]
+    return dict(zip(beam.names, (values * beam.weights.cpu().numpy()).tolist(), strict=True))

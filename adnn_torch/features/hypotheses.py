@@ -83,6 +83,11 @@ class HypothesisBatch:
         return torch.as_tensor(linked, device=self.words.device)
 
     @property
+    def tokenizers(self) -> Tokenizers:
+        """Those that made the words."""
+        return self._spelling.tokenizers
+
+    @property
     def _spelling(self) -> Spelling:
         if self.spelling is None:
             raise InputError(

@@ -54,8 +54,8 @@ def export(
             )
     if is_occupied(folder):
         raise InputError(f"{folder} exists and is not an empty folder; choose another.")
-    if translator.reranker:
-        log.warning("the export holds the first pass only, not rescoring or MBR.")
+    if translator.second_pass:
+        log.warning("the export holds the first pass only, not rescoring, MBR or a beam.")
     escaped = moses_rules.escape if escape and dialect == "moses" else _escape_syntax
 
     def spell(word: str) -> str:

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 
+from adnn_torch.decoding.beam.lists import BeamLists
 from adnn_torch.decoding.derivation import Node, alignment_of, pieces_of, source_of
-from adnn_torch.decoding.model import AdditiveModel
+from adnn_torch.decoding.nearest import nearest_derivations
 from adnn_torch.decoding.search import KBest
+from adnn_torch.decoding.translator import Translator
 from adnn_torch.formats.moses_rules import escape
 from adnn_torch.formats.report import Report
 from adnn_torch.ragged import row_ids
@@ -17,7 +19,7 @@ _PARENTHESES = str.maketrans({"(": "-LRB-", ")": "-RRB-"})
 
 def kbest_lines(
     kbest: KBest,
-    model: AdditiveModel,
+    translator: Translator,
     report: Report,
     dialect: str,
     sentence_ids: Sequence[int],
@@ -25,24 +27,31 @@ def kbest_lines(
     trees: bool = False,
     paths: bool = False,
 ) -> Iterator[str]:
-    """Further fields are the alignment, tree and source words if asked for, and confidences."""
+    """Further fields are the alignment, tree and source words if asked for, and confidences.
+
+    A translation without a derivation leaves the first two empty, and has the nearest one's source.
+    """
     layout = f"%d ||| %s ||| {' '.join(_feature_layouts(report, dialect))} ||| %g"
     rows = zip(
         [sentence_ids[sentence] for sentence in row_ids(kbest.offsets).tolist()],
         kbest.table.target_vocabulary.join(kbest.words, lambda word: _protect(report.listed(word))),
-        *report.values(kbest, model).T.tolist(),
+        *report.values(kbest, translator.model).T.tolist(),
         (kbest.scores.astype(float) + report.offset).tolist(),
         strict=True,
     )
-    for hypothesis, row in enumerate(rows):
+    derivations: Iterable[tuple[tuple[KBest, int], bool]]
+    derivations = (((kbest, hypothesis), True) for hypothesis in range(len(kbest)))
+    if isinstance(kbest, BeamLists) and (alignments or trees or paths):
+        derivations = (((one, 0), exact) for one, exact in nearest_derivations(translator, kbest))
+    for hypothesis, (row, (derivation, is_exact)) in enumerate(zip(rows, derivations, strict=True)):
         line = layout % row
-        pieces = pieces_of(kbest, hypothesis) if alignments or trees else []
+        pieces = pieces_of(*derivation) if is_exact and (alignments or trees) else []
         if alignments:
             line += f" ||| {' '.join(f'{f}-{e}' for f, e in alignment_of(pieces))}"
         if trees:
-            line += f" ||| ({' '.join(['S', *map(_bracketed, pieces)])})"
+            line += f" ||| ({' '.join(['S', *map(_bracketed, pieces)])})" if is_exact else " ||| "
         if paths:
-            words = map(report.listed, source_of(kbest, hypothesis).words)
+            words = map(report.listed, source_of(*derivation).words)
             line += f" ||| {' '.join(map(_protect, words))}"
         if (confidence := kbest.confidence_of(hypothesis)) is not None:
             line += f" ||| {' '.join(f'{probability:.3f}' for probability in confidence)}"

@@ -9,6 +9,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from adnn_torch.decoding.beam.beam import Beam
+from adnn_torch.decoding.beam.lists import BeamLists
 from adnn_torch.decoding.model import AdditiveModel
 from adnn_torch.decoding.search import KBest
 
@@ -37,6 +39,12 @@ class Report:
         """Our own features. An added one is reported as its weighted total."""
         return cls([Term(name, w, {name: 1.0}) for name, w in model.total_weights.items()])
 
+    @classmethod
+    def of_beam(cls, beam: Beam) -> Report:
+        """The features of the lists that a beam search writes."""
+        weights = zip(beam.names, beam.weights.tolist(), strict=True)
+        return cls([Term(name, weight, {name: 1.0}) for name, weight in weights])
+
     @property
     def names(self) -> list[str]:
         """A name for each term. Those of a group, such as a Moses table's scores, are numbered."""
@@ -63,6 +71,8 @@ class Report:
 
     def values(self, kbest: KBest, model: AdditiveModel) -> np.ndarray:
         """[hypotheses, terms]"""
+        if isinstance(kbest, BeamLists):
+            return kbest.values
         names = [*model.dense_names, *model.features]
         matrix = np.array([[t.coefficients.get(name, 0) for t in self.terms] for name in names])
         return model.totals(kbest) @ matrix + [term.constant for term in self.terms]

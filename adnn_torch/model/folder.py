@@ -16,7 +16,7 @@ from adnn_torch.held_file import HeldFile
 from adnn_torch.lm.model import ARPA_NAME, BINARY_NAME
 from adnn_torch.model import parameters, specs
 from adnn_torch.model.language_models import further_lm_files, load_lms, save_lms
-from adnn_torch.model.manifest import FORMAT_VERSION, Manifest, SecondPass
+from adnn_torch.model.manifest import FORMAT_VERSION, BeamEntry, Manifest, RerankerEntry
 from adnn_torch.model.tokenizers import SUBWORD_FILES, load_tokenizers, save_tokenizers
 from adnn_torch.storage import atomic, file_digest
 from adnn_torch.targets import TARGET
@@ -46,7 +46,7 @@ def save_model(translator: Translator, folder: Path) -> None:
     with atomic(folder.resolve()) as scratch:
         grammar.save(scratch / "index")
         save_lms(translator.lms, scratch)
-        save_tensors(scratch / _PARAMETERS, parameters.tensors_of(model, translator.reranker))
+        save_tensors(scratch / _PARAMETERS, parameters.tensors_of(translator))
         tokenizers = save_tokenizers(translator.tokenizers, scratch)
         written = sorted(name for name in files_in(scratch) if (scratch / name).is_file())
         manifest = Manifest(
@@ -54,11 +54,12 @@ def save_model(translator: Translator, folder: Path) -> None:
             written_by=f"adnn-torch {__version__}",
             weights=model.dense_weights,
             features=_saved(model.specs),
-            reranker=_second_pass(translator),
+            reranker=_reranker_entry(translator),
             pop_limit=translator.pop_limit,
             grammar=grammar.settings,
             sha256={name: file_digest(scratch / name) for name in written},
             tokenizers=tokenizers,
+            beam=_beam_entry(translator),
         )
         manifest.write(scratch / MANIFEST)
 
@@ -79,17 +80,23 @@ def _refuse_other_files(folder: Path) -> None:
         )
 
 
-def _second_pass(translator: Translator) -> SecondPass | None:
+def _reranker_entry(translator: Translator) -> RerankerEntry | None:
     model, reranker = translator.model, translator.reranker
     if reranker is None:
         return None
-    return SecondPass(
+    return RerankerEntry(
         k=reranker.k,
         mbr_sharpness=reranker.mbr_sharpness,
         mbr_pairwise=reranker.mbr_pairwise,
         rescorers=_saved(reranker.specs),
         order=[*model.dense_names, *model.features, *reranker.rescorers],
     )
+
+
+def _beam_entry(translator: Translator) -> BeamEntry | None:
+    if (beam := translator.beam) is None:
+        return None
+    return BeamEntry(beam.settings, beam.sharpness, _saved(beam.specs), list(beam.specs))
 
 
 def _saved(named: Mapping[str, Spec]) -> dict[str, Spec]:
@@ -152,11 +159,11 @@ def _assemble(
     grammar = CorpusGrammar.mapped({name: files[f"index/{name}"] for name in INDEX_FILES}, settings)
     sizes = specs.sizes_of(grammar.source_vocabulary, grammar.target_vocabulary, settings)
     with files[_PARAMETERS].named() as path:
-        model, reranker = parameters.restore(
+        model, reranker, beam = parameters.restore(
             manifest, load_tensors(path)[0], sizes, device, allowed
         )
     lm, *further = load_lms(files)
     tokenizers = load_tokenizers(manifest.tokenizers, files)
     return Translator(
-        grammar, lm, model, tokenizers, reranker, manifest.pop_limit, further_lms=further
+        grammar, lm, model, tokenizers, reranker, manifest.pop_limit, further_lms=further, beam=beam
     )

@@ -11,6 +11,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path, PurePosixPath
 from typing import Any, TypeVar
 
+from adnn_torch.decoding.beam.beam import BeamSettings
 from adnn_torch.decoding.search import MAX_K, MAX_POP_LIMIT
 from adnn_torch.errors import InputError, require_choice, require_range
 from adnn_torch.features.base import Spec
@@ -27,7 +28,7 @@ Value = TypeVar("Value")
 
 
 @dataclass
-class SecondPass:
+class RerankerEntry:
     """A `Reranker`'s settings. Its weights go by position, which `order` gives by name."""
 
     k: int
@@ -41,6 +42,22 @@ class SecondPass:
 
 
 @dataclass
+class BeamEntry:
+    """A `Beam`'s settings. Its scorers' weights go by position, which `order` gives by name."""
+
+    settings: BeamSettings
+    sharpness: float
+    scorers: dict[str, Spec]
+    order: list[str]
+
+    def __post_init__(self) -> None:
+        require_range("beam.sharpness", self.sharpness, 0)
+        if sorted(self.order) != sorted(self.scorers):
+            raise InputError(f"beam.order must list {', '.join(self.scorers)}; restore it.")
+        self.scorers = _ordered(self.scorers, self.order)
+
+
+@dataclass
 class Manifest:
     """All that a model folder says of itself. `docs/models.md` describes the keys."""
 
@@ -48,11 +65,12 @@ class Manifest:
     written_by: str
     weights: dict[str, float]
     features: dict[str, Spec]
-    reranker: SecondPass | None
+    reranker: RerankerEntry | None
     pop_limit: int
     grammar: ExtractionSettings
     sha256: dict[str, str]
     tokenizers: tuple[TokenizerEntry, TokenizerEntry]
+    beam: BeamEntry | None = None
 
     def __post_init__(self) -> None:
         require_range("format_version", self.format_version, 1, FORMAT_VERSION)
@@ -64,6 +82,8 @@ class Manifest:
         for name in self.sha256:
             if name.startswith("/") or ".." in PurePosixPath(name).parts:
                 raise InputError(f"sha256 names {name}, which is outside the folder; remove it.")
+        if self.reranker and self.beam:
+            raise InputError("it has both a reranker and a beam; restore it.")
         if second := self.reranker:
             names = [*self.weights, *self.features, *second.rescorers]
             if sorted(second.order) != sorted(names):
@@ -88,9 +108,10 @@ class Manifest:
 
     @property
     def specs(self) -> list[Spec]:
-        """Of the features, and then of the rescorers."""
+        """Of the features, and then of the second pass."""
         rescorers = self.reranker.rescorers if self.reranker else {}
-        return [*self.features.values(), *rescorers.values()]
+        scorers = self.beam.scorers if self.beam else {}
+        return [*self.features.values(), *rescorers.values(), *scorers.values()]
 
 
 def _refuse_newer(version: Any) -> None:

@@ -13,8 +13,10 @@ from torch import Tensor
 from torch.overrides import TorchFunctionMode
 
 from adnn_torch.checkpoints import prefixed
+from adnn_torch.decoding.beam.beam import Beam
 from adnn_torch.decoding.model import DENSE, AdditiveModel
 from adnn_torch.decoding.reranking import Reranker
+from adnn_torch.decoding.translator import Translator
 from adnn_torch.features.base import FittedModule, RuleFeature, Sizes, Spec
 from adnn_torch.features.rescorer import Rescorer
 from adnn_torch.model import registry, specs
@@ -25,11 +27,13 @@ _FACTORIES = (torch.empty, torch.zeros, torch.ones, torch.full, torch.rand, torc
 _SPARE_VALUES = 1 << 24  # for what a constructor makes and a model does not store
 
 
-def tensors_of(model: AdditiveModel, reranker: Reranker | None) -> dict[str, Tensor]:
+def tensors_of(translator: Translator) -> dict[str, Tensor]:
     """All but the dense weights, which go in the manifest, where people can edit them."""
-    tensors = prefixed("model", model.state_dict())
+    tensors = prefixed("model", translator.model.state_dict())
     del tensors[f"model/weights.{DENSE}"]
-    return tensors | prefixed("reranker", reranker.state_dict() if reranker else {})
+    for name, second in ("reranker", translator.reranker), ("beam", translator.beam):
+        tensors |= prefixed(name, second.state_dict() if second else {})
+    return tensors
 
 
 def restore(
@@ -38,7 +42,7 @@ def restore(
     sizes: Sizes,
     device: torch.device,
     allowed: specs.Allowed,
-) -> tuple[AdditiveModel, Reranker | None]:
+) -> tuple[AdditiveModel, Reranker | None, Beam | None]:
     """The inverse of `tensors_of`. Raises `ValueError` or torch's own error on any mismatch."""
     unused = dict(tensors)
 
@@ -58,7 +62,7 @@ def restore(
             raise ValueError(f"{name} should be {len(weights)} finite numbers")
         weights.data.copy_(stored)
 
-    model, reranker = AdditiveModel(manifest.weights).to(device).eval(), None
+    model, reranker, beam = AdditiveModel(manifest.weights).to(device).eval(), None, None
     for name, spec in manifest.features.items():
         model.add(name, module(spec, RuleFeature, f"model/features.{name}."), spec)
         fill(model.weights[name], f"model/weights.{name}")
@@ -67,9 +71,16 @@ def restore(
         for name, spec in second.rescorers.items():
             reranker.add(name, module(spec, Rescorer, f"reranker/rescorers.{name}."), spec)
         fill(reranker.weights, "reranker/weights")
+    if entry := manifest.beam:
+        beam = Beam(entry.settings, device, entry.sharpness)
+        for name, spec in entry.scorers.items():
+            beam.add(name, module(spec, Rescorer, f"beam/rescorers.{name}."), spec)
+        fill(beam.weights, "beam/weights")
+        if not beam.step_scorers:
+            raise ValueError("its beam has no step scorer")
     if unused:
         raise ValueError(f"nothing in it uses the stored {min(unused)}")
-    return model, reranker
+    return model, reranker, beam
 
 
 def _stores_all(spec: Spec) -> bool:

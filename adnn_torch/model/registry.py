@@ -17,6 +17,8 @@ _PLACES = {
     "lexicon": "context.lexicon:NeuralLexicon",
     "selection": "context.selection:RuleSelection",
     "attention": "context.attention:AttentionRescorer",
+    "transformer": "transformer.scorer:TransformerScorer",
+    "pretrained_steps": "pretrained.step_scorer:PretrainedStepScorer",
     "pretrained_encoder": "pretrained.encoder:PretrainedSelection",
     "pretrained_lm": "pretrained.language_model:PretrainedLanguageModel",
 }

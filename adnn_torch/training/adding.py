@@ -11,12 +11,14 @@ from typing import Any
 import numpy as np
 from torch import Tensor
 
+from adnn_torch.decoding.beam.beam import Beam, BeamSettings
 from adnn_torch.decoding.reranking import Reranker
 from adnn_torch.decoding.translator import Translator
 from adnn_torch.errors import InputError
 from adnn_torch.features.adnn.word_vectors import EmbeddingSettings, train_word_vectors
 from adnn_torch.features.base import FittedModule, RuleFeature, TrainingData
 from adnn_torch.features.rescorer import Rescorer
+from adnn_torch.features.steps import StepScorer
 from adnn_torch.grammar.extraction import CorpusGrammar
 from adnn_torch.grammar.index import indexed_corpus
 from adnn_torch.grammar.table import RuleTable
@@ -29,17 +31,20 @@ _SAMPLED_SENTENCES = 500  # of the corpus, in place of a tuning set
 
 
 def add_feature(
-    translator: Translator, name: str, cls: type | str, options: Mapping[str, Any]
+    translator: Translator, name: str, cls: type | str, options: Mapping[str, Any], rerank: bool
 ) -> None:
     """Build `cls` with `options`, fit it to the translator's corpus, and add it under `name`.
 
+    A step scorer guides a beam, unless it is to `rerank` or the translator has a reranker.
     If any of that fails, the translator is left as it was.
     """
     grammar, model, reranker = translator.grammar, translator.model, translator.reranker
     if not isinstance(grammar, CorpusGrammar):
         raise InputError("features can be added to a trained system, not to another toolkit's.")
     require_feature_name(name)
-    if name in model.features or (reranker and name in reranker.rescorers):
+    if rerank and translator.beam:
+        raise InputError("this system has a beam in place of a reranker; leave out rerank=True.")
+    if name in model.features or (translator.second_pass and name in translator.second_pass.specs):
         raise InputError(f"this system already has {name}; load it again, or choose another name.")
     spec, classes = specs.spec_of(cls, options)
     sizes = specs.sizes_of(grammar.source_vocabulary, grammar.target_vocabulary, grammar.settings)
@@ -56,7 +61,11 @@ def add_feature(
         state, module = module.state_dict(), fresh()
         module.load_state_dict(state)
 
-    if isinstance(module, Rescorer):
+    if isinstance(module, StepScorer) and not (rerank or reranker):
+        translator.beam = translator.beam or Beam(BeamSettings(), model.device)
+    if isinstance(module, Rescorer) and translator.beam:
+        translator.beam.add(name, module, spec)
+    elif isinstance(module, Rescorer):
         translator.reranker = reranker or Reranker(model, _RESCORED_HYPOTHESES)
         translator.reranker.add(name, module, spec)
     elif isinstance(module, RuleFeature):

@@ -13,6 +13,7 @@ from adnn_torch.data.alignment import AlignmentSettings
 from adnn_torch.data.corpora.download import Download
 from adnn_torch.data.lattices.reading import INPUT_FORMATS
 from adnn_torch.data.split_files import SPLITS
+from adnn_torch.decoding.beam.beam import BeamSettings
 from adnn_torch.decoding.search import MAX_K, MAX_POP_LIMIT
 from adnn_torch.errors import InputError, require_choice, require_range
 from adnn_torch.evaluation.metrics import METRICS
@@ -134,10 +135,15 @@ class StepConfig:
     post: bool = False  # post-training, to which `post_tuner` and `post_seed` apply
     cross_fit: bool = False  # also train on the training corpus
     rerank: bool = False  # tune a second pass, whose added features are rescorers
+    beam: bool = False  # tune a beam search, which the added step scorers guide
     mbr_sharpness: list[float] = field(default_factory=list)  # the best on dev is kept
     nbest: int | None = None  # replaces the run's `nbest`; in a second pass, for later steps too
 
     def __post_init__(self) -> None:
+        if self.beam and (self.rerank or self.mbr_sharpness or self.nbest):
+            raise InputError(
+                "a step with beam=true takes no rerank, mbr_sharpness or nbest; remove it."
+            )
         if self.nbest is not None:
             require_range("a step's nbest", self.nbest, 2, MAX_K)
 
@@ -176,6 +182,7 @@ class TrainConfig:
     objective: Any = None
     optimizer: Any = None
     cross_fit: CrossFitConfig = field(default_factory=CrossFitConfig)
+    beam: BeamSettings = field(default_factory=BeamSettings)
     pop_limit: int = 150
     nbest: int = 100
     seed: int = 1

@@ -14,20 +14,23 @@ from adnn_torch.errors import InputError
 from adnn_torch.features.base import RuleFeature
 from adnn_torch.features.dense import LATTICE_WEIGHTS, initial_weights
 from adnn_torch.features.rescorer import Rescorer
+from adnn_torch.features.steps import StepScorer
 from adnn_torch.model import specs
 from adnn_torch.targets import TARGET, locate
 from adnn_torch.training.config import StepConfig, TrainConfig
 from adnn_torch.training.materials import Materials
 from adnn_torch.training.stages.base import Stored
-from adnn_torch.training.stages.blueprint import STATE, Blueprint, SecondPass
+from adnn_torch.training.stages.blueprint import STATE, BeamDesign, Blueprint, Reranking
 from adnn_torch.training.stages.cross_fitting import CrossFitting
 from adnn_torch.training.stages.feature import Fitted
 from adnn_torch.training.stages.translation import OUTPUT, Translation
-from adnn_torch.training.stages.tuning import FirstPassTuning, SecondPassTuning
+from adnn_torch.training.stages.tuning import BeamTuning, FirstPassTuning, SecondPassTuning
 from adnn_torch.tuning.optimizers import optimizer_settings
 from adnn_torch.tuning.trainer import Trainer
 from adnn_torch.tuning.tuner import LinearTuner, Tuner
-from adnn_torch.tuning.tuning_set import divided
+from adnn_torch.tuning.tuning_set import at_most, divided
+
+_BEAM_SENTENCES = 1000  # enough for its few weights
 
 
 def tuner_of(config: TrainConfig, step: StepConfig) -> Tuner:
@@ -42,23 +45,35 @@ def tuner_of(config: TrainConfig, step: StepConfig) -> Tuner:
 
 def check_steps(materials: Materials) -> None:
     """Refuse now what would otherwise fail after the steps before it had run."""
-    config, reranking = materials.config, False
+    config, second_pass = materials.config, ""
     if not config.steps:
         raise InputError("system.steps is empty; choose a system, such as system=hiero.")
     for name, step in config.steps.items():
-        tuner, kind = tuner_of(config, step), Rescorer if step.rerank else RuleFeature
-        if (reranking and not step.rerank) or (step.rerank and not isinstance(tuner, LinearTuner)):
+        tuner, own = (
+            tuner_of(config, step),
+            "beam" if step.beam else "rerank" if step.rerank else "",
+        )
+        kind = Rescorer if own else RuleFeature
+        if "beam" in (second_pass, own) and second_pass not in ("", own):
+            raise InputError(
+                f"step {name}: steps with beam=true come last, in place of any that rerank. To "
+                "rescore the beam's translations, add the rescorer in a step with beam=true."
+            )
+        if (second_pass and not own) or (step.rerank and not isinstance(tuner, LinearTuner)):
             raise InputError(f"step {name}: reranking steps come last, with pro, mert or mira.")
         if step.cross_fit and not tuner.trains_networks:
             raise InputError(f"step {name}: only the trainer can cross-fit; set its tuner to that.")
         if isinstance(tuner, Trainer):
             tuner.make_optimizer([torch.zeros(1, requires_grad=True)])
-        reranking = step.rerank
+        has_guide, second_pass = not step.beam or second_pass == "beam", own
         for feature in step.add:
             module = specs.build(config.features[feature], materials.sizes, materials.allowed)
             if not isinstance(module, kind):
                 raise InputError(f"step {name} adds {feature}, which must be a {kind.__name__}.")
             module.check_all(materials.device)
+            has_guide |= isinstance(module, StepScorer)
+        if not has_guide:
+            raise InputError(f"step {name} starts a beam search; let it add a StepScorer.")
 
 
 class Steps:
@@ -81,7 +96,8 @@ class Steps:
     def run(self, name: str, step: StepConfig) -> dict[str, Any]:
         """Returns what the step has to report."""
         added = {feature: self.materials.feature(feature) for feature in step.add}
-        tune = self._tune_second_pass if step.rerank else self._tune_first_pass
+        tune = self._tune_reranker if step.rerank else self._tune_first_pass
+        tune = self._tune_beam if step.beam else tune
         return load_tensors(tune(f"step {name}", step, added).path / STATE)[1]
 
     def translate(self, name: str, split: str) -> list[str]:
@@ -116,10 +132,10 @@ class Steps:
         self.system = replace(system, tuned=tuned)
         return tuned
 
-    def _tune_second_pass(self, name: str, step: StepConfig, added: dict[str, Fitted]) -> Stored:
-        second = self.system.second_pass or SecondPass(self.config.nbest)
+    def _tune_reranker(self, name: str, step: StepConfig, added: dict[str, Fitted]) -> Stored:
+        second = self.system.reranking or Reranking(self.config.nbest)
         second = replace(second, k=step.nbest or second.k, rescorers=second.rescorers | added)
-        system = replace(self.system, second_pass=second, arithmetic=self.materials.arithmetic)
+        system = replace(self.system, reranking=second, arithmetic=self.materials.arithmetic)
         stage = SecondPassTuning(
             system,
             tuner_of(self.config, step),
@@ -129,7 +145,20 @@ class Steps:
             step.mbr_sharpness,
         )
         tuned = self.cache.result(name, stage)
-        self.system = replace(system, second_pass=replace(second, tuned=tuned))
+        self.system = replace(system, reranking=replace(second, tuned=tuned))
+        return tuned
+
+    def _tune_beam(self, name: str, step: StepConfig, added: dict[str, Fitted]) -> Stored:
+        beam = self.system.beam or BeamDesign(self.config.beam)
+        beam = replace(beam, scorers=beam.scorers | added)
+        system = replace(self.system, beam=beam, arithmetic=self.materials.arithmetic)
+        tuning, dev = (
+            at_most(self.tuning, _BEAM_SENTENCES),
+            self.dev and at_most(self.dev, _BEAM_SENTENCES),
+        )
+        stage = BeamTuning(system, tuner_of(self.config, step), tuning, dev, self._seed(step))
+        tuned = self.cache.result(name, stage)
+        self.system = replace(system, beam=replace(beam, tuned=tuned))
         return tuned
 
     def _seed(self, step: StepConfig) -> int:

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from adnn_torch.decoding.translator import Translator
 from adnn_torch.evaluation.bleu import Quality
 from adnn_torch.progress import Monitor
+from adnn_torch.tuning.beam import tune_beam
 from adnn_torch.tuning.loop import tunable_state, tune
 from adnn_torch.tuning.pro import Pro
 from adnn_torch.tuning.second_pass import MBR_SHARPNESSES, tune_reranker
@@ -48,18 +49,22 @@ def retune(
                 seed=seed,
                 monitor=Monitor(),
             )[0]
+        if translator.beam:
+            history += tune_beam(translator, translator.beam, tuner, tuning, dev, Monitor())[0]
     return history
 
 
 @contextmanager
 def _undone_on_failure(translator: Translator) -> Iterator[None]:
-    model, reranker = translator.model, translator.reranker
+    model, second, beam = translator.model, translator.second_pass, translator.beam
     parameters = tunable_state(model)
-    weights = reranker.weights.clone() if reranker else None
+    weights, sharpness = second.weights.clone() if second else None, beam.sharpness if beam else 0
     try:
         yield
     except BaseException:
         model.load_state_dict(parameters, strict=False)
-        if reranker and weights is not None:
-            reranker.weights = weights
+        if second and weights is not None:
+            second.weights = weights
+        if beam:
+            beam.sharpness = sharpness
         raise

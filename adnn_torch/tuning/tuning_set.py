@@ -43,13 +43,19 @@ def divided(sentences: HeldOut) -> tuple[HeldOut, HeldOut | None]:
     if len(sentences) < _FEWEST_TO_DIVIDE:
         return sentences, None
     judging = np.arange(len(sentences)) // _RUN % 4 == 3
+    return _part(sentences, ~judging), _part(sentences, judging)
 
-    def part(chosen: np.ndarray) -> HeldOut:
-        return replace(
-            sentences,
-            sources=list(compress(sentences.sources, chosen)),
-            references=list(compress(sentences.references, chosen)),
-            raw_references=list(compress(sentences.raw_references, chosen)),
-        )
 
-    return part(~judging), part(judging)
+def at_most(sentences: HeldOut, count: int) -> HeldOut:
+    """No more than `count` of them, evenly spread."""
+    places = np.arange(len(sentences) + 1) * count // max(len(sentences), 1)
+    return _part(sentences, np.diff(places) > 0) if len(sentences) > count else sentences
+
+
+def _part(sentences: HeldOut, chosen: np.ndarray) -> HeldOut:
+    return replace(
+        sentences,
+        sources=list(compress(sentences.sources, chosen)),
+        references=list(compress(sentences.references, chosen)),
+        raw_references=list(compress(sentences.raw_references, chosen)),
+    )

@@ -45,7 +45,7 @@ def ours(folder: Path, repeats: int) -> Decode:
         def work() -> None:
             kbest = translator.search(translator.table(sentences), k, distinct=True)
             ids = range(len(sentences))
-            lines[:] = kbest_lines(kbest, translator.model, translator.report, "cdec", ids)
+            lines[:] = kbest_lines(kbest, translator, translator.report, "cdec", ids)
 
         translator.pop_limit = pop_limit
         return fastest(work, repeats), lines

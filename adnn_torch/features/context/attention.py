@@ -1,9 +1,9 @@
-"""A small attentional translation model (Luong, Pham and Manning 2015), as a rescorer."""
+"""A small attentional translation model (Luong, Pham and Manning 2015), as a step scorer."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -12,15 +12,24 @@ from torch.nn import functional
 
 from adnn_torch.features.base import Sizes, TrainingData
 from adnn_torch.features.batch import capped
-from adnn_torch.features.context.corpus_training import Schedule, padded, with_unknowns
+from adnn_torch.features.context.corpus_training import padded, with_unknowns
 from adnn_torch.features.context.rare_words import RareWords
 from adnn_torch.features.hypotheses import HypothesisBatch
-from adnn_torch.features.rescorer import Rescorer
+from adnn_torch.features.schedule import Schedule
+from adnn_torch.features.steps import StepScorer
 from adnn_torch.nn.sentence_encoders import RecurrentEncoder, word_embedding
-from adnn_torch.nn.word_softmax import word_softmax
+from adnn_torch.nn.word_softmax import word_log_probabilities, word_softmax
 
 
-class AttentionRescorer(Rescorer):
+class _State(NamedTuple):
+    source: Tensor  # [n, source, 3d]
+    keys: Tensor  # [n, source, 2d]
+    real: Tensor  # [n, source]: not padding
+    hidden: Tensor  # [n, 2d]
+    cell: Tensor
+
+
+class AttentionRescorer(StepScorer):
     """ln p(translation | source). Id 0 begins and ends the translation."""
 
     def __init__(
@@ -41,7 +50,7 @@ class AttentionRescorer(Rescorer):
         self.schedule = Schedule(**(training or {}))
         self.encoder = RecurrentEncoder(self.source_words, dimension, dropout)
         self.embedding = word_embedding(self.target_words, dimension)
-        self.start = nn.Linear(self.encoder.width, 2 * dimension)
+        self.bridge = nn.Linear(self.encoder.width, 2 * dimension)
         self.decoder = nn.LSTM(dimension, 2 * dimension, batch_first=True)
         self.keys = nn.Linear(self.encoder.width, 2 * dimension)
         self.combine = nn.Linear(self.encoder.width + 2 * dimension, dimension)
@@ -63,31 +72,44 @@ class AttentionRescorer(Rescorer):
         self.schedule.run(self, loss, data)
         self.rare_words.count(target.counts)
 
+    def start(self, batch: HypothesisBatch) -> _State:
+        real = batch.sentences != 0  # [m, source]
+        source = self.encoder(capped(batch.sentences, self.source_words))  # [m, source, 3d]
+        mean = (source * real[..., None]).sum(1) / real.sum(1, keepdim=True)  # [m, 3d]
+        first = self.bridge(mean).tanh()  # [m, 2d]
+        return _State(source, self.keys(source), real, first, first)
+
+    def step(self, state: _State, previous: Tensor) -> tuple[Tensor, _State]:
+        attended, state = self._read(state, previous[:, None])
+        return word_log_probabilities(self.output, self.combine(attended[:, 0]).tanh()), state
+
+    def shares(self, words: Tensor) -> Tensor:
+        return self.rare_words(words)
+
     def forward(self, hypotheses: HypothesisBatch) -> Tensor:
-        owners = hypotheses.sentence_ids
-        real = hypotheses.sentences != 0  # [m, source]
-        states = self.encoder(capped(hypotheses.sentences, self.source_words))  # [m, source, 3d]
-        mean_state = (states * real[..., None]).sum(1) / real.sum(1, keepdim=True)  # [m, 3d]
-        start = self.start(mean_state).tanh().index_select(0, owners)[None]  # [1, n, 2d]
-
+        state = self.reorder(self.start(hypotheses), hypotheses.sentence_ids)
         words = capped(hypotheses.words, self.target_words)
-        previous = functional.pad(words, (1, 0))  # [n, target]
-        following = functional.pad(words, (0, 1))
-        inputs = self.dropout(self.embedding(previous))  # [n, target, d]
-        queries, _ = self.decoder(inputs, (start, start))  # [n, target, 2d]
-        contexts = self._attend(queries, states, real, owners)  # [n, target, 3d]
-
-        scored = following != 0
-        scored[torch.arange(len(words)), (words != 0).sum(1)] = True  # the end of the translation
-        hidden = self.combine(torch.cat([queries, contexts], -1)[scored]).tanh()  # [words, d]
-        log_p = self.output(self.dropout(hidden), following[scored]).output  # [words]
+        attended, _ = self._read(state, functional.pad(words, (1, 0)))  # [n, target, 5d]
+        scored = functional.pad(words != 0, (1, 0), value=True)  # each word, and then the end
+        hidden = self.combine(attended[scored]).tanh()  # [words, d]
+        following = functional.pad(words, (0, 1))[scored]
+        log_p = self.output(self.dropout(hidden), following).output  # [words]
         per_word = log_p.new_zeros(scored.shape).masked_scatter(scored, log_p)  # [n, target]
-        return per_word.sum(1) + self.rare_words(hypotheses.words).sum(1)
+        return per_word.sum(1) + self.shares(hypotheses.words).sum(1)
 
-    def _attend(self, queries: Tensor, states: Tensor, real: Tensor, owners: Tensor) -> Tensor:
-        """Global attention with the "general" score of Luong et al."""
-        keys = self.keys(states).index_select(0, owners)  # [n, source, 2d]
-        # A milder scaling than a Transformer's square root. Saved models were trained with it.
-        scores = queries @ keys.mT / keys.shape[-1] ** 0.25  # [n, target, source]
-        scores = scores.masked_fill(~real[owners, None], -torch.inf)
-        return scores.softmax(-1) @ states.index_select(0, owners)
+    def _read(self, state: _State, previous: Tensor) -> tuple[Tensor, _State]:
+        """After each of `previous`, [n, target], the decoder's output beside its context."""
+        inputs = self.dropout(self.embedding(previous))  # [n, target, d]
+        queries, (hidden, cell) = self.decoder(inputs, (state.hidden[None], state.cell[None]))
+        # Global attention with the "general" score of Luong et al. The scaling is milder than a
+        # Transformer's square root, and saved models were trained with it.
+        scores = queries @ state.keys.mT / queries.shape[-1] ** 0.25  # [n, target, source]
+        weights = scores.masked_fill(~state.real[:, None], -torch.inf).softmax(-1)
+        attended = torch.cat([queries, weights @ state.source], -1)
+        return attended, state._replace(hidden=hidden[0], cell=cell[0])
+
+    def _load_from_state_dict(self, state: dict[str, Tensor], prefix: str, *args: Any) -> None:
+        for part in "weight", "bias":  # older models call the bridge "start"
+            if (old := f"{prefix}start.{part}") in state:
+                state[f"{prefix}bridge.{part}"] = state.pop(old)
+        super()._load_from_state_dict(state, prefix, *args)

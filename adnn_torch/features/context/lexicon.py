@@ -13,8 +13,9 @@ from torch.nn import functional
 from adnn_torch.data.vocabulary import UNKNOWN
 from adnn_torch.features.base import RuleFeature, Sizes, TrainingData
 from adnn_torch.features.batch import RuleBatch, capped
-from adnn_torch.features.context.corpus_training import Schedule, padded, with_unknowns
+from adnn_torch.features.context.corpus_training import padded, with_unknowns
 from adnn_torch.features.context.rare_words import RareWords
+from adnn_torch.features.schedule import Schedule
 from adnn_torch.nn.sentence_encoders import ConvolutionEncoder
 
 

@@ -5,7 +5,10 @@ from __future__ import annotations
 from dataclasses import dataclass, field, replace
 from typing import cast
 
+import torch
+
 from adnn_torch.checkpoints import load_tensors
+from adnn_torch.decoding.beam.beam import Beam, BeamSettings
 from adnn_torch.decoding.model import AdditiveModel
 from adnn_torch.decoding.reranking import Reranker
 from adnn_torch.decoding.translator import Translator
@@ -19,7 +22,7 @@ STATE = "state.safetensors"  # a step's result: the tuned tensors, with its repo
 
 
 @dataclass(frozen=True, eq=False)
-class SecondPass:
+class Reranking:
     """A reranker of `k`-best lists. `tuned` is the result of the last step that tuned it."""
 
     k: int
@@ -39,6 +42,26 @@ class SecondPass:
 
 
 @dataclass(frozen=True, eq=False)
+class BeamDesign:
+    """A beam search. `tuned` is the result of the last step that tuned it."""
+
+    settings: BeamSettings
+    scorers: dict[str, Fitted] = field(default_factory=dict)
+    tuned: Stored | None = None
+
+    def beam(self, device: torch.device) -> Beam:
+        """A new beam."""
+        beam = Beam(self.settings, device)
+        for name, fitted in self.scorers.items():
+            beam.add(name, cast(Rescorer, fitted.module()), fitted.design.spec)
+        if self.tuned:
+            state, report = load_tensors(self.tuned.path / STATE)
+            beam.weights[: len(state["weights"])] = state["weights"]
+            beam.sharpness = report["sharpness"]
+        return beam
+
+
+@dataclass(frozen=True, eq=False)
 class Blueprint(Declared):
     """`tuned` is the result of the last step that tuned the first pass. What was added since then
     has its initial weights.
@@ -49,7 +72,8 @@ class Blueprint(Declared):
     pop_limit: int
     features: dict[str, Fitted] = field(default_factory=dict)
     tuned: Stored | None = None
-    second_pass: SecondPass | None = None
+    reranking: Reranking | None = None
+    beam: BeamDesign | None = None
     arithmetic: Arithmetic | None = None  # None while torch computes nothing, so the CPU serves
 
     def model(self) -> AdditiveModel:
@@ -63,8 +87,12 @@ class Blueprint(Declared):
         return model
 
     def translator(self, threads: int) -> Translator:
-        """A new translator, with its own model and reranker."""
+        """A new translator, with its own model and second pass."""
         model = self.model()
-        reranker = self.second_pass.reranker(model) if self.second_pass else None
-        translator = self.corpus.translator(threads)
-        return replace(translator, model=model, reranker=reranker, pop_limit=self.pop_limit)
+        return replace(
+            self.corpus.translator(threads),
+            model=model,
+            reranker=self.reranking.reranker(model) if self.reranking else None,
+            beam=self.beam.beam(model.device) if self.beam else None,
+            pop_limit=self.pop_limit,
+        )

@@ -11,6 +11,7 @@ from adnn_torch.evaluation.bleu import Quality
 from adnn_torch.training.stages.base import Stage, Work
 from adnn_torch.training.stages.blueprint import STATE, Blueprint
 from adnn_torch.training.stages.cross_fitting import CrossFitting
+from adnn_torch.tuning.beam import tune_beam
 from adnn_torch.tuning.curves import record_rule_codes
 from adnn_torch.tuning.loop import tunable_state, tune
 from adnn_torch.tuning.second_pass import tune_reranker
@@ -91,6 +92,19 @@ class SecondPassTuning(_Tuning):
         )
         report = _report(history, kept) | {"mbr_sharpness": reranker.mbr_sharpness}
         save_tensors(work.output / STATE, {"weights": reranker.weights}, report)
+
+
+@dataclass(frozen=True, eq=False)
+class BeamTuning(_Tuning):
+    """Writes the beam's weights and sharpness."""
+
+    def build(self, work: Work) -> None:
+        translator = self.system.translator(work.workshop.threads)
+        beam = translator.beam
+        assert beam
+        history, kept = tune_beam(translator, beam, self.tuner, *self._sets(work), work.monitor)
+        report = _report(history, kept) | {"sharpness": beam.sharpness}
+        save_tensors(work.output / STATE, {"weights": beam.weights}, report)
 
 
 def _report(history: list[dict[str, Quality]], kept: int) -> dict[str, Any]:

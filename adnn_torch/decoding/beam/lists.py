@@ -1,0 +1,60 @@
+"""What the search gives the beam, and the lists that the beam returns."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from adnn_torch.decoding.ngram_posteriors import NgramPosteriors
+from adnn_torch.decoding.search import KBest
+from adnn_torch.grammar.table import RuleTable
+from adnn_torch.ragged import Ragged, offsets_of
+
+
+class FirstPass(NamedTuple):
+    """All that the beam keeps of a batch's forests."""
+
+    words: Ragged  # the best few translations of each sentence
+    offsets: np.ndarray  # [sentences + 1]
+    posteriors: dict[float, NgramPosteriors]  # by sharpness
+
+    @classmethod
+    def concatenate(cls, parts: Sequence[FirstPass]) -> FirstPass:
+        return cls(
+            Ragged.concatenate([part.words for part in parts]),
+            offsets_of(np.concatenate([np.diff(part.offsets) for part in parts])),
+            {
+                sharpness: NgramPosteriors.concatenate([p.posteriors[sharpness] for p in parts])
+                for sharpness in parts[0].posteriors
+            },
+        )
+
+    @property
+    def best(self) -> Ragged:
+        """A row per sentence."""
+        return self.words.take(self.offsets[:-1])
+
+
+@dataclass(frozen=True, eq=False)
+class BeamLists(KBest):
+    """Translations that were written word by word. They use no rules, and have other features."""
+
+    values: np.ndarray = field(kw_only=True)  # [hypotheses, the beam's weights]
+
+    @classmethod
+    def of_words(
+        cls, table: RuleTable, sentence_ids: np.ndarray, words: Ragged, values: np.ndarray
+    ) -> BeamLists:
+        """Without scores yet. `sentence_ids` must be sorted."""
+        offsets = offsets_of(np.bincount(sentence_ids, minlength=len(table.sentences)))
+        zeros, nothing = np.zeros(len(words), np.float32), np.empty(0, np.int32)
+        uses = Ragged(nothing, np.zeros(len(words) + 1, np.int64))
+        spans = nothing.reshape(0, 2)
+        no_lms = np.empty((len(words), 0), np.float32)
+        return cls(table, offsets, zeros, no_lms, zeros, words, uses, nothing, spans, values=values)
+
+    def take(self, hypotheses: np.ndarray) -> BeamLists:
+        return BeamLists(**vars(super().take(hypotheses)), values=self.values[hypotheses])

@@ -1,0 +1,53 @@
+"""The words that the beam may not leave out: terms, addresses and the like, and unknown words."""
+
+from __future__ import annotations
+
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from adnn_torch.data.vocabulary import UNKNOWN, Vocabulary
+from adnn_torch.decoding.beam.requirements import Requirement
+from adnn_torch.grammar.table import RuleTable
+from adnn_torch.ragged import Ragged
+
+_verbatim_words: WeakKeyDictionary[Vocabulary, np.ndarray] = WeakKeyDictionary()
+
+
+def required_words(
+    table: RuleTable, searched: Ragged | None
+) -> tuple[list[list[Requirement]], np.ndarray]:
+    """Each sentence's requirements, and a mask of the words that may appear only to meet one.
+
+    `searched` has the search's translation of each sentence, if its new words are required too.
+    """
+    vocabulary, required = table.target_vocabulary, []
+    for sentence in range(len(table.sentences)):
+        forms = (vocabulary.encode(entry) for entry in table.required(sentence))
+        needs: list[Requirement] = [[f.tolist() for f in fs if UNKNOWN not in f] for fs in forms]
+        if searched is not None:
+            covered = {word for need in needs for form in need for word in form}
+            new = (word for word in searched[sentence].tolist() if word >= vocabulary.known)
+            needs += [[[word]] for word in new if word not in covered]
+        required.append([need for need in needs if need and all(need)])
+    reserved = _verbatim(table)
+    reserved[vocabulary.known :] |= searched is not None
+    return required, reserved
+
+
+def _verbatim(table: RuleTable) -> np.ndarray:
+    """[words]: which are addresses, placeholders or tags. The corpus' own are looked at once."""
+    vocabulary, (source, target) = table.target_vocabulary, table.tokenizers
+    if not source.finds_verbatim:
+        return np.zeros(len(vocabulary), bool)
+
+    def marked(words: list[str]) -> np.ndarray:
+        return np.array([bool(word and target.verbatim_text(word)) for word in words], bool)
+
+    corpus = vocabulary
+    while corpus.base:
+        corpus = corpus.base
+    if corpus not in _verbatim_words:
+        _verbatim_words[corpus] = marked(corpus.words)
+    added = vocabulary.decode(np.arange(len(corpus), len(vocabulary)))
+    return np.r_[_verbatim_words[corpus], marked(added)]

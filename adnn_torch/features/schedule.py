@@ -1,0 +1,49 @@
+"""How long a feature that learns the bitext by likelihood is trained."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import asdict, dataclass
+
+import numpy as np
+from torch import Tensor
+
+from adnn_torch.errors import require_range
+from adnn_torch.features.base import FittedModule, TrainingData
+from adnn_torch.features.likelihood import train_by_likelihood
+
+
+@dataclass
+class Schedule:
+    """A feature's `training` options: how long it learns, in what batches, and how fast."""
+
+    epochs: float = 6
+    max_words: int = 10_000_000  # source words trained on, over all epochs
+    batch_words: int = 1000
+    rate: float = 0.005
+
+    def __post_init__(self) -> None:
+        require_range("epochs", self.epochs, 0)
+        require_range("batch_words", self.batch_words, 1)
+
+    def run(
+        self, module: FittedModule, loss: Callable[[np.ndarray], Tensor], data: TrainingData
+    ) -> None:
+        """Train all of `module` to lower `loss`, which is given the rows of some training pairs."""
+        with module.learning():
+            self.train(module, loss, data)
+
+    def train(
+        self, module: FittedModule, loss: Callable[[np.ndarray], Tensor], data: TrainingData
+    ) -> None:
+        """The same for only those parameters that require gradients."""
+        train_by_likelihood(
+            module.train(),
+            loss,
+            data.bitext.source.sentences.lengths,
+            **asdict(self),
+            name=type(module).__name__,
+            folder=data.folder,
+            monitor=data.monitor,
+        )
+        module.eval().zero_grad()

@@ -1,0 +1,133 @@
+"""Left-to-right models, which score a translation one token at a time."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from itertools import chain
+from typing import Any, TypeAlias
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from adnn_torch.data.tokenizer import Tokenizer
+from adnn_torch.data.vocabulary import NULL, UNKNOWN
+from adnn_torch.errors import InputError
+from adnn_torch.features.base import TrainingData
+from adnn_torch.features.hypotheses import HypothesisBatch
+from adnn_torch.features.rescorer import Rescorer
+from adnn_torch.features.schedule import Schedule
+from adnn_torch.ragged import Ragged
+
+State: TypeAlias = Any  # tensors with a row per prefix, alone or in tuples, lists and dicts
+
+
+class StepScorer(Rescorer):
+    """Write `start` and `step`, and the model can guide the beam search or rescore k-best lists.
+
+    Its tokens are the ids of target words, unless it overrides `spell`. The constructor takes
+    `Sizes`, and then options that JSON can hold.
+    """
+
+    start_token = end_token = NULL
+    unknown_token: int | None = UNKNOWN  # stands for any token beyond the columns of `step`
+    joins_any_lengths = False  # whether `join` takes states that have read unequally many tokens
+
+    def start(self, batch: HypothesisBatch) -> State:
+        """The state of an empty prefix for each of `batch.sentences`, or of its `source_text`."""
+        raise NotImplementedError
+
+    def step(self, state: State, previous: Tensor) -> tuple[Tensor, State]:
+        """Read a token for each prefix, [n]. Returns ln p of the next, [n, tokens], and a state.
+
+        The old state may be used again, so it must not be changed.
+        """
+        raise NotImplementedError
+
+    def reorder(self, state: State, rows: Tensor) -> State:
+        """The state of the prefixes in `rows`, which may repeat."""
+        return _mapped(lambda tensor: tensor.index_select(0, rows), state)
+
+    def join(self, states: Sequence[State]) -> State:
+        """One state with the prefixes of all these. Only a scorer that can `spell` is asked."""
+        return _mapped(lambda *tensors: torch.cat(tensors), *states)
+
+    def spell(self, words: list[str], texts: list[str]) -> list[list[int]]:
+        """For a scorer with its own subwords: one or more tokens for each of the model's `words`.
+
+        `texts` are the same words as they stand within a sentence, with any space before them.
+        """
+        raise NotImplementedError
+
+    def shares(self, words: Tensor) -> Tensor:
+        """ln p(word | its tokens), for ids in any shape, if words share tokens. Optional."""
+        return torch.zeros(words.shape, device=words.device)
+
+    def fit(self, data: TrainingData) -> None:
+        """Train the parameters that require gradients, if there are any, on the bitext."""
+        if not self.is_frozen:
+            Schedule().train(self, lambda rows: -self(data.hypotheses(rows)).mean(), data)
+
+    def forward(self, hypotheses: HypothesisBatch) -> Tensor:
+        """[n]: ln p of each translation and its end. Override it if there is a faster way."""
+        tokens, real = self.tokens_of(hypotheses)
+        state = self.reorder(self.start(hypotheses), hypotheses.sentence_ids)
+        previous = torch.full_like(hypotheses.sentence_ids, self.start_token)
+        total = self.shares(hypotheses.words).sum(1)
+        for following, counts in zip(tokens.T, real.T, strict=True):
+            log_p, state = self.checked_step(state, previous)
+            previous = self.within(following, log_p)
+            total = total + log_p.gather(1, previous[:, None])[:, 0].masked_fill(~counts, 0)
+        return total
+
+    @property
+    def has_subwords(self) -> bool:
+        """Whether it overrides `spell`."""
+        return type(self).spell is not StepScorer.spell
+
+    def spelled(self, words: list[str], tokenizer: Tokenizer) -> list[list[int]]:
+        """`spell`, with its result verified."""
+        texts = [tokenizer.join(["a", word])[1:] for word in words]
+        tokens = self.spell(words, texts) if words else []
+        if len(tokens) != len(words) or not all(tokens):
+            raise InputError(f"{type(self).__name__}.spell must give each word a list of tokens.")
+        return tokens
+
+    def tokens_of(self, hypotheses: HypothesisBatch) -> tuple[Tensor, Tensor]:
+        """[n, longest]: the tokens of each translation and then its end, and which are real."""
+        tokens = hypotheses.words.masked_fill(hypotheses.words == NULL, -1)
+        if self.has_subwords:
+            words = list(dict.fromkeys(chain.from_iterable(hypotheses.spellings)))
+            known = dict(zip(words, self.spelled(words, hypotheses.tokenizers.target), strict=True))
+            rows = [[t for word in row for t in known[word]] for row in hypotheses.spellings]
+            tokens = tokens.new_tensor(Ragged.from_rows(rows).padded(fill=-1))
+        real = functional.pad(tokens >= 0, (1, 0), value=True)
+        tokens = functional.pad(tokens, (0, 1), value=-1)
+        return tokens.masked_fill(tokens < 0, self.end_token), real
+
+    def checked_step(self, state: State, previous: Tensor) -> tuple[Tensor, State]:
+        """`step`, with the form of its result verified."""
+        result = self.step(state, previous)
+        log_p = result[0] if isinstance(result, tuple) and len(result) == 2 else None
+        if not (isinstance(log_p, Tensor) and log_p.ndim == 2 and len(log_p) == len(previous)):
+            raise InputError(
+                f"{type(self).__name__}.step must return [prefixes, tokens] of ln p, and a state."
+            )
+        return log_p.float(), result[1]
+
+    def within(self, tokens: Tensor, log_p: Tensor) -> Tensor:
+        """`tokens`, with the unknown one for those that have no column in `log_p`."""
+        return tokens.masked_fill(tokens >= log_p.shape[1], self.unknown_token or 0)
+
+
+def _mapped(function: Callable[..., Tensor], *states: State) -> State:
+    """`function` of the states' matching tensors, in their structure. All else is the first's."""
+    first = states[0]
+    if isinstance(first, Tensor):
+        return function(*states)
+    if isinstance(first, dict):
+        return {key: _mapped(function, *(state[key] for state in states)) for key in first}
+    if isinstance(first, tuple | list):
+        parts = [_mapped(function, *same) for same in zip(*states, strict=True)]
+        return getattr(first, "_make", type(first))(parts)
+    return first

@@ -1,0 +1,1 @@
+"""A Transformer that is trained on the bitext, as a step scorer."""

@@ -1,0 +1,110 @@
+"""A Transformer with settings for small data, as a step scorer."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from adnn_torch.data.vocabulary import NULL, UNKNOWN
+from adnn_torch.errors import InputError, require_count, require_range
+from adnn_torch.features.base import Sizes, TrainingData
+from adnn_torch.features.hypotheses import HypothesisBatch
+from adnn_torch.features.steps import StepScorer
+from adnn_torch.features.transformer.pieces import Pieces
+from adnn_torch.features.transformer.training import Budget, train_transformer
+from adnn_torch.nn.transformer import Memory, Past, Transformer
+from adnn_torch.ragged import Ragged
+
+
+class _State(NamedTuple):
+    memory: Memory  # of the whole batch, which all prefixes share
+    sentence_ids: Tensor  # [prefixes]
+    past: Past
+
+
+class TransformerScorer(StepScorer):
+    """ln p(translation | source), over subwords of its own."""
+
+    joins_any_lengths = True
+
+    def __init__(
+        self,
+        sizes: Sizes,
+        dimension: int = 192,
+        heads: int = 4,
+        hidden: int = 512,
+        encoder_layers: int = 3,
+        decoder_layers: int = 2,
+        dropout: float = 0.1,
+        whole_words: int = 1500,
+        pieces: int = 600,
+        training: Mapping[str, Any] | None = None,
+    ) -> None:
+        """`hidden` is the width of the feed-forward blocks. Each language's commonest `whole_words`
+        are tokens, and the others are spelled in `pieces` subwords. `training` sets the `Budget`.
+        """
+        super().__init__()
+        counts = {"dimension": dimension, "heads": heads, "hidden": hidden, "pieces": pieces}
+        counts |= {"encoder_layers": encoder_layers, "decoder_layers": decoder_layers}
+        for name, count in counts.items():
+            require_count(name, count, 1)
+        require_count("whole_words", whole_words, 0)
+        require_range("dropout", dropout, 0, 0.9)
+        if dimension % (2 * heads):
+            raise InputError(f"dimension is {dimension}; make it a multiple of twice the heads.")
+        self.vocabulary_sizes = whole_words, pieces
+        self.budget = Budget.of(training or {})
+        self.pieces = Pieces()
+        layers = encoder_layers, decoder_layers
+        self.network = Transformer(dimension, heads, hidden, layers, dropout)
+        self.requires_grad_(False)
+
+    def fit(self, data: TrainingData) -> None:
+        outputs = self.pieces.learn(data.bitext, *self.vocabulary_sizes)
+        self.network.resize(len(self.pieces), outputs)
+        source, target = map(self.pieces.encode, (data.bitext.source, data.bitext.target))
+        with self.learning():
+            train_transformer(self.network, source, target, self.budget, data.folder, data.monitor)
+
+    def set_up_for(self, state: dict[str, Tensor], prefix: str) -> None:
+        self.network.resize(
+            *(len(state[f"{prefix}network.{n}"]) for n in ("vectors", "output_bias"))
+        )
+
+    def spell(self, words: list[str], texts: list[str]) -> list[list[int]]:
+        outputs = len(self.network.output_bias)
+        return [[t if t < outputs else UNKNOWN for t in row] for row in self.pieces.spell(words)]
+
+    def start(self, batch: HypothesisBatch) -> _State:
+        rows = [
+            [t for word in self.pieces.spell(row) for t in word] for row in batch.sentence_spellings
+        ]
+        tokens = batch.sentences.new_tensor(Ragged.from_rows(rows).padded())
+        sentence_ids = torch.arange(len(tokens), device=tokens.device)
+        memory = self.network.encode(tokens, tokens != NULL)
+        return _State(memory, sentence_ids, self.network.no_past(len(tokens)))
+
+    def step(self, state: _State, previous: Tensor) -> tuple[Tensor, _State]:
+        memory = super().reorder(state.memory, state.sentence_ids)
+        states, past = self.network.decode(previous[:, None], memory, state.past)
+        return self.network.logits(states[:, 0]).log_softmax(1), state._replace(past=past)
+
+    def reorder(self, state: _State, rows: Tensor) -> _State:
+        return _State(state.memory, state.sentence_ids[rows], super().reorder(state.past, rows))
+
+    def join(self, states: Sequence[_State]) -> _State:
+        memories, sentence_ids, pasts = zip(*states, strict=True)
+        return _State(memories[0], torch.cat(sentence_ids), Past.joined(pasts))
+
+    def forward(self, hypotheses: HypothesisBatch) -> Tensor:
+        tokens, real = self.tokens_of(hypotheses)  # [n, target]
+        memory = super().reorder(self.start(hypotheses).memory, hypotheses.sentence_ids)
+        states, _ = self.network.decode(functional.pad(tokens[:, :-1], (1, 0)), memory, None)
+        losses = functional.cross_entropy(
+            self.network.logits(states[real]), tokens[real], reduction="none"
+        )
+        return -losses.new_zeros(real.shape).masked_scatter(real, losses).sum(1)

@@ -1,0 +1,173 @@
+"""Training a Transformer for as long as its user allows, resumably."""
+
+from __future__ import annotations
+
+import math
+import time
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, fields
+from itertools import count, islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from adnn_torch.checkpoints import load_checkpoint, save_checkpoint
+from adnn_torch.data.vocabulary import NULL, UNKNOWN
+from adnn_torch.errors import InputError, TrainingError, require_choice, require_range
+from adnn_torch.nn.transformer import Transformer
+from adnn_torch.optim.muon import Muon
+from adnn_torch.progress import Monitor, log, share_done
+from adnn_torch.ragged import Ragged
+from adnn_torch.runtime import block_size, fast_dtype, seed_torch
+
+_WARM_UP, _DECAY = 0.04, 0.7  # the first and the last share of training, in which the rate changes
+_CLOCK_GRACE = 0.01  # so that the clock has no say in a training that the epochs will end
+_FEWEST_BATCHES = 20  # in an epoch; a small corpus gets smaller batches
+_WIDE_ENOUGH = 128  # narrower networks are faster in float32
+_SECONDS_PER_CHECKPOINT = 60
+_UPDATES_PER_POINT = 50
+_ROWS_PER_BLOCK = 256  # few enough for their logits to stay in the cache
+
+
+@dataclass
+class Budget:
+    """The Transformer's `training` options. It stops after `minutes` or `epochs`."""
+
+    minutes: float | None = 30  # of all CPU threads together, or on the clock with a GPU
+    epochs: float = 30
+    batch_tokens: int = 2500  # of both languages
+    rate: float = 0.007
+    weight_decay: float = 0.05
+    label_smoothing: float = 0.1
+
+    def __post_init__(self) -> None:
+        if self.minutes is not None and not self.minutes > 0:
+            raise InputError(f"minutes is {self.minutes}; give more than 0, or null for no limit.")
+        for name in "epochs", "rate", "weight_decay":
+            require_range(name, getattr(self, name), 0)
+        require_range("batch_tokens", self.batch_tokens, 1)
+        require_range("label_smoothing", self.label_smoothing, 0, 1)
+
+    @classmethod
+    def of(cls, options: Mapping[str, Any]) -> Budget:
+        """From a config's options, any of which may be misspelled."""
+        for name in options:
+            require_choice("an option under training", name, *(f.name for f in fields(cls)))
+        return cls(**options)
+
+    def share_spent(self, epochs: float, seconds: float) -> float:
+        """From 0 at the start of training to 1 at its end."""
+        by_clock = seconds / (60 * self.minutes) if self.minutes else 0
+        by_epochs = epochs / self.epochs if self.epochs else 1
+        return max(by_epochs, (by_clock - _CLOCK_GRACE) / (1 - _CLOCK_GRACE))
+
+
+def train_transformer(
+    network: Transformer,
+    source: Ragged,
+    target: Ragged,
+    budget: Budget,
+    folder: Path,
+    monitor: Monitor,
+) -> None:
+    """Maximise the likelihood of the `target` tokens. Checkpoints go to `folder`."""
+    seed, device = torch.initial_seed(), network.vectors.device
+    dtype = fast_dtype(device) if network.dimension >= _WIDE_ENOUGH else torch.float32
+    clock = time.process_time if device.type == "cpu" else time.monotonic
+    optimizers = _optimizers(network, budget, dtype)
+    checkpoint = folder / "transformer.safetensors"
+    done = {"updates": 0, "pairs": 0, "seconds": 0.0} | load_checkpoint(
+        checkpoint, network, optimizers
+    )
+    began, saved, losses = clock() - done["seconds"], time.monotonic(), []
+    counts = np.bincount(np.concatenate([source.values, target.values]), minlength=1)
+    batches = _batches(source.lengths, target.lengths, budget.batch_tokens, seed)
+    with share_done("transformer") as report:
+        for rows in islice(batches, int(done["updates"]), None):
+            if (spent := budget.share_spent(done["pairs"] / len(source), done["seconds"])) >= 1:
+                break
+            report(spent)
+            seed_torch(seed + int(done["updates"]), device)  # a restart has the same dropout
+            pair = (
+                _with_unknowns(side.take(rows).padded(), counts, device)
+                for side in (source, target)
+            )
+            with torch.autocast(device.type, dtype, enabled=dtype != torch.float32):
+                loss = _loss(network, *pair, smoothing=budget.label_smoothing)
+            losses.append(loss.item())
+            if not math.isfinite(losses[-1]):
+                raise TrainingError(f"the Transformer's loss is {losses[-1]}; lower its rate.")
+            loss.backward()
+            nn.utils.clip_grad_norm_(network.parameters(), 1.0, foreach=True)
+            factor = min(0.01 + spent / _WARM_UP, 1, (1 - spent) / _DECAY)
+            for optimizer in optimizers:
+                optimizer.param_groups[0]["lr"] = factor * optimizer.defaults["lr"]
+                optimizer.step()
+                optimizer.zero_grad()
+            done = {
+                "updates": done["updates"] + 1,
+                "pairs": done["pairs"] + len(rows),
+                "seconds": clock() - began,
+            }
+            if done["updates"] % _UPDATES_PER_POINT == 0:
+                recent = float(np.mean(losses[-_UPDATES_PER_POINT:]))
+                monitor.scalar("likelihood/transformer", recent, int(done["updates"]))
+            if time.monotonic() - saved > _SECONDS_PER_CHECKPOINT:
+                save_checkpoint(checkpoint, network, optimizers, done)
+                saved = time.monotonic()
+    if losses:
+        log.info(
+            f"transformer: loss {np.mean(losses[-_UPDATES_PER_POINT:]):.3f} after "
+            f"{done['pairs'] / len(source):.1f} epochs, in {done['seconds'] / 60:.1f} minutes"
+        )
+
+
+def _optimizers(
+    network: Transformer, budget: Budget, dtype: torch.dtype
+) -> list[torch.optim.Optimizer]:
+    """Muon for the layers' matrices, where it learns far more in a short time, and else Adam."""
+    matrices = [p for p in network.parameters() if p.ndim == 2 and p is not network.vectors]
+    others = [p for p in network.parameters() if p.ndim != 2 or p is network.vectors]
+    return [
+        Muon(matrices, budget.rate, weight_decay=budget.weight_decay, dtype=dtype),
+        torch.optim.Adam(others, 2 * budget.rate, betas=(0.9, 0.98), fused=True),
+    ]
+
+
+def _loss(network: Transformer, source: Tensor, target: Tensor, *, smoothing: float) -> Tensor:
+    """The mean cross-entropy of the target's tokens and end. Both sides are [pairs, longest]."""
+    memory = network.encode(source, source != NULL)
+    states, _ = network.decode(functional.pad(target, (1, 0)), memory, None)
+    real = functional.pad(target != NULL, (1, 0), value=True)
+    logits, following = network.logits(states[real]), functional.pad(target, (0, 1))[real]
+    size = block_size(_ROWS_PER_BLOCK, source.device)
+    sums = [
+        functional.cross_entropy(block.float(), tokens, label_smoothing=smoothing, reduction="sum")
+        for block, tokens in zip(logits.split(size), following.split(size), strict=True)
+    ]
+    return torch.stack(sums).sum() / len(following)
+
+
+def _with_unknowns(tokens: np.ndarray, counts: np.ndarray, device: torch.device) -> Tensor:
+    """Hide rare tokens now and then, so that the unknown one is learned in both languages."""
+    hidden = (torch.rand(tokens.shape).numpy() * (counts[tokens] + 0.5) < 0.5) & (tokens != NULL)
+    return torch.as_tensor(np.where(hidden, UNKNOWN, tokens), dtype=torch.long, device=device)
+
+
+def _batches(
+    source: np.ndarray, target: np.ndarray, tokens: int, seed: int
+) -> Iterator[np.ndarray]:
+    """Epoch after epoch, the rows of pairs that have about the same two lengths."""
+    lengths = source + target
+    tokens = max(min(tokens, int(lengths.sum()) // _FEWEST_BATCHES), 1)
+    for epoch in count():
+        random = np.random.default_rng([seed, epoch])
+        band = np.floor(8 * np.log(target + 1) + random.random())  # within an eighth of each other
+        # Every other band runs backwards, so that a batch across two of them is still even.
+        order = np.lexsort(((source + random.random(len(source))) * (-1) ** band, band))
+        batches = np.split(order, np.flatnonzero(np.diff(lengths[order].cumsum() // tokens)) + 1)
+        yield from (batches[number] for number in random.permutation(len(batches)))

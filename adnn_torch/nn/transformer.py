@@ -1,0 +1,183 @@
+"""The Transformer of Vaswani et al. (2017), with each layer norm before its block.
+
+d is the model's dimension, and token 0 is padding. One table of vectors serves both languages and
+the output layer.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+_LONGEST_WAVE = 10_000
+
+
+class Memory(NamedTuple):
+    """What the decoder reads of the source sentences."""
+
+    keys_and_values: list[Tensor]  # per layer, [sentences, source, 2d]
+    real: Tensor  # [sentences, source]: not padding
+
+
+class Past(NamedTuple):
+    """What the decoder keeps of the tokens that it has read."""
+
+    keys_and_values: list[Tensor]  # per layer, [prefixes, places, 2d]
+    real: Tensor  # [prefixes, places]: shorter prefixes are padded at the front
+
+    @classmethod
+    def joined(cls, parts: Sequence[Past]) -> Past:
+        """The prefixes of all the `parts`, whatever their lengths."""
+        gaps = [max(part.real.shape[1] for part in parts) - part.real.shape[1] for part in parts]
+
+        def stacked(tensors: Sequence[Tensor]) -> Tensor:
+            later = (0, 0) * (tensors[0].ndim - 2)
+            padded = zip(tensors, gaps, strict=True)
+            return torch.cat(
+                [functional.pad(t, (*later, gap, 0)) if gap else t for t, gap in padded]
+            )
+
+        layers = zip(*(part.keys_and_values for part in parts), strict=True)
+        return cls(list(map(stacked, layers)), stacked([part.real for part in parts]))
+
+
+class ByteDropout(nn.Module):
+    """Dropout that spends a random byte on each value. On a CPU, torch's own is far slower."""
+
+    def __init__(self, probability: float) -> None:
+        super().__init__()
+        self.threshold = round(256 * probability)
+
+    def forward(self, values: Tensor) -> Tensor:
+        if not self.training or not self.threshold:
+            return values
+        words = values.new_empty(-(-values.numel() // 8), dtype=torch.long).random_(-(2**63), None)
+        kept = words.view(torch.uint8)[: values.numel()].view(values.shape) >= self.threshold
+        return values * kept.to(values.dtype).mul_(256 / (256 - self.threshold))
+
+
+class Attention(nn.Module):
+    """Multi-head attention (section 3.2). Keys and values are projected apart, to be kept."""
+
+    def __init__(self, dimension: int, heads: int) -> None:
+        super().__init__()
+        self.heads = heads
+        self.queries = nn.Linear(dimension, dimension, bias=False)
+        self.keys_and_values = nn.Linear(dimension, 2 * dimension, bias=False)
+        self.output = nn.Linear(dimension, dimension, bias=False)
+
+    def forward(self, inputs: Tensor, keys_and_values: Tensor, visible: Tensor) -> Tensor:
+        """[n, places, d] attends to [n, others, 2d]. `visible` fits [n, places, others]."""
+        parts = self.queries(inputs), *keys_and_values.chunk(2, -1)
+        queries, keys, values = (p.unflatten(-1, (self.heads, -1)).transpose(1, 2) for p in parts)
+        # On a CPU, torch's fused attention takes several times as long for sentences this short.
+        scores = queries @ keys.mT * keys.shape[-1] ** -0.5  # [n, heads, places, others]
+        weights = scores.masked_fill(~visible[:, None], -torch.inf).softmax(-1)
+        return self.output((weights @ values).transpose(1, 2).flatten(2))
+
+
+class Layer(nn.Module):
+    """Self-attention, attention to the source if it is a decoder's, and a feed-forward block."""
+
+    def __init__(
+        self, dimension: int, heads: int, hidden: int, dropout: float, decodes: bool
+    ) -> None:
+        super().__init__()
+        self.own_norm, self.own_attention = nn.LayerNorm(dimension), Attention(dimension, heads)
+        if decodes:
+            self.source_norm = nn.LayerNorm(dimension)
+            self.source_attention = Attention(dimension, heads)
+        self.feed_forward = nn.Sequential(
+            nn.LayerNorm(dimension),
+            nn.Linear(dimension, hidden, bias=False),
+            nn.ReLU(inplace=True),
+            nn.Linear(hidden, dimension, bias=False),
+        )
+        self.dropout = ByteDropout(dropout)
+
+    def forward(
+        self,
+        states: Tensor,
+        visible: Tensor,
+        past: Tensor | None = None,
+        source: tuple[Tensor, Tensor] | None = None,
+    ) -> tuple[Tensor, Tensor]:
+        """New states, [n, places, d], and the keys and values of `past` and these places."""
+        normed = self.own_norm(states)
+        own = self.own_attention.keys_and_values(normed)
+        if past is not None:
+            own = torch.cat([past, own], 1)
+        states = states + self.dropout(self.own_attention(normed, own, visible))
+        if source is not None:
+            states = states + self.dropout(self.source_attention(self.source_norm(states), *source))
+        return states + self.dropout(self.feed_forward(states)), own
+
+
+class Transformer(nn.Module):
+    """`encode` a batch of sentences, `decode` whole translations or a token, and take `logits`."""
+
+    def __init__(
+        self, dimension: int, heads: int, hidden: int, layers: tuple[int, int], dropout: float
+    ) -> None:
+        """`layers` counts the encoder's and the decoder's. `resize` gives it its tokens."""
+        super().__init__()
+        self.dimension = dimension
+        self.encoder, self.decoder = (
+            nn.ModuleList(Layer(dimension, heads, hidden, dropout, decodes) for _ in range(count))
+            for count, decodes in zip(layers, (False, True), strict=True)
+        )
+        self.encoder_norm, self.decoder_norm = nn.LayerNorm(dimension), nn.LayerNorm(dimension)
+        self.dropout = ByteDropout(dropout)
+        self.resize(0, 0)
+
+    def resize(self, tokens: int, outputs: int) -> None:
+        """Make new vectors for so many tokens, of which the first `outputs` can be predicted."""
+        like = self.encoder_norm.weight
+        vectors = like.new_empty(tokens, self.dimension).normal_(0, self.dimension**-0.5)
+        self.vectors = nn.Parameter(vectors, like.requires_grad)
+        self.output_bias = nn.Parameter(like.new_zeros(outputs), like.requires_grad)
+
+    def encode(self, sentences: Tensor, real: Tensor) -> Memory:
+        """Both are [sentences, source]."""
+        states = self._embedded(sentences, torch.arange(real.shape[1], device=real.device))
+        for layer in self.encoder:
+            states, _ = layer(states, real[:, None])
+        states = self.encoder_norm(states)
+        attentions = (layer.get_submodule("source_attention") for layer in self.decoder)
+        return Memory([a.get_submodule("keys_and_values")(states) for a in attentions], real)
+
+    def no_past(self, prefixes: int) -> Past:
+        """That of empty prefixes."""
+        nothing = self.vectors.new_empty(prefixes, 0, 2 * self.dimension)
+        return Past([nothing] * len(self.decoder), nothing.new_empty(prefixes, 0, dtype=torch.bool))
+
+    def decode(self, tokens: Tensor, memory: Memory, past: Past | None) -> tuple[Tensor, Past]:
+        """The state after each of `tokens`, [n, places, d]. `memory` has the same n rows."""
+        before = (past or self.no_past(len(tokens))).real
+        real = functional.pad(before, (0, tokens.shape[1]), value=True)  # [n, all places]
+        states = self._embedded(tokens, real.cumsum(1)[:, before.shape[1] :] - 1)
+        visible = real[:, None].expand(-1, tokens.shape[1], -1).tril(before.shape[1])
+        kept = []
+        for number, layer in enumerate(self.decoder):
+            source = memory.keys_and_values[number], memory.real[:, None]
+            states, own = layer(states, visible, past and past.keys_and_values[number], source)
+            kept.append(own)
+        return self.decoder_norm(states), Past(kept, real)
+
+    def logits(self, states: Tensor) -> Tensor:
+        """[..., d] -> [..., outputs]"""
+        return functional.linear(states, self.vectors[: len(self.output_bias)], self.output_bias)
+
+    def _embedded(self, tokens: Tensor, positions: Tensor) -> Tensor:
+        """Scaled token vectors plus the sinusoids of section 3.5."""
+        steps = torch.arange(0, self.dimension, 2, device=tokens.device) / self.dimension
+        places = torch.arange(int(positions.max()) + 1, device=tokens.device)
+        angles = places[:, None] / _LONGEST_WAVE**steps  # [places, d / 2]
+        waves = torch.cat([angles.sin(), angles.cos()], -1)[positions]
+        return self.dropout(
+            functional.embedding(tokens, self.vectors) * self.dimension**0.5 + waves
+        )

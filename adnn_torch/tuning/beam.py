@@ -1,0 +1,145 @@
+"""Tuning the beam's weights and the sharpness of its posteriors, on the merged lists of its runs.
+
+The lists are short and the weights are few, so the objective is smooth: the BLEU of the expected
+statistics (Rosti et al. 2010). It also lets the weights keep the signs that pruning relies on.
+"""
+
+from __future__ import annotations
+
+from functools import partial
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from adnn_torch.decoding.beam.beam import NGRAMS, Beam
+from adnn_torch.decoding.beam.evidence import forest_values
+from adnn_torch.decoding.beam.lists import BeamLists, FirstPass
+from adnn_torch.decoding.bleu import LENGTH, MATCHES, REFERENCE_LENGTH, TOTALS
+from adnn_torch.decoding.search import MAX_K
+from adnn_torch.decoding.translator import Translator
+from adnn_torch.evaluation.bleu import Quality, quality
+from adnn_torch.progress import Monitor, log
+from adnn_torch.ragged import Ragged, row_ids
+from adnn_torch.tuning.length import word_bonus
+from adnn_torch.tuning.pool import Pool
+from adnn_torch.tuning.tuner import Tuner
+from adnn_torch.tuning.tuning_set import TuningSet
+
+SHARPNESSES = 0.1, 0.2, 0.3, 0.5, 1.0
+
+_SEARCHED = 5  # of the search's own best translations join the lists, to show what trusting it does
+_PEAKEDNESS = 2.0  # what scores are multiplied by at first, to give probabilities
+_STIFFNESS = 5e-4  # the lists say little of weights far from those that made them
+_STEPS, _RATE, _FLATTEST = 150, 0.05, 30
+_LENGTH_REACH = 1.0  # in nats per word
+
+
+def tune_beam(
+    translator: Translator,
+    beam: Beam,
+    tuner: Tuner,
+    tuning: TuningSet,
+    dev: TuningSet | None,
+    monitor: Monitor,
+) -> tuple[list[dict[str, Quality]], int]:
+    """Set the beam's weights and sharpness. Of `tuner`, only the settings of all tuners count.
+
+    Returns each iteration's BLEU, and which was kept. Iteration 0 is the start.
+    """
+    sharpnesses = sorted({beam.sharpness, *SHARPNESSES}) if beam.settings.forest else []
+    sets = {"tune": tuning} | ({"dev": dev} if dev else {})
+    first = {n: translator.first_pass(s.table, sharpnesses, _SEARCHED) for n, s in sets.items()}
+    lists, history, settings = _searched(beam, tuning, first["tune"]), [], []
+    for iteration in range(tuner.iterations + 1):
+        if iteration:
+            _update(beam, lists, tuning, first["tune"], tuner.length_ratio)
+        scores = {}
+        for name, held_out in sets.items():
+            found = beam.decode(held_out.table, partial(first.__getitem__, name), MAX_K)
+            scores[name] = quality(held_out.statistics(found)[found.offsets[:-1]])
+            monitor.scalar(f"bleu/{name}", scores[name].bleu, iteration)
+            monitor.scalar(f"length_ratio/{name}", scores[name].length_ratio, iteration)
+            if name == "tune":
+                lists = _merged(lists, found)
+        for name, weight in zip(beam.names, beam.weights.tolist(), strict=True):
+            monitor.scalar(f"weights/{name}", weight, iteration)
+        history.append(scores)
+        settings.append((beam.weights.clone(), beam.sharpness))
+        shown = (f"{name} {s.bleu:.2f} (length {s.length_ratio:.3f})" for name, s in scores.items())
+        log.info(f"  iteration {iteration}: BLEU {', '.join(shown)}")
+    bleus = [scores[list(sets)[-1]].bleu for scores in history]
+    kept = tuner.iterations if tuner.select == "last" else int(np.argmax(bleus))
+    beam.weights, beam.sharpness = settings[kept]
+    return history, kept
+
+
+def _searched(beam: Beam, tuning: TuningSet, first: FirstPass) -> BeamLists:
+    """The search's own translations as the beam would score them, if it listens to the forest."""
+    rows = np.arange(len(first.words) if beam.settings.forest else 0)
+    sentence_ids, words = row_ids(first.offsets)[rows], first.words.take(rows)
+    values = beam.values(tuning.table, first, sentence_ids, words, beam.rescorers)
+    return BeamLists.of_words(tuning.table, sentence_ids, words, values)
+
+
+def _merged(old: BeamLists, new: BeamLists) -> BeamLists:
+    """The translations of both, each once."""
+    ids = np.r_[row_ids(old.offsets), row_ids(new.offsets)]
+    words, values = Ragged.concatenate([old.words, new.words]), np.vstack([old.values, new.values])
+    _, rows = np.unique(np.c_[ids, words.padded()], axis=0, return_index=True)
+    return BeamLists.of_words(new.table, ids[rows], words.take(rows), values[rows])
+
+
+def _update(
+    beam: Beam, lists: BeamLists, tuning: TuningSet, first: FirstPass, length_ratio: float | None
+) -> None:
+    pool, names = Pool.of(lists, tuning.statistics(lists), []), np.array(beam.names)
+    stepped = np.isin(names, [f"{name}/0" for name in beam.step_scorers])
+    positive, start = stepped | np.isin(names, NGRAMS), beam.weights.cpu().double().numpy()
+    options = {beam.sharpness: lists.values}
+    for sharpness, posteriors in first.posteriors.items():
+        ngrams = forest_values(posteriors, row_ids(lists.offsets), lists.words)
+        options[sharpness] = np.hstack([ngrams, lists.values[:, len(NGRAMS) :]])
+    best, weights = _fitted(pool, np.stack(list(options.values())), start, positive)
+    beam.sharpness = list(options)[best]
+    weights /= weights[stepped].sum()
+    if length_ratio is not None:
+        scores, lengths = options[beam.sharpness] @ weights, lists.words.lengths
+        weights[names == "words"] += word_bonus(pool, scores, lengths, length_ratio, _LENGTH_REACH)
+    beam.weights = beam.weights.new_tensor(weights)
+
+
+@torch.enable_grad()
+def _fitted(
+    pool: Pool, values: np.ndarray, start: np.ndarray, positive: np.ndarray
+) -> tuple[int, np.ndarray]:
+    """The best option in `values`, [options, hypotheses, weights], and its weights.
+
+    They are fitted from `start`, and those that are `positive` stay so.
+    """
+    rows = Ragged(np.arange(len(pool)), pool.offsets).padded(fill=-1)  # [sentences, longest list]
+    features = torch.tensor(values[:, rows.ravel()]).float()
+    statistics = torch.tensor(pool.statistics[rows.ravel()]).float()
+    origin, is_positive = torch.tensor(_PEAKEDNESS * start).float(), torch.tensor(positive)
+    absent = torch.tensor(rows < 0)
+    change = torch.zeros(len(values), len(start), requires_grad=True)
+    optimizer = torch.optim.Adam([change], _RATE)
+    # Flat probabilities come first, or hypotheses far below the best would have no gradient.
+    for flatness in np.geomspace(_FLATTEST, 1 / _FLATTEST, _STEPS).clip(min=1):
+        weights = torch.where(is_positive, origin * change.exp(), origin + change)
+        scores = (features @ weights[..., None] / flatness).view(-1, *rows.shape)
+        shares = scores.masked_fill(absent, -torch.inf).softmax(2)  # [options, sentences, list]
+        losses = _STIFFNESS * change.square().sum(1) - _log_bleu((shares.flatten(1) @ statistics).T)
+        optimizer.zero_grad()
+        losses.sum().backward()
+        optimizer.step()
+    best = int(losses.argmin())
+    return best, weights[best].detach().double().numpy()
+
+
+def _log_bleu(statistics: Tensor) -> Tensor:
+    """Of summed statistics, [10, options], a little smoothed and with a rounded brevity penalty."""
+    precisions = (statistics[MATCHES] + 0.1) / (statistics[TOTALS] + 0.1)
+    shortfall = statistics[REFERENCE_LENGTH] / statistics[LENGTH].clamp(min=1) - 1
+    return precisions.log().mean(0) - functional.softplus(shortfall, beta=100)

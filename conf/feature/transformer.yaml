@@ -1,0 +1,9 @@
+_target_: transformer
+dimension: 192
+hidden: 512
+encoder_layers: 3
+decoder_layers: 2
+dropout: 0.1
+training:
+  minutes: 30  # of CPU time, or on the clock with a GPU
+  epochs: 30  # it stops at whichever comes first

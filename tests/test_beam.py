@@ -1,0 +1,245 @@
+"""The beam search and its guides, against exhaustive search and direct computation."""
+
+import itertools
+import random
+from collections import Counter
+
+import numpy as np
+import pytest
+import torch
+from helpers import lines_of
+from torch import nn
+
+from adnn_torch import InputError, StepScorer, System
+from adnn_torch.data.vocabulary import FIRST_WORD
+from adnn_torch.decoding.beam.evidence import forest_values
+from adnn_torch.decoding.beam.requirements import Requirements
+from adnn_torch.decoding.beam.search import END, Candidates, Guide, beam_search
+from adnn_torch.ragged import Ragged, row_ids
+
+WORDS = range(FIRST_WORD, FIRST_WORD + 3)
+
+
+class Bigrams(Guide):
+    """A score for each sentence, previous word and word."""
+
+    weights = np.ones(1)
+
+    def __init__(self, table):
+        self.table, self.sentences = table, np.arange(len(table))
+        self.last = np.full(len(table), END)
+
+    def propose(self, prefixes, size):
+        return Candidates.each(Ragged.from_rows([WORDS]), 0 * self.sentences)
+
+    def bound(self, candidates):
+        rows, words = candidates
+        return self.table[self.sentences[rows], self.last[rows], words]
+
+    def extend(self, candidates):
+        values = self.bound(candidates)
+        self.sentences, self.last = self.sentences[candidates.rows], candidates.words
+        return values[:, None]
+
+    def keep(self, rows):
+        self.sentences, self.last = self.sentences[rows], self.last[rows]
+
+
+def meets(words, needs):
+    """Whether each need has an occurrence of its own."""
+    if not needs:
+        return True
+    return any(
+        list(words[at : at + len(form)]) == form
+        and meets((*words[:at], None, *words[at + len(form) :]), needs[1:])
+        for form in needs[0]
+        for at in range(len(words))
+    )
+
+
+def searched(table, required, longest, size, reserved=()):
+    needs = Requirements(required, np.isin(np.arange(table.shape[1]), reserved))
+    found = beam_search([Bigrams(table)], needs, np.full(len(table), longest), size, np.inf)
+    return [
+        {tuple(found.words[h].tolist()): found.values[h, 0] for h in rows}
+        for rows in (np.flatnonzero(found.sentence_ids == s) for s in range(len(table)))
+    ]
+
+
+def test_a_wide_beam_finds_exactly_the_translations_that_meet_the_requirements():
+    a, b, c = WORDS
+    required = [[], [[[a]]], [[[a, b], [c]]], [[[b]], [[b]]], [[[c, a]], [[b]]], [[[a] * 5]]]
+    table = np.random.default_rng(0).normal(size=(len(required), c + 1, c + 1))
+    for scores, needs, found in zip(
+        table, required, searched(table, required, 4, 200), strict=True
+    ):
+        strings = (s for n in range(1, 5) for s in itertools.product(WORDS, repeat=n))
+        expected = {s: scores[(END, *s), (*s, END)].sum() for s in strings if meets(s, needs)}
+        assert found == pytest.approx(expected)
+
+
+def test_the_narrowest_beam_meets_requirements_that_the_scores_oppose():
+    _, b, c = WORDS
+    table = np.full((1, c + 1, c + 1), -1.0)
+    table[:, :, [b, c]] = -20
+    (found,) = searched(table, [[[[b, c]], [[c]]]], 8, 2)
+    assert found
+    assert all(meets(words, [[[b, c]], [[c]]]) for words in found)
+
+
+def test_a_reserved_word_appears_only_as_often_as_it_is_required():
+    a, _, c = WORDS
+    table = np.zeros((2, c + 1, c + 1))
+    table[:, :, a] = 5
+    wanted, unwanted = searched(table, [[[[a]]], []], 4, 50, reserved=[a])
+    assert {words.count(a) for words in wanted} == {1}
+    assert {words.count(a) for words in unwanted} == {0}
+
+
+class Letters(StepScorer):
+    """Untrained. It spells words by letters, and its state grows, as a Transformer's does."""
+
+    def __init__(self, sizes, run=1):
+        super().__init__()
+        self.run = run
+        self.source = nn.EmbeddingBag(sizes.source_words, 8, padding_idx=0)
+        self.tokens, self.output = nn.Embedding(64, 8), nn.Linear(16, 64)
+        self.requires_grad_(False)
+
+    def spell(self, words, texts):
+        runs = (
+            [text[at : at + self.run] for at in range(0, len(text), self.run)] for text in texts
+        )
+        return [[4 + sum(map(ord, run)) % 60 for run in row] for row in runs]
+
+    def start(self, batch):
+        source = self.source(batch.sentences)
+        return {"source": source, "past": source.new_empty(len(source), 0, 8)}
+
+    def step(self, state, previous):
+        past = torch.cat([state["past"] * 0.7, self.tokens(previous)[:, None]], 1)
+        log_p = self.output(torch.cat([state["source"], past.sum(1)], 1)).log_softmax(1)
+        return 0.1 * log_p, state | {"past": past}
+
+
+class Capped(StepScorer):
+    """Untrained, with a column for only the commonest words."""
+
+    def __init__(self, sizes):
+        super().__init__()
+        self.table = nn.Embedding(20, 20).requires_grad_(False)
+
+    def start(self, batch):
+        return batch.sentences[:, 0]
+
+    def step(self, state, previous):
+        return 0.1 * self.table(previous).log_softmax(1), state
+
+
+@pytest.fixture
+def system(adnn_run):
+    return System.load(adnn_run.folder / "model", threads=1)
+
+
+@pytest.fixture
+def sources(corpus):
+    return [*lines_of(corpus / "test.syn")[:6], "", "Quux " + lines_of(corpus / "test.syn")[7]]
+
+
+def by_hand(scorer, source_ids, tokens):
+    batch = type("Batch", (), {"sentences": torch.tensor([source_ids])})
+    state, total = scorer.start(batch), 0.0
+    for previous, token in itertools.pairwise([0, *tokens, 0]):
+        log_p, state = scorer.step(state, torch.tensor([previous]))
+        total += float(log_p[0, token])
+    return total
+
+
+def test_scorers_with_different_subwords_give_their_own_totals(system, sources):
+    system.add("letters", Letters)
+    system.add("pairs", Letters, run=3)
+    system.add("capped", Capped)
+    translator = system._translator
+    table = translator.table([line.split() for line in sources if line])
+    lists, beam = translator.decode(table, 3), translator.beam
+    known = table.source_vocabulary.known
+    for h, sentence in enumerate(row_ids(lists.offsets)):
+        ids = [word if word < known else 3 for word in table.sentences[sentence].tolist()]
+        words = lists.translation(h)
+        for name, scorer in beam.step_scorers.items():
+            if name == "capped":
+                tokens = [word if word < 20 else 3 for word in lists.words[h].tolist()]
+            else:
+                tokens = sum(scorer.spell(words, [f" {word}" for word in words]), [])  # noqa: RUF017
+            found = lists.values[h, beam.columns[name].start]
+            assert found == pytest.approx(by_hand(scorer, ids, tokens), abs=1e-3)
+    first = translator.first_pass(table, [beam.sharpness])
+    rescored = beam.values(table, first, row_ids(lists.offsets), lists.words, beam.rescorers)
+    assert rescored == pytest.approx(lists.values, abs=1e-3)
+
+
+def test_a_translation_does_not_depend_on_its_batch(system, sources, monkeypatch):
+    system.add("letters", Letters, run=4)
+    together = system.translate(sources)
+    assert together == [system.translate(line) for line in sources]
+    assert together[6] == ""
+    assert together[7].split().count("Quux") == 1
+    monkeypatch.setattr("adnn_torch.decoding.translator._WORDS_IN_FORESTS", 12)
+    monkeypatch.setattr("adnn_torch.decoding.beam.beam._WORDS_PER_BATCH", 100)
+    assert system.translate(sources) == together
+
+
+def test_lattices_are_translated_alike_in_any_batch(system, sources, monkeypatch):
+    system.add("capped", Capped)
+    lattices = []
+    for line, other in itertools.pairwise(sources[:4]):
+        pairs = zip(line.split(), other.split(), strict=False)
+        lattices.append(repr(tuple(((a, -0.1, 1), (b, -0.5, 1)) for a, b in pairs)))
+    together = system.translate(lattices, input_format="plf")
+    monkeypatch.setattr("adnn_torch.decoding.translator._WORDS_IN_FORESTS", 1)
+    assert all(together)
+    assert system.translate(lattices, input_format="plf") == together
+
+
+def test_the_forest_rewards_each_ngram_as_far_as_it_expects_it(system, sources):
+    translator = system._translator
+    table = translator.table([line.split() for line in sources[:3]])
+    first = translator.first_pass(table, [0.3])
+    posteriors, shuffle = first.posteriors[0.3], random.Random(0)
+    for sentence, best in enumerate(first.best):
+        listed = {ngram: (p, count) for ngram, p, count in posteriors.listed(sentence)}
+        rows = [best.tolist(), best.tolist() * 3, shuffle.choices(best.tolist(), k=9), []]
+        found = forest_values(posteriors, np.full(len(rows), sentence), Ragged.from_rows(rows))
+        for words, totals in zip(rows, found, strict=True):
+            padded = (END, *words, END)
+            for n, total in enumerate(totals, 1):
+                ngrams = Counter(padded[at : at + n] for at in range(n == 1, len(padded) - n + 1))
+                terms = ((times, *listed.get(ngram, (0, 0))) for ngram, times in ngrams.items())
+                expected = sum(
+                    p + sum(min(max(count - p - k, 0), p) for k in range(times - 1))
+                    for times, p, count in terms
+                )
+                assert total == pytest.approx(expected, abs=1e-4)
+
+
+def test_glossary_terms_appear_in_the_beams_translation(system, sources):
+    system.add("capped", Capped)
+    system._translator.beam.weights[:4] = 0.01  # so the forest is not what puts them there
+    first, second = sources[0].split()[:2]
+    system.glossary = {first: "Grand Duchy", second: ["the xyzzy", "plugh"]}
+    text = system.translate(sources[0])
+    assert text.count("Grand Duchy") == sources[0].split().count(first)
+    assert "the xyzzy" in text or "plugh" in text
+
+
+@pytest.mark.parametrize(
+    ("step", "message"),
+    [
+        (lambda self, state, previous: self.table(previous), r"must return \[prefixes, tokens\]"),
+        (lambda self, state, previous: (self.table(previous) * torch.nan, state), "NaN"),
+    ],
+)
+def test_a_faulty_step_is_named(system, sources, step, message):
+    system.add("faulty", type("Faulty", (Capped,), {"step": step}))
+    with pytest.raises(InputError, match=f"Faulty.step .*{message}"):
+        system.translate(sources)

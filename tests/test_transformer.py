@@ -1,0 +1,135 @@
+"""The Transformer against torch's own, its optimiser against an SVD, and its training."""
+
+import itertools
+
+import numpy as np
+import pytest
+import torch
+from helpers import bitext_of
+from torch import nn
+
+from adnn_torch.data.vocabulary import UNKNOWN
+from adnn_torch.features.transformer import training
+from adnn_torch.features.transformer.pieces import Pieces
+from adnn_torch.features.transformer.training import Budget, train_transformer
+from adnn_torch.nn.transformer import ByteDropout, Layer, Memory, Past, Transformer
+from adnn_torch.optim.muon import orthogonalised
+from adnn_torch.progress import Monitor
+from adnn_torch.ragged import Ragged
+
+
+def small(dropout=0.0, dimension=16):
+    torch.manual_seed(0)
+    network = Transformer(dimension, 2, 2 * dimension, (1, 2), dropout)
+    network.resize(12, 12)
+    return network
+
+
+def test_a_layer_equals_torchs_own():
+    ours = Layer(16, 2, 32, 0.0, decodes=True)
+    theirs = nn.TransformerDecoderLayer(16, 2, 32, 0.0, batch_first=True, norm_first=True)
+    for name, parameter in theirs.named_parameters():
+        if "bias" in name:
+            parameter.data.zero_()
+    pairs = (ours.own_attention, theirs.self_attn), (ours.source_attention, theirs.multihead_attn)
+    for own, other in pairs:
+        other.in_proj_weight.data = torch.cat([own.queries.weight, own.keys_and_values.weight])
+        other.out_proj.weight = own.output.weight
+    theirs.linear1.weight, theirs.linear2.weight = (ours.feed_forward[n].weight for n in (1, 3))
+    states, source = torch.randn(3, 5, 16), torch.randn(3, 4, 16)
+    causal, real = (
+        torch.ones(5, 5, dtype=bool).tril(),
+        torch.arange(4) < torch.tensor([[4], [1], [2]]),
+    )
+    memory = ours.source_attention.keys_and_values(source), real[:, None]
+    expected = theirs(states, source, tgt_mask=~causal, memory_key_padding_mask=~real)
+    torch.testing.assert_close(ours(states, causal[None], None, memory)[0], expected)
+
+
+def test_prefixes_of_any_lengths_go_on_together_as_they_would_alone():
+    network, sentences = small().eval(), torch.tensor([[4, 5, 6], [7, 0, 0]])
+    memory = network.encode(sentences, sentences != 0)
+    prefixes, pasts, expected = [[0, 4, 9, 8, 5], [0, 6]], [], []
+    for row, prefix in enumerate(prefixes):
+        words = sentences[row : row + 1, : 3 - 2 * row]
+        alone, tokens = network.encode(words, words != 0), torch.tensor([prefix])
+        expected.append(network.decode(tokens, alone, None)[0][0, -1])
+        own = Memory([layer[row : row + 1] for layer in memory.keys_and_values], memory.real[[row]])
+        pasts.append(network.decode(tokens[:, :-1], own, None)[1])
+    found, _ = network.decode(torch.tensor([[5], [6]]), memory, Past.joined(pasts))
+    torch.testing.assert_close(found[:, 0], torch.stack(expected))
+
+
+def test_dropout_drops_its_share_everywhere_and_keeps_the_mean():
+    torch.manual_seed(0)
+    dropped = ByteDropout(0.25)(torch.ones(20_001, 8))
+    assert (dropped == 0).float().mean(0).tolist() == pytest.approx([0.25] * 8, abs=0.015)
+    assert dropped.mean() == pytest.approx(1, abs=0.01)
+
+
+@pytest.mark.parametrize("shape", [(8, 20), (20, 8)])
+def test_orthogonalising_keeps_the_singular_vectors_and_evens_their_values(shape):
+    matrix = torch.randn(shape, generator=torch.Generator().manual_seed(0))
+    left, _, right = torch.linalg.svd(matrix, full_matrices=False)
+    inner = left.T @ orthogonalised(matrix) @ right.T
+    torch.testing.assert_close(inner, inner.diag().diag(), atol=1e-4, rtol=0)
+    assert 0.65 < inner.diag().min() <= inner.diag().max() < 1.25
+
+
+def test_no_words_tokens_begin_anothers_and_a_saved_state_spells_alike():
+    words = [
+        "".join(letters) for n in (1, 2, 3, 4) for letters in itertools.product("abc", repeat=n)
+    ]
+    pieces, loaded = Pieces(), Pieces()
+    outputs = pieces.learn(bitext_of([(["x", "yy", "xy"], [*words, "abca", "abca"])]), 1, 5)
+    spelled = list(map(tuple, pieces.spell(words)))
+    assert len(set(spelled)) == len(words)
+    assert not any(tokens[:n] in spelled for tokens in spelled for n in range(len(tokens)))
+    assert len(pieces.spell(["abca"])[0]) == 1
+    assert max(map(max, spelled)) < outputs <= min(pieces.spell(["yy"])[0])
+    assert pieces.spell(["Ж", "ab" * 99]) == [[UNKNOWN]] * 2
+    loaded.load_state_dict(pieces.state_dict())
+    assert loaded.spell(words) == pieces.spell(words)
+
+
+def reversals(count):
+    random = np.random.default_rng(0)
+    rows = [random.integers(4, 12, random.integers(1, 5)).tolist() for _ in range(count)]
+    return Ragged.from_rows(rows), Ragged.from_rows([row[::-1] for row in rows])
+
+
+def test_it_learns_to_reverse_sentences(tmp_path):
+    network, (source, target) = small(dimension=32), reversals(700)
+    seen, unseen = slice(600), slice(600, 700)
+    budget = Budget(minutes=None, epochs=8, label_smoothing=0)
+    train_transformer(network, source.take(seen), target.take(seen), budget, tmp_path, Monitor())
+    pairs = (torch.tensor(side.take(unseen).padded()).long() for side in (source, target))
+    assert training._loss(network.eval(), *pairs, smoothing=0) < 0.3
+
+
+def test_an_interrupted_training_resumes_to_the_same_network(tmp_path, monkeypatch):
+    def trained(folder):
+        network = small(dropout=0.2)
+        train_transformer(network, *reversals(40), Budget(None, 0.5), folder, Monitor())
+        return network.state_dict()
+
+    expected, calls, loss = trained(tmp_path), itertools.count(), training._loss
+
+    def failing(*arguments, **options):
+        if next(calls) == 6:
+            raise KeyboardInterrupt
+        return loss(*arguments, **options)
+
+    monkeypatch.setattr(training, "_SECONDS_PER_CHECKPOINT", -1)
+    monkeypatch.setattr(training, "_loss", failing)
+    with pytest.raises(KeyboardInterrupt):
+        trained(tmp_path)
+    torch.testing.assert_close(trained(tmp_path), expected, atol=0, rtol=0)
+    assert next(calls) < 14  # it did not start again
+
+
+def test_training_ends_when_its_minutes_are_spent(tmp_path, monkeypatch):
+    clock = itertools.count()
+    monkeypatch.setattr(training.time, "process_time", lambda: 10.0 * next(clock))
+    train_transformer(small(), *reversals(40), Budget(1, epochs=1000), tmp_path, Monitor())
+    assert next(clock) == 1 + 6
