@@ -54,7 +54,7 @@ def test_it_finds_what_cg_descent_finds_with_like_effort(function):
 
 def test_the_direction_descends_whatever_the_line_search_did():
     for direction, old, new in torch.tensor(RANDOM.normal(size=(200, 3, 5))):
-        assert hager_zhang(direction, old, new) @ new <= -7 / 8 * (new @ new) + 1e-9
+        assert hager_zhang(direction, new - old, new) @ new <= -7 / 8 * (new @ new) + 1e-9
 
 
 def test_it_descends_over_kinks_to_the_svm_optimum():
@@ -82,6 +82,31 @@ def test_on_a_slope_every_parameter_moves_by_the_radius_and_momentum_adds_up():
     slopes = torch.tensor(np.geomspace(1e-3, 1e3, 12))
     x, _, _ = minimise(lambda x: slopes @ x, 3, max_iter=40, radius=0.1, momentum=0.5)
     assert x.numpy() == pytest.approx(-0.1 * (1 + 1.5 + 1.75), rel=1e-3)
+
+
+def test_without_restarts_twelve_steps_solve_a_quadratic_in_twelve_variables():
+    solution = torch.linalg.lstsq(A / A.std(0), B).solution
+    found = [
+        minimise(lambda x: (A / A.std(0) @ x - B).square().sum(), 12, max_iter=1, restart=restart)
+        for restart in (False, True)
+    ]
+    conjugate, steepest = (float((x - solution).norm()) for x, _, _ in found)
+    assert conjugate < 1e-7 < 1e-4 < steepest
+
+
+def test_a_state_that_was_saved_with_fewer_options_loads():
+    x = torch.ones(2, requires_grad=True)
+    optimizer = ConjugateGradient([x])
+    options = {"max_iter": 5, "max_evaluations": 12, "tolerance": 1e-9, "params": [0]}
+    optimizer.load_state_dict({"state": {}, "param_groups": [options]})
+
+    def closure():
+        optimizer.zero_grad()
+        (loss := x @ x).backward()
+        return loss
+
+    optimizer.step(closure)
+    assert x.tolist() == pytest.approx([0, 0], abs=1e-5)
 
 
 def test_it_backs_away_from_where_the_loss_is_not_finite():

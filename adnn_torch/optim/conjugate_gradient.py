@@ -18,14 +18,15 @@ _FIRST_PROXIMAL_SIZE = 0.5  # the minimum is at 1 where the loss is linear, and 
 
 
 class ConjugateGradient(torch.optim.Optimizer):
-    """Each `step(closure)` makes up to `max_iter` iterations, starting from steepest descent.
+    """Each `step(closure)` makes up to `max_iter` iterations.
 
     As for `torch.optim.LBFGS`, the closure clears the gradients, computes the loss, calls
     `backward` and returns the loss. It may give subgradients, and it may be another mini-batch's
     at each step. A line search makes at most `max_evaluations`, and a step ends once no component
-    of the gradient exceeds `tolerance`.
+    of the gradient exceeds `tolerance`. A step starts from steepest descent if `restart` is set,
+    and otherwise from a direction that is conjugate to the last one of the step before.
 
-    Minimising each mini-batch's own loss overfits it. With a `radius`, a step instead minimises
+    Minimising each mini-batch's own loss overfits it. With a `radius`, a step instead descends
 
         loss(x + s z) + |z|^2 / 2  over z,  where  s = (radius / rms)^(1/2)
 
@@ -33,6 +34,10 @@ class ConjugateGradient(torch.optim.Optimizer):
     `radius` at most for a typical gradient, however seldom it has one, and by less where the loss
     curves. With `momentum`, x is ahead of the parameters by that share of the previous step.
     Without it, a step never leaves the loss higher than it found it, beyond rounding.
+
+    For a network on mini-batches, choose `max_iter=1, restart=False`. Several iterations on one
+    batch descend what its loss will be after fitting it, which is about loss - |s gradient|^2 / 2.
+    That rewards large weights, under which any batch is quickly fitted.
     """
 
     def __init__(
@@ -43,14 +48,24 @@ class ConjugateGradient(torch.optim.Optimizer):
         tolerance: float = 1e-9,
         radius: float | None = None,
         momentum: float = 0.0,
+        restart: bool = True,
     ) -> None:
         if not (radius is None or radius > 0) or not 0 <= momentum < 1:
             raise ValueError("radius must be positive, and momentum from 0 to less than 1")
         limits = {"max_iter": max_iter, "max_evaluations": max_evaluations, "tolerance": tolerance}
-        super().__init__(params, limits | {"radius": radius, "momentum": momentum})
+        between_steps = {"radius": radius, "momentum": momentum, "restart": restart}
+        super().__init__(params, limits | between_steps)
         if len(self.param_groups) != 1:
             raise ValueError("ConjugateGradient takes one group of parameters")
-        self._parameters: list[Tensor] = self.param_groups[0]["params"]
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        for name, default in self.defaults.items():  # a state that was saved with fewer options
+            self.param_groups[0].setdefault(name, default)
+
+    @property
+    def _parameters(self) -> list[Tensor]:
+        return self.param_groups[0]["params"]
 
     @torch.no_grad()
     def step(self, closure: Callable[[], Any] | None = None) -> Any:
@@ -59,7 +74,8 @@ class ConjugateGradient(torch.optim.Optimizer):
             raise ValueError("ConjugateGradient needs a closure that computes the loss")
         options, state = self.param_groups[0], self.state[self._parameters[0]]
         before = parameters_to_vector(p.contiguous() for p in self._parameters)
-        x = before + options["momentum"] * state["last_step"] if "last_step" in state else before
+        last_step = state.get("last_step")
+        x = before if last_step is None else before.add(last_step, alpha=options["momentum"])
         loss, gradient = self._evaluate(closure, x)
         if options["radius"] is None:
             after = self._minimise(partial(self._evaluate, closure), x, loss, gradient)
@@ -82,7 +98,7 @@ class ConjugateGradient(torch.optim.Optimizer):
         state["steps"] = state.get("steps", 0) + 1
         squares = state.setdefault("squares", torch.zeros_like(gradient))
         squares.lerp_(gradient.square(), max(1 - _DECAY, 1 / state["steps"]))
-        return squares.sqrt().add_(1e-8).div_(self.param_groups[0]["radius"]).rsqrt_()
+        return squares.add(1e-16).rsqrt_().mul_(self.param_groups[0]["radius"]).sqrt_()
 
     def _minimise(
         self,
@@ -94,6 +110,9 @@ class ConjugateGradient(torch.optim.Optimizer):
         """Conjugate gradient itself, from a position where the loss and gradient are known."""
         options, state = self.param_groups[0], self.state[self._parameters[0]]
         direction = -gradient
+        if "direction" in state:
+            # Both ends of `change` are one batch's, so it holds curvature and no sampling noise.
+            direction = hager_zhang(state.pop("direction"), state.pop("change"), gradient)
 
         def probe(size: float) -> Point:
             value, new_gradient = evaluate(position.add(direction, alpha=size))
@@ -125,7 +144,9 @@ class ConjugateGradient(torch.optim.Optimizer):
                 continue
             position = position.add(direction, alpha=found.size)
             if iteration + 1 < options["max_iter"]:
-                direction = hager_zhang(direction, gradient, found.gradient)
+                direction = hager_zhang(direction, found.gradient - gradient, found.gradient)
+            elif not options["restart"]:
+                state["direction"], state["change"] = direction, found.gradient - gradient
             loss, gradient = found.value, found.gradient
         return position
 
@@ -148,13 +169,15 @@ def _shortest_between(a: Tensor, b: Tensor) -> Tensor:
     return a.lerp(b, share.nan_to_num().clamp(0, 1))
 
 
-def hager_zhang(direction: Tensor, old_gradient: Tensor, gradient: Tensor) -> Tensor:
-    """The next search direction. It descends however inexact the line search was."""
-    change = gradient - old_gradient
+def hager_zhang(direction: Tensor, change: Tensor, gradient: Tensor) -> Tensor:
+    """The next search direction, from the last and the `change` of the gradient along that.
+
+    It descends however inexact the line search was.
+    """
     curvature = direction @ change
     if not curvature > 0:  # a linear piece of the loss holds no curvature to use
         return -gradient
     correction = 2 * (change @ change) / curvature * (direction @ gradient)
     beta = (change @ gradient - correction) / curvature
-    floor = -1 / (direction.norm() * old_gradient.norm().clamp(max=0.01))
+    floor = -1 / (direction.norm() * (gradient - change).norm().clamp(max=0.01))
     return (torch.maximum(beta, floor) * direction).sub_(gradient)
