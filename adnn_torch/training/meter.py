@@ -1,4 +1,4 @@
-"""The wall time and peak memory of pieces of work."""
+"""The time and peak memory of pieces of work."""
 
 from __future__ import annotations
 
@@ -10,28 +10,32 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+_CLOCKS = {"seconds": time.perf_counter, "cpu_seconds": time.process_time}
+
 
 class Meter:
-    """Wall time and peak memory. A stage's time excludes that of stages nested in it."""
+    """Wall time, this process' CPU time, and peak memory. Times exclude nested stages'."""
 
     def __init__(self) -> None:
         self._open: list[dict[str, float]] = []
 
     @contextmanager
     def measure(self) -> Iterator[dict[str, float]]:
-        """Yields `seconds` and `peak_mb`, which are complete when the block ends."""
+        """Yields `seconds`, `cpu_seconds` and `peak_mb`, which are complete when the block ends."""
         self._note_peak()
-        cost = {"seconds": 0.0, "peak_mb": 0.0}
+        cost = {"seconds": 0.0, "cpu_seconds": 0.0, "peak_mb": 0.0}
         self._open.append(cost)
-        start = time.perf_counter()
+        starts = {name: clock() for name, clock in _CLOCKS.items()}
         try:
             yield cost
         finally:
             self._note_peak()
-            elapsed = time.perf_counter() - start
-            self._open.pop()["seconds"] += elapsed
-            if self._open:
-                self._open[-1]["seconds"] -= elapsed
+            self._open.pop()
+            for name, clock in _CLOCKS.items():
+                elapsed = clock() - starts[name]
+                cost[name] += elapsed
+                if self._open:
+                    self._open[-1][name] -= elapsed
 
     def _note_peak(self) -> None:
         # Only Linux can reset the peak; elsewhere it is the process' so far.
