@@ -10,14 +10,14 @@ from __future__ import annotations
 from typing import Any
 
 from experiments.measuring import command_line, save
-from experiments.training import add_run_arguments, finished
+from experiments.training import add_run_arguments, finished, method
 
 Settings = dict[str, Any]
 
 _HIERO: Settings = {"system": "hiero"}
-_JOINT: Settings = {"system": "adnn_e", "system.steps.adnn_e": None}
-# Conjugate gradient evaluates a batch several times, so it gets half as many of twice the size.
-_LARGE_BATCHES: Settings = {"objective.batch_size": 128, "trainer.batches": 15}
+_ADNN_E: Settings = {"system": "adnn_e"}
+_JOINT: Settings = _ADNN_E | {"system.steps.adnn_e": None}
+_LAST: Settings = _JOINT | {"trainer.select": "last"}
 _SELECTION: Settings = {
     "system": "best",
     "system.steps.joint": None,
@@ -32,9 +32,17 @@ CHOICES: dict[str, dict[str, Settings]] = {
     # The command line gives `lm.text`, as only it knows where the corpus is.
     "monolingual": {"hiero": _HIERO | {"lm.text": None}, "hiero with lm.text": _HIERO},
     "optimizers": {
-        "hiero": _HIERO,
-        "conjugate gradient": _JOINT | {"optimizer": "pcg"} | _LARGE_BATCHES,
-        "Adam": _JOINT | {"optimizer": "adam"},
+        "conjugate gradient": _ADNN_E,
+        "Adam": _ADNN_E | {"optimizer": "adam"},
+    },
+    "iterations": {
+        "one iteration a batch": _LAST,
+        "two": _LAST | {"optimizer.max_iter": 2, "optimizer.restart": True},
+    },
+    "losses": {"listwise": _ADNN_E, "hinge": _ADNN_E | {"objective": "max_margin"}},
+    "lengths": {
+        "by length": _LAST,
+        "all sentences alike": _LAST | {"objective.by_length": False},
     },
     "pretrained": {
         "hiero": _HIERO,
@@ -45,6 +53,17 @@ CHOICES: dict[str, dict[str, Settings]] = {
 }
 
 
+def _steps(results: dict[str, Any]) -> dict[str, dict[str, float]]:
+    """Each step's dev BLEU, and its CPU time without that of the folds."""
+    return {
+        name: {
+            "bleu": step["dev"]["bleu"],
+            "cpu_seconds": results["stages"][f"step {name}"]["cpu_seconds"],
+        }
+        for name, step in results["steps"].items()
+    }
+
+
 def main() -> None:
     parser = command_line(__doc__)
     parser.add_argument("choice", choices=CHOICES)
@@ -52,10 +71,7 @@ def main() -> None:
     parser.add_argument("--runs", type=int, default=1)
     arguments = parser.parse_args()
 
-    rows: dict[str, list[dict[str, float]]] = {name: [] for name in CHOICES[arguments.choice]}
-    # Paths say where the data is, and are no part of the method.
-    paths = "dir", "file", "lm.text"
-    settings = [s for s in arguments.settings if not s.partition("=")[0].endswith(paths)]
+    rows: dict[str, list[dict[str, Any]]] = {name: [] for name in CHOICES[arguments.choice]}
     for seed in range(1, arguments.runs + 1):
         for name, row in CHOICES[arguments.choice].items():
             run, step = finished(row | {"seed": seed, "data.test.lines": 0}, arguments)
@@ -66,9 +82,10 @@ def main() -> None:
                     "length_ratio": dev["length_ratio"],
                     "step_seconds": stages[f"step {step}"]["seconds"],
                     "seconds": sum(stage["seconds"] for stage in stages.values()),
+                    "steps": _steps(run.results),
                 }
             )
-        result = {"settings": settings, "rows": rows}
+        result = {"settings": method(arguments), "rows": rows}
         save(arguments.results, f"{arguments.choice}-{arguments.corpus}", result)
 
 

@@ -3,13 +3,17 @@
     python -m experiments.ranking callhome
 
 The lists are those of `sparse` for the dev split. Give it the settings that `experiments.tables
-zhao4` had, and it finds those runs.
+zhao4` had, and it finds those runs; it trains any that are missing.
 """
 
 from __future__ import annotations
 
+from itertools import islice
+from typing import Any
+
 import numpy as np
 import torch
+from scipy import stats
 
 from adnn_torch.data.bitext import HeldOut
 from adnn_torch.decoding.translator import Translator
@@ -19,23 +23,33 @@ from adnn_torch.tuning.objectives import Listwise
 from adnn_torch.tuning.pool import Pool
 from adnn_torch.tuning.scale import best_scale
 from adnn_torch.tuning.tuning_set import TuningSet
+from experiments.codes import least
 from experiments.designs import zhao4
 from experiments.measuring import command_line, save
-from experiments.training import add_run_arguments, finished
+from experiments.training import add_run_arguments, finished, method
 
 _LIST_LENGTH = 100
+_PARTS = 25  # of the dev split, for a difference's standard error
 
 
-def ranking_loss(pool: Pool, scores: np.ndarray) -> float:
-    """The listwise loss of `scores`, [hypotheses], at the scale that suits them best."""
-    batch = next(Listwise(pool.sentences).batches(pool, np.random.default_rng(0)))
-    ordered = torch.as_tensor(scores[batch.hypotheses], dtype=torch.float32)
+def ranking_losses(pool: Pool, scores: np.ndarray) -> np.ndarray:
+    """[parts of the pool]: the listwise loss of `scores`, [hypotheses], at their best scale."""
+    size = max(1, pool.sentences // _PARTS)
+    batches = Listwise(size).batches(pool, np.random.default_rng(0))
+    parts = list(islice(batches, pool.sentences // size))
 
-    def loss(factor: float) -> float:
-        return float(batch.loss(float(factor) * ordered))
+    def losses(factor: float) -> np.ndarray:
+        scaled = torch.as_tensor(factor * scores, dtype=torch.float32)
+        return np.array([float(part.loss(scaled[part.hypotheses])) for part in parts])
 
     behind_first = scores - scores[pool.offsets[:-1]].repeat(np.diff(pool.offsets))
-    return loss(best_scale(loss, behind_first, least=0.01))
+    return losses(best_scale(lambda factor: losses(factor).mean(), behind_first, least=0.01))
+
+
+def _reconstructs(settings: dict[str, Any]) -> bool:
+    """Whether the row trains the autoencoder that the group `autoencoder` describes."""
+    coded = settings["system"].endswith("_ae") and settings.get("system.steps.sparse_ae.add") != []
+    return coded and settings.get("autoencoder") != "untrained"
 
 
 def _translator(run: RunFolder) -> Translator:
@@ -53,19 +67,31 @@ def _dev_lists(run: RunFolder) -> Pool:
 def main() -> None:
     parser = command_line(__doc__)
     add_run_arguments(parser)
+    parser.add_argument("--rows", nargs="+", help="these rows and sparse; by default, all")
+    parser.add_argument("--batches", type=int, help="the most that an autoencoder trains on")
     arguments = parser.parse_args()
 
-    design = zhao4(arguments.corpus)
-    outputs = {name: finished(row.runs(1)[0], arguments) for name, row in design.items()}
-    pool = _dev_lists(outputs["sparse"][0])
-    rows = {
-        name: {
-            "loss": ranking_loss(pool, pool.scores(_translator(run).model)),
+    design = {name: row.runs(1)[0] for name, row in zhao4(arguments.corpus).items()}
+    if unknown := set(arguments.rows or ()) - design.keys():
+        parser.error(f"there is no row {min(unknown)!r}; choose from {list(design)}")
+    limit = {"autoencoder.training.max_batches": arguments.batches} if arguments.batches else {}
+    baseline, _ = finished(design["sparse"], arguments)
+    pool = _dev_lists(baseline)
+    baseline_losses = ranking_losses(pool, pool.scores(_translator(baseline).model))
+
+    rows = {}
+    for name in dict.fromkeys(["sparse", *(arguments.rows or design)]):
+        reconstructs = _reconstructs(design[name])
+        run, step = finished(design[name] | (limit if reconstructs else {}), arguments)
+        losses = ranking_losses(pool, pool.scores(_translator(run).model))
+        rows[name] = {
+            "loss": float(losses.mean()),
+            "standard_error": float(stats.sem(losses - baseline_losses)),
             "dev": run.results["steps"][step]["dev"]["bleu"],
+            "reconstruction": least(run, "held_out") if reconstructs else None,
         }
-        for name, (run, step) in outputs.items()
-    }
-    save(arguments.results, f"ranking-{arguments.corpus}", {"rows": rows})
+        result = {"settings": method(arguments), "batches": arguments.batches, "rows": rows}
+        save(arguments.results, f"ranking-{arguments.corpus}", result)
     print(rows)
 
 

@@ -32,6 +32,12 @@ def finished(settings: dict[str, Any], arguments: argparse.Namespace) -> Output:
     return output_of(folder)
 
 
+def method(arguments: argparse.Namespace) -> list[str]:
+    """The command line's settings without its paths, which only say where the data is."""
+    paths = "dir", "file", "lm.text"
+    return [s for s in arguments.settings if not s.partition("=")[0].endswith(paths)]
+
+
 def run_name(settings: dict[str, Any]) -> str:
     """It changes with the defaults too, so that no table shows an outdated run."""
     config = compose([override(k, v) for k, v in settings.items() if k not in CIRCUMSTANCES])

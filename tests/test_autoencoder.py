@@ -24,7 +24,7 @@ from adnn_torch.nn.memory import require_room
 from adnn_torch.nn.sparse_input import SparseRows
 from adnn_torch.progress import Monitor
 from experiments.preparing import materials_of, training_data
-from experiments.ranking import ranking_loss
+from experiments.ranking import ranking_losses
 
 FEATURES = 60
 STACKS = {
@@ -250,8 +250,8 @@ def test_ranking_loss_is_the_targets_entropy_for_a_perfect_ranking_at_any_scale(
     statistics, offsets = np.ones((20, 10)), np.arange(0, 21, 4)
     pool = SimpleNamespace(sentences=5, offsets=offsets, gains=gains.ravel(), statistics=statistics)
     least = stats.entropy(np.exp(10 * gains), axis=1).mean()
-    assert ranking_loss(pool, 300 * pool.gains) == pytest.approx(least, abs=1e-3)
-    assert ranking_loss(pool, -pool.gains) == pytest.approx(np.log(4), abs=0.02)
+    assert ranking_losses(pool, 300 * pool.gains).mean() == pytest.approx(least, abs=1e-3)
+    assert ranking_losses(pool, -pool.gains).mean() == pytest.approx(np.log(4), abs=0.02)
 
 
 def test_what_cannot_fit_is_refused_with_its_size():

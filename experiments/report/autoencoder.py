@@ -27,8 +27,18 @@ def reconstruction(*corpora: str) -> str:
 
 def ranking(corpus: str) -> str:
     found = load("ranking", corpus)["rows"]
-    rows = [[name, f"{row['loss']:.4f}", f"{row['dev']:.2f}"] for name, row in found.items()]
-    return table(["system", "ranking loss", "dev BLEU"], rows)
+
+    def cells(row: dict[str, Any]) -> list[str]:
+        difference = f"{row['loss'] - found['sparse']['loss']:+.4f} ± {row['standard_error']:.4f}"
+        return [
+            f"{row['reconstruction']:.2f}" if row["reconstruction"] else "",
+            f"{row['loss']:.4f}",
+            "" if row is found["sparse"] else difference,
+            f"{row['dev']:.2f}",
+        ]
+
+    header = ["system", "error of Eq. 2", "ranking loss", "less that of sparse", "dev BLEU"]
+    return table(header, [[name, *cells(row)] for name, row in found.items()])
 
 
 def neighbours(corpus: str) -> str:

@@ -60,6 +60,19 @@ def choice(name: str) -> str:
     return table(["system", "dev", "length", "its last step", "the whole run"], rows)
 
 
+def by_step(name: str, *corpora: str) -> str:
+    """The same with dev BLEU after each step, and the CPU time of the step `joint`."""
+    results = [(c, system, runs) for c in corpora for system, runs in load(name, c)["rows"].items()]
+    steps = list(dict.fromkeys(step for _, _, runs in results for step in runs[0]["steps"]))
+    rows = []
+    for corpus, system, runs in results:
+        bleus = [[run["steps"][s]["bleu"] for run in runs if s in run["steps"]] for s in steps]
+        seconds = mean(run["steps"]["joint"]["cpu_seconds"] for run in runs)
+        cells = (mean_and_spread(found) if found else "" for found in bleus)
+        rows.append([corpus, system, *cells, f"{seconds:.0f} s"])
+    return table(["corpus", "", *(f"`{step}`" for step in steps), "time of `joint`"], rows)
+
+
 def across(name: str, *corpora: str) -> str:
     """The same on several corpora, as dev BLEU and length ratio."""
     results = [load(name, corpus)["rows"] for corpus in corpora]
