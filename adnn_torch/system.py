@@ -340,7 +340,7 @@ class System:
         """Tune in place, on k-best lists. Returns each iteration's BLEU, for "tune" and "dev".
 
         `dev` is sources and references by which an iteration is chosen; without it, a quarter of
-        the sentences is held out for that. The default tuner is `Pro()`, or `Trainer()` if a
+        the sentences is held out for that. The default tuner is `Pro()`, or a `Trainer` if a
         feature with parameters to train has just been added. A second pass is tuned after the
         first, or alone if only rescorers have just been added. If tuning fails or is interrupted,
         the system is left as it was.
@@ -403,7 +403,8 @@ class System:
 
     def _default_tuner(self) -> Tuner:
         new = (feature for name, feature, _ in self.model.blocks() if name in self._untuned)
-        return Pro() if all(feature.is_frozen for feature in new) else Trainer()
+        trainer = Trainer(loss_weight=None, optimizer="pcg")
+        return Pro() if all(feature.is_frozen for feature in new) else trainer
 
     def _tuning_set(
         self, sources: Sequence[str], references: References, input_format: str

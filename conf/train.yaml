@@ -5,7 +5,7 @@ defaults:
   - tuner: auto
   - post_tuner: null
   - objective: listwise
-  - optimizer: adam
+  - optimizer: pcg
   - autoencoder: null
   - system: adnn_e
   - data: demo
@@ -15,6 +15,9 @@ defaults:
   - search: null
   - override hydra/job_logging: none
   - override hydra/hydra_logging: none
+
+trainer:
+  loss_weight: null  # lambda suits the objective and the number of sentences
 
 hydra:
   output_subdir: null

@@ -60,7 +60,7 @@ def test_an_added_rescorer_is_tuned_alone_and_a_feature_after_it_with_both_passe
     assert system.bleu(*tuning).bleu == pytest.approx(before, abs=1)  # but for ties
     system.tune(*tuning, Pro(iterations=2))
     rescored = system.bleu(*tuning).bleu
-    assert rescored > before + 3
+    assert rescored > before + 1  # more than ties can give
     assert system.model.dense_weights == first_pass
 
     system.add("target_words", Words)

@@ -18,6 +18,7 @@ from adnn_torch.ragged import argmax_rows
 from adnn_torch.tuning.length import word_bonus
 from adnn_torch.tuning.loop import tunable_state
 from adnn_torch.tuning.objectives import ExpectedBleu, Listwise, Logistic, MaxMargin
+from adnn_torch.tuning.optimizers import NAMED
 from adnn_torch.tuning.pairs import PairSampler
 from adnn_torch.tuning.pool import Pool
 from adnn_torch.tuning.tuner import Block, LinearProblem, Round
@@ -135,9 +136,23 @@ def test_the_list_objectives_are_their_definitions():
         return float(batch.loss(torch.tensor(scores[batch.hypotheses])))
 
     entropies = [-special.softmax(10 * gains) @ special.log_softmax(s) for s, gains in lists]
-    assert loss(Listwise()) == pytest.approx(np.mean(entropies), rel=1e-5)
+    assert loss(Listwise(by_length=False)) == pytest.approx(np.mean(entropies), rel=1e-5)
+    assert loss(Listwise()) == pytest.approx(np.average(entropies, weights=lengths), rel=1e-5)
     expected = [special.softmax(3 * s) @ gains for s, gains in lists]
     assert loss(ExpectedBleu()) == pytest.approx(-np.average(expected, weights=lengths), rel=1e-5)
+
+
+@pytest.mark.parametrize(("by_length", "share"), [(True, 9 / 10), (False, 1 / 2)])
+def test_pairs_are_drawn_by_their_references_length(by_length, share):
+    statistics = np.ones((4, 10), np.int32)
+    statistics[2:, 1] = 9
+    pool = pool_of(statistics, np.array([0, 2, 4]), np.zeros((4, 1)))
+    vars(pool)["gains"] = np.array([0.0, 1.0, 1.0, 0.0])
+    objective = MaxMargin(4000, PairSampler(draws=20_000, keep=30_000), by_length=by_length)
+    batch = next(objective.batches(pool, np.random.default_rng(0)))
+    pairs, counts = np.unique(batch.hypotheses.reshape(-1, 2), axis=0, return_counts=True)
+    assert pairs.tolist() == [[1, 0], [2, 3]]
+    assert counts[1] / 4000 == pytest.approx(share, abs=0.02)
 
 
 def test_pro_selects_the_sparse_features_that_matter():
@@ -257,7 +272,7 @@ def test_merging_a_list_into_its_own_pool_adds_nothing(system_and_data):
 @pytest.mark.parametrize(
     "optimizer",
     [
-        {"_target_": "adnn_torch.optim.ConjugateGradient", "max_iter": 2, "radius": 0.05},
+        NAMED["pcg"] | {"radius": 0.02},
         {"_target_": "torch.optim.Adam", "lr": 0.03},
     ],
     ids=["cg", "adam"],

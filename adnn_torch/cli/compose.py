@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import fields
 from difflib import get_close_matches
+from inspect import signature
 from pathlib import Path
 from typing import Any, cast
 
@@ -27,6 +28,7 @@ from omegaconf.errors import (
 )
 
 from adnn_torch.errors import InputError
+from adnn_torch.optim import ConjugateGradient
 from adnn_torch.runtime import choose_device
 from adnn_torch.training.config import Recipe, TrainConfig
 from adnn_torch.tuning.automatic import Automatic
@@ -76,19 +78,25 @@ def _gpus(device: str, where: str) -> int | None:
     return 1 if device == "cuda" else None
 
 
-def with_implied_tuner(arguments: Sequence[str]) -> list[str]:
-    """Add `tuner=pro` before a setting that is PRO's alone, if no tuner is chosen.
+def with_implied_choices(arguments: Sequence[str]) -> list[str]:
+    """Add `tuner=pro` or `optimizer=adam` before a setting that the group's default does not have.
 
-    PRO was once the default, and commands that relied on that must keep their meaning.
+    Those were once the defaults, and commands that relied on that must keep their meaning.
     """
+    arguments = _implying(arguments, "tuner", "pro", [field.name for field in fields(Automatic)])
+    if "preset=paper" in arguments:  # it chooses the optimiser itself
+        return arguments
+    return _implying(arguments, "optimizer", "adam", signature(ConjugateGradient).parameters)
+
+
+def _implying(arguments: Sequence[str], group: str, choice: str, known: Iterable[str]) -> list[str]:
+    """With `choice` before the first setting of `group` that is not `known`, if it has no other."""
     keys = [argument.lstrip("+~").partition("=")[0] for argument in arguments]
-    shared = {f"tuner.{field.name}" for field in fields(Automatic)}
-    own = [
-        place for place, key in enumerate(keys) if key.startswith("tuner.") and key not in shared
-    ]
-    if not own or "tuner" in keys:
+    shared = {f"{group}.{name}" for name in known}
+    own = [i for i, key in enumerate(keys) if key.startswith(f"{group}.") and key not in shared]
+    if not own or group in keys:
         return list(arguments)
-    return [*arguments[: own[0]], "tuner=pro", *arguments[own[0] :]]
+    return [*arguments[: own[0]], f"{group}={choice}", *arguments[own[0] :]]
 
 
 def quoted(argument: str, sweeping: bool = False) -> str:
@@ -164,7 +172,7 @@ def compose(overrides: Sequence[str], given: Mapping[str, object] | None = None)
             ConfigStore.instance().store("given", node, group)
         choices = [f"{group}=given" for group in given or {}]
         with hydra.initialize_config_dir(str(CONF_DIR), version_base="1.3"):
-            return hydra.compose("train", with_implied_tuner([*choices, *map(quoted, overrides)]))
+            return hydra.compose("train", with_implied_choices([*choices, *map(quoted, overrides)]))
 
 
 @contextmanager

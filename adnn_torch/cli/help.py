@@ -19,8 +19,8 @@ groups:
                (Zhao et al., with autoencoder=n1 to n6); adnn_ae; best; transformer, hybrid;
                custom
   tuner        auto, pro, mert, mira; post_tuner likewise
-  objective    listwise, expected_bleu, max_margin, logistic
-  optimizer    adam, cg, pcg
+  objective    listwise, expected_bleu, max_margin, logistic, paper
+  optimizer    pcg, cg (our conjugate gradient, preconditioned or plain), adam
   preset       paper: the settings of Liu et al.
   extra        any of [cross_fit_sparse,cross_fit_codes,rescore,mbr,beam], as further steps
   launcher     local, ray, slurm: where the runs of a --multirun go

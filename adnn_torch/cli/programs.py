@@ -33,7 +33,7 @@ def train() -> None:
         os.environ["HYDRA_FULL_ERROR"] = "1"  # so that errors reach us rather than Hydra's printer
         sweeping = bool({"-m", "--multirun"} & set(sys.argv))
         arguments = [compose.quoted(argument, sweeping) for argument in sys.argv[1:]]
-        sys.argv[1:] = compose.with_implied_tuner(arguments)
+        sys.argv[1:] = compose.with_implied_choices(arguments)
         # From Python 3.14, argparse rejects the lazy help text of one of Hydra 1.3's options.
         lenient = patch.object(argparse.ArgumentParser, "_check_help", create=True)
         with compose.config_errors(), lenient:

@@ -12,10 +12,12 @@ from torch import Tensor
 from torch.nn import functional
 
 from adnn_torch.decoding.bleu import REFERENCE_LENGTH
-from adnn_torch.errors import require_count
+from adnn_torch.errors import require_count, require_range
 from adnn_torch.ragged import Ragged, gather_rows
 from adnn_torch.tuning.pairs import PairSampler
 from adnn_torch.tuning.pool import Pool
+
+_LOSS_WEIGHTS = 200, 10_000  # the least and the most that suits a loss by default
 
 
 class Batch(NamedTuple):
@@ -42,17 +44,24 @@ class Objective:
         """The loss by which the weights' scale is set before training."""
         return self
 
+    def suitable_loss_weight(self, sentences: int) -> float:
+        """Lambda, for a trainer that has none. On little data it is low, or features overfit."""
+        return float(np.clip(sentences / 5, *_LOSS_WEIGHTS))
+
 
 @dataclass
 class PairObjective(Objective):
-    """`batch_size` preference pairs, drawn uniformly from those that PRO samples."""
+    """`batch_size` preference pairs, drawn from those that `pairs` samples."""
 
     pairs: PairSampler = field(default_factory=PairSampler)
+    by_length: bool = field(default=True, kw_only=True)  # draw by the reference's length
 
     def batches(self, pool: Pool, random: np.random.Generator) -> Iterator[Batch]:
         pairs = self.pairs.sample(pool, random)
+        lengths = np.maximum(pool.statistics[pairs[:, 0], REFERENCE_LENGTH], 1)
+        ends = np.cumsum(lengths if self.by_length else np.ones(len(pairs), int))
         while len(pairs):
-            drawn = pairs[random.integers(len(pairs), size=self.batch_size)]
+            drawn = pairs[ends.searchsorted(random.integers(ends[-1], size=self.batch_size) + 1)]
             yield Batch(drawn.ravel(), lambda scores: self.delta(scores[::2], scores[1::2]).mean())
 
     def delta(self, better: Tensor, worse: Tensor) -> Tensor:
@@ -62,7 +71,21 @@ class PairObjective(Objective):
 
 @dataclass
 class MaxMargin(PairObjective):
-    """The loss of Eq. 6 in Liu et al."""
+    """The loss of Eq. 6 in Liu et al.
+
+    It asks for the whole margin however slight the evidence, so it needs a far lower lambda than
+    the other losses do.
+    """
+
+    pairs: PairSampler = field(default_factory=lambda: PairSampler(draws=500))
+    loss_weight: float = field(default=100.0, kw_only=True)  # unless the trainer has its own
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        require_range("objective.loss_weight", self.loss_weight, 1e-9)
+
+    def suitable_loss_weight(self, sentences: int) -> float:
+        return self.loss_weight
 
     def delta(self, better: Tensor, worse: Tensor) -> Tensor:
         return functional.relu(worse - better + 1)
@@ -117,8 +140,7 @@ class ExpectedBleu(ListObjective):
         return Listwise(self.batch_size)  # this one would only ever ask for a larger scale
 
     def loss(self, logits: Tensor, gains: Tensor, lengths: Tensor) -> Tensor:
-        # Corpus BLEU counts words, so a sentence matters in proportion to its length.
-        return -(logits.softmax(1) * gains).sum(1) @ lengths / lengths.sum().clamp(min=1)
+        return -_mean_by_length((logits.softmax(1) * gains).sum(1), lengths)
 
 
 @dataclass
@@ -126,8 +148,15 @@ class Listwise(ListObjective):
     """The softmax's cross-entropy with a softmax over sentence BLEU (ListNet; Cao et al. 2007)."""
 
     target_sharpness: float = 10.0  # multiplies BLEU, which runs from 0 to 1
+    by_length: bool = field(default=True, kw_only=True)  # as a sentence counts in corpus BLEU
 
     def loss(self, logits: Tensor, gains: Tensor, lengths: Tensor) -> Tensor:
         padding = gains < 0
         target = (self.target_sharpness * gains).masked_fill(padding, -torch.inf).softmax(1)
-        return -(target * logits.log_softmax(1).masked_fill(padding, 0)).sum(1).mean()
+        losses = -(target * logits.log_softmax(1).masked_fill(padding, 0)).sum(1)
+        return _mean_by_length(losses, lengths) if self.by_length else losses.mean()
+
+
+def _mean_by_length(values: Tensor, lengths: Tensor) -> Tensor:
+    """Corpus BLEU counts words, so a sentence matters in proportion to its reference's length."""
+    return values @ lengths / lengths.sum().clamp(min=1)

@@ -18,12 +18,13 @@ OptimizerChoice: TypeAlias = str | Mapping[str, Any] | Callable[..., Optimizer] 
 NAMED: dict[str, dict[str, Any]] = {
     "adam": {TARGET: "torch.optim.Adam", "lr": 0.01},
     "cg": {TARGET: "adnn_torch.optim.ConjugateGradient", "max_iter": 3},  # CGIter of Liu et al.
-    "pcg": {  # the same, preconditioned
+    "pcg": {  # preconditioned, and one search that goes on from batch to batch
         TARGET: "adnn_torch.optim.ConjugateGradient",
-        "max_iter": 2,
+        "max_iter": 1,
         "max_evaluations": 4,
-        "radius": 0.004,
+        "radius": 0.003,
         "momentum": 0.6,
+        "restart": False,
     },
 }
 

@@ -22,17 +22,18 @@ class PairSampler:
 
     def __post_init__(self) -> None:
         require_range("pairs.draws", self.draws, 1)
-        require_range("pairs.keep", self.keep, 1, self.draws)
+        require_range("pairs.keep", self.keep, 1)
 
     def sample(self, pool: Pool, random: np.random.Generator) -> np.ndarray:
         """[pairs, 2]: the better hypothesis, then the worse; grouped by sentence."""
         found, block = [], max(1, _DRAWS_PER_BLOCK // self.draws)
+        keep = min(self.keep, self.draws)
         for start in range(0, pool.sentences, block):
             offsets = pool.offsets[start : start + block + 1, None]
             uniform = random.random((2, len(offsets) - 1, self.draws), np.float32)
             drawn = offsets[:-1] + (uniform * np.diff(offsets, axis=0)).astype(np.int64)
             gaps = pool.gains[drawn[0]] - pool.gains[drawn[1]]  # [sentences, draws]
-            widest = np.argpartition(-np.abs(gaps), self.keep - 1, axis=1)[:, : self.keep]
+            widest = np.argpartition(-np.abs(gaps), keep - 1, axis=1)[:, :keep]
             gaps = np.take_along_axis(gaps, widest, 1).ravel()
             pairs = np.take_along_axis(drawn, widest[None], 2).reshape(2, -1).T
             pairs = np.where(gaps[:, None] > 0, pairs, pairs[:, ::-1])

@@ -23,7 +23,6 @@ from adnn_torch.tuning.tuner import Round, Tuner
 
 _OWN_GROUP = {"omegaconf_ignore": True}  # a run sets these through top-level config groups
 _CALIBRATING_BATCHES = 10
-_LOSS_WEIGHTS = 200, 10_000  # the least and the most that lambda is by default
 
 
 @dataclass
@@ -32,11 +31,12 @@ class Trainer(Tuner):
 
     `optimizer` is "adam", "cg", "pcg", a dotted name, a class, a function of the parameters such
     as a `functools.partial`, an optimiser whose settings are copied, or `{"_target_": name, ...}`.
+    A run or `System.tune` that is given no trainer uses `loss_weight=None, optimizer="pcg"`.
     """
 
     iterations: int = 3  # MaxIter
     batches: int = 30  # T
-    loss_weight: float | None = None  # lambda; by default it grows with the sentences
+    loss_weight: float | None = 10_000.0  # lambda; None leaves it to the objective
     anchored: bool = True  # measure theta from its pre-trained value, not from zero
     averaged: bool = True  # return the mean of the iterates, not the last
     calibrated: bool = field(default=True, kw_only=True)  # first rescale the weights for the loss
@@ -81,7 +81,7 @@ class Trainer(Tuner):
         mean = {name: parameter.detach().clone() for name, parameter in theta.items()}
         optimizer = self.make_optimizer(theta.values())
         sentences = pool.sentences + sum(shard.sentences for shard in round.shards)
-        loss_weight = self.loss_weight or float(np.clip(sentences / 5, *_LOSS_WEIGHTS))
+        loss_weight = self.loss_weight or self.objective.suitable_loss_weight(sentences)
         total = self.batches * (1 + len(round.shards))
         for t, (source, batch) in enumerate(
             track(self._batches(pool, round), "training", total), 1

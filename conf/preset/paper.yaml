@@ -4,7 +4,7 @@
 defaults:
   - _self_
   - override /tuner: pro
-  - override /objective: max_margin  # in batches of 1,000 pairs
+  - override /objective: paper
   - override /optimizer: cg  # with CGIter = 3
 
 pop_limit: 100

@@ -16,7 +16,7 @@ features:
       pooled: ${embedding.pooled}
 
 trainer:
-  loss_weight: 100000  # lambda
+  loss_weight: ${oc.select:objective.loss_weight,100000}  # lambda; the hinge has its own
 
 system:
   name: adnn_e
