@@ -408,3 +408,17 @@ def test_the_program_lists_confidences_and_shades_by_them(adnn_run, corpus, prog
     assert list(map(float, shades)) == pytest.approx(doubts, abs=0.01)
     assert program("decode", model, "confidence=true", stdin=b"x\n").out.endswith(" ||| 1.000\n")
     assert "would be ignored" in program("decode", model, "export=e", "confidence=true").error
+
+
+def test_forward_products_need_no_third_derivative(small):
+    forest = forest_of(small, "aba")
+    scores, uses = random_scores(forest), incidence(forest)
+    expected = torch.autograd.functional.hvp(lambda s: (uses @ s).logsumexp(0), scores, scores)[1]
+    for product, function in ("hvp", forest.log_partition), ("jvp", forest.marginals):
+        found = getattr(torch.autograd.functional, product)(function, scores, scores)[1]
+        assert torch.allclose(found, expected)
+
+    scores.requires_grad_()
+    (second,) = torch.autograd.grad(forest.marginals(scores)[0], scores, create_graph=True)
+    with pytest.raises(NotImplementedError):
+        second[0].backward()

@@ -42,13 +42,28 @@ class _InsideOutside(torch.autograd.Function):
             sentence_ids = torch.as_tensor(ctx.forests.sentence_ids, device=scores.device)
             gradient = gradient + of_log_partitions[sentence_ids] * marginals
         if of_marginals is not None:
-            gradient = gradient + _HessianProduct.apply(scores, of_marginals, ctx.forests)
+            product = _HessianProduct.apply(scores.detach(), of_marginals, ctx.forests)
+            gradient = gradient + product + _NoThirdDerivative.apply(scores)
         return gradient, None
 
 
 class _HessianProduct(torch.autograd.Function):
-    """It has no `backward`, so that a third derivative is an error and not a silent zero."""
+    """It is its own derivative by `values`, which torch's `hvp` and `jvp` take."""
 
     @staticmethod
     def forward(ctx: Any, scores: Tensor, values: Tensor, forests: Forests) -> Tensor:
+        ctx.forests = forests
+        ctx.save_for_backward(scores)
         return scores.new_tensor(forests.covariances(to_array(scores), to_array(values)))
+
+    @staticmethod
+    def backward(ctx: Any, *gradients: Tensor) -> tuple[None, Tensor, None]:
+        return None, _HessianProduct.apply(*ctx.saved_tensors, *gradients, ctx.forests), None
+
+
+class _NoThirdDerivative(torch.autograd.Function):
+    """Zeros with no `backward`, so that a third derivative is an error and not a wrong value."""
+
+    @staticmethod
+    def forward(ctx: Any, scores: Tensor) -> Tensor:
+        return torch.zeros_like(scores)
