@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from adnn_torch.features.hypotheses import HypothesisBatch as HypothesisBatch
     from adnn_torch.features.rescorer import Rescorer as Rescorer
     from adnn_torch.features.steps import StepScorer as StepScorer
+    from adnn_torch.features.words.feature import WordFeature as WordFeature
     from adnn_torch.optim import ConjugateGradient as ConjugateGradient
     from adnn_torch.runs import Run as Run
     from adnn_torch.runs import compare as compare
@@ -52,6 +53,7 @@ _HOMES = {
     "Trainer": "tuning.trainer",
     "TrainingData": "features.base",
     "TrainingError": "errors",
+    "WordFeature": "features.words.feature",
     "compare": "runs",
     "train": "runs",
 }

@@ -12,6 +12,8 @@ MAX_EXTRACTION_SPAN: int
 MAX_LM_ORDER: int
 MAX_NGRAM_ORDER: int
 COUNTED_ORDERS: int
+MAX_HISTORY: int
+WORD_LANES: int
 
 class CorpusIndex:
     def __init__(
@@ -113,6 +115,29 @@ class Forests:
         self, scores: ndarray, order: int, threshold: float, threads: int
     ) -> list[dict[str, ndarray]]: ...
     def state_words(self, width: int) -> ndarray: ...
+
+class WordTables:
+    def __init__(
+        self,
+        table: RuleTable,
+        links: ndarray,
+        history: ndarray,
+        output: ndarray,
+        biases: ndarray,
+        sources: ndarray,
+    ) -> None: ...
+    def estimates(self, threads: int) -> ndarray: ...
+    def use_scores(self, rules: ndarray, offsets: ndarray, sites: ndarray) -> ndarray: ...
+    def rescore(
+        self,
+        forests: Forests,
+        scores: ndarray,
+        weight: float,
+        pop_limit: int,
+        temperature: float,
+        threads: int,
+        progress: Callable[[float], None] | None,
+    ) -> dict[str, ndarray]: ...
 
 def bleu_statistics(
     words: ndarray,

@@ -10,11 +10,12 @@ from typing import Any
 
 from adnn_torch.arguments import checked_allowed, checked_path, checked_sentences
 from adnn_torch.cli.compose import recipe_of
-from adnn_torch.cli.objects import add_own_features, compose_objects
+from adnn_torch.cli.objects import add_own_features, add_word_features, compose_objects
 from adnn_torch.errors import InputError
 from adnn_torch.evaluation.comparison import Comparison
-from adnn_torch.features.base import Spec
+from adnn_torch.features.base import RuleFeature, Spec
 from adnn_torch.features.rescorer import Rescorer
+from adnn_torch.features.words.feature import WordFeature
 from adnn_torch.model import specs
 from adnn_torch.progress import log
 from adnn_torch.system import System
@@ -60,14 +61,14 @@ def train(
     """Takes the settings of `adnn-train`: `train({"tuner.iterations": 4}, data="tanaka", seed=2)`.
 
     A value may be an object, as in `tuner=Mert()` or `optimizer=torch.optim.Adagrad`, or a mapping
-    of the settings below its key. `features` gives your own `RuleFeature` and `Rescorer` classes by
-    name, each alone or in a pair with its options. `feature` and `feature_options` are short for
+    of the settings below its key. `features` gives the classes of your own features and rescorers
+    by name, each alone or in a pair with its options. `feature` and `feature_options` are short for
     one that is named "custom". They are added to `hiero` unless `system` is given.
     """
     if not isinstance(settings, Mapping | None):
         raise InputError(f"the settings are {settings!r}; give a dict, or keyword arguments.")
-    rule_features, rescorers, classes = _own_features(feature, feature_options, features)
-    default = {"system": "custom"} if rule_features else {"system": "hiero"} if rescorers else {}
+    own, classes = _own_features(feature, feature_options, features)
+    default = {"system": "custom" if own[RuleFeature] else "hiero"} if any(own.values()) else {}
     settings = default | dict(settings or {}) | more
     if isinstance(settings.get("system"), System | Run):
         raise InputError(
@@ -75,7 +76,8 @@ def train(
             "use its `add` and `tune`."
         )
     config = compose_objects(settings)
-    add_own_features(config, rule_features, rescorers)
+    add_own_features(config, own[RuleFeature], own[Rescorer])
+    add_word_features(config, own[WordFeature])
     if not log.hasHandlers():
         log.addHandler(logging.StreamHandler())
         log.setLevel(logging.INFO)
@@ -86,25 +88,24 @@ def train(
 
 def _own_features(
     feature: Feature | None, options: Mapping[str, Any] | None, features: Mapping[str, Any] | None
-) -> tuple[dict[str, Spec], dict[str, Spec], list[type]]:
-    """The specs of the rule features, those of the rescorers, and their classes."""
+) -> tuple[dict[type, dict[str, Spec]], list[type]]:
+    """The specs of each kind of feature, and their classes."""
     if not isinstance(features, Mapping | None) or isinstance(feature, list | tuple):
         raise InputError('several features go by name, as in features={"topic": Topic}.')
     if options and feature is None:
         raise InputError("feature_options has no feature; give its class as feature=.")
     given = ({"custom": (feature, options or {})} if feature else {}) | dict(features or {})
-    rule_features: dict[str, Spec] = {}
-    rescorers: dict[str, Spec] = {}
+    kinds: dict[type, dict[str, Spec]] = {RuleFeature: {}, WordFeature: {}, Rescorer: {}}
     classes: list[type] = []
     for name, entry in given.items():
         pair = entry if isinstance(entry, tuple | list) else (entry, {})
         if len(pair) != 2 or not isinstance(pair[1], Mapping):
             raise InputError(f"the feature {name} must be a class, or (class, dict of options).")
         spec, own = specs.spec_of(*pair)
-        is_rescorer = issubclass(specs.resolve(spec, [*own, *specs.named(spec)]), Rescorer)
-        (rescorers if is_rescorer else rule_features)[name] = spec
+        cls = specs.resolve(spec, [*own, *specs.named(spec)])
+        kinds[next(kind for kind in kinds if issubclass(cls, kind))][name] = spec
         classes += own
-    return rule_features, rescorers, classes
+    return kinds, classes
 
 
 def compare(

@@ -79,6 +79,12 @@ KINDS = {
         "features.attention.training.epochs": 1,
     }
     | _CONTEXT,
+    "nnjm": {
+        "system": "nnjm",
+        "+features.nnjm.dimension": 4,
+        "+features.nnjm.hidden": 8,
+        "features.nnjm.training.epochs": 1,
+    },
     "raw_text": {"system": "hiero", "text.tokenize": True, "text.case": "truecase"},
     "subwords": {"system": "hiero", "text.tokenize": True, "text.subwords": 60},
 }

@@ -12,7 +12,8 @@ from adnn_torch.data.vocabulary import UNKNOWN
 from adnn_torch.features.transformer import training
 from adnn_torch.features.transformer.pieces import Pieces
 from adnn_torch.features.transformer.training import Budget, train_transformer
-from adnn_torch.nn.transformer import ByteDropout, Layer, Memory, Past, Transformer
+from adnn_torch.nn.dropout import ByteDropout
+from adnn_torch.nn.transformer import Layer, Memory, Past, Transformer
 from adnn_torch.optim.muon import orthogonalised
 from adnn_torch.progress import Monitor
 from adnn_torch.ragged import Ragged

@@ -62,6 +62,18 @@ def _spelled(value: object) -> str:
     return "null" if value is None else str(value)
 
 
+def add_word_features(config: DictConfig, features: Mapping[str, Spec]) -> None:
+    """Tune their weights in one more step of the first pass, as `system=nnjm` does."""
+    if not features:
+        return
+    with config_errors(), open_dict(config):
+        first, second = _passes(config)
+        _define(config, features)
+        config.system.steps = (
+            first | {"custom_words": StepConfig(list(features), post=True)} | second
+        )
+
+
 def add_own_features(
     config: DictConfig, rule_features: Mapping[str, Spec], rescorers: Mapping[str, Spec]
 ) -> None:
@@ -72,9 +84,7 @@ def add_own_features(
     if not (rule_features or rescorers):
         return
     with config_errors(), open_dict(config):
-        steps = dict(config.system.steps)
-        first = {name: step for name, step in steps.items() if not (step and step.rerank)}
-        second = {name: step for name, step in steps.items() if name not in first}
+        first, second = _passes(config)
         if rule_features and "custom" in config.features:
             del config.features["custom"]
             for step in (step for step in first.values() if step and "custom" in step.add):
@@ -86,8 +96,21 @@ def add_own_features(
             second["rescored"].add += list(rescorers)
         elif rescorers:
             second = {"rescored": StepConfig(list(rescorers), rerank=True)} | second
-        for name, spec in {**rule_features, **rescorers}.items():
-            if name in config.features:
-                raise InputError(f"the system has a feature called {name}; give yours a new name.")
-            config.features[name] = dict(spec)
+        _define(config, {**rule_features, **rescorers})
         config.system.steps = first | second
+
+
+def _passes(config: DictConfig) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The steps of the first pass, and those of the second."""
+    steps = dict(config.system.steps)
+    first = {
+        name: step for name, step in steps.items() if not (step and (step.rerank or step.beam))
+    }
+    return first, {name: step for name, step in steps.items() if name not in first}
+
+
+def _define(config: DictConfig, features: Mapping[str, Spec]) -> None:
+    for name, spec in features.items():
+        if name in config.features:
+            raise InputError(f"the system has a feature called {name}; give yours a new name.")
+        config.features[name] = dict(spec)

@@ -18,9 +18,11 @@ import numpy as np
 
 from adnn_torch.data.lattices.lattice import lattice_of
 from adnn_torch.data.vocabulary import NULL, X1, X2
+from adnn_torch.decoding.forced_words import ForcedWords
 from adnn_torch.decoding.search import KBest, Scores, weights_of
 from adnn_torch.decoding.translator import Translator
 from adnn_torch.errors import InputError
+from adnn_torch.features.words.affiliation import UNLINKED
 from adnn_torch.grammar.table import NO_POSITION, RuleTable
 from adnn_torch.ragged import Ragged, offsets_of
 
@@ -47,10 +49,13 @@ def force(
         raise InputError("forced decoding takes a sentence, and not a lattice; give one path.")
     table = translator.table([source])
     scores, words = translator.model.scores(table), table.target_vocabulary.encode([target])
-    chart = _Chart(table, scores, words.values.tolist(), limit)
+    model = translator.model
+    of_words = ForcedWords(model, table, words.values) if model.word_blocks() else None
+    chart = _Chart(table, scores, words.values.tolist(), limit, of_words)
     if (glued := chart.glued(scores.glue_weight)) is None:
         return None
     score, pieces = glued
+    score += of_words.sentence_end if of_words else 0
     uses = np.array([use for item in pieces for use in chart.uses(item)], np.int32).reshape(-1, 4)
     lm = np.stack([model.score([target]) for model in translator.lms], 1)
     glue = np.array([max(len(pieces) - 1, 0)], np.float32)
@@ -134,14 +139,16 @@ class _Items(NamedTuple):
     score: np.ndarray
     candidate: np.ndarray  # -1 for an n-gram
     parts: np.ndarray  # [items, parts]: the items that it was joined from
+    first: np.ndarray  # with word features, the affiliation of its first word
 
     @classmethod
     def concatenate(cls, groups: Sequence[_Items]) -> _Items:
         return cls(*map(np.concatenate, zip(*groups, strict=True)))
 
     def best(self) -> _Items:
-        """The best of those with each slot and end, sorted by slot."""
+        """The best of those with each slot, end and first affiliation, sorted by slot."""
         key = self.slot * (self.end.max(initial=0) + 1) + self.end
+        key = key * (self.first.max(initial=0) + 2) + self.first - UNLINKED
         order = np.lexsort((-self.score, key))
         kept = order[np.diff(key[order], prepend=-1) != 0]
         return _Items(*(column[kept] for column in self))
@@ -150,9 +157,16 @@ class _Items(NamedTuple):
 class _Chart:
     """`items` are sorted by slot. The n-grams' cells come first, then the spans by their width."""
 
-    def __init__(self, table: RuleTable, scores: Scores, target: list[int], limit: float) -> None:
+    def __init__(
+        self,
+        table: RuleTable,
+        scores: Scores,
+        target: list[int],
+        limit: float,
+        of_words: ForcedWords | None,
+    ) -> None:
         self._length, self._places = len(table.sentences.values), len(target) + 1
-        self._rows_left = limit
+        self._rows_left, self._of_words = limit, of_words
         longest = int(table.rules.targets.lengths.max(initial=0))
         ngrams: dict[tuple[int, ...], int] = {(): _EMPTY}
         occurrences = [
@@ -162,7 +176,8 @@ class _Chart:
         ]
         slots, ends = np.array(sorted(occurrences)).T
         nothing = np.full((len(slots), _PARTS), -1)
-        self.items = _Items(slots, ends, np.zeros(len(slots)), nothing[:, 0], nothing)
+        first = np.full(len(slots), UNLINKED)
+        self.items = _Items(slots, ends, np.zeros(len(slots)), nothing[:, 0], nothing, first)
         self._ngram_cells, self._candidates = len(ngrams), _Candidates(table, scores, ngrams)
         for width in range(1, min(table.max_span, self._length) + 1):
             if found := list(self._items_of_width(width)):
@@ -223,9 +238,20 @@ class _Chart:
             cells = self._cells(begins[rows], begins[rows] + width)
             slots = cells * self._places + self.items.slot[parts[:, 0]] % self._places
             scores = self._candidates.scores[candidates[rows]] + self.items.score[parts].sum(1)
-            yield _Items(
-                slots, self.items.end[parts[:, -1]], scores, candidates[rows], parts
-            ).best()
+            ends, first = self.items.end[parts[:, -1]], np.full(len(rows), UNLINKED)
+            if self._of_words:
+                added, first = self._word_scores(self._of_words, candidates[rows], ends, parts)
+                scores += added
+            yield _Items(slots, ends, scores, candidates[rows], parts, first).best()
+
+    def _word_scores(
+        self, of_words: ForcedWords, candidates: np.ndarray, ends: np.ndarray, parts: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        sides, rows = self._candidates.sides[candidates], np.arange(len(parts))
+        items = np.stack([parts[rows, (sides == -symbol).argmax(1)] for symbol in (X1, X2)])
+        children = np.stack([self.items.slot[items] % self._places, self.items.first[items]], -1)
+        rules, sites = self._candidates.rules[candidates], self._candidates.sites[candidates]
+        return of_words.of_rules(rules, sites, ends, children)
 
     def _joined(
         self, sides: np.ndarray, rows: np.ndarray, parts: list[np.ndarray]

@@ -1,22 +1,24 @@
 """The hypergraphs that the search leaves, as flat arrays, and the C++ algorithms over them.
 
-A *node* is a source span with a language-model state. An *arc* is one way of reaching a node, its
-*head*: a rule or glue, and two children. A derivation's score is the sum of its arcs' scores, and
-its probability is proportional to the exponential of that. Each algorithm takes one array of arc
-scores, so the search's own can be sharpened, added to or replaced. Minus infinity removes an arc.
+A *node* is a source span with a language-model state, and with that of any word feature. An *arc*
+is one way of reaching a node, its *head*: a rule or glue, and two children. A derivation's score is
+the sum of its arcs' scores, and its probability is proportional to the exponential of that. Each
+algorithm takes one array of arc scores, so the search's own can be sharpened, added to or replaced.
+Minus infinity removes an arc.
 """
 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 
 from adnn_torch import _core
 from adnn_torch.decoding.ngram_posteriors import NgramPosteriors, Ngrams
-from adnn_torch.decoding.search import KBest, Scores, call_search
+from adnn_torch.decoding.search import MAX_K, KBest, Scores, call_search
+from adnn_torch.errors import require_count
 from adnn_torch.grammar.table import RuleTable
 from adnn_torch.lm.model import LanguageModel
 from adnn_torch.ragged import Ragged, offsets_of, row_ids
@@ -47,6 +49,7 @@ class Forests:
     lm: np.ndarray  # [arcs, language models]: what the arc adds to ln p
     scores: np.ndarray  # [arcs]: the search's
     threads: int = 1
+    word_values: dict[str, np.ndarray] = field(default_factory=dict)  # [arcs], by word feature
 
     def __len__(self) -> int:
         return len(self.node_offsets) - 1
@@ -95,6 +98,7 @@ class Forests:
 
     def kbest(self, scores: np.ndarray, k: int = 1, distinct: bool = False) -> KBest:
         """Each sentence's k best derivations. It has none if `scores` removes them all."""
+        require_count("nbest", k, 1, MAX_K)
         return KBest.of(self.table, self.core.best(_doubles(scores), k, distinct, self.threads))
 
     def samples(self, scores: np.ndarray, count: int, seed: int) -> KBest:
@@ -121,23 +125,37 @@ class Forests:
         kept_before = offsets_of(kept)
         leaves = self.node_offsets[self.sentence_ids[arcs], None]
         children = kept_before[leaves + self.children[arcs]] - kept_before[leaves]
+        offsets = kept_before[self.node_offsets], offsets_of(arc_counts[kept])
+        return self.rebuilt(*offsets, np.flatnonzero(kept), arcs, children, scores[arcs])
+
+    def rebuilt(
+        self,
+        node_offsets: np.ndarray,
+        arc_offsets: np.ndarray,
+        nodes: np.ndarray,
+        arcs: np.ndarray,
+        children: np.ndarray,
+        scores: np.ndarray,
+    ) -> Forests:
+        """Forests of copies of these `nodes` and `arcs`, which are counted over the whole batch."""
         return replace(
             self,
-            node_offsets=kept_before[self.node_offsets],
-            arc_offsets=offsets_of(arc_counts[kept]),
-            spans=self.spans[kept],
-            state_lengths=self.state_lengths[kept],
-            children=children.astype(np.int32),
+            node_offsets=node_offsets,
+            arc_offsets=arc_offsets,
+            spans=self.spans.take(nodes, 0),
+            state_lengths=self.state_lengths.take(nodes, 0),
+            children=children.astype(np.int32, copy=False),
             rules=self.rules[arcs],
             sites=self.sites[arcs],
-            lm=self.lm[arcs],
-            scores=scores[arcs].astype(np.float32),
+            lm=self.lm.take(arcs, 0),
+            scores=scores.astype(np.float32, copy=False),
+            word_values={name: values[arcs] for name, values in self.word_values.items()},
         )
 
     def arcs_as_hypotheses(self) -> KBest:
         """Each arc as a hypothesis of no words and at most one rule, so that a model can score it.
 
-        `model(model.derivations(...))` of this is [arcs], and is differentiable.
+        `model(model.derivations(this, self.word_values))` is [arcs], and is differentiable.
         """
         has_rule = self.rules != GLUE_RULE
         return KBest(

@@ -1,10 +1,10 @@
-"""The translation model: a linear part, plus a sum over rules of weighted features."""
+"""The translation model: a linear part, plus weighted features of rules and of words."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from typing import cast
+from dataclasses import dataclass, field
+from typing import TypeAlias, cast
 
 import numpy as np
 import torch
@@ -17,10 +17,14 @@ from adnn_torch.features.base import RuleFeature, Spec, weighted
 from adnn_torch.features.batch import RuleBatch
 from adnn_torch.features.dense import GLUE, LM, column, column_at, is_of_rules, parsed
 from adnn_torch.features.value_cache import kept_values
+from adnn_torch.features.words.feature import WordFeature
+from adnn_torch.features.words.tables import word_tables
 from adnn_torch.grammar.table import Rules, RuleTable
-from adnn_torch.ragged import row_ids
+from adnn_torch.ragged import Ragged, row_ids
 
 DENSE = "dense"
+
+Feature: TypeAlias = RuleFeature | WordFeature
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +34,7 @@ class Derivations:
     dense: Tensor  # [hypotheses, K]: h(f, e, d)
     uses: RuleBatch  # a row per use of a rule
     offsets: np.ndarray  # [hypotheses + 1], into the uses
+    word_values: Mapping[str, np.ndarray] = field(default_factory=dict)  # those that are known
 
     @property
     def steps(self) -> RuleBatch:
@@ -52,12 +57,23 @@ class Derivations:
             values = rules.values(feature)
         return uses @ (values.cpu().numpy() if isinstance(values, Tensor) else values)
 
+    def word_sums(self, name: str, feature: WordFeature) -> np.ndarray:
+        """[hypotheses]: the same for the word feature called `name`."""
+        if name in self.word_values:
+            return self.word_values[name]
+        return Ragged(self.uses.ids, self.offsets).sums(self.word_scores(feature))
+
+    def word_scores(self, feature: WordFeature) -> np.ndarray:
+        """[uses]: the feature's scores of each rule's own words, in their whole translation."""
+        tables = word_tables(feature, self.uses.table)
+        return tables.use_scores(self.uses.ids, self.offsets, self.uses.sites)
+
 
 class AdditiveModel(nn.Module):
     """Eq. 5 of Liu et al.: S(f, e, d) = W . h(f, e, d) + sum over r in d of W' . g(r).
 
     In the paper g is sigma(M h'(r) + B). Here there can be any number of such features, each with
-    its own W'. With none, this is the log-linear model.
+    its own W', and also features of words. With none, this is the log-linear model.
     """
 
     def __init__(self, dense: Mapping[str, float]) -> None:
@@ -67,23 +83,46 @@ class AdditiveModel(nn.Module):
         self.features = nn.ModuleDict()
         self.specs: dict[str, Spec] = {}
 
-    def add(self, name: str, feature: RuleFeature, spec: Spec) -> None:
+    def add(self, name: str, feature: Feature, spec: Spec) -> None:
         """Append a feature, which `spec` can build again, at its initial weights."""
+        if isinstance(feature, WordFeature):  # it learns in `fit`, and tuning sets only its weight
+            feature.requires_grad_(False)
         self.features[name] = feature.to(self.device)
         self.weights[name] = feature.weights_at_start().to(self.device)
         self.specs[name] = spec
 
-    def blocks(self) -> Iterator[tuple[str, RuleFeature, Tensor]]:
+    def blocks(self) -> Iterator[tuple[str, Feature, Tensor]]:
         """Each feature's name, module and weights."""
         for name, feature in self.features.items():
-            yield name, cast(RuleFeature, feature), self.weights[name]
+            yield name, cast(Feature, feature), self.weights[name]
+
+    def rule_blocks(self) -> list[tuple[str, RuleFeature, Tensor]]:
+        """The same for only the features of rules."""
+        return [(n, f, w) for n, f, w in self.blocks() if isinstance(f, RuleFeature)]
+
+    def word_blocks(self) -> list[tuple[str, WordFeature, Tensor]]:
+        """The same for only the features of words."""
+        return [(n, f, w) for n, f, w in self.blocks() if isinstance(f, WordFeature)]
 
     def forward(self, derivations: Derivations) -> Tensor:
         """[hypotheses]: S(f, e, d)."""
-        score = derivations.dense @ self.weights[DENSE]
-        for _, feature, weights in self.blocks():
-            score = score + derivations.total(feature, weights)
-        return score
+        return sum(self._added_totals(derivations), derivations.dense @ self.weights[DENSE])
+
+    def _added_totals(self, derivations: Derivations) -> Iterator[Tensor]:
+        for name, feature, weights in self.blocks():
+            if isinstance(feature, WordFeature):
+                yield weights * derivations.uses.tensor(derivations.word_sums(name, feature))
+            else:
+                yield derivations.total(feature, weights)
+
+    def sums(self, derivations: Derivations) -> list[np.ndarray | sparse.csr_array]:
+        """For each feature, [hypotheses, width]: its values, summed over each derivation."""
+        return [
+            derivations.word_sums(name, feature)[:, None]
+            if isinstance(feature, WordFeature)
+            else derivations.sums(feature)
+            for name, feature, _ in self.blocks()
+        ]
 
     @property
     def device(self) -> torch.device:
@@ -101,8 +140,9 @@ class AdditiveModel(nn.Module):
 
     @property
     def nat(self) -> float:
-        """The score of one nat in every language model, which shows the weights' scale."""
-        return sum(map(abs, self.lm_weights.values()))
+        """The score of one nat in every language model and word feature: the weights' scale."""
+        of_words = (weight.item() for _, _, weight in self.word_blocks())
+        return sum(map(abs, [*self.lm_weights.values(), *of_words]))
 
     @property
     def total_weights(self) -> dict[str, float]:
@@ -137,11 +177,11 @@ class AdditiveModel(nn.Module):
         return scores.cpu().numpy()
 
     def scores(self, table: RuleTable) -> Scores:
-        """All that the search needs: a score per rule, and per candidate if features see places."""
+        """All but word features: a score per rule, and per candidate if features see places."""
         rules, candidates = self.linear_scores(table.rules), None
         if table.lattices:
             candidates = np.repeat(self.path_scores(table), np.diff(table.candidate_offsets))
-        for name, feature, _ in self.blocks():
+        for name, feature, _ in self.rule_blocks():
             scores = self.feature_scores(table, name)
             if feature.sees_sentence:
                 candidates = scores if candidates is None else candidates + scores
@@ -149,17 +189,19 @@ class AdditiveModel(nn.Module):
                 rules += scores
         return Scores(rules, candidates, self.lm_weights, self.dense_weights.get(GLUE, 0.0))
 
-    def derivations(self, kbest: KBest) -> Derivations:
+    def derivations(
+        self, kbest: KBest, word_values: Mapping[str, np.ndarray] | None = None
+    ) -> Derivations:
         """The hypotheses of `kbest` in the form that `forward` takes."""
         dense = torch.as_tensor(dense_features(kbest, self.dense_names), device=self.device)
         uses = RuleBatch(kbest.table, kbest.uses.values, kbest.use_sites, self.device)
-        return Derivations(dense, uses, kbest.uses.offsets)
+        return Derivations(dense, uses, kbest.uses.offsets, word_values or {})
 
     @torch.no_grad()
     def totals(self, kbest: KBest) -> np.ndarray:
         """[hypotheses, K + features]: the dense features, then each added one's weighted total."""
         derivations = self.derivations(kbest)
-        added = (derivations.total(feature, w)[:, None] for _, feature, w in self.blocks())
+        added = (total[:, None] for total in self._added_totals(derivations))
         return torch.cat([derivations.dense, *added], 1).cpu().numpy()
 
 

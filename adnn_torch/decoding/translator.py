@@ -17,6 +17,7 @@ from adnn_torch.decoding.model import AdditiveModel
 from adnn_torch.decoding.reranking import Reranker
 from adnn_torch.decoding.search import KBest, add_lm_columns, search
 from adnn_torch.decoding.second_pass import SecondPass
+from adnn_torch.decoding.word_search import estimated_scores, rescored
 from adnn_torch.errors import InputError
 from adnn_torch.grammar.glossary import Glossary
 from adnn_torch.grammar.table import Grammar, RuleTable, Term
@@ -81,12 +82,16 @@ class Translator:
         self, table: RuleTable, k: int = 1, distinct: bool = False, confidence: bool = False
     ) -> KBest:
         """The first pass alone. With `confidence`, the lists have their words' posteriors."""
+        if any(confidence or weight.item() for _, _, weight in self.model.word_blocks()):
+            forests = self.forests(table)
+            kbest = forests.kbest(forests.scores, k, distinct)
+            return self.with_confidence(kbest, forests) if confidence else kbest
         scores = self.model.scores(table)
         limits = {"pop_limit": self.pop_limit, "k": k, "threads": self.threads}
         if not confidence:
             return search(table, self.lms, scores, distinct=distinct, **limits)
         kbest, forests = search_forests(table, self.lms, scores, distinct=distinct, **limits)
-        return with_confidence(kbest, forests, sharpness_of(self.model))
+        return self.with_confidence(kbest, forests)
 
     def decode(
         self, table: RuleTable, k: int = 1, distinct: bool = False, confidence: bool = False
@@ -102,9 +107,12 @@ class Translator:
         return self.reranker.rerank(kbest, self.model, k)
 
     def forests(self, table: RuleTable) -> Forests:
-        """All the derivations that the first pass finds."""
-        scores, pop_limit = self.model.scores(table), self.pop_limit
-        return search_forests(table, self.lms, scores, pop_limit=pop_limit, threads=self.threads)[1]
+        """All the derivations that the first pass finds, scored by any word features too."""
+        scores, pop_limit = estimated_scores(self.model, table, self.threads), self.pop_limit
+        _, found = search_forests(
+            table, self.lms, scores, pop_limit=pop_limit, threads=self.threads
+        )
+        return rescored(found, self.model, pop_limit)
 
     def first_pass(self, table: RuleTable, sharpnesses: Sequence[float], k: int = 1) -> FirstPass:
         """What a beam needs: the k best translations, and n-gram posteriors at each sharpness."""
@@ -119,6 +127,8 @@ class Translator:
 
         return FirstPass.concatenate([of(self.forests(p)) for p in table.parts(_WORDS_IN_FORESTS)])
 
-    def with_confidence(self, kbest: KBest) -> KBest:
-        """Lists that did not come from `search`, with their words' posteriors in its forests."""
-        return with_confidence(kbest, self.forests(kbest.table), sharpness_of(self.model))
+    def with_confidence(self, kbest: KBest, forests: Forests | None = None) -> KBest:
+        """The lists with their words' posteriors. Without `forests`, it searches for them."""
+        return with_confidence(
+            kbest, forests or self.forests(kbest.table), sharpness_of(self.model)
+        )

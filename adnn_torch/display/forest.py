@@ -151,7 +151,8 @@ class Forest:
 
     @cached_property
     def _arcs(self) -> Derivations:
-        return self._translator.model.derivations(self._forests.arcs_as_hypotheses())
+        forests = self._forests
+        return self._translator.model.derivations(forests.arcs_as_hypotheses(), forests.word_values)
 
     def _tensor(self, array: np.ndarray) -> Tensor:
         """A copy, since C++ trusts the arrays that it has checked."""

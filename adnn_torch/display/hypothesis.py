@@ -67,11 +67,11 @@ class Hypothesis:
 
 @torch.no_grad()
 def rule_scores(model: AdditiveModel, rules: RuleBatch) -> dict[str, np.ndarray]:
-    """Each rule's share of the linear score, language model aside, and of each added feature."""
+    """Each rule's share of the linear score, language model aside, and of each rule feature."""
     scores = {LINEAR: model.linear_scores(rules.table.rules)[rules.ids]}
     if rules.table.lattices:
         scores[LINEAR] += model.path_scores(rules.table)[rules.sites]
-    for name, feature, weights in model.blocks():
+    for name, feature, weights in model.rule_blocks():
         scores[name] = weighted(rules.values(feature), weights).cpu().numpy()
     return scores
 
@@ -82,7 +82,10 @@ def hypotheses_of(kbest: KBest, translator: Translator) -> list[Hypothesis]:
         return list(_written_by_beam(kbest, translator))
     model = translator.model
     weights = model.total_weights
-    per_use = rule_scores(model, model.derivations(kbest).uses)
+    derivations = model.derivations(kbest)
+    per_use = rule_scores(model, derivations.uses)
+    for name, feature, weight in model.word_blocks():
+        per_use[name] = weight.item() * derivations.word_scores(feature)
     hypotheses = []
     for h, totals in enumerate(model.totals(kbest).tolist()):
         words, features = kbest.translation(h), dict(zip(weights, totals, strict=True))

@@ -17,6 +17,7 @@ from adnn_torch.data.vocabulary import NULL, X1, X2
 from adnn_torch.decoding.translator import Translator
 from adnn_torch.errors import InputError, require_choice
 from adnn_torch.features.dense import GLUE, LM, column, of_lm, parsed
+from adnn_torch.features.words.feature import WordFeature
 from adnn_torch.formats import cdec, moses_rules
 from adnn_torch.formats.cdec_config import LM_NAME
 from adnn_torch.formats.moses import GLUE_RULES
@@ -47,6 +48,11 @@ def export(
     """
     require_choice("export_format", dialect, *_DIALECTS)
     for name, feature, _ in translator.model.blocks():
+        if isinstance(feature, WordFeature):
+            raise InputError(
+                f"{name} scores each word by the words before it and by the source sentence, which "
+                "a grammar file cannot say; export a model without it."
+            )
         if feature.sees_sentence:
             raise InputError(
                 f"{name} scores a rule differently at each place in a sentence, which a grammar "

@@ -17,7 +17,7 @@ from adnn_torch.decoding.beam.beam import Beam
 from adnn_torch.decoding.model import DENSE, AdditiveModel
 from adnn_torch.decoding.reranking import Reranker
 from adnn_torch.decoding.translator import Translator
-from adnn_torch.features.base import FittedModule, RuleFeature, Sizes, Spec
+from adnn_torch.features.base import Sizes, Spec
 from adnn_torch.features.rescorer import Rescorer
 from adnn_torch.model import registry, specs
 from adnn_torch.model.manifest import Manifest
@@ -46,13 +46,13 @@ def restore(
     """The inverse of `tensors_of`. Raises `ValueError` or torch's own error on any mismatch."""
     unused = dict(tensors)
 
-    def module(spec: Spec, kind: type[FittedModule], prefix: str) -> Any:
+    def module(spec: Spec, prefix: str, second_pass: bool) -> Any:
         state = {k.removeprefix(prefix): unused.pop(k) for k in tensors if k.startswith(prefix)}
         stored = sum(tensor.numel() for tensor in state.values())
         with _Allowance(2 * stored + _SPARE_VALUES) if _stores_all(spec) else nullcontext():
             built = specs.build(spec, sizes, allowed)
-        if not isinstance(built, kind):
-            raise ValueError(f"{spec[TARGET]} is not a {kind.__name__}")
+        if isinstance(built, Rescorer) != second_pass:
+            raise ValueError(f"{spec[TARGET]} is in the wrong pass")
         built.load_state_dict(state)
         return built
 
@@ -64,17 +64,17 @@ def restore(
 
     model, reranker, beam = AdditiveModel(manifest.weights).to(device).eval(), None, None
     for name, spec in manifest.features.items():
-        model.add(name, module(spec, RuleFeature, f"model/features.{name}."), spec)
+        model.add(name, module(spec, f"model/features.{name}.", second_pass=False), spec)
         fill(model.weights[name], f"model/weights.{name}")
     if second := manifest.reranker:
         reranker = Reranker(model, second.k, second.mbr_sharpness, second.mbr_pairwise)
         for name, spec in second.rescorers.items():
-            reranker.add(name, module(spec, Rescorer, f"reranker/rescorers.{name}."), spec)
+            reranker.add(name, module(spec, f"reranker/rescorers.{name}.", second_pass=True), spec)
         fill(reranker.weights, "reranker/weights")
     if entry := manifest.beam:
         beam = Beam(entry.settings, device, entry.sharpness)
         for name, spec in entry.scorers.items():
-            beam.add(name, module(spec, Rescorer, f"beam/rescorers.{name}."), spec)
+            beam.add(name, module(spec, f"beam/rescorers.{name}.", second_pass=True), spec)
         fill(beam.weights, "beam/weights")
         if not beam.step_scorers:
             raise ValueError("its beam has no step scorer")

@@ -16,6 +16,7 @@ _PLACES = {
     "codes": "autoencoder.codes:RuleCodes",
     "lexicon": "context.lexicon:NeuralLexicon",
     "selection": "context.selection:RuleSelection",
+    "nnjm": "words.nnjm:JointModel",
     "attention": "context.attention:AttentionRescorer",
     "transformer": "transformer.scorer:TransformerScorer",
     "pretrained_steps": "pretrained.step_scorer:PretrainedStepScorer",

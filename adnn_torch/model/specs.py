@@ -18,6 +18,7 @@ from adnn_torch.data.vocabulary import Vocabulary
 from adnn_torch.errors import InputError
 from adnn_torch.features.base import FittedModule, RuleFeature, Sizes, Spec
 from adnn_torch.features.rescorer import Rescorer
+from adnn_torch.features.words.feature import WordFeature
 from adnn_torch.grammar.extraction import ExtractionSettings
 from adnn_torch.model import registry
 from adnn_torch.targets import TARGET, locate, name_of
@@ -58,8 +59,10 @@ def resolve(spec: Spec, allowed: Allowed) -> type[FittedModule]:
     require_allowed([target], allowed)
     found = next((c for c in allowed if isinstance(c, type) and name_of(c) == target), None)
     cls = found or locate(target)
-    if not (isinstance(cls, type) and issubclass(cls, RuleFeature | Rescorer)):
-        raise InputError(f"{target} is not a feature; derive it from RuleFeature or Rescorer.")
+    if not (isinstance(cls, type) and issubclass(cls, RuleFeature | WordFeature | Rescorer)):
+        raise InputError(
+            f"{target} is not a feature; derive it from RuleFeature, WordFeature or Rescorer."
+        )
     return cls
 
 

@@ -13,6 +13,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from adnn_torch.nn.dropout import ByteDropout
+
 _LONGEST_WAVE = 10_000
 
 
@@ -43,21 +45,6 @@ class Past(NamedTuple):
 
         layers = zip(*(part.keys_and_values for part in parts), strict=True)
         return cls(list(map(stacked, layers)), stacked([part.real for part in parts]))
-
-
-class ByteDropout(nn.Module):
-    """Dropout that spends a random byte on each value. On a CPU, torch's own is far slower."""
-
-    def __init__(self, probability: float) -> None:
-        super().__init__()
-        self.threshold = round(256 * probability)
-
-    def forward(self, values: Tensor) -> Tensor:
-        if not self.training or not self.threshold:
-            return values
-        words = values.new_empty(-(-values.numel() // 8), dtype=torch.long).random_(-(2**63), None)
-        kept = words.view(torch.uint8)[: values.numel()].view(values.shape) >= self.threshold
-        return values * kept.to(values.dtype).mul_(256 / (256 - self.threshold))
 
 
 class Attention(nn.Module):

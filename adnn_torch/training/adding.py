@@ -12,11 +12,12 @@ import numpy as np
 from torch import Tensor
 
 from adnn_torch.decoding.beam.beam import Beam, BeamSettings
+from adnn_torch.decoding.model import Feature
 from adnn_torch.decoding.reranking import Reranker
 from adnn_torch.decoding.translator import Translator
 from adnn_torch.errors import InputError
 from adnn_torch.features.adnn.word_vectors import EmbeddingSettings, train_word_vectors
-from adnn_torch.features.base import FittedModule, RuleFeature, TrainingData
+from adnn_torch.features.base import FittedModule, TrainingData
 from adnn_torch.features.rescorer import Rescorer
 from adnn_torch.features.steps import StepScorer
 from adnn_torch.grammar.extraction import CorpusGrammar
@@ -68,7 +69,7 @@ def add_feature(
     elif isinstance(module, Rescorer):
         translator.reranker = reranker or Reranker(model, _RESCORED_HYPOTHESES)
         translator.reranker.add(name, module, spec)
-    elif isinstance(module, RuleFeature):
+    elif isinstance(module, Feature):
         model.add(name, module, spec)
         if reranker:
             reranker.admit(model)

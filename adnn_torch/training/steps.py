@@ -11,7 +11,6 @@ from adnn_torch.checkpoints import load_tensors
 from adnn_torch.data.text import read_lines
 from adnn_torch.decoding.translator import Translator
 from adnn_torch.errors import InputError
-from adnn_torch.features.base import RuleFeature
 from adnn_torch.features.dense import LATTICE_WEIGHTS, initial_weights
 from adnn_torch.features.rescorer import Rescorer
 from adnn_torch.features.steps import StepScorer
@@ -53,7 +52,6 @@ def check_steps(materials: Materials) -> None:
             tuner_of(config, step),
             "beam" if step.beam else "rerank" if step.rerank else "",
         )
-        kind = Rescorer if own else RuleFeature
         if "beam" in (second_pass, own) and second_pass not in ("", own):
             raise InputError(
                 f"step {name}: steps with beam=true come last, in place of any that rerank. To "
@@ -68,8 +66,9 @@ def check_steps(materials: Materials) -> None:
         has_guide, second_pass = not step.beam or second_pass == "beam", own
         for feature in step.add:
             module = specs.build(config.features[feature], materials.sizes, materials.allowed)
-            if not isinstance(module, kind):
-                raise InputError(f"step {name} adds {feature}, which must be a {kind.__name__}.")
+            if isinstance(module, Rescorer) != bool(own):
+                kind = "Rescorer" if own else "RuleFeature or a WordFeature"
+                raise InputError(f"step {name} adds {feature}, which must be a {kind}.")
             module.check_all(materials.device)
             has_guide |= isinstance(module, StepScorer)
         if not has_guide:

@@ -38,11 +38,15 @@ def record_iteration(
             monitor.histogram(f"parameters/{name}", parameter, iteration)
 
     first = sample.take(sample.offsets[:-1][:_SAMPLE_FOR_ACTIVATIONS])
-    uses = model.derivations(first).uses
-    for name, feature, _ in model.blocks():
-        values = uses.values(feature)
+    derivations = model.derivations(first)
+    for name, feature, _ in model.rule_blocks():
+        values = derivations.uses.values(feature)
         if isinstance(values, torch.Tensor):
             monitor.histogram(f"activations/{name}", values, iteration)
+    for name, of_words, word_weight in model.word_blocks():
+        monitor.scalar(f"weights/{name}", word_weight.item(), iteration)
+        values = torch.as_tensor(derivations.word_scores(of_words))
+        monitor.histogram(f"activations/{name}", values, iteration)
     rows = [
         (held_out.sources[i], first.translation(i), held_out.references[i][0])
         for i in range(min(_SAMPLE_SENTENCES, len(first)))
@@ -55,7 +59,7 @@ def record_iteration(
 def record_rule_codes(monitor: Monitor, model: AdditiveModel, table: RuleTable) -> None:
     """The codes of the most frequent rules, for TensorBoard's projector."""
     rules = np.argsort(-table.rules.columns["pair_count"], kind="stable")[:_PROJECTED_RULES]
-    for name, feature, _ in model.blocks():
+    for name, feature, _ in model.rule_blocks():
         if 2 < feature.width <= 200 and not feature.sees_sentence:
             codes = feature.checked(RuleBatch(table, rules, device=model.device))
             labels = [" → ".join(map(" ".join, table.describe(rule))) for rule in rules]

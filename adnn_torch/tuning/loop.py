@@ -168,7 +168,7 @@ def _weightless(model: AdditiveModel, names: Collection[str]) -> Iterator[None]:
 @contextmanager
 def _constants_kept(model: AdditiveModel, tuner: Tuner, *sets: TuningSet | None) -> Iterator[None]:
     """The features that this tuner leaves alone are computed once."""
-    constant = [f for _, f, _ in model.blocks() if f.is_frozen or not tuner.trains_networks]
+    constant = [f for _, f, _ in model.rule_blocks() if f.is_frozen or not tuner.trains_networks]
     with ExitStack() as stack:
         for table in (held_out.table for held_out in sets if held_out):
             stack.enter_context(
@@ -208,6 +208,6 @@ def _restore(path: Path | None, model: AdditiveModel, table: RuleTable) -> _Stat
     tensors, history = progress
     log.info(f"  resuming after iteration {len(history) - 1}")
     model.load_state_dict(under("model", tensors), strict=False)
-    pool = Pool(table, **{name: tensor.numpy() for name, tensor in under("pool", tensors).items()})
+    pool = Pool.from_arrays(table, {name: t.numpy() for name, t in under("pool", tensors).items()})
     history = [{split: Quality(*score) for split, score in row.items()} for row in history]
     return _State(under("start", tensors), under("best", tensors), pool, history)

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -15,8 +15,12 @@ from adnn_torch.decoding.search import KBest
 from adnn_torch.evaluation.bleu import Quality, quality
 from adnn_torch.features.batch import RuleBatch
 from adnn_torch.features.dense import GLUE
+from adnn_torch.features.words.feature import WordFeature
 from adnn_torch.grammar.table import RuleTable
 from adnn_torch.ragged import Ragged, argmax_rows, offsets_of, row_ids
+
+_ARRAYS = "offsets", "dense", "statistics", "keys", "use_offsets", "use_values"
+_WORD_VALUES = "word_values-"
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +34,7 @@ class Pool:
     keys: np.ndarray  # [hypotheses]: equal for the same words from the same rules
     use_offsets: np.ndarray  # [hypotheses + 1]
     use_values: np.ndarray  # [uses, 2]: rule and site
+    word_values: dict[str, np.ndarray] = field(default_factory=dict)  # [hypotheses], by feature
 
     @classmethod
     def of(cls, kbest: KBest, statistics: np.ndarray, dense_names: Sequence[str]) -> Pool:
@@ -56,9 +61,24 @@ class Pool:
         return Ragged(self.use_values, self.use_offsets)
 
     def arrays(self) -> dict[str, np.ndarray]:
-        """`Pool(table, **arrays)` is this pool again."""
-        names = "offsets", "dense", "statistics", "keys", "use_offsets", "use_values"
-        return {name: getattr(self, name) for name in names}
+        """All but the table, for `from_arrays`."""
+        return {name: getattr(self, name) for name in _ARRAYS} | {
+            _WORD_VALUES + name: values for name, values in self.word_values.items()
+        }
+
+    @classmethod
+    def from_arrays(cls, table: RuleTable, arrays: Mapping[str, np.ndarray]) -> Pool:
+        """The inverse of `arrays`."""
+        of_words = {n.removeprefix(_WORD_VALUES): a for n, a in arrays.items() if n not in _ARRAYS}
+        return cls(table, **{name: arrays[name] for name in _ARRAYS}, word_values=of_words)
+
+    def with_word_values(self, features: Mapping[str, WordFeature]) -> Pool:
+        """The pool with these features' values too, so that no tuner computes them again."""
+        if not features:
+            return self
+        derivations = self.derivations(np.arange(len(self)), torch.device("cpu"))
+        found = {name: derivations.word_sums(name, feature) for name, feature in features.items()}
+        return replace(self, word_values=self.word_values | found)
 
     def merged(self, new: Pool) -> Pool:
         """Both pools' hypotheses, each once, for the same table."""
@@ -75,6 +95,7 @@ class Pool:
             keys[kept],
             uses.offsets,
             uses.values,
+            {n: np.concatenate([v, new.word_values[n]])[kept] for n, v in self.word_values.items()},
         )
 
     @cached_property
@@ -86,7 +107,8 @@ class Pool:
         """These rows in the form that the model scores."""
         uses = self.uses.take(hypotheses)
         rules = RuleBatch(self.table, uses.values[:, 0], uses.values[:, 1], device)
-        return Derivations(rules.tensor(self.dense[hypotheses]), rules, uses.offsets)
+        of_words = {name: values[hypotheses] for name, values in self.word_values.items()}
+        return Derivations(rules.tensor(self.dense[hypotheses]), rules, uses.offsets, of_words)
 
     def scores(self, model: AdditiveModel) -> np.ndarray:
         """[hypotheses]: the model's score of each, without gradients."""
@@ -99,6 +121,8 @@ class Pool:
         for name, weight in *scores.lm_weights.items(), (GLUE, scores.glue_weight):
             if name in model.dense_names:
                 total += weight * self.dense[:, model.dense_names.index(name)]
+        for name, _, word_weight in model.word_blocks():
+            total += word_weight.item() * self.word_values[name]
         return total
 
     def quality(self, scores: np.ndarray) -> Quality:

@@ -12,10 +12,11 @@ from scipy import sparse
 
 from adnn_torch.data.tokenizer import Tokenizers
 from adnn_torch.data.vocabulary import Vocabulary
-from adnn_torch.decoding.model import AdditiveModel
+from adnn_torch.decoding.model import AdditiveModel, Feature
 from adnn_torch.features.base import RuleFeature, values_to_keep
 from adnn_torch.features.batch import RuleBatch
 from adnn_torch.features.value_cache import Values, keep
+from adnn_torch.features.words.feature import WordFeature
 from adnn_torch.grammar.table import Rules, RuleTable, Sites
 from adnn_torch.ragged import Ragged
 from adnn_torch.storage import map_arrays, write_arrays
@@ -23,16 +24,18 @@ from adnn_torch.tuning.pool import Pool
 
 
 def save_shard(
-    pool: Pool, refitted: Mapping[str, RuleFeature], device: torch.device, folder: Path
+    pool: Pool, refitted: Mapping[str, Feature], device: torch.device, folder: Path
 ) -> None:
     """Keep the rules that the pool uses, and the values that the fold's own features give them."""
+    pool = pool.with_word_values({n: f for n, f in refitted.items() if isinstance(f, WordFeature)})
     table, *uses = pool.table.restricted(*pool.use_values.T)
     pool = replace(pool, table=table, use_values=np.stack(uses, 1).astype(np.int32))
     rules, sites = table.rules, table.sites
     write_arrays(folder / "pool", pool.arrays())
     write_arrays(folder / "columns", rules.columns)
     for name, feature in refitted.items():
-        write_arrays(folder / "features" / name, _values(table, feature, device))
+        if isinstance(feature, RuleFeature):
+            write_arrays(folder / "features" / name, _values(table, feature, device))
     arrays = {
         "sentences": table.sentences.values,
         "sentence_offsets": table.sentences.offsets,
@@ -87,9 +90,10 @@ def load_shard(
     target = Vocabulary.load(folder / "unknown_target.txt", target)
     max_span, target_width = a["limits"].tolist()
     table = RuleTable(sentences, rules, sites, source, target, max_span, target_width, tokenizers)
-    for name, feature, _ in model.blocks():
+    for name, feature, _ in model.rule_blocks():
         if (refitted := folder / "features" / name).exists():
             keep(table, feature, _restored(map_arrays(refitted), model.device))
         elif feature.is_frozen:
             keep(table, feature, values_to_keep(table, feature, model.device))
-    return Pool(table, **map_arrays(folder / "pool"))
+    pool = Pool.from_arrays(table, map_arrays(folder / "pool"))
+    return pool.with_word_values({name: feature for name, feature, _ in model.word_blocks()})

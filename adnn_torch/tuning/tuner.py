@@ -115,7 +115,8 @@ class LinearProblem:
 
 def _blocks(model: AdditiveModel, pool: Pool) -> list[Block]:
     some = pool.derivations(pool.offsets[:-1], model.device)
-    added = [Block(n, f.width, sparse.issparse(some.sums(f))) for n, f, _ in model.blocks()]
+    sums = zip(model.features, model.sums(some), strict=True)
+    added = [Block(name, values.shape[1], sparse.issparse(values)) for name, values in sums]
     return [Block(DENSE, len(model.dense_names)), *added]
 
 
@@ -125,11 +126,7 @@ def feature_matrix(model: AdditiveModel, pool: Pool, hypotheses: np.ndarray) -> 
         return pool.dense[hypotheses]
     parts = []
     for rows in np.array_split(hypotheses, len(hypotheses) // _HYPOTHESES_PER_BATCH + 1):
-        derivations = pool.derivations(rows, model.device)
-        blocks = [
-            pool.dense[rows],
-            *(derivations.sums(feature) for _, feature, _ in model.blocks()),
-        ]
+        blocks = [pool.dense[rows], *model.sums(pool.derivations(rows, model.device))]
         if any(map(sparse.issparse, blocks)):
             parts.append(sparse.hstack([sparse.csr_array(block) for block in blocks], "csr"))
         else:

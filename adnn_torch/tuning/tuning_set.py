@@ -32,7 +32,8 @@ class TuningSet:
     def pool(self, translator: Translator, k: int) -> Pool:
         """The first pass's k best distinct translations of each sentence."""
         kbest = translator.search(self.table, k, distinct=True)
-        return Pool.of(kbest, self.statistics(kbest), translator.model.dense_names)
+        pool = Pool.of(kbest, self.statistics(kbest), translator.model.dense_names)
+        return pool.with_word_values({name: f for name, f, _ in translator.model.word_blocks()})
 
 
 def divided(sentences: HeldOut) -> tuple[HeldOut, HeldOut | None]:

@@ -6,6 +6,7 @@ set(CMAKE_CXX_STANDARD 17)
 set(SANITIZERS "address,undefined" CACHE STRING "The value of -fsanitize=")
 set(root "${CMAKE_CURRENT_SOURCE_DIR}/../..")
 add_compile_options(-O1 -g1 -fsanitize=${SANITIZERS} -fno-sanitize-recover=all)
+add_compile_options(-ffp-contract=off)
 add_compile_definitions(_GLIBCXX_ASSERTIONS)
 add_link_options(-fsanitize=${SANITIZERS})
 

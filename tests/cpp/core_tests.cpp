@@ -19,6 +19,8 @@
 #include "search/search.h"
 #include "tuning/line_search.h"
 #include "tuning/mira.h"
+#include "words/rescoring.h"
+#include "words/rule_scores.h"
 
 namespace adnn {
 namespace {
@@ -308,6 +310,110 @@ void a_damaged_forest_is_refused_or_harmless() {
   });
 }
 
+std::vector<float> random_floats(size_t count) {
+  std::vector<float> values(count);
+  for (float& value : values) value = below(2001) / 1000.0f - 1;
+  return values;
+}
+
+void every_instruction_set_gives_the_same_bits() {
+  constexpr size_t kUnits = 5 * kLanes;
+  for (int count = 1; count <= kMaxHistory + 1; ++count) {
+    const auto values = random_floats(1 + (count + 1) * kUnits);  // the rows are not aligned
+    const float *output = &values[1], *rows[kMaxHistory + 1];
+    for (int row = 0; row < count; ++row) rows[row] = output + (row + 1) * kUnits;
+    double expected = 0;
+    for (size_t unit = 0; unit < kUnits; ++unit) {
+      double hidden = 0;
+      for (int row = 0; row < count; ++row) hidden += rows[row][unit];
+      expected += std::max(hidden, 0.0) * output[unit];
+    }
+    const float fastest = kernels().front()(rows, count, output, kUnits);
+    CHECK(std::abs(fastest - expected) < 1e-4);
+    for (Kernel kernel : kernels()) CHECK(kernel(rows, count, output, kUnits) == fastest);
+  }
+}
+
+// Random tables of a word feature with a history of two words.
+struct WordProblem {
+  static constexpr size_t kIds = kWords - 2;
+
+  explicit WordProblem(const Problem& problem)
+      : links(problem.found.rules.links),
+        sources(random_floats(
+            kLanes * std::accumulate(problem.lengths.begin(), problem.lengths.end(), 0))) {}
+  WordTables tables(const RuleTable& table) const {
+    auto rows = [](const std::vector<float>& values) {
+      return Matrix<float>{values.data(), values.size() / kLanes, kLanes};
+    };
+    return {table, links, rows(history), rows(output), biases, rows(sources)};
+  }
+
+  std::vector<uint16_t> links;
+  std::vector<float> sources, history = random_floats(2 * kIds * kLanes),
+                              output = random_floats(kIds * kLanes), biases = random_floats(kWords);
+};
+
+void rescored_arcs_add_up_to_whole_derivations() {
+  const Problem problem(Corpus(), Sentences(30, 12), 1);
+  const RuleTable table = problem.table();
+  const WordProblem words(problem);
+  const WordTables tables = words.tables(table);
+  ForestArrays old;
+  problem.decode(1, &old);
+  const std::vector<double> scores(old.scores.begin(), old.scores.end());
+  const Forests forests(table, old.views());
+  const Rescored one = rescore(forests, scores, tables, {0.3f, 20, 2}, {1, {}});
+  const Rescored many = rescore(forests, scores, tables, {0.3f, 20, 2}, {4, {}});
+  CHECK(one.scores == many.scores && one.children == many.children);
+  CHECK(estimates(tables, {1, {}}) == estimates(tables, {4, {}}));
+
+  ForestArrays rescored;
+  rescored.node_offsets = many.node_offsets, rescored.arc_offsets = many.arc_offsets;
+  rescored.children = many.children, rescored.lm = many.values;
+  rescored.spans.resize(2 * many.old_nodes.size());
+  rescored.state_lengths.resize(2 * many.old_nodes.size());
+  for (int32_t arc : many.old_arcs) {
+    rescored.rules.push_back(old.rules[arc]), rescored.sites.push_back(old.sites[arc]);
+  }
+  const std::vector<double> new_scores(many.scores.begin(), many.scores.end());
+  const KBest best = best_derivations({table, rescored.views()}, new_scores, 20, false, {1, {}});
+  const auto by_use = use_scores(tables, {best.use_rules, best.use_offsets}, best.use_sites);
+  const Ragged<float> rows(by_use, best.use_offsets);
+  CHECK(rows.size() > 200);
+  for (size_t h = 0; h < rows.size(); ++h) {
+    CHECK(std::abs(std::accumulate(rows[h].begin(), rows[h].end(), 0.0) - best.lm[h]) < 1e-3);
+  }
+}
+
+void damaged_word_tables_are_refused_or_harmless() {
+  const Problem problem(Corpus(), Sentences(4, 6), 1);
+  const RuleTable table = problem.table();
+  const WordProblem sound(problem);
+  ForestArrays sound_arrays;
+  const KBest sound_lists = problem.decode(1, &sound_arrays);
+  some_are_refused(600, [&] {
+    WordProblem words = sound;
+    ForestArrays arrays = sound_arrays;
+    KBest lists = sound_lists;
+    switch (below(8)) {
+      case 0: damage(words.links); break;
+      case 1: words.sources[below(words.sources.size())] = INFINITY; break;
+      case 2: damage(arrays.children); break;
+      case 3: damage(arrays.rules); break;
+      case 4: damage(arrays.sites); break;
+      case 5: arrays.scores[below(arrays.scores.size())] = -INFINITY; break;
+      case 6: damage(lists.use_rules); break;
+      default: damage(lists.use_sites);
+    }
+    const WordTables tables = words.tables(table);
+    const std::vector<double> scores(arrays.scores.begin(), arrays.scores.end());
+    estimates(tables, {1, {}});
+    rescore({table, arrays.views()}, scores, tables, {0.3f, 5, 2}, {1, {}});
+    use_scores(tables, {lists.use_rules, lists.use_offsets}, lists.use_sites);
+  });
+}
+
 void cancelling_stops_every_thread() {
   std::atomic<int> done{0};
   const Workers workers{3, [](double) { throw std::length_error("cancelled"); }};
@@ -368,7 +474,8 @@ int main() {
         the_trie_finds_the_extractors_sites, a_damaged_index_is_refused_or_harmless,
         a_damaged_table_is_refused_or_harmless, cancelling_stops_every_thread, the_queue_sorts,
         tuners_follow_a_feature_that_is_bleu, forests_agree_with_the_search_and_between_threads,
-        a_damaged_forest_is_refused_or_harmless}) {
+        a_damaged_forest_is_refused_or_harmless, every_instruction_set_gives_the_same_bits,
+        rescored_arcs_add_up_to_whole_derivations, damaged_word_tables_are_refused_or_harmless}) {
     try {
       test();
       ++passed;

@@ -80,5 +80,6 @@ void bind_grammar(nb::module_& module);
 void bind_language_model(nb::module_& module);
 void bind_search(nb::module_& module);
 void bind_tuning(nb::module_& module);
+void bind_words(nb::module_& module);
 
 }  // namespace adnn::bindings

@@ -18,4 +18,5 @@ NB_MODULE(_core, module) {
   bindings::bind_search(module);
   bindings::bind_forest(module);
   bindings::bind_tuning(module);
+  bindings::bind_words(module);
 }

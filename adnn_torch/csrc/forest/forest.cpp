@@ -2,19 +2,11 @@
 
 #include <algorithm>
 #include <cmath>
-#include <utility>
+
+#include "common/gather.h"
 
 namespace adnn {
 namespace {
-
-template <class T>
-void gather(std::vector<T> ForestArrays::* column, std::vector<ForestArrays>& parts,
-            ForestArrays& all) {
-  size_t size = 0;
-  for (const ForestArrays& part : parts) size += (part.*column).size();
-  (all.*column).reserve(size);
-  for (ForestArrays& part : parts) append(all.*column, std::exchange(part.*column, {}));
-}
 
 // Each rule covers a source word and each glue arc a piece, which bounds a derivation's size.
 void check_arcs(const Forest& forest, int64_t length, std::vector<int32_t>& largest) {

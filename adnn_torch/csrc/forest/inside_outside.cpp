@@ -57,6 +57,19 @@ void Viterbi::compute(const Forest& forest, View<double> scores) {
   for (int32_t node : forest.nodes()) best[node] = score_arcs(forest, node, scores, best, through);
 }
 
+void Viterbi::find_slacks(const Forest& forest) {
+  node_slacks.assign(forest.size(), INFINITY);
+  node_slacks[forest.goal()] = 0;
+  for (int32_t node = forest.goal(); node > kLeafNode; --node) {
+    for (int32_t arc : forest.arcs(node)) {
+      for (int i : {0, 1}) {
+        double& child = node_slacks[forest.children(arc)[i]];
+        child = std::min(child, arc_slack(node, arc));
+      }
+    }
+  }
+}
+
 Marginals marginals(const Forests& forests, View<double> scores, const Workers& workers) {
   Marginals found{std::vector<double>(forests.size()), std::vector<double>(forests.arc_count())};
   auto task = [&](Distribution& p, const Forest& forest, View<double> own, size_t sentence) {
@@ -103,24 +116,14 @@ std::vector<double> covariances(const Forests& forests, View<double> scores, Vie
   return found;
 }
 
-// A node's best arc adds exactly zero, so whatever the rounding, the arcs within a given slack
-// form whole derivations.
 std::vector<double> slacks(const Forests& forests, View<double> scores, const Workers& workers) {
-  std::vector<double> found(forests.arc_count(), INFINITY);
+  std::vector<double> found(forests.arc_count());
   auto task = [&](Viterbi& viterbi, const Forest& forest, View<double> own, size_t) {
     viterbi.compute(forest, own);
-    std::vector<double> node_slack(forest.size(), INFINITY);
-    node_slack[forest.goal()] = 0;
-    double* arc_slack = found.data() + forest.first_arc();
-    for (int32_t node = forest.goal(); node > kLeafNode; --node) {
-      for (int32_t arc : forest.arcs(node)) {
-        if (viterbi.through[arc] == -INFINITY) continue;
-        arc_slack[arc] = node_slack[node] + (viterbi.best[node] - viterbi.through[arc]);
-        for (int i : {0, 1}) {
-          double& child = node_slack[forest.children(arc)[i]];
-          child = std::min(child, arc_slack[arc]);
-        }
-      }
+    viterbi.find_slacks(forest);
+    double* out = found.data() + forest.first_arc();
+    for (int32_t node : forest.nodes()) {
+      for (int32_t arc : forest.arcs(node)) out[arc] = viterbi.arc_slack(node, arc);
     }
   };
   for_each_forest<Viterbi>(forests, scores, workers, task);

@@ -2,6 +2,8 @@
 // arcs' scores, and its probability is exp(score) / Z.
 #pragma once
 
+#include <cmath>
+
 #include "common/parallel.h"
 #include "forest/forest.h"
 
@@ -28,8 +30,17 @@ struct Distribution {
 struct Viterbi {
   void compute(const Forest& forest, View<double> scores);
 
+  // A slack is how far the best derivation with a node, or an arc, falls short of the best of all.
+  // A node's best arc adds exactly zero, so whatever the rounding, the arcs within a given slack
+  // form whole derivations.
+  void find_slacks(const Forest& forest);
+  double arc_slack(int32_t head, int32_t arc) const {
+    return through[arc] == -INFINITY ? INFINITY : node_slacks[head] + (best[head] - through[arc]);
+  }
+
   std::vector<double> best;     // per node: of the derivations below it
   std::vector<double> through;  // per arc: the same for those that begin with it
+  std::vector<double> node_slacks;
 };
 
 struct Marginals {
@@ -43,7 +54,7 @@ Marginals marginals(const Forests& forests, View<double> scores, const Workers& 
 std::vector<double> covariances(const Forests& forests, View<double> scores, View<double> values,
                                 const Workers& workers);
 
-// [arcs]: how far the best derivation with this arc falls short of the best of all.
+// [arcs]: each one's slack.
 std::vector<double> slacks(const Forests& forests, View<double> scores, const Workers& workers);
 
 // Checks the scores, and runs task(workspace, forest, its scores, sentence) for each sentence.

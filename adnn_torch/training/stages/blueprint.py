@@ -9,10 +9,9 @@ import torch
 
 from adnn_torch.checkpoints import load_tensors
 from adnn_torch.decoding.beam.beam import Beam, BeamSettings
-from adnn_torch.decoding.model import AdditiveModel
+from adnn_torch.decoding.model import AdditiveModel, Feature
 from adnn_torch.decoding.reranking import Reranker
 from adnn_torch.decoding.translator import Translator
-from adnn_torch.features.base import RuleFeature
 from adnn_torch.features.rescorer import Rescorer
 from adnn_torch.training.stages.base import Arithmetic, Declared, Stored
 from adnn_torch.training.stages.corpus import Corpus
@@ -81,7 +80,7 @@ class Blueprint(Declared):
         device = self.arithmetic.device if self.arithmetic else "cpu"
         model = AdditiveModel(self.dense).to(device).eval()
         for name, fitted in self.features.items():
-            model.add(name, cast(RuleFeature, fitted.module()), fitted.design.spec)
+            model.add(name, cast(Feature, fitted.module()), fitted.design.spec)
         if self.tuned:
             model.load_state_dict(load_tensors(self.tuned.path / STATE)[0], strict=False)
         return model

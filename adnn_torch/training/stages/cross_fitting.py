@@ -12,10 +12,10 @@ import numpy as np
 import torch
 
 from adnn_torch.data.bitext import Bitext, HeldOut
-from adnn_torch.decoding.model import AdditiveModel
+from adnn_torch.decoding.model import AdditiveModel, Feature
 from adnn_torch.decoding.translator import Translator
 from adnn_torch.evaluation.bleu import quality
-from adnn_torch.features.base import RuleFeature
+from adnn_torch.features.base import FittedModule
 from adnn_torch.progress import log
 from adnn_torch.storage import atomic, map_arrays, read_json, write_json
 from adnn_torch.training.cluster import Cluster
@@ -106,7 +106,7 @@ class Fold(Stage):
             pairs = self.pairs.take(rows)
             held_out = HeldOut(pairs.source.words(), [[words] for words in pairs.target.words()])
             jobs.append((held_out, (work.scratch / f"shard-{number:05}").absolute()))
-        features = {name: cast(RuleFeature, f.module()) for name, f in self.refitted.items()}
+        features = {name: cast(Feature, f.module()) for name, f in self.refitted.items()}
         devices = (fitted.design.arithmetic.device for fitted in self.refitted.values())
         translator = self.decoder.translator(work.workshop.threads)
         state = translator, features, next(devices, torch.device("cpu")), self.nbest
@@ -120,8 +120,8 @@ class Fold(Stage):
             folder.rename(work.output / folder.name)
 
 
-def _refitted(name: str, feature: RuleFeature) -> bool:
-    if type(feature).fit is RuleFeature.fit or feature.refitted_per_fold is False:
+def _refitted(name: str, feature: Feature) -> bool:
+    if type(feature).fit is FittedModule.fit or feature.refitted_per_fold is False:
         return False
     if not feature.is_frozen:
         remedy = "move the parameters that tuning trains into a feature of their own"
@@ -156,7 +156,7 @@ def _folds(pairs: int, folds: int, sentences: int) -> Iterator[tuple[np.ndarray,
 
 
 def _decode_shard(
-    state: tuple[Translator, dict[str, RuleFeature], torch.device, int], job: tuple[HeldOut, Path]
+    state: tuple[Translator, dict[str, Feature], torch.device, int], job: tuple[HeldOut, Path]
 ) -> None:
     (translator, features, device, k), (held_out, folder) = state, job
     pool = TuningSet(held_out, translator.table(held_out.sources)).pool(translator, k)

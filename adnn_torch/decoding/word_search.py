@@ -1,0 +1,49 @@
+"""Word features in the search: estimated for each rule, and then applied exactly to the forest.
+
+Without the estimates the chart would be pruned by only a part of the model, whose word bonus has
+been tuned to offset the rest. `csrc/words/rescoring.h` describes the second half.
+"""
+
+from __future__ import annotations
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from adnn_torch.decoding.forest import Forests
+from adnn_torch.decoding.model import AdditiveModel
+from adnn_torch.decoding.search import Scores
+from adnn_torch.features.words.tables import word_tables
+from adnn_torch.grammar.table import RuleTable
+from adnn_torch.progress import share_done
+
+# As in the chart, a node's effort falls by a factor of e with each so many nats of slack. That is
+# at a pop limit of 100, and grows with the limit's root.
+_TEMPERATURE_NATS = 3.0
+
+
+def estimated_scores(model: AdditiveModel, table: RuleTable, threads: int) -> Scores:
+    """The model's scores, and its word features' for as much context as each rule holds."""
+    scores = model.scores(table)
+    for _, feature, weight in model.word_blocks():
+        estimates = word_tables(feature, table).estimates(threads)
+        estimates *= weight.item()
+        if scores.candidates is not None:
+            estimates += scores.candidates
+        scores = replace(scores, candidates=estimates)
+    return scores
+
+
+def rescored(forests: Forests, model: AdditiveModel, pop_limit: int) -> Forests:
+    """Forests from a search by `estimated_scores`, with each word feature made exact in turn."""
+    temperature = _TEMPERATURE_NATS * (model.nat or 1) * math.sqrt(max(pop_limit / 100, 1))
+    for name, feature, weight in model.word_blocks():
+        tables, scores = word_tables(feature, forests.table), forests.scores.astype(np.float64)
+        settings = weight.item(), pop_limit, temperature, forests.threads
+        with share_done(f"scoring words by {name}") as progress:
+            found = tables.rescore(forests.core, scores, *settings, progress)
+        values = found.pop("values")
+        forests = forests.rebuilt(**found)
+        forests = replace(forests, word_values=forests.word_values | {name: values})
+    return forests

@@ -1,0 +1,3 @@
+_target_: nnjm
+training:
+  epochs: 6

@@ -1,0 +1,79 @@
+"""What the joint model gains on dev, what it costs, and how well it normalises itself.
+
+    python -m experiments.nnjm CORPUS threads=1
+
+With --context it is also added after the two scorers of `best` that see the source sentence.
+"""
+
+from __future__ import annotations
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+import torch
+
+from adnn_torch.data.bitext import Text
+from adnn_torch.decoding.links import word_links
+from adnn_torch.decoding.translator import Translator
+from adnn_torch.features.hypotheses import HypothesisBatch, Spelling
+from adnn_torch.model.folder import load_model
+from experiments.costs import decoding_seconds
+from experiments.measuring import command_line, fastest, save
+from experiments.training import add_run_arguments, finished
+
+_LINES, _REPEATS = 300, 2
+_CONTEXT = {"system": "best", "system.steps.joint": None, "system.steps.best": None}
+_PLAIN_ROWS: dict[str, dict[str, Any]] = {"hiero": {"system": "hiero"}, "nnjm": {"system": "nnjm"}}
+_CONTEXT_ROWS: dict[str, dict[str, Any]] = {
+    "lexicon and rule selection": _CONTEXT,
+    "those and the joint model": _CONTEXT | {"extra": ["nnjm"]},
+}
+
+
+@torch.no_grad()
+def accuracy(system: Translator, lines: list[str]) -> dict[str, float]:
+    """On the best translations: the mean of |ln Z|, and the most that C++ differs from torch."""
+    table = system.table([system.tokenizers.source.tokenize(line) for line in lines if line])
+    best, ((name, feature, _),) = system.search(table), system.model.word_blocks()
+    sides = (
+        Text(table.source_vocabulary, table.sentences),
+        Text(table.target_vocabulary, best.words),
+    )
+    spelling = Spelling(*sides, table.tokenizers, partial(word_links, best))
+    batch = HypothesisBatch.of(spelling, np.arange(len(best)), torch.device("cpu"))
+    events = feature.events(batch, batch.sentences, batch.words)
+    scores = feature.queries(events.sources, events.histories) @ feature.target_vectors.T
+    errors = system.model.derivations(best).word_sums(name, feature) - feature(batch).numpy()
+    return {
+        "log_normaliser": float((scores + feature.target_biases).logsumexp(1).abs().mean()),
+        "largest_error": float(np.abs(errors).max()),
+    }
+
+
+def main() -> None:
+    parser = command_line(__doc__)
+    add_run_arguments(parser)
+    parser.add_argument("--context", action="store_true")
+    arguments = parser.parse_args()
+
+    rows, systems = {}, {}
+    for name, settings in (_PLAIN_ROWS | (_CONTEXT_ROWS if arguments.context else {})).items():
+        run, step = finished(settings | {"data.test.lines": 0}, arguments)
+        dev, lines = run.results["steps"][step]["dev"], run.translations("dev", "source")[:_LINES]
+        rows[name] = {key: dev[key] for key in ("bleu", "length_ratio")}
+        systems[name] = load_model(run.path / "model", torch.device("cpu"))
+    for _ in range(_REPEATS):  # in turn, so that a slow spell hits all alike
+        for name, system in systems.items():
+            ms = 1000 * fastest(partial(decoding_seconds, system, lines, 1), 1) / len(lines)
+            rows[name]["decoding_ms"] = min(ms, rows[name].get("decoding_ms", ms))
+
+    # Paths say where the data is, and are no part of the method.
+    given = [s for s in arguments.settings if not s.partition("=")[0].endswith(("dir", "file"))]
+    result = {"settings": given, "rows": rows} | accuracy(systems["nnjm"], lines)
+    save(arguments.results, f"nnjm-{arguments.corpus}", result)
+    print(result)
+
+
+if __name__ == "__main__":
+    main()
