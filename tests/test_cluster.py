@@ -5,7 +5,7 @@ import signal
 import time
 
 import pytest
-from helpers import CROSS_FIT
+from helpers import CROSS_FIT, ROOT
 from test_runs import outputs
 
 from adnn_torch import train
@@ -48,6 +48,14 @@ def test_cross_fitting_equals_one_machines(cluster, tiny, tmp_path):
         settings, cluster=cluster.address, run_dir=tmp_path / "spread", cache_dir=tmp_path / "cache"
     )
     assert outputs(spread.folder) == outputs(alone.folder)
+
+
+def test_a_word_feature_decodes_as_on_one_machine(cluster, corpus, program):
+    settings = [f"model={ROOT / 'tests/models/v2/nnjm/model'}", f"input={corpus / 'tune.syn'}"]
+    settings += ["nbest=3", "batch_words=100", "threads=1", "device=cpu"]
+    expected = program("decode", *settings).out
+    assert "nnjm=" in expected
+    assert program("decode", *settings, f"cluster={cluster.address}").out == expected
 
 
 def test_decoding_survives_the_death_of_a_worker(

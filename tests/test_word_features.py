@@ -378,6 +378,12 @@ class Narrow(WordFeature):
         return sentences[..., None].float()
 
 
+class Shadowing(Pairs):
+    def __init__(self, sizes):
+        super().__init__(sizes)
+        self.hidden = torch.nn.Linear(2, 2)
+
+
 class Orphan(Pairs):
     def __init__(self, sizes):
         torch.nn.Module.__init__(self)
@@ -388,6 +394,7 @@ class Orphan(Pairs):
     [
         (NoEncoder, {}, "NoEncoder has no encode"),
         (Narrow, {"hidden": 4}, r"Narrow.encode returned \(\d+, \d+, 1\).*\(\d+, \d+, 4\)"),
+        (Shadowing, {}, "Shadowing.hidden cannot hold a module"),
         (Orphan, {}, r"must call super\(\).__init__\(sizes\)"),
         ("nnjm", {"history": 8}, "history is 8"),
     ],
@@ -396,6 +403,29 @@ def test_mistakes_are_named_and_change_nothing(cls, options, message, system):
     with pytest.raises(InputError, match=message):
         system.add("mistake", cls, **options)
     assert "mistake" not in system.model.features
+
+
+class Attending(WordFeature):
+    def __init__(self, sizes):
+        super().__init__(sizes, hidden=8, dimension=4, training={"epochs": 0.5})
+        self.embedding = torch.nn.Embedding(sizes.source_words, 8)
+        self.gru = torch.nn.GRU(8, 8, batch_first=True)
+        self.layer = torch.nn.TransformerEncoderLayer(8, 2, 8, batch_first=True)
+
+    def encode(self, sentences):
+        states = self.gru(self.embedding(sentences))[0]
+        return self.layer(states, src_key_padding_mask=sentences == 0)
+
+
+def test_torchs_own_layers_serve_as_a_second_features_encoder(nnjm_run, sources, tmp_path):
+    system = System.load(nnjm_run.folder / "model", threads=1, device="cpu")
+    system.add("attending", Attending)
+    system.model.weights["attending"].data.fill_(0.1)
+    system.save(tmp_path / "model")
+    with torch.inference_mode():
+        best = System.load(tmp_path / "model", allow=[Attending]).kbest(sources[0], 1)[0]
+    assert best.contributions["attending"] < 0
+    assert sum(best.contributions.values()) == pytest.approx(best.score, abs=1e-3)
 
 
 def test_changed_parameters_are_exported_again(nnjm_run, sources):

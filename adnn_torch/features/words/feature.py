@@ -50,6 +50,7 @@ class WordFeature(FittedModule):
     """
 
     refitted_per_fold = True
+    history = hidden = 0  # as members of the class, so that no submodule can take their names
 
     def __init__(
         self,
@@ -94,7 +95,7 @@ class WordFeature(FittedModule):
         return ["words"]
 
     def check(self, device: torch.device) -> None:
-        if not hasattr(self, "history"):
+        if not self.history:
             raise InputError(f"{type(self).__name__} must call super().__init__(sizes).")
         if type(self).encode is WordFeature.encode:
             raise InputError(f"{type(self).__name__} has no encode(sentences); give it one.")

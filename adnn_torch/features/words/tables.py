@@ -68,7 +68,7 @@ def source_rows(feature: WordFeature, table: RuleTable) -> np.ndarray:
 @torch.no_grad()
 def _export(feature: WordFeature, table: RuleTable) -> _Exported:
     tensors = *feature.parameters(), *feature.buffers()
-    versions = [(id(tensor), tensor._version) for tensor in tensors]
+    versions = [(id(tensor), 0 if tensor.is_inference() else tensor._version) for tensor in tensors]
     if (known := _exported.get(feature)) and known.versions == versions:
         return known
     vectors = feature.target_vectors  # [capped ids, dimension]
