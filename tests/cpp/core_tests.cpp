@@ -52,8 +52,22 @@ struct Sentences {
   }
   Ragged<Symbol> rows() const { return {words, offsets}; }
 
+  // Makes each a lattice: every node has an arc to the next, and some have one that passes it.
+  Sentences& branched() {
+    for (size_t s = 0; s < rows().size(); ++s) {
+      int16_t node = 0;
+      for (size_t left = rows()[s].size(); left > 0; --left) {
+        const bool passes = left > 2 && (arcs.empty() || arcs.back().from != node) && below(2);
+        arcs.push_back({node, int16_t(node + 1 + passes)});
+        node += !passes;
+      }
+    }
+    return *this;
+  }
+
   std::vector<Symbol> words;
   std::vector<int64_t> offsets{0};
+  std::vector<WordArc> arcs;  // none for sentences
 };
 
 // Each word is linked to one word, in order but for some swaps of neighbours.
@@ -116,7 +130,8 @@ const LanguageModel& bigram_model() {
 
 struct Problem {
   Problem(const Corpus& corpus, const Sentences& input, int threads)
-      : found(extract(corpus.index(), input.rows(), kSettings, {threads, {}})) {
+      : found(extract(corpus.index(), input.rows(), kSettings, {threads, {}}, input.arcs)),
+        arcs(input.arcs) {
     for (size_t s = 0; s < input.rows().size(); ++s) lengths.push_back(input.rows()[s].size());
     for (int w = 0; w < kWords; ++w)
       lm_words.push_back(bigram_model().index("w" + std::to_string(w)));
@@ -132,7 +147,8 @@ struct Problem {
             {rules.targets, rules.target_offsets},
             lengths,
             {sites.patterns, sites.offsets},
-            {sites.positions.data(), sites.patterns.size(), 5}};
+            {sites.positions.data(), sites.patterns.size(), 5},
+            arcs};
   }
 
   KBest decode(int threads, ForestArrays* forests = nullptr, size_t lms = 1) const {
@@ -148,6 +164,7 @@ struct Problem {
   }
 
   Extraction found;
+  std::vector<WordArc> arcs;
   std::vector<int64_t> lengths;
   std::vector<LmWord> lm_words;
 };
@@ -232,13 +249,14 @@ void forests_agree_with_the_search_and_between_threads() {
 }
 
 void the_trie_finds_the_extractors_sites() {
-  const Sentences input(20, 15);
-  const Problem problem(Corpus(), input, 1);
-  Sites matched = PatternTrie(problem.patterns()).match(input.rows(), 10);
-  auto extracted = problem.found.sites.patterns;
-  std::sort(matched.patterns.begin(), matched.patterns.end());
-  std::sort(extracted.begin(), extracted.end());
-  CHECK(!extracted.empty() && matched.patterns == extracted);
+  for (const Sentences& input : {Sentences(20, 15), Sentences(Sentences(20, 30).branched())}) {
+    const Problem problem(Corpus(), input, 1);
+    Sites matched = PatternTrie(problem.patterns()).match(input.rows(), 10, input.arcs);
+    auto extracted = problem.found.sites.patterns;
+    std::sort(matched.patterns.begin(), matched.patterns.end());
+    std::sort(extracted.begin(), extracted.end());
+    CHECK(!extracted.empty() && matched.patterns == extracted);
+  }
 }
 
 template <class Work>
@@ -284,6 +302,24 @@ void a_damaged_table_is_refused_or_harmless() {
     }
     ForestArrays forests;
     problem.decode(1, &forests);
+  });
+}
+
+void a_damaged_lattice_is_refused_or_harmless() {
+  const Corpus corpus;
+  const Sentences sound = Sentences(3, 20).branched();
+  const Problem problem(corpus, sound, 4);
+  CHECK(problem.decode(4).words == Problem(corpus, sound, 1).decode(1).words);
+  some_are_refused(200, [&] {
+    Sentences input = sound;
+    damage(input.arcs);
+    PatternTrie(problem.patterns()).match(input.rows(), 10, input.arcs);
+    Problem(corpus, input, 1).decode(1);
+  });
+  some_are_refused(500, [&] {
+    Problem damaged = problem;
+    below(2) ? damage(damaged.arcs) : damage(damaged.found.sites.positions);
+    damaged.decode(1);
   });
 }
 
@@ -475,7 +511,8 @@ int main() {
         a_damaged_table_is_refused_or_harmless, cancelling_stops_every_thread, the_queue_sorts,
         tuners_follow_a_feature_that_is_bleu, forests_agree_with_the_search_and_between_threads,
         a_damaged_forest_is_refused_or_harmless, every_instruction_set_gives_the_same_bits,
-        rescored_arcs_add_up_to_whole_derivations, damaged_word_tables_are_refused_or_harmless}) {
+        rescored_arcs_add_up_to_whole_derivations, damaged_word_tables_are_refused_or_harmless,
+        a_damaged_lattice_is_refused_or_harmless}) {
     try {
       test();
       ++passed;

@@ -1,0 +1,87 @@
+"""Translating a recogniser's lattices, against translating its best paths. It uses dev alone.
+
+    python -m experiments.lattices callhome_lattices threads=1 data.tune.lines=2000
+
+One system is tuned on each kind of input. Both then translate the whole of dev, on one thread.
+"""
+
+from __future__ import annotations
+
+import time
+from pathlib import Path
+from typing import Any
+
+from adnn_torch import System
+from adnn_torch.cli.compose import checked, compose
+from adnn_torch.data.split_files import find_split
+from adnn_torch.data.text import read_lines
+from adnn_torch.evaluation.metrics import Scorer, Scoring
+from adnn_torch.evaluation.significance import paired_bootstrap
+from adnn_torch.storage import user_path
+from adnn_torch.training.cache import Cache
+from adnn_torch.training.inputs import corpus_folder, lattice_folder
+from experiments.measuring import command_line, save
+from experiments.training import add_run_arguments, finished
+
+_BEST_PATHS, _LATTICES = "best paths", "lattices"
+_FORMATS = {_BEST_PATHS: "text", _LATTICES: "plf"}
+_ROWS = (_BEST_PATHS, _BEST_PATHS), (_BEST_PATHS, _LATTICES), (_LATTICES, _LATTICES)
+_LINES_AT_A_TIME = 1000
+
+
+def main() -> None:
+    parser = command_line(__doc__)
+    add_run_arguments(parser)
+    arguments = parser.parse_args()
+    config = checked(compose([f"data={arguments.corpus}", *arguments.settings]))
+    data = config.data
+    folder, _ = corpus_folder(data, Cache(user_path(config.cache_dir)))
+    recognised = lattice_folder(data, folder)
+    assert recognised
+
+    def source(split: str, kind: str) -> Path:
+        ending = "plf" if kind == _LATTICES else f"1best.{data.src}"
+        return next(recognised.glob(f"{split}.{ending}*"))
+
+    systems = {}
+    for kind, input_format in _FORMATS.items():
+        settings: dict[str, Any] = {"system": "hiero", "input_format": input_format}
+        settings |= {f"data.{split}.src": source(split, kind) for split in ("tune", "dev")}
+        run, _ = finished(settings | {"data.test.lines": 0}, arguments)
+        systems[kind] = System.load(run.path / "model", device="cpu", threads=1)
+
+    _, *references = find_split(folder, "dev", data.src, data.tgt)
+    scorer = Scorer("bleu", [list(read_lines(path)) for path in references], Scoring())
+    inputs = {kind: list(read_lines(source("dev", kind))) for kind in _FORMATS}
+    translations: list[list[str]] = [[] for _ in _ROWS]
+    seconds = [0.0] * len(_ROWS)
+    # The rows take turns, so that a slow spell hits all alike.
+    for start in range(0, len(inputs[_LATTICES]), _LINES_AT_A_TIME):
+        for row, (tuned_on, given) in enumerate(_ROWS):
+            lines, began = inputs[given][start : start + _LINES_AT_A_TIME], time.process_time()
+            translations[row] += systems[tuned_on].translate(lines, input_format=_FORMATS[given])
+            seconds[row] += time.process_time() - began
+
+    rows, statistics = [], list(map(scorer.statistics, translations))
+    for (tuned_on, given), own, spent in zip(_ROWS, statistics, seconds, strict=True):
+        total, weights = own.sum(0), systems[tuned_on].model.dense_weights
+        rows.append(
+            {
+                "tuned_on": tuned_on,
+                "input": given,
+                "bleu": scorer.score(total),
+                "length_ratio": total[0] / total[1],
+                "p": paired_bootstrap(statistics[:1], [own], scorer.score),
+                "ms": 1000 * spent / len(own),
+                "weight_over_lm": weights["lattice"] / weights["lm"]
+                if given == _LATTICES
+                else None,
+            }
+        )
+    # Paths say where the data is, and are no part of the method.
+    method = [s for s in arguments.settings if not s.partition("=")[0].endswith(("dir", "file"))]
+    save(arguments.results, f"lattices-{arguments.corpus}", {"settings": method, "rows": rows})
+
+
+if __name__ == "__main__":
+    main()
