@@ -39,8 +39,9 @@ INITIAL_WEIGHTS = {
     "singleton_pair": 0.0,
     "singleton_source": 0.0,
 }
-# A model has this one too once it is given lattices.
-LATTICE_WEIGHTS = {LATTICE: 0.5}
+# A model has this one too once it is given lattices. It is about what tuning finds for callhome's,
+# which matters because a model that was tuned on sentences is left with it.
+LATTICE_WEIGHTS = {LATTICE: 1.25}
 
 _DERIVED: dict[str, Callable[[Rules], np.ndarray]] = {
     "rules": lambda rules: np.ones(len(rules), np.float32),
