@@ -22,8 +22,9 @@ from adnn_torch.arguments import (
     warn_of_split_references,
 )
 from adnn_torch.data.bitext import HeldOut
-from adnn_torch.data.checks import warn_of_unknown
+from adnn_torch.data.checks import warn_of_lattices, warn_of_unknown
 from adnn_torch.data.corpus import too_long
+from adnn_torch.data.lattices.lattice import any_lattice
 from adnn_torch.data.term_pairs import Entries
 from adnn_torch.data.text import normalise
 from adnn_torch.data.tokenizer import Tokenizers
@@ -204,9 +205,9 @@ class System:
         return self._translator.tokenizers.target.detokenize(checked_sentences(words, "word"))
 
     @overload
-    def translate(
+    def translate(  # type: ignore[overload-overlap]
         self, text: str, *, paragraphs: bool = False, input_format: str = "text"
-    ) -> str: ...  # type: ignore[overload-overlap]
+    ) -> str: ...
     @overload
     def translate(
         self, text: Iterable[str], *, paragraphs: bool = False, input_format: str = "text"
@@ -388,11 +389,13 @@ class System:
 
     def _tokenized(self, lines: Iterable[str], input_format: str = "text") -> list[list[str]]:
         read, sentences = source_reader(self._translator, input_format), []
-        for number, line in enumerate(self._normalised(lines), 1):
+        for number, line in enumerate(lines := self._normalised(lines), 1):
             with located(f"sentence {number}"):
                 sentences.append(read(line))
                 if len(sentences[-1]) > MAX_SENTENCE_LENGTH:
                     raise InputError(too_long(len(sentences[-1])))
+        if not any_lattice(sentences):
+            warn_of_lattices(lines, "the input")
         return sentences
 
     def _weights_of(self, name: str) -> Tensor:

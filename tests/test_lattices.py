@@ -12,7 +12,10 @@ from test_search import translator_for
 from test_stock_files import config, decode, load  # noqa: F401
 
 from adnn_torch import InputError, Pro, RuleFeature, System, train
+from adnn_torch.cli.objects import override
 from adnn_torch.display.hypothesis import hypotheses_of
+from adnn_torch.storage import read_json
+from experiments import lattices as experiment
 
 MODELS = ROOT / "tests" / "models" / "v2"
 PLF = {"input_format": "plf"}
@@ -136,7 +139,7 @@ def test_a_feature_sees_the_best_path():
     assert seen == {("y z", "x", 0), ("y z", "y", 0), ("y z", "z", 1)}
 
 
-def test_a_second_pass_gets_the_same_weight_for_paths(lattices, caplog):
+def test_a_second_pass_gets_the_same_weight_for_paths(lattices, caplog, tmp_path):
     system = stored("best")
     before = system.kbest("a")[0].score
     system.translate(lattices[0], **PLF)
@@ -149,6 +152,9 @@ def test_a_second_pass_gets_the_same_weight_for_paths(lattices, caplog):
     )
     assert "not tuned on lattices" in caplog.text
     assert system.kbest("a")[0].score == pytest.approx(before)
+    system.save(tmp_path)
+    again = System.load(tmp_path, threads=1, device="cpu")
+    assert again.kbest(lattices[0], **PLF)[0].score == system.kbest(lattices[0], **PLF)[0].score
 
 
 def test_a_forest_holds_the_paths(lattices):
@@ -244,13 +250,29 @@ def test_a_damaged_file_is_refused_before_any_output(translate, tmp_path):
     assert "in.plf:2: at character 1" in outcome.error
 
 
-def test_lattices_read_as_text_get_a_warning(translate):
+def test_lattices_read_as_text_get_a_warning(translate, caplog):
+    stored("hiero").translate(chain("x"))
+    assert "give input_format=plf" in caplog.text
     assert "give input_format=plf" in translate("input_format=text", stdin=chain("x").encode()).err
 
 
 @pytest.mark.parametrize("setting", ["export=out", "glossary=g.tsv", "paragraphs=true", "versus=m"])
 def test_what_needs_text_is_refused(setting, translate):
     assert f"{setting.partition('=')[0]}= takes text" in translate(setting).error
+
+
+def test_the_experiment_compares_lattices_with_best_paths(spoken, tiny, tmp_path, monkeypatch):
+    for split in "tune", "dev":
+        paths = (" ".join(read(line)) for line in lines_of(spoken / f"{split}.plf"))
+        write(spoken / f"{split}.1best.syn", paths)
+    settings = tiny | {"data.dir": spoken, "tuner.iterations": 3, "nbest": 50}
+    arguments = [override(key, value) for key, value in settings.items() if key != "data"]
+    folders = "--folder", str(tmp_path), "--results", str(tmp_path)
+    monkeypatch.setattr("sys.argv", ["lattices", "files", *arguments, *folders])
+    experiment.main()
+    best_paths, _, tuned = read_json(tmp_path / "lattices-files.json")["rows"]
+    assert tuned["weight_over_lm"] < 0
+    assert tuned["bleu"] > best_paths["bleu"] + 5
 
 
 def test_python_refuses_the_same():

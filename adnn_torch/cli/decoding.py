@@ -40,11 +40,13 @@ def run_decoding(config: DecodeConfig) -> None:
         else:
             _decode(config, translator, source)
     if source.refused:
-        no_other_remedy = config.paragraphs or config.input_format == "plf"
+        remedy = "split them into sentences" + (
+            "" if config.paragraphs else ", or give paragraphs=true"
+        )
         raise InputError(
             f"{source.name}:{source.refused[0]}: {len(source.refused)} over-long lines, from this "
-            "one on, were left empty, and all others translated; split them into sentences"
-            + ("." if no_other_remedy else ", or give paragraphs=true.")
+            "one on, were left empty, and all others translated; "
+            f"{'prune or split them' if config.input_format == 'plf' else remedy}."
         )
 
 

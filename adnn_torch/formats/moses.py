@@ -71,9 +71,9 @@ _TEXT_TABLE = "PhraseDictionaryMemory"
 _TABLES = (_TEXT_TABLE, "PhraseDictionaryOnDisk", "PhraseDictionaryCompact", "ProbingPT")
 _HARMLESS_OPTIONS = ("tuneable", "tuneable-components", "cache-size", "verbosity")
 _TABLE_OPTIONS = ("path", "num-features", "table-limit", "input-factor", "output-factor")
-_OPTIONS = {"KENLM": ("path", "order", "factor", "lazyken", "load")} | dict.fromkeys(
-    _TABLES, _TABLE_OPTIONS
-)
+_OPTIONS: dict[str, tuple[str, ...]] = {
+    "KENLM": ("path", "order", "factor", "lazyken", "load")
+} | dict.fromkeys(_TABLES, _TABLE_OPTIONS)
 _OPTIONS["InputFeature"] = "num-features", "num-input-features", "real-word-count"
 _PENALTIES = {  # <s> and </s> count as words, and the glue table's rules as phrases
     "WordPenalty": ({"words": -1.0}, -2.0),

@@ -46,7 +46,7 @@ def require_sparse(lattice: Lattice) -> None:
 def placements(lattice: Lattice) -> float:
     """The ways to pick five arcs in a row, or an arc and another within ten words on each side."""
     (begins, ends), nodes = lattice.nodes.T, lattice.last_node + 1
-    paths = np.ones(nodes)  # of so many arcs, that end at each node
+    paths: np.ndarray = np.ones(nodes)  # of so many arcs, that end at each node
     for _ in range(_LONGEST_PHRASE):
         paths = np.bincount(ends, paths[begins], nodes)
 

@@ -19,6 +19,8 @@ EPSILONS = ("*EPS*", "<eps>", "")  # what an arc without a word may say
 
 Features = Mapping[str, float]
 ArcFeatures = Callable[[ArcScores], Features]
+# A node as written, a run that leaves it (or -1) and a place in that run, which sort as nodes must.
+_Node = tuple[int, int, int]
 
 
 def one_score(scores: ArcScores) -> Features:
@@ -58,7 +60,7 @@ class LatticeReader:
 
     def _tokenized(self, arcs: Sequence[Arc]) -> list[Arc]:
         """Each stretch without a branch is tokenised as one text, so a lone path is a sentence."""
-        tokens = []  # their nodes are tuples, which sort new nodes between the old ones
+        tokens: list[tuple[tuple[_Node, _Node], str, Features]] = []
         for number, run in enumerate(_unbranched_runs(arcs)):
             begin, end, words = run[0].begin, run[-1].end, [arc.word for arc in run]
             text = self.tokenizer.join(words) if self.tokenizer.raw else " ".join(words)
