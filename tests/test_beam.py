@@ -184,21 +184,19 @@ def test_a_translation_does_not_depend_on_its_batch(system, sources, monkeypatch
     assert together == [system.translate(line) for line in sources]
     assert together[6] == ""
     assert together[7].split().count("Quux") == 1
-    monkeypatch.setattr("adnn_torch.decoding.translator._WORDS_IN_FORESTS", 12)
     monkeypatch.setattr("adnn_torch.decoding.beam.beam._WORDS_PER_BATCH", 100)
     assert system.translate(sources) == together
 
 
-def test_lattices_are_translated_alike_in_any_batch(system, sources, monkeypatch):
+def test_lattices_are_translated_alike_in_any_batch(system, sources):
     system.add("capped", Capped)
     lattices = []
     for line, other in itertools.pairwise(sources[:4]):
         pairs = zip(line.split(), other.split(), strict=False)
         lattices.append(repr(tuple(((a, -0.1, 1), (b, -0.5, 1)) for a, b in pairs)))
     together = system.translate(lattices, input_format="plf")
-    monkeypatch.setattr("adnn_torch.decoding.translator._WORDS_IN_FORESTS", 1)
     assert all(together)
-    assert system.translate(lattices, input_format="plf") == together
+    assert [system.translate(line, input_format="plf") for line in lattices] == together
 
 
 def test_the_forest_rewards_each_ngram_as_far_as_it_expects_it(system, sources):

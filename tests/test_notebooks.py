@@ -10,7 +10,7 @@ def test_notebooks_run_and_draw(path, cache):
     import nbclient
     import nbformat
 
-    folder = cache.parent / "notebooks"  # one for all three, which share their first stages
+    folder = cache.parent / "notebooks"  # one for all, as they share their first stages
     folder.mkdir(exist_ok=True)
     notebook = nbformat.read(path, 4)
     nbclient.execute(notebook, cwd=folder, timeout=900)

@@ -14,7 +14,7 @@ Words are ids of the table's target vocabulary. NULL is <s> in a history, and </
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -65,18 +65,6 @@ class NgramPosteriors:
     """
 
     orders: list[Ngrams]
-
-    @classmethod
-    def concatenate(cls, parts: Sequence[NgramPosteriors]) -> NgramPosteriors:
-        """Of the sentences of all the `parts`, in order."""
-
-        def joined(same: Sequence[Ngrams]) -> Ngrams:
-            words = Ragged.concatenate([Ragged(ngrams.words, ngrams.offsets) for ngrams in same])
-            posteriors = np.concatenate([ngrams.posteriors for ngrams in same])
-            counts = np.concatenate([ngrams.counts for ngrams in same])
-            return Ngrams(words.offsets, words.values, posteriors, counts)
-
-        return cls(list(map(joined, zip(*(part.orders for part in parts), strict=True))))
 
     def start(self, sentence_ids: np.ndarray) -> np.ndarray:
         """The histories of empty prefixes, in these sentences."""

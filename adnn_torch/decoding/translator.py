@@ -25,7 +25,6 @@ from adnn_torch.grammar.terms import with_terms
 from adnn_torch.grammar.verbatim import keeping_verbatim
 from adnn_torch.lm.model import LanguageModel
 
-_WORDS_IN_FORESTS = 5000  # source words whose forests are in memory at a time
 _RAREST_NGRAM = 0.005
 
 
@@ -116,16 +115,13 @@ class Translator:
 
     def first_pass(self, table: RuleTable, sharpnesses: Sequence[float], k: int = 1) -> FirstPass:
         """What a beam needs: the k best translations, and n-gram posteriors at each sharpness."""
-
-        def of(forests: Forests) -> FirstPass:
-            best, unit = forests.kbest(forests.scores, k, k > 1), sharpness_of(self.model, 1.0)
-            posteriors = {
-                s: forests.ngram_posteriors(s * unit * forests.scores, threshold=_RAREST_NGRAM)
-                for s in sharpnesses
-            }
-            return FirstPass(best.words, best.offsets, posteriors)
-
-        return FirstPass.concatenate([of(self.forests(p)) for p in table.parts(_WORDS_IN_FORESTS)])
+        forests, unit = self.forests(table), sharpness_of(self.model, 1.0)
+        best = forests.kbest(forests.scores, k, distinct=k > 1)
+        posteriors = {
+            s: forests.ngram_posteriors(s * unit * forests.scores, threshold=_RAREST_NGRAM)
+            for s in sharpnesses
+        }
+        return FirstPass(best.words, best.offsets, posteriors)
 
     def with_confidence(self, kbest: KBest, forests: Forests | None = None) -> KBest:
         """The lists with their words' posteriors. Without `forests`, it searches for them."""

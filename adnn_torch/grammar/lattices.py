@@ -45,18 +45,6 @@ class Lattices:
             Ragged(paths.values + offsets[paths.rows], paths.offsets),
         )
 
-    def part(self, first: int, stop: int) -> Lattices:
-        """Those from `first` up to `stop`."""
-        arcs, paths = slice(*self.offsets[[first, stop]]), self.best_paths.take(slice(first, stop))
-        return Lattices(
-            self.words[first:stop],
-            self.offsets[first : stop + 1] - arcs.start,
-            self.nodes[arcs],
-            {name: values[arcs] for name, values in self.scores.items()},
-            self.positions[arcs],
-            Ragged(paths.values - arcs.start, paths.offsets),
-        )
-
     def at_sites(
         self, values: np.ndarray, site_offsets: np.ndarray, arcs: np.ndarray, fill: int
     ) -> np.ndarray:

@@ -6,10 +6,9 @@ matches a sentence. A *candidate* is a rule at a site; they are numbered by site
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import pairwise
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -215,22 +214,6 @@ class RuleTable:
         kept_rules, patterns = self.rules.take(rule_ids)
         kept_sites = self.sites.take(site_ids, patterns)
         return replace(self, rules=kept_rules, sites=kept_sites), rules, sites
-
-    def parts(self, words: int) -> Iterator[RuleTable]:
-        """Tables of consecutive sentences that have about so many words, with only their rules."""
-        ends = np.flatnonzero(np.diff(self.sentences.offsets[:-1] // words)) + 1
-        if not len(ends):
-            yield self
-            return
-        for first, stop in pairwise([0, *ends.tolist(), len(self.sentences)]):
-            part = self.restricted(*self.candidates(first, stop))[0]
-            yield replace(
-                part,
-                sentences=self.sentences.take(slice(first, stop)),
-                sites=replace(part.sites, offsets=part.sites.offsets[first : stop + 1]),
-                terms=self.terms[first:stop],
-                lattices=self.lattices and self.lattices.part(first, stop),
-            )
 
     def without(self, rules: np.ndarray) -> RuleTable:
         """A table without the rules of these ids, and without the sites that then have none."""

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -20,17 +19,6 @@ class FirstPass(NamedTuple):
     words: Ragged  # the best few translations of each sentence
     offsets: np.ndarray  # [sentences + 1]
     posteriors: dict[float, NgramPosteriors]  # by sharpness
-
-    @classmethod
-    def concatenate(cls, parts: Sequence[FirstPass]) -> FirstPass:
-        return cls(
-            Ragged.concatenate([part.words for part in parts]),
-            offsets_of(np.concatenate([np.diff(part.offsets) for part in parts])),
-            {
-                sharpness: NgramPosteriors.concatenate([p.posteriors[sharpness] for p in parts])
-                for sharpness in parts[0].posteriors
-            },
-        )
 
     @property
     def best(self) -> Ragged:
