@@ -44,6 +44,8 @@ CHOICES: dict[str, dict[str, Settings]] = {
         "by length": _LAST,
         "all sentences alike": _LAST | {"objective.by_length": False},
     },
+    "hybrid": {"hiero": _HIERO}
+    | {name: {"system": name} for name in ("best", "transformer", "hybrid")},
     "pretrained": {
         "hiero": _HIERO,
         "our own rule selection": _SELECTION,

@@ -1,0 +1,143 @@
+"""Train a Transformer with eole for a given CPU time, as a baseline from outside the project.
+
+    python -m experiments.anchor tanaka --minutes 45 --eole ~/eole-env/bin/eole
+
+Install eole in an environment of its own. `--set training.learning_rate=0.002` changes
+`anchor.yaml`. The length penalty is chosen on dev, and test is scored only with `--test`.
+"""
+
+from __future__ import annotations
+
+import argparse
+import os
+from collections import Counter
+from collections.abc import Sequence
+from itertools import chain
+from pathlib import Path
+from typing import Any, cast
+
+import sentencepiece
+from omegaconf import OmegaConf
+
+from adnn_torch.data.text import read_lines
+from adnn_torch.evaluation.metrics import Scoring, evaluate
+from adnn_torch.storage import digest, write_json, write_lines
+from adnn_torch.training.inputs import Inputs
+from experiments.measuring import command_line, cpu_seconds, save
+from experiments.preparing import materials_of
+
+_TRIAL_STEPS = 10, 70  # the difference between two short trainings gives the time of a step
+_WARM_UP = 0.08
+_LENGTH_PENALTIES = 1.0, 1.5  # powers of the length, by which a translation's ln p is divided
+
+
+class Anchor:
+    """One training of eole in `folder`, on one thread."""
+
+    def __init__(self, eole: Path, folder: Path, inputs: Inputs, subwords: int) -> None:
+        self.eole, self.folder, self.inputs = eole, folder, inputs
+        sides = {"src": inputs.train.source.words(), "tgt": inputs.train.target.words()}
+        sentencepiece.SentencePieceTrainer.train(
+            sentence_iterator=map(" ".join, chain(*sides.values())),
+            model_prefix=folder / "subwords",
+            model_type="bpe",
+            vocab_size=subwords,
+            character_coverage=1.0,
+            normalization_rule_name="identity",
+            num_threads=1,
+            minloglevel=2,
+        )
+        self.subwords = sentencepiece.SentencePieceProcessor(str(folder / "subwords.model"))
+        counts = Counter(
+            p for side, rows in sides.items() for p in self._write(f"train.{side}", rows)
+        )
+        write_lines(folder / "vocabulary", (f"{piece}\t{n}" for piece, n in counts.most_common()))
+
+    def train(self, config: dict[str, Any], steps: int, name: str) -> float:
+        """Returns the CPU seconds."""
+        files = {"path_src": "train.src", "path_tgt": "train.tgt"}
+        schedule = {"train_steps": steps, "warmup_steps": max(round(_WARM_UP * steps), 1)}
+        saving = {"model_path": name, "save_checkpoint_steps": steps}
+        whole = config | {"data": {"train": files}, "src_vocab": "vocabulary", "overwrite": True}
+        write_json(
+            self.folder / "config.yaml",
+            whole | {"training": config["training"] | schedule | saving},
+        )
+        return cpu_seconds([self.eole, "train", "-config", "config.yaml"], self.folder)
+
+    def score(self, split: str, beam: int, length_penalty: float) -> dict[str, float]:
+        """A split's scores, and the CPU time for a sentence without that of starting."""
+        held_out, target = self.inputs.held_out[split], self.inputs.tokenizers.target
+        start_up = self._translate(held_out.sources[:1], beam, length_penalty)
+        seconds = self._translate(held_out.sources, beam, length_penalty) - start_up
+        texts = (self.subwords.decode(line.split()) for line in read_lines(self.folder / "output"))
+        lines = [target.detokenize(text.split()) for text in texts]
+        write_lines(self.folder / f"{split}.txt", lines)
+        scoring = Scoring(target.bleu_tokenizer, lowercase=target.case == "lower")
+        scores = evaluate(lines, held_out.reference_lines, scoring, ["bleu", "chrf"])
+        return scores | {
+            "decoding_ms": 1000 * seconds / len(lines),
+            "length_penalty": length_penalty,
+        }
+
+    def _translate(self, sentences: Sequence[Sequence[str]], beam: int, penalty: float) -> float:
+        self._write("input", sentences)
+        files = {"model_path": "model", "src": "input", "output": "output"}
+        search = {"beam_size": beam, "alpha": penalty, "batch_size": 100, "batch_type": "sents"}
+        device = {"compute_dtype": "fp32", "self_attn_backend": "pytorch", "gpu_ranks": []}
+        write_json(self.folder / "predict.yaml", files | search | device)
+        return cpu_seconds([self.eole, "predict", "-config", "predict.yaml"], self.folder)
+
+    def _write(self, name: str, sentences: Sequence[Sequence[str]]) -> list[str]:
+        """Returns the pieces that were written."""
+        rows = self.subwords.encode(list(map(" ".join, sentences)), out_type=str, num_threads=1)
+        write_lines(self.folder / name, map(" ".join, rows))
+        return list(chain.from_iterable(rows))
+
+
+def _arguments() -> argparse.Namespace:
+    parser = command_line(__doc__)
+    parser.add_argument("corpus")
+    parser.add_argument("settings", nargs="*", help="key=value, for reading the corpus")
+    parser.add_argument("--eole", type=Path, required=True, help="its program")
+    parser.add_argument("--minutes", type=float, required=True)
+    parser.add_argument("--set", nargs="*", default=[], help="key=value, for eole")
+    parser.add_argument("--subwords", type=int, default=5000)
+    parser.add_argument("--beam", type=int, default=6)
+    parser.add_argument("--test", action="store_true")
+    parser.add_argument("--folder", type=Path, default=Path("runs/anchor"))
+    return parser.parse_args()
+
+
+def main() -> None:
+    arguments = _arguments()
+    os.environ["OMP_NUM_THREADS"] = "1"
+    defaults, changes = OmegaConf.load(Path(__file__).with_suffix(".yaml")), arguments.set
+    config = cast(
+        Any, OmegaConf.to_container(OmegaConf.merge(defaults, OmegaConf.from_dotlist(changes)))
+    )
+    inputs = materials_of([f"data={arguments.corpus}", *arguments.settings]).inputs
+    name = f"{arguments.corpus}-{arguments.minutes:g}"
+    folder = (
+        arguments.folder / f"{name}-{digest(config, arguments.subwords, inputs.train.digest)[:8]}"
+    )
+    folder.mkdir(parents=True, exist_ok=True)
+    anchor = Anchor(arguments.eole.absolute(), folder, inputs, arguments.subwords)
+
+    if not (trained := folder / "trained.txt").exists():
+        short, long = (anchor.train(config, steps, "trial") for steps in _TRIAL_STEPS)
+        steps = round(60 * arguments.minutes * (_TRIAL_STEPS[1] - _TRIAL_STEPS[0]) / (long - short))
+        write_lines(trained, [str(steps), str(anchor.train(config, steps, "model"))])
+    steps, seconds = map(float, read_lines(trained))
+    tried = [anchor.score("dev", arguments.beam, penalty) for penalty in _LENGTH_PENALTIES]
+    scores = {"dev": max(tried, key=lambda scores: scores["bleu"])}
+    if arguments.test:
+        scores["test"] = anchor.score("test", arguments.beam, scores["dev"]["length_penalty"])
+    sizes = {"subwords": arguments.subwords, "beam": arguments.beam, "steps": steps}
+    save(
+        arguments.results, f"anchor-{name}", {"config": config, "seconds": seconds} | sizes | scores
+    )
+
+
+if __name__ == "__main__":
+    main()

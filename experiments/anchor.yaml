@@ -1,0 +1,39 @@
+# The outside Transformer's settings for eole 0.6.4. `experiments.anchor` adds the files and steps.
+seed: 1
+share_vocab: true
+src_vocab_size: 100000  # all the subwords
+report_every: 200
+
+model:
+  architecture: transformer
+  hidden_size: 192
+  heads: 4
+  transformer_ff: 512
+  encoder: {layers: 3}
+  decoder: {layers: 2}
+  share_embeddings: true
+  share_decoder_embeddings: true
+  embeddings:
+    word_vec_size: 192
+    position_encoding_type: Rotary
+
+training:
+  world_size: 1
+  gpu_ranks: []
+  num_workers: 0
+  compute_dtype: fp32
+  self_attn_backend: pytorch
+  batch_type: tokens
+  normalization: tokens
+  batch_size: 1000
+  bucket_size: 100000
+  optim: adamw
+  adam_beta2: 0.98
+  weight_decay: 0.01
+  learning_rate: 0.003
+  decay_method: cosine
+  max_grad_norm: 1
+  param_init_method: xavier_uniform
+  label_smoothing: 0.1
+  dropout: [0.1]
+  attention_dropout: [0.0]
