@@ -42,7 +42,6 @@ from adnn_torch.features.batch import RuleBatch
 from adnn_torch.features.dense import is_of_rules
 from adnn_torch.formats.input_format import source_reader
 from adnn_torch.formats.loading import load_foreign
-from adnn_torch.grammar.glossary import Glossary
 from adnn_torch.model.folder import load_model, save_model
 from adnn_torch.progress import log
 from adnn_torch.runtime import choose_device, choose_threads, seeded, using_threads
@@ -182,8 +181,7 @@ class System:
 
     @glossary.setter
     def glossary(self, entries: Entries | None) -> None:
-        tokenizers = self._translator.tokenizers
-        self._translator.glossary = None if entries is None else Glossary(entries, tokenizers)
+        self._translator.use_glossary(entries)
 
     @property
     def vocabularies(self) -> tuple[list[str], list[str]]:

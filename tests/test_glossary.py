@@ -226,6 +226,15 @@ def test_a_bad_glossary_is_refused_with_its_place(entries, message, tmp_path):
         Glossary(entries, RAW)
 
 
+def test_a_glossary_in_the_wrong_direction_is_warned_of(tmp_path, caplog):
+    system = system_of([("das Haus", "the house")], RAW, tmp_path)
+    system.glossary = {"Haus": "home", "Zork": "Zork"}
+    assert system.glossary == {"Haus": ("home",), "Zork": ("Zork",)}
+    assert "glossary" not in caplog.text
+    system.glossary = {"home": "Haus"}
+    assert "put the source first" in caplog.text
+
+
 def test_the_program_takes_a_glossary_and_never_overwrites_it(program, corpus, tmp_path):
     lines = lines_of(corpus / "dev.syn")[:5]
     terms = write(tmp_path / "terms.tsv", [f"{line.split()[1]}\tXyzzy" for line in lines])

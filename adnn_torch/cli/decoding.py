@@ -16,7 +16,6 @@ from adnn_torch.formats.kbest import kbest_lines
 from adnn_torch.formats.loading import load_foreign
 from adnn_torch.formats.report import Report
 from adnn_torch.formats.translator import ForeignTranslator, decode_segments
-from adnn_torch.grammar.glossary import Glossary
 from adnn_torch.model.folder import load_model
 from adnn_torch.runtime import choose_device, choose_threads, using_threads
 from adnn_torch.storage import user_path
@@ -64,7 +63,7 @@ def _load(config: DecodeConfig, model: str | None) -> Translator:
             )
         refuse_overwriting(config, translator.files)
     if config.glossary:
-        translator.glossary = Glossary(user_path(config.glossary), translator.tokenizers)
+        translator.use_glossary(user_path(config.glossary))
     translator.pop_limit = config.pop_limit or translator.pop_limit
     translator.threads = choose_threads(config.threads)
     return translator

@@ -8,6 +8,7 @@ from functools import partial
 
 from adnn_torch.data.bitext import Sentence
 from adnn_torch.data.lattices.lattice import any_lattice
+from adnn_torch.data.term_pairs import Entries
 from adnn_torch.data.tokenizer import Tokenizers
 from adnn_torch.decoding.beam.beam import Beam
 from adnn_torch.decoding.beam.lists import FirstPass
@@ -72,6 +73,12 @@ class Translator:
         table = with_terms(table, terms)
         add_lm_columns(table.rules, table.target_vocabulary, self.lms, self.threads)
         return table
+
+    def use_glossary(self, entries: Entries | None) -> None:
+        """Honour these terms from now on, in place of any others."""
+        self.glossary = None if entries is None else Glossary(entries, self.tokenizers)
+        if self.glossary:
+            self.glossary.warn_if_reversed(self.grammar.source_vocabulary)
 
     def terms_of(self, words: Sentence) -> Sequence[Term]:
         """The phrases of a sentence whose translations are prescribed."""

@@ -9,15 +9,19 @@ from __future__ import annotations
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from itertools import accumulate
+from itertools import accumulate, chain, islice
 
 from adnn_torch.data.bitext import Sentence
 from adnn_torch.data.language import language_of
 from adnn_torch.data.term_pairs import Entries, term_pairs
 from adnn_torch.data.tokenizer import Tokenizer, Tokenizers
 from adnn_torch.data.tokenizing import casing
+from adnn_torch.data.vocabulary import UNKNOWN, Vocabulary
 from adnn_torch.errors import InputError
 from adnn_torch.grammar.table import Term
+from adnn_torch.progress import log
+
+_SAMPLE = 200  # entries by which the direction is judged
 
 
 class Glossary:
@@ -42,6 +46,20 @@ class Glossary:
             if translation not in (allowed := self.translations.get(text, ())):
                 self.translations[text] = *allowed, translation
         self._sorted = sorted(self.translations)
+
+    def warn_if_reversed(self, source: Vocabulary) -> None:
+        """Say so if the model's `source` words spell the translations, and not the terms."""
+
+        def share_known(phrases: Iterable[str]) -> float:
+            words = [word for phrase in phrases for word in self._source.tokenize(phrase)]
+            return sum(source.id(word) != UNKNOWN for word in words) / max(len(words), 1)
+
+        sample = dict(islice(self.translations.items(), _SAMPLE))
+        if share_known(chain(*sample.values())) > share_known(sample) + 0.5:
+            log.warning(
+                "the glossary's translations look like the source language, and its terms do not; "
+                "put the source first, or add a header that names the languages."
+            )
 
     def find(self, words: Sentence, settled: Sequence[Term] = ()) -> list[Term]:
         """The terms of a sentence from left to right, which include those `settled` beforehand.
