@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from test_fuzz import quick
 
 from adnn_torch import InputError
-from adnn_torch.data.lattices.limits import LatticeTooLarge
+from adnn_torch.data.lattices.limits import LatticeTooLarge, placements, size_of
 from adnn_torch.data.lattices.plf import parse_plf
 from adnn_torch.data.lattices.reading import LatticeReader
 from adnn_torch.data.tokenizer import Tokenizer
@@ -150,6 +150,13 @@ def test_limits_are_named(line, complaint):
     with pytest.raises(LatticeTooLarge, match=complaint) as caught:
         read(line)
     assert str(pickle.loads(pickle.dumps(caught.value))) == str(caught.value)
+
+
+def test_a_dense_lattice_fills_a_batch_sooner():
+    dense = read(sausage(11, "a" * 10))
+    assert placements(dense.lattice) == 7 * 10**5 + 10**3 * sum(n * (10 - n) for n in range(11))
+    assert size_of(dense) > 1000
+    assert size_of(read(chain("a" * 200))) == size_of(["a"] * 200) == 200
 
 
 def test_the_longest_sentence_is_within_the_limits():

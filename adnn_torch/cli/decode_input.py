@@ -16,8 +16,7 @@ from adnn_torch._core import MAX_SENTENCE_LENGTH
 from adnn_torch.cli.decode_config import DecodeConfig
 from adnn_torch.cli.decode_output import refuse_overwriting
 from adnn_torch.data import checks, corpus
-from adnn_torch.data.lattices.lattice import lattice_of
-from adnn_torch.data.lattices.limits import LatticeTooLarge
+from adnn_torch.data.lattices.limits import LatticeTooLarge, size_of
 from adnn_torch.data.lattices.plf import parse_plf
 from adnn_torch.data.readers.formats import READERS, extension_of, reader_of
 from adnn_torch.data.readers.labels import SOURCE
@@ -93,7 +92,7 @@ class Input:
                 sentences = self._tokenize(line, batch.first_id + len(batch.sizes) + 1)
                 batch.sentences.extend(sentences)
                 batch.sizes.append(len(sentences))
-                words += sum(map(_size, sentences)) + 1
+                words += sum(map(size_of, sentences)) + 1
                 full = words >= self.config.batch_words or len(batch.sentences) >= most
                 if full or (number == len(lines) and not more_at_hand):
                     yield self._inspected(batch)
@@ -154,8 +153,3 @@ class Input:
             or checks.warn_of_unknown(vocabulary, batch.sentences, self.name)
         )
         return batch
-
-
-def _size(words: list[str]) -> int:
-    """What a line counts towards `batch_words`: for a lattice, its arcs."""
-    return len(lattice.words if (lattice := lattice_of(words)) else words)

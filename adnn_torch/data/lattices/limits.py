@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from adnn_torch._core import MAX_LATTICE_ARCS, MAX_SENTENCE_LENGTH
-from adnn_torch.data.lattices.lattice import Lattice
+from adnn_torch.data.lattices.lattice import Lattice, lattice_of
 from adnn_torch.errors import InputError
 
-MAX_PLACEMENTS = 20_000_000
+MAX_PLACEMENTS = 10_000_000
 _REACH = 10  # words on either side: half of the default span of a rule
 _LONGEST_PHRASE = 5
+_SMALL = 100  # arcs, which cannot have many placements
+_PLACEMENTS_PER_WORD = 500  # that take about the memory of one word of text
 
 
 class LatticeTooLarge(InputError):
@@ -36,11 +40,16 @@ def require_size(last_node: int, arcs: int, note: str = "") -> None:
 
 def require_sparse(lattice: Lattice) -> None:
     """Refuse a lattice that could take minutes and gigabytes, as a small but dense one can."""
-    arcs = len(lattice.words)
-    if max(arcs**3, (arcs / _LONGEST_PHRASE) ** _LONGEST_PHRASE) <= MAX_PLACEMENTS / 2:
-        return
-    if (count := placements(lattice)) > MAX_PLACEMENTS:
+    if len(lattice.words) > _SMALL and (count := placements(lattice)) > MAX_PLACEMENTS:
         raise LatticeTooLarge(count, "places where a rule's words could stand", MAX_PLACEMENTS)
+
+
+def size_of(words: Sequence[str]) -> int:
+    """What a line counts towards a batch: its words, or a lattice's arcs, and more if dense."""
+    if (lattice := lattice_of(words)) is None:
+        return len(words)
+    arcs = len(lattice.words)
+    return arcs if arcs <= _SMALL else max(arcs, int(placements(lattice)) // _PLACEMENTS_PER_WORD)
 
 
 def placements(lattice: Lattice) -> float:
