@@ -85,6 +85,16 @@ KINDS = {
         "+features.nnjm.hidden": 8,
         "features.nnjm.training.epochs": 1,
     },
+    "hybrid": {
+        "system": "hybrid",
+        "extra": "[beam]",
+        "+features.attention.dimension": 4,
+        "features.attention.training.epochs": 1,
+        "system.steps.hybrid.iterations": 0,
+        "system.steps.beam.iterations": 1,
+    }
+    | {f"system.steps.{step}": None for step in ("joint", "context", "best")}
+    | BEAM,
     "raw_text": {"system": "hiero", "text.tokenize": True, "text.case": "truecase"},
     "subwords": {"system": "hiero", "text.tokenize": True, "text.subwords": 60},
 }

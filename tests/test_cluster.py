@@ -50,11 +50,15 @@ def test_cross_fitting_equals_one_machines(cluster, tiny, tmp_path):
     assert outputs(spread.folder) == outputs(alone.folder)
 
 
-def test_a_word_feature_decodes_as_on_one_machine(cluster, corpus, program):
-    settings = [f"model={ROOT / 'tests/models/v2/nnjm/model'}", f"input={corpus / 'tune.syn'}"]
+@pytest.mark.parametrize(("kind", "feature"), [("nnjm", "nnjm="), ("hybrid", "transformer/0=")])
+def test_scorers_with_history_decode_as_on_one_machine(cluster, corpus, program, kind, feature):
+    settings = [
+        f"model={ROOT / 'tests/models/v2' / kind / 'model'}",
+        f"input={corpus / 'tune.syn'}",
+    ]
     settings += ["nbest=3", "batch_words=100", "threads=1", "device=cpu"]
     expected = program("decode", *settings).out
-    assert "nnjm=" in expected
+    assert feature in expected
     assert program("decode", *settings, f"cluster={cluster.address}").out == expected
 
 
