@@ -121,10 +121,13 @@ class WordTables:
         self,
         table: RuleTable,
         links: ndarray,
+        positions: ndarray,
+        source_offsets: ndarray,
         history: ndarray,
         output: ndarray,
         biases: ndarray,
         sources: ndarray,
+        jumps: ndarray,
     ) -> None: ...
     def estimates(self, threads: int) -> ndarray: ...
     def use_scores(self, rules: ndarray, offsets: ndarray, sites: ndarray) -> ndarray: ...

@@ -17,6 +17,7 @@ from adnn_torch.data.bitext import Text
 from adnn_torch.decoding.links import word_links
 from adnn_torch.decoding.translator import Translator
 from adnn_torch.features.hypotheses import HypothesisBatch, Spelling
+from adnn_torch.features.words.events import Events
 from adnn_torch.model.folder import load_model
 from experiments.costs import decoding_seconds
 from experiments.measuring import command_line, fastest, save
@@ -33,7 +34,7 @@ _CONTEXT_ROWS: dict[str, dict[str, Any]] = {
 
 @torch.no_grad()
 def accuracy(system: Translator, lines: list[str]) -> dict[str, float]:
-    """On the best translations: the mean of |ln Z|, and the most that C++ differs from torch."""
+    """On the best translations: a word's mean |ln Z|, and the most that C++ differs from torch."""
     table = system.table([system.tokenizers.source.tokenize(line) for line in lines if line])
     best, ((name, feature, _),) = system.search(table), system.model.word_blocks()
     sides = (
@@ -42,11 +43,13 @@ def accuracy(system: Translator, lines: list[str]) -> dict[str, float]:
     )
     spelling = Spelling(*sides, table.tokenizers, partial(word_links, best))
     batch = HypothesisBatch.of(spelling, np.arange(len(best)), torch.device("cpu"))
-    events = feature.events(batch, batch.sentences, batch.words)
-    scores = feature.queries(events.sources, events.histories) @ feature.target_vectors.T
+    events = Events.of(batch, batch.words, feature.history)
+    sources = events.pick(feature.encode(batch.sentences), events.positions)
+    queries = feature.to_output((sources + feature.contexts(events.histories)).relu())
+    scores = queries @ feature.target_vectors.T + feature.target_biases
     errors = system.model.derivations(best).word_sums(name, feature) - feature(batch).numpy()
     return {
-        "log_normaliser": float((scores + feature.target_biases).logsumexp(1).abs().mean()),
+        "log_normaliser": float(scores.logsumexp(1).abs().mean()),
         "largest_error": float(np.abs(errors).max()),
     }
 

@@ -50,7 +50,9 @@ def test_cross_fitting_equals_one_machines(cluster, tiny, tmp_path):
     assert outputs(spread.folder) == outputs(alone.folder)
 
 
-@pytest.mark.parametrize(("kind", "feature"), [("nnjm", "nnjm="), ("hybrid", "transformer/0=")])
+@pytest.mark.parametrize(
+    ("kind", "feature"), [("nnjm_placement", "nnjm="), ("hybrid", "transformer/0=")]
+)
 def test_scorers_with_history_decode_as_on_one_machine(cluster, corpus, program, kind, feature):
     settings = [
         f"model={ROOT / 'tests/models/v2' / kind / 'model'}",

@@ -75,9 +75,11 @@ def linked_grammar(seed, folder, histories):
     with torch.random.fork_rng([]):
         torch.manual_seed(seed)
         for n, history in enumerate(histories):
-            feature = JointModel(sizes, history, hidden=20, dimension=4).eval()
+            feature = JointModel(
+                sizes, history, hidden=20, dimension=4, placement=history != 2
+            ).eval()
             for parameter in feature.parameters():
-                parameter.data.normal_(std=0.7)
+                parameter.data.normal_(std=0.4)
             scored.model.add(f"words{n}", feature, {})
             scored.model.weights[f"words{n}"].data.fill_(0.4 - 0.6 * n)
     return plain, scored
@@ -105,6 +107,16 @@ def by_the_formula(translator, sentence):
         return vocabulary.words.index(word) if word in vocabulary.words else 3
 
     ids = torch.tensor([[id_of(word, source) for word in sentence]])
+
+    def placement_of(feature):
+        if not (p := feature.placement):
+            return np.zeros(feature.hidden), np.zeros((len(sentence) + 1, len(sentence)))
+        rows = feature.encode(ids)[0]
+        jumps = torch.cat([p.start[None], p.leaving(rows)]) @ p.arriving(rows).T / 32**0.5
+        for a, b in np.ndindex(len(rows), len(rows)):
+            jumps[1 + a, b] += p.distances(rows[a])[8 + b - a]
+        return p.fitness.numpy(), jumps.numpy()
+
     networks = [
         (
             weight.item(),
@@ -112,6 +124,7 @@ def by_the_formula(translator, sentence):
             *(p.numpy() for p in (f.target_vectors, f.from_history.weight, f.to_output.weight)),
             f.target_biases.numpy(),
             f.history,
+            *placement_of(f),
         )
         for _, f, weight in translator.model.word_blocks()
     ]
@@ -121,12 +134,13 @@ def by_the_formula(translator, sentence):
             (id_of(w, target), p) for piece in hypothesis.pieces for w, p in affiliated(piece)
         ]
         score = 0
-        for weight, rows, vectors, inward, outward, biases, order in networks:
-            history = [0] * order
+        for weight, rows, vectors, inward, outward, biases, order, fitness, jumps in networks:
+            history, before = [0] * order, -1
             for word, position in [*tokens, (0, len(sentence) - 1)]:
                 hidden = np.maximum(rows[position] + inward @ vectors[history].ravel(), 0)
                 score += weight * (vectors[word] @ outward @ hidden + biases[word])
-                history = [word, *history[:-1]]
+                score += weight * (fitness @ hidden + jumps[before + 1, position])
+                history, before = [word, *history[:-1]], position
         return score
 
     return total
@@ -220,7 +234,8 @@ def test_rare_words_together_get_what_their_class_does(system):
     feature, words = system.model.features["nnjm"], len(system.vocabularies[1])
     context = torch.ones(feature.hidden), torch.tensor([5, 6, 7])
     scores = feature.word_scores(*context, torch.tensor([3, *range(CAP, words)]))
-    of_class = feature.queries(*context) @ feature.target_vectors[3] + feature.target_biases[3]
+    hidden = (context[0] + feature.contexts(context[1])).relu()
+    of_class = hidden @ feature.outputs(torch.tensor(3)) + feature.target_biases[3]
     assert scores.logsumexp(0).item() == pytest.approx(of_class.item(), abs=1e-4)
     assert scores[1] > scores[-1] > scores[0]
 
@@ -248,11 +263,11 @@ def test_training_learns_to_translate_and_to_normalise(nnjm_run, sources):
     system = System.load(nnjm_run.folder / "model", threads=1, device="cpu")
     del system.model.features["nnjm"], system.model.weights["nnjm"]
     training = {"epochs": 12, "batch_words": 400, "rate": 0.02}
-    system.add("new", "nnjm", dimension=16, hidden=32, dropout=0, training=training)
+    system.add("new", "nnjm", dimension=16, hidden=32, dropout=0, alpha=1, training=training)
     assert accuracy(system._translator, sources)["log_normaliser"] < 0.5
     kbest = system._translator.search(system._translator.table([s.split() for s in sources]))
     total = system.model.derivations(kbest).word_sums("new", system.model.features["new"]).sum()
-    assert total / len(kbest.words.values) > -2  # the words' frequencies alone give less than -3
+    assert total / len(kbest.words.values) > -3  # frequencies and chance give less than -5
 
 
 class Interrupted(Exception):
@@ -302,7 +317,8 @@ class Pairs(WordFeature):
         return torch.zeros(*sentences.shape, self.hidden)
 
     def fit(self, data):
-        self.target_vectors.data.zero_()
+        for parameter in self.parameters():
+            parameter.data.zero_()
         self.target_biases.data.fill_(-len(data.bitext) / 1000)
 
 

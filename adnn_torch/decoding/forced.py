@@ -50,7 +50,7 @@ def force(
     table = translator.table([source])
     scores, words = translator.model.scores(table), table.target_vocabulary.encode([target])
     model = translator.model
-    of_words = ForcedWords(model, table, words.values) if model.word_blocks() else None
+    of_words = ForcedWords(model, table, words.values) if source and model.word_blocks() else None
     chart = _Chart(table, scores, words.values.tolist(), limit, of_words)
     if (glued := chart.glued(scores.glue_weight)) is None:
         return None
@@ -139,16 +139,17 @@ class _Items(NamedTuple):
     score: np.ndarray
     candidate: np.ndarray  # -1 for an n-gram
     parts: np.ndarray  # [items, parts]: the items that it was joined from
-    first: np.ndarray  # with word features, the affiliation of its first word
+    edges: np.ndarray  # [items, 2]: with word features, its first and last words' affiliations
 
     @classmethod
     def concatenate(cls, groups: Sequence[_Items]) -> _Items:
         return cls(*map(np.concatenate, zip(*groups, strict=True)))
 
     def best(self) -> _Items:
-        """The best of those with each slot, end and first affiliation, sorted by slot."""
+        """The best of those with each slot, end and edges, sorted by slot."""
         key = self.slot * (self.end.max(initial=0) + 1) + self.end
-        key = key * (self.first.max(initial=0) + 2) + self.first - UNLINKED
+        for edge in self.edges.T:
+            key = key * (edge.max(initial=0) + 2) + edge - UNLINKED
         order = np.lexsort((-self.score, key))
         kept = order[np.diff(key[order], prepend=-1) != 0]
         return _Items(*(column[kept] for column in self))
@@ -176,39 +177,42 @@ class _Chart:
         ]
         slots, ends = np.array(sorted(occurrences)).T
         nothing = np.full((len(slots), _PARTS), -1)
-        first = np.full(len(slots), UNLINKED)
-        self.items = _Items(slots, ends, np.zeros(len(slots)), nothing[:, 0], nothing, first)
+        edges = np.full((len(slots), 2), UNLINKED)
+        self.items = _Items(slots, ends, np.zeros(len(slots)), nothing[:, 0], nothing, edges)
         self._ngram_cells, self._candidates = len(ngrams), _Candidates(table, scores, ngrams)
         for width in range(1, min(table.max_span, self._length) + 1):
             if found := list(self._items_of_width(width)):
                 self.items = _Items.concatenate([self.items, _Items.concatenate(found).best()])
 
     def glued(self, glue_weight: float) -> tuple[float, list[int]] | None:
-        """The best items that cover both sentences one after another, after their total score."""
-        pieces = np.flatnonzero(self.items.candidate >= 0)
-        (begins, ends), starts = self._spans(pieces), self.items.slot[pieces] % self._places
-        stops, scores = (
-            self.items.end[pieces],
-            self.items.score[pieces] + glue_weight * (begins > 0),
-        )
-        best = np.full((self._length + 1, self._places), -np.inf)  # of each pair of prefixes
+        """The best items that cover both sentences one after another, after their total score.
+
+        A prefix of the translation is its length and, with word features, its last affiliation.
+        """
+        jumps = self._of_words.jumps if self._of_words else np.zeros((1, 1))
+        pieces, origins = np.flatnonzero(self.items.candidate >= 0), len(jumps)
+        rows, before = _ranges(0 * pieces, np.minimum(self._spans(pieces)[0] + 1, origins))
+        pieces = pieces[rows]
+        (begins, ends), (first, last) = self._spans(pieces), self.items.edges[pieces].T
+        starts = self.items.slot[pieces] % self._places * origins + before
+        stops = self.items.end[pieces] * origins + np.where(last == UNLINKED, before, last + 1)
+        scores = self.items.score[pieces] + glue_weight * (begins > 0)
+        scores += (first != UNLINKED) * jumps[before, first]
+        best = np.full((self._length + 1, self._places * origins), -np.inf)  # of pairs of prefixes
         best[0, 0] = 0
         for end in range(1, self._length + 1):
             here = np.flatnonzero(ends == end)
             np.maximum.at(best[end], stops[here], best[begins[here], starts[here]] + scores[here])
-        if best[-1, -1] == -np.inf:
+        whole = best[-1, -origins:] + jumps[:, -1]  # with the jump to </s>
+        if whole.max() == -np.inf:
             return None
-        totals, chosen, end, stop = (
-            best[begins, starts] + scores,
-            [],
-            self._length,
-            self._places - 1,
-        )
+        totals, chosen = best[begins, starts] + scores, []
+        end, stop = self._length, (self._places - 1) * origins + whole.argmax()
         while end:
-            last = np.where((ends == end) & (stops == stop), totals, -np.inf).argmax()
-            chosen.append(pieces[last])
-            end, stop = begins[last], starts[last]
-        return best[-1, -1], chosen[::-1]
+            piece = np.where((ends == end) & (stops == stop), totals, -np.inf).argmax()
+            chosen.append(pieces[piece])
+            end, stop = begins[piece], starts[piece]
+        return whole.max(), chosen[::-1]
 
     def uses(self, item: int) -> Iterator[tuple[int, ...]]:
         """The rule, site and source span of each use in an item's derivation, in pre-order."""
@@ -238,18 +242,18 @@ class _Chart:
             cells = self._cells(begins[rows], begins[rows] + width)
             slots = cells * self._places + self.items.slot[parts[:, 0]] % self._places
             scores = self._candidates.scores[candidates[rows]] + self.items.score[parts].sum(1)
-            ends, first = self.items.end[parts[:, -1]], np.full(len(rows), UNLINKED)
+            ends, edges = self.items.end[parts[:, -1]], np.full((len(rows), 2), UNLINKED)
             if self._of_words:
-                added, first = self._word_scores(self._of_words, candidates[rows], ends, parts)
+                added, edges = self._word_scores(self._of_words, candidates[rows], ends, parts)
                 scores += added
-            yield _Items(slots, ends, scores, candidates[rows], parts, first).best()
+            yield _Items(slots, ends, scores, candidates[rows], parts, edges).best()
 
     def _word_scores(
         self, of_words: ForcedWords, candidates: np.ndarray, ends: np.ndarray, parts: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
         sides, rows = self._candidates.sides[candidates], np.arange(len(parts))
         items = np.stack([parts[rows, (sides == -symbol).argmax(1)] for symbol in (X1, X2)])
-        children = np.stack([self.items.slot[items] % self._places, self.items.first[items]], -1)
+        children = np.dstack([self.items.slot[items] % self._places, self.items.edges[items]])
         rules, sites = self._candidates.rules[candidates], self._candidates.sites[candidates]
         return of_words.of_rules(rules, sites, ends, children)
 

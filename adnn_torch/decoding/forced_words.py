@@ -10,22 +10,28 @@ from adnn_torch.data.vocabulary import X1, X2, is_word
 from adnn_torch.decoding.model import AdditiveModel
 from adnn_torch.features.batch import known_only
 from adnn_torch.features.words.affiliation import UNLINKED, middle_links
-from adnn_torch.features.words.tables import source_rows
+from adnn_torch.features.words.tables import source_side
 from adnn_torch.grammar.table import RuleTable
 from adnn_torch.ragged import Ragged
 
 
 class ForcedWords:
-    """The weighted scores of the words of `target`, which translates the table's one sentence."""
+    """The weighted scores of the words of `target`, which translates the table's one sentence.
+
+    `jumps` is [1 + source, source]: from the start or one affiliation, to the next.
+    """
 
     @torch.no_grad()
     def __init__(self, model: AdditiveModel, table: RuleTable, target: np.ndarray) -> None:
-        self._table = table
-        self._scores = np.zeros((len(target) + 1, len(table.sentences.values)))  # by affiliation
+        self._table, length = table, len(table.sentences.values)
+        self._scores = np.zeros((len(target) + 1, length))  # by affiliation
+        self.jumps = np.zeros((1 + length, length))
         words = torch.as_tensor(known_only(target, table.target_vocabulary), device=model.device)
         for _, feature, weight in model.word_blocks():
-            rows = source_rows(feature, table)[:, : feature.hidden]
-            sources = torch.as_tensor(rows, device=model.device)
+            rows, jumps = source_side(feature, table)
+            if feature.placement:
+                self.jumps += weight.item() * jumps.reshape(self.jumps.shape)
+            sources = torch.as_tensor(rows[:, : feature.hidden], device=model.device)
             padded = functional.pad(words.long(), (feature.history, 1))
             for place, ngram in enumerate(padded.unfold(0, feature.history + 1, 1).flip(1)):
                 scores = weight * feature.word_scores(sources, ngram[1:], ngram[:1])
@@ -33,30 +39,33 @@ class ForcedWords:
 
     @property
     def sentence_end(self) -> float:
-        """The score of </s>, which an empty line lacks."""
-        return float(self._scores[-1, -1:].sum())
+        """The score of </s>, without the jump to it."""
+        return float(self._scores[-1, -1])
 
     def of_rules(
         self, rules: np.ndarray, sites: np.ndarray, ends: np.ndarray, children: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
-        """[n] each: the score of each rule's own words, and its first word's affiliation.
+        """What each rule adds to its children's scores, [n], and its edges, [n, 2].
 
-        Its translation stops at `ends`. `children` is [2, n, 2]: for X1 and X2, where the
-        translation begins, and its first word's affiliation, or UNLINKED if it has no word.
+        A translation's edges are its first and last words' affiliations, or UNLINKED if it has no
+        word. Each rule's stops at `ends`. `children` is [2, n, 3]: for X1 and X2, where the
+        translation begins, and its edges.
         """
-        symbols, positions = self._symbols(rules, sites)
+        symbols, links = self._symbols(rules, sites)
         position, place = self._table.sites.positions[sites].max(1), ends
-        total, first = np.zeros(len(rules)), np.full(len(rules), UNLINKED)
-        for symbol, linked in zip(symbols.T[::-1], positions.T[::-1], strict=True):
-            own = is_word(symbol)
-            place = place - own
-            for gap, child in zip((symbol == X1, symbol == X2), children, strict=True):
-                place = np.where(gap, child[:, 0], place)
-                linked = np.where(gap, child[:, 1], linked)
-            position = np.where(linked == UNLINKED, position, linked)
-            first = np.where(own | (linked != UNLINKED), position, first)
+        total, (first, last) = np.zeros(len(rules)), np.full((2, len(rules)), UNLINKED)
+        for symbol, link in zip(symbols.T[::-1], links.T[::-1], strict=True):
+            position = np.where(first == UNLINKED, position, first)
+            own, position = is_word(symbol), np.where(link == UNLINKED, position, link)
+            word = np.where(own, position, UNLINKED)
+            part = np.stack([place - own, word, word], 1)  # in the form of a child
+            gaps = [symbol[:, None] == X1, symbol[:, None] == X2]
+            place, left, right = np.select(gaps, list(children), part).T
             total += own * self._scores[place, position]
-        return total, first
+            total += (right != UNLINKED) * (first != UNLINKED) * self.jumps[right + 1, first]
+            first = np.where(left == UNLINKED, first, left)
+            last = np.where(last == UNLINKED, right, last)
+        return total, np.stack([first, last], 1)
 
     def _symbols(self, rules: np.ndarray, sites: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """[n, longest] each: the target sides, and the position of each word's middle link."""

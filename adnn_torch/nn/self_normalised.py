@@ -26,6 +26,12 @@ def self_normalised_loss(
     return log_z - own + alpha * log_z.square()
 
 
+def choice_loss(scores: Tensor, chosen: Tensor, alpha: float) -> Tensor:
+    """[n]: the same for a choice among so few that `scores`, of [n, choices], has them all."""
+    log_z = scores.logsumexp(1)
+    return log_z - scores.gather(1, chosen[:, None])[:, 0] + alpha * log_z.square()
+
+
 def _sample(words: Tensor, vocabulary: int) -> tuple[Tensor, Tensor]:
     """Some ids, all of `words` among them, and each one's chance of being drawn.
 

@@ -375,19 +375,34 @@ struct WordProblem {
   static constexpr size_t kIds = kWords - 2;
 
   explicit WordProblem(const Problem& problem)
-      : links(problem.found.rules.links),
-        sources(random_floats(
-            kLanes * std::accumulate(problem.lengths.begin(), problem.lengths.end(), 0))) {}
+      : links(problem.found.rules.links), positions(problem.found.sites.positions) {
+    for (int64_t length : problem.lengths) {
+      offsets.push_back(offsets.back() + length);
+      append(sources, random_floats(length * kLanes));
+      append(jumps, random_floats((1 + length) * length));
+    }
+  }
   WordTables tables(const RuleTable& table) const {
     auto rows = [](const std::vector<float>& values) {
       return Matrix<float>{values.data(), values.size() / kLanes, kLanes};
     };
-    return {table, links, rows(history), rows(output), biases, rows(sources)};
+    return {table,
+            {links,
+             {positions.data(), positions.size() / 5, 5},
+             offsets,
+             rows(history),
+             rows(output),
+             biases,
+             rows(sources),
+             jumps}};
   }
 
   std::vector<uint16_t> links;
-  std::vector<float> sources, history = random_floats(2 * kIds * kLanes),
-                              output = random_floats(kIds * kLanes), biases = random_floats(kWords);
+  std::vector<int16_t> positions;
+  std::vector<int64_t> offsets{0};
+  std::vector<float> sources, jumps, history = random_floats(2 * kIds * kLanes),
+                                     output = random_floats(kIds * kLanes),
+                                     biases = random_floats(kWords);
 };
 
 void rescored_arcs_add_up_to_whole_derivations() {
@@ -433,7 +448,7 @@ void damaged_word_tables_are_refused_or_harmless() {
     ForestArrays arrays = sound_arrays;
     KBest lists = sound_lists;
     switch (below(8)) {
-      case 0: damage(words.links); break;
+      case 0: below(2) ? damage(words.links) : damage(words.positions); break;
       case 1: words.sources[below(words.sources.size())] = INFINITY; break;
       case 2: damage(arrays.children); break;
       case 3: damage(arrays.rules); break;

@@ -7,13 +7,16 @@ namespace {
 
 // Holds on to the arrays that the tables view.
 struct OwnedWordTables {
-  OwnedWordTables(const OwnedTable& owned, Array<uint16_t> links, Array2<float> history,
-                  Array2<float> output, Array<float> biases, Array2<float> sources)
-      : arrays(links, history, output, biases, sources),
-        tables(owned.table, view(links), matrix(history), matrix(output), view(biases),
-               matrix(sources)) {}
+  OwnedWordTables(const OwnedTable& owned, Array<uint16_t> links, Array2<int16_t> positions,
+                  Array<int64_t> source_offsets, Array2<float> history, Array2<float> output,
+                  Array<float> biases, Array2<float> sources, Array<float> jumps)
+      : arrays(links, positions, source_offsets, history, output, biases, sources, jumps),
+        tables(owned.table, {view(links), matrix(positions), view(source_offsets), matrix(history),
+                             matrix(output), view(biases), matrix(sources), view(jumps)}) {}
 
-  std::tuple<Array<uint16_t>, Array2<float>, Array2<float>, Array<float>, Array2<float>> arrays;
+  std::tuple<Array<uint16_t>, Array2<int16_t>, Array<int64_t>, Array2<float>, Array2<float>,
+             Array<float>, Array2<float>, Array<float>>
+      arrays;
   WordTables tables;
 };
 
@@ -52,10 +55,10 @@ void bind_words(nb::module_& module) {
   module.attr("MAX_HISTORY") = kMaxHistory;
   module.attr("WORD_LANES") = kLanes;
   nb::class_<OwnedWordTables>(module, "WordTables")
-      .def(nb::init<const OwnedTable&, Array<uint16_t>, Array2<float>, Array2<float>, Array<float>,
-                    Array2<float>>(),
-           "table"_a, "links"_a, "history"_a, "output"_a, "biases"_a, "sources"_a,
-           nb::keep_alive<1, 2>())
+      .def(nb::init<const OwnedTable&, Array<uint16_t>, Array2<int16_t>, Array<int64_t>,
+                    Array2<float>, Array2<float>, Array<float>, Array2<float>, Array<float>>(),
+           "table"_a, "links"_a, "positions"_a, "source_offsets"_a, "history"_a, "output"_a,
+           "biases"_a, "sources"_a, "jumps"_a, nb::keep_alive<1, 2>())
       .def("estimates", find_estimates, "threads"_a)
       .def("use_scores", find_use_scores, "rules"_a, "offsets"_a, "sites"_a)
       .def("rescore", rescore_forests, "forests"_a, "scores"_a, "weight"_a, "pop_limit"_a,

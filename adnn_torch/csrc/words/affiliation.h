@@ -19,7 +19,7 @@ inline void affiliate(const WordTables& tables, int32_t rule, int32_t site,
   const RuleTable& table = tables.table;
   const View<Symbol> target = table.targets[rule];
   const uint16_t* links = tables.links.begin() + table.targets.offsets[rule];
-  const View<int16_t> positions = table.site_positions[site];
+  const View<int16_t> positions = tables.positions[site];
   int32_t position = *std::max_element(positions.begin(), positions.end());
   tokens.resize(target.size());
   for (size_t i = target.size(); i-- > 0;) {

@@ -90,7 +90,7 @@ class CubePruner {
     corner.value = joined.value();
     const float score = score_of(corner) + children[0]->score + children[1]->score;
 
-    const uint64_t key = is_goal ? 0 : joined.state().signature(scorer_.tables().order);
+    const uint64_t key = is_goal ? 0 : joined.state().signature(scorer_);
     corner.head = item_of_state_.insert(key, items_.size());
     if (size_t(corner.head) == items_.size()) items_.push_back({score, node, joined.state()});
     items_[corner.head].score = std::max(items_[corner.head].score, score);

@@ -1,9 +1,9 @@
 // Cube pruning over a forest (Huang and Chiang 2007), to apply a word feature exactly.
 //
 // The forest's scores hold the feature's weighted `estimate` of each rule. Each node is split into
-// *items*, whose translations agree in their first words, those words' affiliations, and their last
-// words. An item's first words are scored by as much history as it holds, and are scored again once
-// an arc puts more before them. A derivation's total is therefore exact.
+// *items*, whose translations agree in their first and last words, and in those words'
+// affiliations. An item's first words are scored by as much history as it holds, and are scored
+// again once an arc puts more before them. A derivation's total is therefore exact.
 //
 // Every arc is tried with its children's best items. A node then pops the best of its corners, and
 // tries their neighbours, up to

@@ -70,7 +70,7 @@ float estimate(WordScorer& scorer, int32_t rule, int32_t site, std::vector<Token
   for (Token token : tokens) {
     if (is_word(token.word)) {
       total += scorer(token, history);
-      history.push(token.word);
+      history.push(token);
     } else {
       history = History::unknown();
     }
@@ -124,7 +124,7 @@ std::vector<float> use_scores(const WordTables& tables, Ragged<int32_t> rules,
     History history = History::at_start();
     for (const auto& [token, use] : speller.spell(first, stop, scorer.sentence_end())) {
       found[use] += scorer(token, history);
-      history.push(token.word);
+      history.push(token);
     }
   }
   return found;

@@ -15,10 +15,9 @@ struct WordState {
 
   int32_t first_position() const { return open_count ? open[0].position : kNoFirstWord; }
 
-  uint64_t signature(int order) const {
-    uint64_t hash = mix(kHashSeed, 2 * open_count + closed);
+  uint64_t signature(const WordScorer& scorer) const {
+    uint64_t hash = mix(scorer.signature(last), 2 * open_count + closed);
     for (int i = 0; i < open_count; ++i) hash = mix(mix(hash, open[i].word), open[i].position);
-    for (int i = 0; i < order; ++i) hash = mix(hash, last.words[i]);
     return hash;
   }
 
@@ -36,7 +35,7 @@ class Joiner {
   void add(Token token) {
     const float score = scorer_(token, state_.last);
     value_ += score;
-    state_.last.push(token.word);
+    state_.last.push(token);
     if (state_.closed) return;
     state_.open[state_.open_count++] = token;
     state_.open_value += score;

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import torch
@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from adnn_torch._core import MAX_HISTORY
-from adnn_torch.data.vocabulary import FIRST_WORD, NULL, X1, Vocabulary
+from adnn_torch.data.vocabulary import FIRST_WORD, NULL, Vocabulary
 from adnn_torch.errors import InputError, require_count, require_range
 from adnn_torch.features.base import FittedModule, Sizes, TrainingData
 from adnn_torch.features.batch import capped
@@ -19,31 +19,24 @@ from adnn_torch.features.context.corpus_training import with_unknowns
 from adnn_torch.features.context.rare_words import RareWords
 from adnn_torch.features.hypotheses import HypothesisBatch
 from adnn_torch.features.schedule import Schedule
-from adnn_torch.features.words.affiliation import affiliations
+from adnn_torch.features.words.events import GAP, Events
 from adnn_torch.nn.dropout import ByteDropout
-from adnn_torch.nn.self_normalised import self_normalised_loss
+from adnn_torch.nn.placement import Placement
+from adnn_torch.nn.self_normalised import choice_loss, self_normalised_loss
 from adnn_torch.runtime import fast_dtype
 
-# The search estimates a word's score before it knows all of the word's context, so some of the
-# training examples lack a part of theirs. In a history, a non-terminal is a word not yet known.
+# The search estimates a word's score before it knows all of the word's context, so these shares of
+# the training examples lack a part of their history, and their affiliation.
 _SHORT_HISTORIES = 0.15
 _UNAFFILIATED = 0.05
-_EVENTS_STEP = 32
-
-
-class Events(NamedTuple):
-    """The w words of some translations, in order, with id 0 for each </s>."""
-
-    translations: Tensor  # [w]: the one that each is in
-    words: Tensor  # [w]
-    histories: Tensor  # [w, history]: the nearest word first, and id 0 before the beginning
-    sources: Tensor  # [w, hidden]: `encode`'s row for the affiliated word
+_EVENTS_STEP = 32  # torch compiles a kernel for each shape of a product, so shapes should recur
 
 
 class WordFeature(FittedModule):
     """Scores each target word by the words before it and the source at its affiliated word:
 
-        output[word] . relu(encode(sentence)[affiliation] + W [vectors of the history]) + bias[word]
+        h = relu(encode(sentence)[affiliation] + W [the vectors of the history])
+        score = output[word] . h + bias[word] + the `Placement` of that affiliation
 
     A subclass supplies `encode`. `fit` trains the score to be a log-probability, and tuning then
     sets only its weight. A subclass' constructor takes `Sizes`, and options that JSON can hold.
@@ -61,12 +54,13 @@ class WordFeature(FittedModule):
         dropout: float = 0.1,
         target_vocabulary: int = 16_000,
         alpha: float = 0.1,
+        placement: bool = True,
         training: Mapping[str, Any] | None = None,
     ) -> None:
         """`history` words, each a vector of `dimension`, feed a layer of `hidden` units.
 
-        The vocabulary is capped at so many ids. `alpha` weights the penalty on the normaliser, and
-        `training` sets the `Schedule`.
+        The vocabulary is capped at so many ids. `alpha` weights the penalty on the normaliser.
+        Without `placement` the affiliation is taken as given. `training` sets the `Schedule`.
         """
         super().__init__()
         require_count("history", history, 1, MAX_HISTORY)
@@ -85,6 +79,7 @@ class WordFeature(FittedModule):
         self.to_output = nn.Linear(hidden, dimension, bias=False)
         self.target_dropout = ByteDropout(dropout)
         self.rare_words = RareWords(self.target_words)
+        self.placement = Placement(hidden) if placement else None
 
     def encode(self, sentences: Tensor) -> Tensor:
         """[m, longest, hidden], from source ids of [m, longest] that are padded with 0."""
@@ -102,6 +97,11 @@ class WordFeature(FittedModule):
         if self.width != 1:
             raise InputError(f"{type(self).__name__} gives a word one score; leave its width at 1.")
 
+    def set_up_for(self, state: dict[str, Tensor], prefix: str) -> None:
+        super().set_up_for(state, prefix)
+        if f"{prefix}target_vectors" in state and f"{prefix}placement.start" not in state:
+            self.placement = None  # it was saved before that option, or without it
+
     def encoded(self, sentences: Tensor) -> Tensor:
         """`encode`, with its result's shape verified."""
         states, shape = self.encode(sentences), (*sentences.shape, self.hidden)
@@ -115,33 +115,29 @@ class WordFeature(FittedModule):
 
     def forward(self, hypotheses: HypothesisBatch) -> Tensor:
         """[n]: the sum over each translation's words and its </s>, as C++ computes it."""
-        events = self.events(hypotheses, hypotheses.sentences, hypotheses.words)
-        scores = self.word_scores(events.sources, events.histories, events.words)
+        rows = self.encoded(hypotheses.sentences)
+        events = Events.of(hypotheses, hypotheses.words, self.history)
+        sources = events.pick(rows, events.positions)
+        scores = self.word_scores(sources, events.histories, events.words)
+        if self.placement:
+            jumps = self.placement.jumps(rows)
+            scores = scores + jumps[events.sentences, events.origins, events.positions]
         return scores.new_zeros(len(hypotheses)).index_add(0, events.translations, scores)
 
-    def events(self, hypotheses: HypothesisBatch, sentences: Tensor, words: Tensor) -> Events:
-        """`sentences` and `words` are the batch's own, or those with some words hidden."""
-        owners = hypotheses.sentence_ids
-        positions = affiliations(hypotheses.alignment, (sentences != NULL).sum(1)[owners])
-        padded = functional.pad(words, (self.history, 1))  # [n, history + longest + 1]
-        ngrams = padded.unfold(1, self.history + 1, 1).flip(2)  # [n, longest + 1, 1 + history]
-        places = torch.arange(ngrams.shape[1], device=words.device)
-        real = places <= (words != NULL).sum(1, keepdim=True)  # [n, longest + 1]
-        rows = (owners[:, None] * sentences.shape[1] + positions)[real]
-        sources = self.encoded(sentences).flatten(0, 1).index_select(0, rows)
-        ngrams = ngrams[real]
-        return Events(real.nonzero()[:, 0], ngrams[:, 0], ngrams[:, 1:], sources)
-
     def word_scores(self, sources: Tensor, histories: Tensor, words: Tensor) -> Tensor:
-        """[...], from [..., hidden], [..., history] and [...], which are broadcast together."""
-        vectors = functional.embedding(capped(words, self.target_words), self.target_vectors)
-        return (self.queries(sources, histories) * vectors).sum(-1) + self.biases(words)
+        """[...], all but the jumps, from [..., hidden], [..., history] and [...], broadcast."""
+        hidden = (sources + self.contexts(histories)).relu()
+        return (hidden * self.outputs(words)).sum(-1) + self.biases(words)
 
-    def queries(self, sources: Tensor, histories: Tensor) -> Tensor:
-        """[..., dimension]: what a word's vector is multiplied by in these contexts."""
+    def contexts(self, histories: Tensor) -> Tensor:
+        """[..., hidden]: what histories of [..., history] add to the hidden layer."""
         vectors = functional.embedding(capped(histories, self.target_words), self.target_vectors)
-        hidden = (sources + self.from_history(self.target_dropout(vectors.flatten(-2)))).relu()
-        return self.target_dropout(self.to_output(hidden))
+        return self.from_history(self.target_dropout(vectors.flatten(-2)))
+
+    def outputs(self, words: Tensor) -> Tensor:
+        """[..., hidden]: what the hidden layer is multiplied by, for words of [...]."""
+        vectors = functional.embedding(capped(words, self.target_words), self.target_vectors)
+        return vectors @ self.to_output.weight + (self.placement.fitness if self.placement else 0)
 
     def biases(self, words: Tensor) -> Tensor:
         """With a rare word's share of its class. `words` have not been capped."""
@@ -156,33 +152,34 @@ class WordFeature(FittedModule):
 
         def loss(rows: np.ndarray) -> Tensor:
             pairs = data.hypotheses(rows)
-            hidden = with_unknowns(pairs.sentences, source), with_unknowns(pairs.words, target)
+            sentences = with_unknowns(pairs.sentences, source)
+            events = Events.of(pairs, with_unknowns(pairs.words, target), self.history)
+            examples = events.rounded_up(_EVENTS_STEP).with_gaps(_SHORT_HISTORIES)
             with torch.autocast("cpu", torch.bfloat16, enabled=halved):
-                events = self.events(pairs, *hidden)
-                count, events = len(events.words), _with_gaps(_rounded_up(events))
-                queries = self.queries(events.sources, events.histories)
-                words = capped(events.words, self.target_words)
-                output = self.target_vectors, self.target_biases
-                losses = self_normalised_loss(queries, *output, words, self.alpha)
-            return losses[:count].sum() / len(rows)
+                return self._losses(sentences, examples)[: len(events.words)].sum() / len(rows)
 
         self.schedule.run(self, loss, data)
         self.rare_words.count(target.counts)
 
+    def _losses(self, sentences: Tensor, events: Events) -> Tensor:
+        """[w]: of each word given its affiliation, and of the affiliation among all the others."""
+        rows, contexts = self.encoded(sentences), self.contexts(events.histories)
+        affiliated = torch.rand(len(contexts), device=contexts.device) >= _UNAFFILIATED
+        hidden = (events.pick(rows, events.positions) * affiliated[:, None] + contexts).relu()
+        queries = self.target_dropout(self.to_output(hidden))  # [w, dimension]
+        output, words = (
+            (self.target_vectors, self.target_biases),
+            capped(events.words, self.target_words),
+        )
+        losses = self_normalised_loss(queries, *output, words, self.alpha)
+        if not self.placement:
+            return losses
 
-def _rounded_up(events: Events) -> Events:
-    """With some repeated at the end, as torch compiles a kernel for each shape of a product."""
-    count = len(events.words)
-    rows = torch.arange(count + -count % _EVENTS_STEP, device=events.words.device) % count
-    return Events(*(column.index_select(0, rows) for column in events))
-
-
-def _with_gaps(events: Events) -> Events:
-    """Some of the histories cut short, and some of the source rows zero."""
-    (count, history), device = events.histories.shape, events.words.device
-    for_history, for_source = torch.rand(2, count, 1, device=device)
-    known = (for_history * history / _SHORT_HISTORIES).long()  # [w, 1]: mostly beyond `history`
-    return events._replace(
-        histories=events.histories.where(torch.arange(history, device=device) < known, X1),
-        sources=events.sources * (for_source >= _UNAFFILIATED),
-    )
+        rivals = rows.index_select(0, events.sentences).add_(contexts[:, None]).relu_()
+        jumps = events.pick(self.placement.jumps(rows), events.origins)  # [w, longest]
+        scores = (rivals @ self.placement.fitness).float() + jumps * (
+            events.histories[:, :1] != GAP
+        )
+        scores = scores.masked_fill(sentences[events.sentences] == NULL, -torch.inf)
+        of_no_place = ~affiliated * (hidden @ self.placement.fitness).square()  # it should be free
+        return losses + choice_loss(scores, events.positions, self.alpha) + self.alpha * of_no_place

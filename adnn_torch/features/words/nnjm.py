@@ -28,11 +28,20 @@ class JointModel(WordFeature):
         source_vocabulary: int = 20_000,
         target_vocabulary: int = 16_000,
         alpha: float = 0.1,
+        placement: bool = True,
         training: dict[str, Any] | None = None,
     ) -> None:
         """`dimension` and `dropout` are the encoder's too. See `WordFeature` for the others."""
         super().__init__(
-            sizes, history, hidden, dimension, dropout, target_vocabulary, alpha, training
+            sizes,
+            history,
+            hidden,
+            dimension,
+            dropout,
+            target_vocabulary,
+            alpha,
+            placement,
+            training,
         )
         require_count("source_vocabulary", source_vocabulary, FIRST_WORD)
         self.source_words = min(sizes.source_words, source_vocabulary)

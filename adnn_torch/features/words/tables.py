@@ -7,6 +7,7 @@ computed once for a model, and the source side once for each sentence.
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -20,7 +21,13 @@ from adnn_torch.features.batch import known_only
 from adnn_torch.features.words.feature import WordFeature
 from adnn_torch.grammar.table import RuleTable
 from adnn_torch.progress import track
-from adnn_torch.ragged import row_ids
+
+
+class SourceSide(NamedTuple):
+    """What a feature makes of a table's sentences."""
+
+    rows: np.ndarray  # [words, units]
+    jumps: np.ndarray  # each sentence's [1 + length, length], flat; empty without a placement
 
 
 @dataclass(eq=False)
@@ -31,7 +38,7 @@ class _Exported:
     history: np.ndarray  # [history * capped ids, units]: what each word adds from each place
     output: np.ndarray  # [capped ids, units]
     biases: np.ndarray  # [ids]
-    sources: WeakKeyDictionary[RuleTable, np.ndarray] = field(default_factory=WeakKeyDictionary)
+    sources: WeakKeyDictionary[RuleTable, SourceSide] = field(default_factory=WeakKeyDictionary)
 
 
 # Kept apart from the modules, so that it is neither saved nor sent to a cluster.
@@ -40,28 +47,37 @@ _exported: WeakKeyDictionary[WordFeature, _Exported] = WeakKeyDictionary()
 
 def word_tables(feature: WordFeature, table: RuleTable) -> _core.WordTables:
     """The feature as C++ applies it to the sentences and rules of `table`."""
-    exported, sources = _export(feature, table), source_rows(feature, table)
-    if lattices := table.lattices:  # C++ knows their arcs, and only their best paths are encoded
-        sources = sources[table.sentences.offsets[row_ids(lattices.offsets)] + lattices.positions]
-    arrays = exported.history, exported.output, exported.biases, sources
-    return _core.WordTables(table.core, table.rules.links, *arrays)
+    exported, source = _export(feature, table), source_side(feature, table)
+    return _core.WordTables(
+        table.core,
+        links=table.rules.links,
+        positions=table.sites.positions,
+        source_offsets=table.sentences.offsets,
+        history=exported.history,
+        output=exported.output,
+        biases=exported.biases,
+        sources=source.rows,
+        jumps=source.jumps,
+    )
 
 
 @torch.no_grad()
-def source_rows(feature: WordFeature, table: RuleTable) -> np.ndarray:
-    """[the table's source words, units]
-
-    Each sentence is encoded alone, so that no rounding depends on what else is in the batch.
-    """
+def source_side(feature: WordFeature, table: RuleTable) -> SourceSide:
+    """Each sentence is encoded alone, so that no rounding depends on what else is in the batch."""
     exported, device = _export(feature, table), feature.target_vectors.device
     if table not in exported.sources:
         ids = known_only(table.sentences.values, table.source_vocabulary)
-        sentences = (
-            torch.as_tensor(ids, device=device).long().split(table.sentences.lengths.tolist())
+        lengths = [length for length in table.sentences.lengths.tolist() if length]
+        rows, jumps = (
+            [torch.zeros(0, feature.hidden, device=device)],
+            [torch.zeros(0, device=device)],
         )
-        rows = [feature.encoded(s[None])[0] for s in track(sentences, "encoding") if len(s)]
-        nothing = torch.zeros(0, feature.hidden, device=device)
-        exported.sources[table] = _padded(feature, torch.cat([nothing, *rows]))
+        for words in track(torch.as_tensor(ids, device=device).long().split(lengths), "encoding"):
+            rows.append(feature.encoded(words[None])[0])
+            if feature.placement:
+                jumps.append(feature.placement.jumps(rows[-1][None]).flatten())
+        found = _padded(feature, torch.cat(rows)), _finite(feature, torch.cat(jumps))
+        exported.sources[table] = SourceSide(*found)
     return exported.sources[table]
 
 
@@ -77,7 +93,7 @@ def _export(feature: WordFeature, table: RuleTable) -> _Exported:
     _exported[feature] = exported = _Exported(
         versions,
         _padded(feature, torch.cat([vectors @ matrix.T for matrix in by_place])),
-        _padded(feature, vectors @ feature.to_output.weight),
+        _padded(feature, feature.outputs(ids[: len(vectors)])),
         _finite(feature, feature.biases(ids)),
     )
     return exported
