@@ -40,7 +40,7 @@ def test_a_long_line_is_within_the_pages_limit(adnn_run, corpus):
     translator = adnn_run.system._translator
     source = " ".join(lines_of(corpus / "train.syn")).split()[:200]
     searched = translator.search(translator.table([source]))
-    found = force(translator, source, searched.best()[0], pages._MAX_PARTIAL_DERIVATIONS)
+    found = force(translator, source, searched.best()[0], pages.PATIENCE)
     assert found.scores[0] >= searched.scores[0] - 1e-2
 
 
@@ -52,5 +52,5 @@ def test_a_page_gives_up_on_too_many_derivations(tmp_path, monkeypatch):
     with pytest.raises(TooAmbiguousError):
         force(systems["0"], "a" * 20, "a" * 20, limit=10)
     assert "too repetitive" not in pages.differences_page(systems, ["a b a"], 1).body
-    monkeypatch.setattr(pages, "_MAX_PARTIAL_DERIVATIONS", 1)
+    monkeypatch.setattr(pages, "PATIENCE", 1)
     assert "too repetitive" in pages.differences_page(systems, ["a b a"], 1).body

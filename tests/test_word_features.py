@@ -18,7 +18,7 @@ from test_search import MAX_SPAN, translator_for
 from adnn_torch import HypothesisBatch, InputError, Mert, Pro, System, Trainer, WordFeature, train
 from adnn_torch.data.bitext import Text
 from adnn_torch.decoding.derivation import Node
-from adnn_torch.decoding.forced import force
+from adnn_torch.decoding.forced import PATIENCE, force
 from adnn_torch.decoding.links import word_links
 from adnn_torch.display.hypothesis import hypotheses_of
 from adnn_torch.features import likelihood
@@ -464,3 +464,12 @@ def test_a_gpu_fits_tunes_and_forces(adnn_run, corpus):
     best, forest = system.kbest(sources[0], 1)[0], system.forest(sources[0])
     assert system.force(sources[0], best.text).score >= best.score - 1e-2
     assert torch.allclose(forest.model_scores(), forest.scores, atol=1e-2)
+
+
+def test_a_long_line_is_forced_within_the_pages_limit(system, corpus):
+    translator, source = system._translator, (corpus / "train.syn").read_text().split()[:120]
+    searched = translator.search(translator.table([source]))
+    found = force(translator, source, searched.best()[0], PATIENCE)
+    assert found.scores[0] >= searched.scores[0] - 1e-2
+    total = system.model(system.model.derivations(found)).item()
+    assert total == pytest.approx(found.scores[0], abs=1e-2)
