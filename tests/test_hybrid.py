@@ -1,11 +1,15 @@
 """Systems with a beam, as users train, tune, read and save them."""
 
+import json
+import math
 import re
+import shutil
 
 import pytest
 from helpers import BEAM, ROOT, lines_of, parse_kbest
 
 from adnn_torch import InputError, Mira, System, train
+from adnn_torch.model.folder import MANIFEST
 
 
 @pytest.fixture(scope="module")
@@ -94,6 +98,15 @@ def test_lists_and_pages_on_the_command_line(hybrid, adnn_run, held_out, program
     assert "no beam search" in refused.error
 
 
+def test_a_model_with_an_infinite_sharpness_is_refused(hybrid, tmp_path):
+    path = shutil.copytree(hybrid.folder / "model", tmp_path / "model") / MANIFEST
+    manifest = json.loads(path.read_text())
+    manifest["beam"]["sharpness"] = math.inf
+    path.write_text(json.dumps(manifest).replace("Infinity", "1e999"))
+    with pytest.raises(InputError, match="sharpness"):
+        System.load(path.parent)
+
+
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
@@ -101,6 +114,7 @@ def test_lists_and_pages_on_the_command_line(hybrid, adnn_run, held_out, program
         ({"system": "hiero", "system.steps.hiero.beam": True}, "let it add a StepScorer"),
         ({"system": "transformer", "beam.size": 0}, "beam.size is 0"),
         ({"system": "transformer", "features.transformer.dimension": 30}, "multiple of twice"),
+        ({"system": "transformer", "features.transformer.decoder_layers": 10**6}, "1 and 200"),
         ({"system": "transformer", "+features.transformer.training.hours": 1}, "minutes"),
     ],
 )

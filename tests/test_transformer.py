@@ -11,6 +11,7 @@ from torch import nn
 from adnn_torch.data.vocabulary import UNKNOWN
 from adnn_torch.features.transformer import training
 from adnn_torch.features.transformer.pieces import Pieces
+from adnn_torch.features.transformer.scorer import TransformerScorer
 from adnn_torch.features.transformer.training import Budget, train_transformer
 from adnn_torch.nn.dropout import ByteDropout
 from adnn_torch.nn.transformer import Layer, Memory, Past, Transformer
@@ -61,6 +62,13 @@ def test_prefixes_of_any_lengths_go_on_together_as_they_would_alone():
     torch.testing.assert_close(found[:, 0], torch.stack(expected))
 
 
+def test_joining_drops_the_padding_that_no_prefix_needs():
+    past = Past([torch.arange(4.0).view(1, 4, 1)], torch.tensor([[False, False, True, True]]))
+    joined = Past.joined([past, Past([torch.full((1, 1, 1), 9.0)], torch.tensor([[True]]))])
+    assert joined.keys_and_values[0][..., 0].tolist() == [[2, 3], [0, 9]]
+    assert joined.real.tolist() == [[True, True], [False, True]]
+
+
 def test_dropout_drops_its_share_everywhere_and_keeps_the_mean():
     torch.manual_seed(0)
     dropped = ByteDropout(0.25)(torch.ones(20_001, 8))
@@ -91,6 +99,27 @@ def test_no_words_tokens_begin_anothers_and_a_saved_state_spells_alike():
     assert pieces.spell(["Ж", "ab" * 99]) == [[UNKNOWN]] * 2
     loaded.load_state_dict(pieces.state_dict())
     assert loaded.spell(words) == pieces.spell(words)
+
+
+def test_a_target_word_that_is_a_piece_of_source_words_can_be_written():
+    target = [word for letter in "bcdfgklmprstv" for word in (f"in{letter}", f"{letter}g")] * 3
+    bitext, pieces = bitext_of([(["bing", "cing", "ding"], target)]), Pieces()
+    outputs = pieces.learn(bitext, 0, 8)
+    assert pieces._subwords.split("ing") == ["in", "g"]
+    assert pieces.spell(["ing"]) == [pieces.spell(["bing"])[0][-1:]]
+    assert pieces.encode(bitext.target).values.max() < outputs
+
+
+@pytest.mark.parametrize(
+    ("name", "shape"), [("vectors", (10**12, 0)), ("vectors", (5, 8)), ("output_bias", (9,))]
+)
+def test_a_state_whose_sizes_disagree_is_refused_before_room_is_made(name, shape):
+    scorer = TransformerScorer(None, dimension=8, hidden=8)
+    outputs = scorer.pieces.learn(bitext_of([(["x"], ["y"])]), 9, 9)
+    scorer.network.resize(len(scorer.pieces), outputs)
+    scorer.load_state_dict(scorer.state_dict())
+    with pytest.raises(ValueError, match="its 6 tokens"):
+        scorer.load_state_dict(scorer.state_dict() | {f"network.{name}": torch.zeros(shape)})
 
 
 def reversals(count):

@@ -24,6 +24,8 @@ from adnn_torch.storage import read_json, write_json
 
 FORMAT_VERSION = 2
 
+_SHARPEST = 1000
+
 Value = TypeVar("Value")
 
 
@@ -51,7 +53,7 @@ class BeamEntry:
     order: list[str]
 
     def __post_init__(self) -> None:
-        require_range("beam.sharpness", self.sharpness, 0)
+        require_range("beam.sharpness", self.sharpness, 0, _SHARPEST)
         if sorted(self.order) != sorted(self.scorers):
             raise InputError(f"beam.order must list {', '.join(self.scorers)}; restore it.")
         self.scorers = _ordered(self.scorers, self.order)

@@ -34,7 +34,9 @@ class Past(NamedTuple):
     @classmethod
     def joined(cls, parts: Sequence[Past]) -> Past:
         """The prefixes of all the `parts`, whatever their lengths."""
-        gaps = [max(part.real.shape[1] for part in parts) - part.real.shape[1] for part in parts]
+        longest = int(torch.cat([part.real.sum(1) for part in parts]).max())
+        # A negative gap cuts off the padding that only prefixes which are gone have needed.
+        gaps = [longest - part.real.shape[1] for part in parts]
 
         def stacked(tensors: Sequence[Tensor]) -> Tensor:
             later = (0, 0) * (tensors[0].ndim - 2)

@@ -36,6 +36,11 @@ class Pieces(FittedModule):
     def __len__(self) -> int:
         return len(self._ids)
 
+    @staticmethod
+    def count_in(state: dict[str, Tensor], prefix: str) -> int:
+        """The length that it has once this state is loaded."""
+        return FIRST_WORD + int((state[f"{prefix}spellings"] == ord("\n")).sum())
+
     def learn(self, bitext: Bitext, whole_words: int, size: int) -> int:
         """Keep each side's commonest words whole, and learn `size` pieces besides the letters for
         the others. Returns the number of tokens that the target side needs.
@@ -49,6 +54,8 @@ class Pieces(FittedModule):
             self._subwords = Subwords.learn(rare, size + len(set().union(*rare)))
             self.model = self._stored(self._subwords.model)
         written, read = self._piece_counts(target), self._piece_counts(source)
+        # A word that is also a piece will be spelled as that piece, even if only the source has it.
+        written += Counter({word: target[word] for word in read if word not in written})
         pieces = dict.fromkeys(piece for side in (written, read) for piece, _ in side.most_common())
         self.spellings = self._stored("".join(f"{piece}\n" for piece in pieces).encode())
         self._parse()

@@ -19,6 +19,8 @@ from adnn_torch.features.transformer.training import Budget, train_transformer
 from adnn_torch.nn.transformer import Memory, Past, Transformer
 from adnn_torch.ragged import Ragged
 
+_MOST_LAYERS = 200
+
 
 class _State(NamedTuple):
     memory: Memory  # of the whole batch, which all prefixes share
@@ -49,9 +51,10 @@ class TransformerScorer(StepScorer):
         """
         super().__init__()
         counts = {"dimension": dimension, "heads": heads, "hidden": hidden, "pieces": pieces}
-        counts |= {"encoder_layers": encoder_layers, "decoder_layers": decoder_layers}
         for name, count in counts.items():
             require_count(name, count, 1)
+        require_count("encoder_layers", encoder_layers, 1, _MOST_LAYERS)
+        require_count("decoder_layers", decoder_layers, 1, _MOST_LAYERS)
         require_count("whole_words", whole_words, 0)
         require_range("dropout", dropout, 0, 0.9)
         if dimension % (2 * heads):
@@ -71,9 +74,11 @@ class TransformerScorer(StepScorer):
             train_transformer(self.network, source, target, self.budget, data.folder, data.monitor)
 
     def set_up_for(self, state: dict[str, Tensor], prefix: str) -> None:
-        self.network.resize(
-            *(len(state[f"{prefix}network.{n}"]) for n in ("vectors", "output_bias"))
-        )
+        vectors, bias = (state[f"{prefix}network.{name}"] for name in ("vectors", "output_bias"))
+        tokens = Pieces.count_in(state, f"{prefix}pieces.")
+        if vectors.shape != (tokens, self.network.dimension) or not UNKNOWN < len(bias) <= tokens:
+            raise ValueError(f"the Transformer's vectors are not those of its {tokens} tokens")
+        self.network.resize(tokens, len(bias))
 
     def spell(self, words: list[str], texts: list[str]) -> list[list[int]]:
         outputs = len(self.network.output_bias)
