@@ -195,10 +195,10 @@ def tiny_t5():
     return transformers.T5ForConditionalGeneration(config)
 
 
-def tiny_bart():
+def tiny_bart(**more):
     sizes = {"layers": 1, "attention_heads": 2, "ffn_dim": 8}
     sizes = {f"{side}_{key}": n for side in ("encoder", "decoder") for key, n in sizes.items()}
-    config = transformers.BartConfig(vocab_size=64, d_model=8, init_std=0.3, **sizes)
+    config = transformers.BartConfig(vocab_size=64, d_model=8, init_std=0.3, **sizes, **more)
     return transformers.BartForConditionalGeneration(config)
 
 
@@ -233,6 +233,14 @@ def test_a_pretrained_model_guides_the_beam(system, corpus, tmp_path, kind, make
     lines = lines_of(corpus / "test.syn")
     sentences = [" ".join(line.split()[:length]) for line, length in ((lines[0], 2), (lines[1], 3))]
     check_step_scorer(system, name, kind, "a {source} b", sentences)
+
+
+def test_text_may_be_longer_than_a_pretrained_model_has_positions(system, corpus, tmp_path):
+    name = save_tiny(tmp_path / "model", tiny_bart(max_position_embeddings=8), corpus)
+    system.add("steps", "pretrained_steps", model=name)
+    system.beam_size, system._translator.beam.weights[:4] = 1, 20
+    source = " ".join(lines_of(corpus / "test.syn")[0].split()[:4])
+    assert min(len(text.replace(" ", "")) for text in (source, system.translate(source))) > 8
 
 
 @pytest.mark.slow

@@ -5,6 +5,7 @@ from __future__ import annotations
 import inspect
 from collections.abc import Sequence
 from functools import cached_property
+from threading import Lock
 from typing import Any, NamedTuple
 
 import torch
@@ -21,6 +22,8 @@ from adnn_torch.ragged import Ragged
 _CLASSES = {"seq2seq": "AutoModelForSeq2SeqLM", "causal": "AutoModelForCausalLM"}
 _SOURCE = "{source}"
 _ANCHOR = "0"  # stands before a word that is being spelled, so that it does not start a text
+
+_tokenizing = Lock()  # a call's options are set on the tokeniser, which all threads share
 
 
 class _State(NamedTuple):
@@ -87,11 +90,10 @@ class PretrainedStepScorer(StepScorer):
         if self.is_causal:  # padded at the front, with room left for a translation
             room = loaded.longest // 2
             rows = [self.opening + ids[-room:] + self.first_tokens for ids in self._tokens(prompts)]
-            unread = as_tensor(Ragged.from_rows([row[::-1] for row in rows]).padded(fill=-1)).flip(
-                1
-            )
+            backwards = Ragged.from_rows([row[::-1] for row in rows]).padded(fill=-1)
+            unread = as_tensor(backwards).flip(1)
             return _State(None, (unread >= 0).long(), [], unread.clamp(min=0))
-        rows = loaded.tokenizer(prompts, truncation=True, split_special_tokens=True)["input_ids"]
+        rows = self._encoded(text=prompts, truncation=True, max_length=loaded.longest)
         ids = as_tensor(Ragged.from_rows(rows).padded(fill=-1))
         real = (ids >= 0).long()
         source = loaded.network.get_encoder()(ids.clamp(min=0), attention_mask=real)[0]
@@ -113,11 +115,17 @@ class PretrainedStepScorer(StepScorer):
             inputs = {self._cache_keyword: both, "decoder_input_ids": tokens}
             inputs["encoder_outputs"] = (state.source,)
         logits = loaded.network(**inputs, attention_mask=real, use_cache=True).logits[:, -1]
-        past = [(layer.keys, layer.values) for layer in cache.layers]
+        latest = slice(1 - loaded.longest, None)  # it forgets what its positions have no room for
+        past = [(layer.keys[:, :, latest], layer.values[:, :, latest]) for layer in cache.layers]
+        real = real[:, latest] if self.is_causal else real
         return logits.log_softmax(1), state._replace(real=real, past=past)
 
     def _tokens(self, texts: list[str], is_target: bool = False) -> list[list[int]]:
-        """Text that spells out a special token is still text."""
         side = {"text_target" if is_target else "text": texts}
+        return self._encoded(**side, add_special_tokens=False)
+
+    def _encoded(self, **arguments: Any) -> list[list[int]]:
+        """Text that spells out a special token is still text."""
         tokenizer = self.pretrained.loaded.tokenizer
-        return tokenizer(**side, add_special_tokens=False, split_special_tokens=True)["input_ids"]
+        with _tokenizing:
+            return tokenizer(**arguments, split_special_tokens=True)["input_ids"]
