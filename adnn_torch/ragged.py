@@ -68,6 +68,11 @@ def ranks_within(groups: np.ndarray, scores: np.ndarray) -> np.ndarray:
     return ranks
 
 
+def pair_keys(firsts: np.ndarray, seconds: np.ndarray) -> np.ndarray:
+    """One integer for each pair of ids, which sorts as the pair does."""
+    return firsts.astype(np.int64) << 32 | seconds
+
+
 @dataclass(frozen=True, eq=False)
 class Ragged:
     """Row i is `values[offsets[i] : offsets[i + 1]]`."""

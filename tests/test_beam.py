@@ -3,6 +3,9 @@
 import itertools
 import random
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -10,11 +13,13 @@ import torch
 from helpers import lines_of
 from torch import nn
 
-from adnn_torch import InputError, StepScorer, System
-from adnn_torch.data.vocabulary import FIRST_WORD
+from adnn_torch import InputError, Rescorer, StepScorer, System
+from adnn_torch.data.vocabulary import FIRST_WORD, UNKNOWN
+from adnn_torch.decoding.beam.beam import Beam, BeamSettings
 from adnn_torch.decoding.beam.evidence import forest_values
 from adnn_torch.decoding.beam.requirements import Requirements
 from adnn_torch.decoding.beam.search import END, Candidates, Guide, beam_search
+from adnn_torch.decoding.second_pass import like_lengths
 from adnn_torch.ragged import Ragged, row_ids
 
 WORDS = range(FIRST_WORD, FIRST_WORD + 3)
@@ -45,13 +50,13 @@ class Bigrams(Guide):
         self.sentences, self.last = self.sentences[rows], self.last[rows]
 
 
-def meets(words, needs):
-    """Whether each need has an occurrence of its own."""
+def meets(words, needs, reserved=()):
+    """Whether each need has an occurrence of its own, and no reserved word is outside those."""
     if not needs:
-        return True
+        return not set(words) & set(reserved)
     return any(
         list(words[at : at + len(form)]) == form
-        and meets((*words[:at], None, *words[at + len(form) :]), needs[1:])
+        and meets((*words[:at], None, *words[at + len(form) :]), needs[1:], reserved)
         for form in needs[0]
         for at in range(len(words))
     )
@@ -76,6 +81,24 @@ def test_a_wide_beam_finds_exactly_the_translations_that_meet_the_requirements()
         strings = (s for n in range(1, 5) for s in itertools.product(WORDS, repeat=n))
         expected = {s: scores[(END, *s), (*s, END)].sum() for s in strings if meets(s, needs)}
         assert found == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("reserved", [(), (FIRST_WORD,)])
+def test_overlapping_requirements_share_no_word(reserved):
+    a, b, c = WORDS
+    required = [
+        [[[a]], [[a, b]]],
+        [[[b]], [[a, b]]],
+        [[[a, b]], [[b, c]]],
+        [[[a, a, b]]],
+        [[[b, b]], [[b, b]], [[a]]],
+        [[[b], [c]], [[b]]],
+        [[[b], [b, c]], [[c, a]]],
+    ]
+    table = np.zeros((len(required), c + 1, c + 1))
+    for needs, found in zip(required, searched(table, required, 5, 400, reserved), strict=True):
+        strings = (s for n in range(1, 6) for s in itertools.product(WORDS, repeat=n))
+        assert found.keys() == {s for s in strings if meets(s, needs, reserved)}
 
 
 def test_the_narrowest_beam_meets_requirements_that_the_scores_oppose():
@@ -241,3 +264,117 @@ def test_a_faulty_step_is_named(system, sources, step, message):
     system.add("faulty", type("Faulty", (Capped,), {"step": step}))
     with pytest.raises(InputError, match=f"Faulty.step .*{message}"):
         system.translate(sources)
+
+
+def test_a_copied_word_that_a_term_also_has_appears_for_both(system, sources):
+    system.add("capped", Capped)
+    system.glossary = {"foo": "Quux Hall", "bar": "Quux"}
+    text = system.translate(f"foo {sources[0]} Quux bar")
+    assert (text.count("Quux"), text.count("Quux Hall")) == (3, 1)
+
+
+class Unknowns(StepScorer):
+    """It wants two unknown words, and cannot tell one from another."""
+
+    def start(self, batch):
+        return 0
+
+    def step(self, state, previous):
+        log_p = torch.full((len(previous), FIRST_WORD), -9.0)
+        log_p[:, UNKNOWN if state < 2 else END] = 0
+        return log_p, state + 1
+
+
+def test_unknown_words_that_tie_are_copied_in_their_order_in_any_batch(system):
+    translator = system._translator
+    translator.beam = Beam(BeamSettings(forest=False, copy_unknown=False), system.model.device)
+    system.add("unknowns", Unknowns)
+    translator.beam.weights[translator.beam.names.index("new_words")] = 1
+    assert system.translate(["Ab Cd", "Cd Ab", "Cd Cd Ab"]) == ["Ab Cd", "Cd Ab", "Cd Cd"]
+
+
+def test_a_scorer_may_rule_out_a_word_that_must_appear(system, sources):
+    class Strict(Capped):
+        def step(self, state, previous):
+            log_p, state = super().step(state, previous)
+            return log_p.index_fill(1, torch.tensor(UNKNOWN), -torch.inf), state
+
+    system.add("strict", Strict)
+    assert system.translate(sources)[7].split().count("Quux") == 1
+
+
+@dataclass(frozen=True)
+class Record:
+    source: torch.Tensor
+    past: torch.Tensor
+    steps: torch.Tensor
+
+
+class InRecords(Letters):
+    def start(self, batch):
+        return Record(**super().start(batch), steps=torch.tensor(0))
+
+    def step(self, state, previous):
+        log_p, new = super().step({"source": state.source, "past": state.past}, previous)
+        return log_p, Record(**new, steps=state.steps + 1)
+
+
+def test_a_state_may_be_a_dataclass_with_a_count(system, sources):
+    system.add("plain", Letters, run=4)
+    system.add("records", InRecords, run=4)
+    scorers = system._translator.beam.step_scorers
+    scorers["records"].load_state_dict(scorers["plain"].state_dict())
+    table = system._translator.table([line.split()[:3] for line in sources[:2]])
+    plain, records = system._translator.decode(table, 3).values[:, -2:].T
+    assert records == pytest.approx(plain, abs=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("start", "fault"),
+    [
+        (lambda self, batch: (torch.zeros(1, len(batch.sentences), 8),), r"shape \[1, 2, 8\]"),
+        (lambda self, batch: {"texts": batch.source_text}, "a list of str"),
+        (lambda self, batch: SimpleNamespace(ids=batch.sentences), "class SimpleNamespace"),
+    ],
+)
+def test_a_state_that_cannot_be_reordered_is_refused(system, sources, start, fault):
+    system.add("odd", type("Odd", (Capped,), {"start": start}))
+    with pytest.raises(InputError, match=f"Odd.start .*{fault}.*override `reorder`"):
+        system.translate(sources[:2])
+
+
+def test_shares_count_for_words_alone_and_a_rescorer_sees_no_links(system, sources):
+    class Sharing(Capped):
+        def shares(self, words):
+            return torch.full(words.shape, -0.1)
+
+    class Links(Rescorer):
+        def forward(self, hypotheses):
+            return 1 + hypotheses.alignment.sum((1, 2))
+
+    system.add("sharing", Sharing)
+    system.add("links", Links)
+    translator = system._translator
+    lists = translator.decode(translator.table([line.split() for line in sources[:3]]), 2)
+    assert translator.beam.rescore(lists, "sharing")[:, 0] == pytest.approx(lists.values[:, -2])
+    assert set(lists.values[:, -1]) == {1}
+
+
+def test_step_scorers_start_as_an_even_ensemble(system):
+    for name in "abc":
+        system.add(name, Capped)
+    assert system._translator.beam.weights[-3:].tolist() == pytest.approx([1 / 3] * 3)
+
+
+def test_a_long_sentence_does_not_pad_many_short_ones():
+    lengths = np.array([3] * 500 + [0, 1000, 7000, 5])
+    batches = like_lengths(lengths, 6000, most=300)
+    assert [len(rows) for rows in batches] == [300, 201, 1, 1]
+    assert sorted(np.concatenate(batches)) == np.flatnonzero(lengths).tolist()
+
+
+def test_threads_share_a_system_and_a_batch_may_be_empty(system, sources):
+    system.add("capped", Capped)
+    with ThreadPoolExecutor(3) as pool:
+        assert list(pool.map(system.translate, sources)) == system.translate(sources)
+    assert len(system._translator.decode(system._translator.table([]))) == 0

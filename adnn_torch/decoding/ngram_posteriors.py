@@ -21,7 +21,7 @@ from functools import cached_property
 import numpy as np
 
 from adnn_torch.data.vocabulary import NULL
-from adnn_torch.ragged import Ragged, gather_rows, row_ids
+from adnn_torch.ragged import Ragged, gather_rows, pair_keys, row_ids
 
 ABSENT = -1
 
@@ -40,7 +40,7 @@ class Ngrams:
 
     def find(self, histories: np.ndarray, words: np.ndarray) -> np.ndarray:
         """The n-gram of each history and word, or ABSENT. A history may itself be ABSENT."""
-        keys = _key(histories, words)
+        keys = pair_keys(histories, words)
         places = np.searchsorted(self._keys, keys)
         return np.where(self._keys[places] == keys, places, ABSENT)
 
@@ -53,7 +53,7 @@ class Ngrams:
     @cached_property
     def _keys(self) -> np.ndarray:
         """The last is beyond any that is looked for, so that every search ends on one."""
-        return np.append(_key(row_ids(self.offsets), self.words), np.iinfo(np.int64).max)
+        return np.append(pair_keys(row_ids(self.offsets), self.words), np.iinfo(np.int64).max)
 
 
 @dataclass(frozen=True, eq=False)
@@ -116,7 +116,3 @@ class NgramPosteriors:
             }
             for place, words in spelled.items():
                 yield words, float(ngrams.posteriors[place]), float(ngrams.counts[place])
-
-
-def _key(histories: np.ndarray, words: np.ndarray) -> np.ndarray:
-    return histories.astype(np.int64) << 32 | words

@@ -23,6 +23,7 @@ from adnn_torch.progress import track
 from adnn_torch.ragged import Ragged, row_ids
 
 _HYPOTHESES_PER_BATCH = 500
+_WORDS_PER_BATCH = 15_000  # of their sources, with padding
 
 
 class SecondPass(nn.Module):
@@ -65,17 +66,31 @@ class SecondPass(nn.Module):
         owners, device = row_ids(kbest.offsets), self.weights.device
         links = cache(partial(word_links, kbest))
         values = torch.zeros(len(kbest), rescorer.width, device=device)
-        # Sentences of similar length together, to waste little on padding.
-        order = np.argsort(table.sentences.lengths[owners], kind="stable")
-        order = order[table.sentences.lengths[owners[order]] > 0]
-        for start in track(range(0, len(order), _HYPOTHESES_PER_BATCH), "rescoring"):
-            rows = order[start : start + _HYPOTHESES_PER_BATCH]
+        lengths = table.sentences.lengths[owners]
+        batches = like_lengths(lengths, _WORDS_PER_BATCH, _HYPOTHESES_PER_BATCH)
+        for rows in track(batches, "rescoring"):
             own_links = partial(lambda rows: links().take(rows), rows)
             batch = hypothesis_batch(table, owners[rows], kbest.words.take(rows), own_links, device)
             result = rescorer(batch)
             _require_values(result, name, (len(rows), rescorer.width))
             values[rows] = result.float().reshape(len(rows), -1)
         return values.cpu().numpy()
+
+
+def like_lengths(lengths: np.ndarray, words: int, most: int | None = None) -> list[np.ndarray]:
+    """The rows that are not empty, in sorted batches of similar `lengths`.
+
+    A batch has up to `most` rows, and up to so many `words` once it is padded, or else one row.
+    """
+    order = np.argsort(lengths, kind="stable")[np.count_nonzero(lengths == 0) :]
+    batches = []
+    while len(order):
+        rows = order[: most or words]
+        padded = np.arange(1, len(rows) + 1) * lengths[rows]  # if the batch ended with each row
+        count = max(np.count_nonzero(padded <= words), 1)
+        batches.append(np.sort(order[:count]))
+        order = order[count:]
+    return batches
 
 
 def hypothesis_batch(

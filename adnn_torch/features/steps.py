@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from itertools import chain
-from typing import Any, TypeAlias
 
 import torch
 from torch import Tensor
@@ -17,9 +16,11 @@ from adnn_torch.features.base import TrainingData
 from adnn_torch.features.hypotheses import HypothesisBatch
 from adnn_torch.features.rescorer import Rescorer
 from adnn_torch.features.schedule import Schedule
+from adnn_torch.features.states import State, mapped, require_rows
 from adnn_torch.ragged import Ragged
 
-State: TypeAlias = Any  # tensors with a row per prefix, alone or in tuples, lists and dicts
+# What -inf counts as, since a translation may be required to have a word that a scorer rules out.
+LEAST_LOG_P = -1000.0
 
 
 class StepScorer(Rescorer):
@@ -46,11 +47,11 @@ class StepScorer(Rescorer):
 
     def reorder(self, state: State, rows: Tensor) -> State:
         """The state of the prefixes in `rows`, which may repeat."""
-        return _mapped(lambda tensor: tensor.index_select(0, rows), state)
+        return mapped(lambda tensor: tensor.index_select(0, rows), state)
 
     def join(self, states: Sequence[State]) -> State:
         """One state with the prefixes of all these. Only a scorer that can `spell` is asked."""
-        return _mapped(lambda *tensors: torch.cat(tensors), *states)
+        return mapped(lambda *tensors: torch.cat(tensors), *states)
 
     def spell(self, words: list[str], texts: list[str]) -> list[list[int]]:
         """For a scorer with its own subwords: one or more tokens for each of the model's `words`.
@@ -71,13 +72,14 @@ class StepScorer(Rescorer):
     def forward(self, hypotheses: HypothesisBatch) -> Tensor:
         """[n]: ln p of each translation and its end. Override it if there is a faster way."""
         tokens, real = self.tokens_of(hypotheses)
-        state = self.reorder(self.start(hypotheses), hypotheses.sentence_ids)
+        state = self.reorder(self.checked_start(hypotheses), hypotheses.sentence_ids)
         previous = torch.full_like(hypotheses.sentence_ids, self.start_token)
-        total = self.shares(hypotheses.words).sum(1)
+        total = self.shares_of(hypotheses.words).sum(1)
         for following, counts in zip(tokens.T, real.T, strict=True):
             log_p, state = self.checked_step(state, previous)
             previous = self.within(following, log_p)
-            total = total + log_p.gather(1, previous[:, None])[:, 0].masked_fill(~counts, 0)
+            found = log_p.gather(1, previous[:, None])[:, 0].clamp(min=LEAST_LOG_P)
+            total = total + found.masked_fill(~counts, 0)
         return total
 
     @property
@@ -105,6 +107,14 @@ class StepScorer(Rescorer):
         tokens = functional.pad(tokens, (0, 1), value=-1)
         return tokens.masked_fill(tokens < 0, self.end_token), real
 
+    def shares_of(self, words: Tensor) -> Tensor:
+        """`shares`, with none for padding or the end."""
+        return self.shares(words).masked_fill(words == NULL, 0)
+
+    def checked_start(self, batch: HypothesisBatch) -> State:
+        """`start`, with the form of its result verified."""
+        return self._checked(self.start(batch), len(batch.sentences), "start")
+
     def checked_step(self, state: State, previous: Tensor) -> tuple[Tensor, State]:
         """`step`, with the form of its result verified."""
         result = self.step(state, previous)
@@ -113,21 +123,13 @@ class StepScorer(Rescorer):
             raise InputError(
                 f"{type(self).__name__}.step must return [prefixes, tokens] of ln p, and a state."
             )
-        return log_p.float(), result[1]
+        return log_p.float(), self._checked(result[1], len(previous), "step")
 
     def within(self, tokens: Tensor, log_p: Tensor) -> Tensor:
         """`tokens`, with the unknown one for those that have no column in `log_p`."""
         return tokens.masked_fill(tokens >= log_p.shape[1], self.unknown_token or 0)
 
-
-def _mapped(function: Callable[..., Tensor], *states: State) -> State:
-    """`function` of the states' matching tensors, in their structure. All else is the first's."""
-    first = states[0]
-    if isinstance(first, Tensor):
-        return function(*states)
-    if isinstance(first, dict):
-        return {key: _mapped(function, *(state[key] for state in states)) for key in first}
-    if isinstance(first, tuple | list):
-        parts = [_mapped(function, *same) for same in zip(*states, strict=True)]
-        return getattr(first, "_make", type(first))(parts)
-    return first
+    def _checked(self, state: State, rows: int, method: str) -> State:
+        if type(self).reorder is StepScorer.reorder:
+            require_rows(state, rows, f"{type(self).__name__}.{method}")
+        return state

@@ -23,7 +23,7 @@ from adnn_torch.decoding.beam.requirements import Requirements
 from adnn_torch.decoding.beam.scorer_guide import ScorerGuide
 from adnn_torch.decoding.beam.search import Finished, Guide, beam_search
 from adnn_torch.decoding.beam.spellings import Spellings
-from adnn_torch.decoding.second_pass import SecondPass, hypothesis_batch
+from adnn_torch.decoding.second_pass import SecondPass, hypothesis_batch, like_lengths
 from adnn_torch.errors import require_count
 from adnn_torch.features.base import Spec
 from adnn_torch.features.rescorer import Rescorer
@@ -36,7 +36,7 @@ from adnn_torch.runtime import block_size
 MAX_SIZE = 1000
 NGRAMS = tuple(f"{n}-grams" for n in range(1, MAX_NGRAM_ORDER + 1))
 
-_WORDS_PER_BATCH = 6000  # source words times the beam's size
+_WORDS_PER_BATCH = 6000  # source words with their padding, times the beam's size
 _INITIAL = dict.fromkeys(NGRAMS, 0.5) | {"words": 0.3, "new_words": 0.0}
 
 
@@ -74,8 +74,10 @@ class Beam(SecondPass):
 
     def add(self, name: str, rescorer: Rescorer, spec: Spec) -> None:
         super().add(name, rescorer, spec)
-        if isinstance(rescorer, StepScorer):  # they start as an even ensemble
-            self.weights[-1] = 1 / len(self.step_scorers)
+        if isinstance(rescorer, StepScorer):  # it gets an even share, and all still sum to one
+            columns = [self.columns[name].start for name in self.step_scorers]
+            self.weights[columns] *= 1 - 1 / len(columns)
+            self.weights[columns[-1]] = 1 / len(columns)
 
     @property
     def step_scorers(self) -> dict[str, StepScorer]:
@@ -140,8 +142,8 @@ class Beam(SecondPass):
         required, reserved = required_words(table, best)
         spellings = {name: self._spelled(name, table) for name in self.step_scorers}
         guided = [*range(len(self.own_names)), *(self.columns[name].start for name in spellings)]
-        batches = _batches(lengths, block_size(_WORDS_PER_BATCH, self.weights.device) // size)
-        for batch in track(batches, "beam"):
+        words = block_size(_WORDS_PER_BATCH, self.weights.device) // size
+        for batch in track(like_lengths(lengths, words), "beam"):
             guides = list(self._guides(table, first, batch, spellings))
             needs = Requirements([required[sentence] for sentence in batch], reserved)
             found = beam_search(guides, needs, 3 * lengths[batch] + 10, size, self._margin)
@@ -175,10 +177,3 @@ class Beam(SecondPass):
             words = vocabulary.words[FIRST_WORD : vocabulary.known]
             self._spellings[name] = Spellings.of(scorer, words, table.tokenizers.target)
         return self._spellings[name].extended(scorer, vocabulary, table.tokenizers.target)
-
-
-def _batches(lengths: np.ndarray, words: int) -> list[np.ndarray]:
-    """The sentences that are not empty, with those of like length together."""
-    order = np.argsort(lengths, kind="stable")[np.count_nonzero(lengths == 0) :]
-    ends = np.flatnonzero(np.diff(lengths[order].cumsum() // max(words, 1))) + 1
-    return [np.sort(batch) for batch in np.split(order, ends) if len(batch)]

@@ -14,7 +14,8 @@ import torch
 from torch import Tensor
 
 from adnn_torch.errors import InputError
-from adnn_torch.features.steps import State, StepScorer
+from adnn_torch.features.states import State
+from adnn_torch.features.steps import LEAST_LOG_P, StepScorer
 
 
 class Reached(NamedTuple):
@@ -83,7 +84,7 @@ class Prediction:
         found = self.log_p[_ids(self.places[which], device), _ids(self._within(tokens), device)]
         if found.isnan().any():
             raise InputError(f"{type(self.scorer).__name__}.step gives NaN; mend it.")
-        return found.cpu().numpy()
+        return found.clamp(min=LEAST_LOG_P).cpu().numpy()
 
     def likeliest(self, count: int) -> tuple[np.ndarray, np.ndarray]:
         """[cursors, count] twice: ln p, and the tokens that have it."""

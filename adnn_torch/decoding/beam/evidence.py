@@ -6,7 +6,7 @@ import numpy as np
 
 from adnn_torch.decoding.beam.search import END, Candidates, Guide, Prefixes
 from adnn_torch.decoding.ngram_posteriors import ABSENT, NgramPosteriors
-from adnn_torch.ragged import Ragged
+from adnn_torch.ragged import Ragged, pair_keys, ranks_within
 
 COUNTS = "words", "new_words"
 
@@ -83,7 +83,15 @@ class CountGuide(Guide):
         self.copies, self.known, self.weights = copies, known, weights
 
     def propose(self, prefixes: Prefixes, size: int) -> Candidates:
-        return Candidates.each(self.copies, prefixes.sentence_ids)
+        """The source's words, but a new one no more often than the source has it."""
+        copies = Candidates.each(self.copies, prefixes.sentence_ids)
+        new = np.flatnonzero(copies.words >= self.known)
+        rows, places = np.nonzero(prefixes.words >= self.known)
+        written = np.sort(pair_keys(rows, prefixes.words[rows, places]))
+        keys = pair_keys(*copies.take(new))
+        times = np.searchsorted(written, keys, "right") - np.searchsorted(written, keys)
+        spent = new[ranks_within(keys, -new) < times]  # the earliest of each word
+        return copies.take(np.delete(np.arange(len(copies.rows)), spent))
 
     def bound(self, candidates: Candidates) -> np.ndarray:
         return self.extend(candidates) @ self.weights

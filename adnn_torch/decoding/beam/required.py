@@ -2,6 +2,10 @@
 
 from __future__ import annotations
 
+from collections import Counter
+from collections.abc import Iterator
+from functools import reduce
+from operator import or_
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -26,13 +30,19 @@ def required_words(
         forms = (vocabulary.encode(entry) for entry in table.required(sentence))
         needs: list[Requirement] = [[f.tolist() for f in fs if UNKNOWN not in f] for fs in forms]
         if searched is not None:
-            covered = {word for need in needs for form in need for word in form}
-            new = (word for word in searched[sentence].tolist() if word >= vocabulary.known)
-            needs += [[[word]] for word in new if word not in covered]
+            needs += [[[word]] for word in _copied(searched[sentence], vocabulary.known, needs)]
         required.append([need for need in needs if need and all(need)])
     reserved = _verbatim(table)
     reserved[vocabulary.known :] |= searched is not None
     return required, reserved
+
+
+def _copied(searched: np.ndarray, known: int, needs: list[Requirement]) -> Iterator[int]:
+    """Each occurrence of a new word in the search's translation, beyond what `needs` may hold."""
+    spare = Counter(searched[searched >= known].tolist())
+    for need in needs:
+        spare -= reduce(or_, map(Counter, need), Counter[int]())
+    return spare.elements()
 
 
 def _verbatim(table: RuleTable) -> np.ndarray:

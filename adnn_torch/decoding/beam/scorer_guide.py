@@ -31,7 +31,7 @@ class ScorerGuide(Guide):
         self.scorer, self.spellings, self.weights = scorer, spellings, np.array([weight])
         self._known, self._device, rows = known, batch.sentences.device, np.arange(len(batch))
         first = np.full(len(rows), scorer.start_token)
-        self._cursors = Cursors([Reached(scorer.start(batch), 0)], 0 * rows, rows, first)
+        self._cursors = Cursors([Reached(scorer.checked_start(batch), 0)], 0 * rows, rows, first)
 
     def propose(self, prefixes: Prefixes, size: int) -> Candidates:
         """The words that this scorer likes best, by a small beam search of its own in the trie."""
@@ -46,10 +46,8 @@ class ScorerGuide(Guide):
             parents, tokens = parents[present], tokens.ravel()[present]
             rows, scores = rows[parents], scores[parents] + self.weights * log_p.ravel()[present]
 
-            whole, partial = (
-                level.words[nodes] != NO_WORD,
-                np.flatnonzero(level.has_children[nodes]),
-            )
+            whole = level.words[nodes] != NO_WORD
+            partial = np.flatnonzero(level.has_children[nodes])
             found = Candidates(
                 np.r_[found.rows, rows[whole]], np.r_[found.words, level.words[nodes[whole]]]
             )
@@ -88,4 +86,5 @@ class ScorerGuide(Guide):
 
     def _shares(self, candidates: Candidates) -> np.ndarray:
         words = np.where(candidates.words < self._known, candidates.words, UNKNOWN)
-        return self.scorer.shares(torch.as_tensor(words, device=self._device)).cpu().numpy()
+        ids = torch.as_tensor(words, dtype=torch.long, device=self._device)
+        return self.scorer.shares_of(ids).cpu().numpy()

@@ -14,7 +14,7 @@ import numpy as np
 
 from adnn_torch.data.vocabulary import NULL
 from adnn_torch.decoding.beam.requirements import Requirements
-from adnn_torch.ragged import Ragged, gather_rows, ranks_within
+from adnn_torch.ragged import Ragged, gather_rows, pair_keys, ranks_within
 
 END = NULL
 
@@ -46,9 +46,10 @@ class Candidates(NamedTuple):
 
     @classmethod
     def union(cls, parts: Sequence[Candidates]) -> Candidates:
-        """Each one once, in order."""
-        keys = np.unique(np.concatenate([p.rows.astype(np.int64) << 32 | p.words for p in parts]))
-        return cls(keys >> 32, keys & 0xFFFFFFFF)
+        """Each one once, where it first occurs."""
+        every = cls(*map(np.concatenate, zip(*parts, strict=True)))
+        _, first = np.unique(pair_keys(*every), return_index=True)
+        return every.take(np.sort(first))
 
     def take(self, which: np.ndarray) -> Candidates:
         return Candidates(self.rows[which], self.words[which])
@@ -129,7 +130,9 @@ def _shortlist(
 ) -> Candidates:
     """The candidates whose exact values are worth computing: twice as many as will be kept."""
     ends = Candidates(np.arange(len(beam.scores)), np.full(len(beam.scores), END))
-    proposed = [guide.propose(beam, size) for guide in guides]
+    # Of equal candidates the first wins. The forest's come last, as they are in the order of their
+    # ids, and those of new words depend on the batch.
+    proposed = [guide.propose(beam, size) for guide in reversed(guides)]
     candidates = Candidates.union([ends, Candidates(*required.wanted()), *proposed])
     sentences, length = beam.sentence_ids[candidates.rows], beam.words.shape[1]
     fits = np.where(candidates.words == END, length > 0, length < longest[sentences])

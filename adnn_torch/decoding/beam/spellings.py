@@ -10,7 +10,7 @@ import numpy as np
 from adnn_torch.data.tokenizer import Tokenizer
 from adnn_torch.data.vocabulary import FIRST_WORD, UNKNOWN, Vocabulary
 from adnn_torch.features.steps import StepScorer
-from adnn_torch.ragged import Ragged
+from adnn_torch.ragged import Ragged, pair_keys
 
 NO_WORD = -1
 
@@ -24,7 +24,7 @@ class Level(NamedTuple):
 
     def find(self, parents: np.ndarray, tokens: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Which of these pairs are in the trie, and their nodes. The root is parent 0."""
-        keys = _key(parents, tokens)
+        keys = pair_keys(parents, tokens)
         nodes = np.searchsorted(self.keys, keys).clip(max=len(self.keys) - 1)
         found = np.flatnonzero(self.keys[nodes] == keys)
         return found, nodes[found]
@@ -61,7 +61,7 @@ def _levels(tokens: Ragged, words: np.ndarray) -> list[Level]:
     parents, lengths = np.zeros(len(words), np.int64), tokens.lengths
     while len(words):
         depth = len(levels)
-        keys = _key(parents, tokens.values[tokens.offsets[words] + depth])
+        keys = pair_keys(parents, tokens.values[tokens.offsets[words] + depth])
         keys, nodes = np.unique(keys, return_inverse=True)
         ends = lengths[words] == depth + 1
         spelled, first = np.unique(nodes[ends], return_index=True)
@@ -70,7 +70,3 @@ def _levels(tokens: Ragged, words: np.ndarray) -> list[Level]:
         levels.append(level)
         words, parents = words[~ends], nodes[~ends]
     return levels
-
-
-def _key(parents: np.ndarray, tokens: np.ndarray) -> np.ndarray:
-    return parents.astype(np.int64) << 32 | tokens
