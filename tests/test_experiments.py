@@ -13,7 +13,9 @@ from experiments.report.__main__ import DOCS, rewritten
 from experiments.training import run_name
 
 
-@pytest.mark.parametrize("name", ["results", "best", "autoencoder", "forest", "text", "pretrained"])
+@pytest.mark.parametrize(
+    "name", ["results", "best", "autoencoder", "forest", "lattices", "text", "pretrained"]
+)
 def test_the_docs_show_the_recorded_results(name):
     page = (DOCS / f"{name}.md").read_text(encoding="utf-8")
     edited = page.replace("<!-- end -->", "edited\n<!-- end -->")
