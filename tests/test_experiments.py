@@ -14,7 +14,17 @@ from experiments.training import run_name
 
 
 @pytest.mark.parametrize(
-    "name", ["results", "best", "autoencoder", "forest", "lattices", "text", "pretrained"]
+    "name",
+    [
+        "results",
+        "language-models",
+        "best",
+        "autoencoder",
+        "forest",
+        "lattices",
+        "text",
+        "pretrained",
+    ],
 )
 def test_the_docs_show_the_recorded_results(name):
     page = (DOCS / f"{name}.md").read_text(encoding="utf-8")
