@@ -59,8 +59,8 @@ class Hypothesis:
             return draw(self.source, self.pieces, self.confidence)
         words = shaded(self.words, self.confidence) if self.confidence else ""
         return (
-            f"<div {NO_MATHS}>{words}<p>The rules cannot produce <i>{escape(self.text)}</i>, so it "
-            f"has no derivation. The nearest is that of <i>{escape(self.nearest.text)}</i></p>"
+            f"<div {NO_MATHS}>{words}<p><i>{escape(self.text)}</i> left the forest, "
+            f"and has no derivation. The nearest is that of <i>{escape(self.nearest.text)}</i></p>"
             f"{self.nearest._repr_html_()}</div>"
         )
 

@@ -6,7 +6,7 @@ statistics (Rosti et al. 2010). It also lets the weights keep the signs that pru
 
 from __future__ import annotations
 
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
 import torch
@@ -50,19 +50,23 @@ def tune_beam(
     """
     sharpnesses = sorted({beam.sharpness, *SHARPNESSES}) if beam.settings.forest else []
     sets = {"tune": tuning} | ({"dev": dev} if dev else {})
-    first = {n: translator.first_pass(s.table, sharpnesses, _SEARCHED) for n, s in sets.items()}
-    lists, history, settings = _searched(beam, tuning, first["tune"]), [], []
+    first_pass = {
+        name: cache(partial(translator.first_pass, held_out.table, sharpnesses, _SEARCHED))
+        for name, held_out in sets.items()
+    }
+    first = first_pass["tune"]() if beam.settings.forest else None
+    lists, history, settings = _searched(beam, tuning, first) if first else None, [], []
     for iteration in range(tuner.iterations + 1):
-        if iteration:
-            _update(beam, lists, tuning, first["tune"], tuner.length_ratio)
+        if iteration and lists:
+            _update(beam, lists, tuning, first, tuner.length_ratio)
         scores = {}
         for name, held_out in sets.items():
-            found = beam.decode(held_out.table, partial(first.__getitem__, name), MAX_K)
+            found = beam.decode(held_out.table, first_pass[name], MAX_K)
             scores[name] = quality(held_out.statistics(found)[found.offsets[:-1]])
             monitor.scalar(f"bleu/{name}", scores[name].bleu, iteration)
             monitor.scalar(f"length_ratio/{name}", scores[name].length_ratio, iteration)
             if name == "tune":
-                lists = _merged(lists, found)
+                lists = _merged(lists, found) if lists else found
         for name, weight in zip(beam.names, beam.weights.tolist(), strict=True):
             monitor.scalar(f"weights/{name}", weight, iteration)
         history.append(scores)
@@ -76,9 +80,8 @@ def tune_beam(
 
 
 def _searched(beam: Beam, tuning: TuningSet, first: FirstPass) -> BeamLists:
-    """The search's own translations as the beam would score them, if it listens to the forest."""
-    rows = np.arange(len(first.words) if beam.settings.forest else 0)
-    sentence_ids, words = row_ids(first.offsets)[rows], first.words.take(rows)
+    """The search's own translations, as the beam would score them."""
+    sentence_ids, words = row_ids(first.offsets), first.words
     values = beam.values(tuning.table, first, sentence_ids, words, beam.rescorers)
     return BeamLists.of_words(tuning.table, sentence_ids, words, values)
 
@@ -92,13 +95,17 @@ def _merged(old: BeamLists, new: BeamLists) -> BeamLists:
 
 
 def _update(
-    beam: Beam, lists: BeamLists, tuning: TuningSet, first: FirstPass, length_ratio: float | None
+    beam: Beam,
+    lists: BeamLists,
+    tuning: TuningSet,
+    first: FirstPass | None,
+    length_ratio: float | None,
 ) -> None:
     pool, names = Pool.of(lists, tuning.statistics(lists), []), np.array(beam.names)
     stepped = np.isin(names, [f"{name}/0" for name in beam.step_scorers])
     positive, start = stepped | np.isin(names, NGRAMS), beam.weights.cpu().double().numpy()
     options = {beam.sharpness: lists.values}
-    for sharpness, posteriors in first.posteriors.items():
+    for sharpness, posteriors in first.posteriors.items() if first else ():
         ngrams = forest_values(posteriors, row_ids(lists.offsets), lists.words)
         options[sharpness] = np.hstack([ngrams, lists.values[:, len(NGRAMS) :]])
     best, weights = _fitted(pool, np.stack(list(options.values())), start, positive)

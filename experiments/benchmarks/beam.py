@@ -7,6 +7,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
@@ -35,7 +36,7 @@ def main() -> None:
     sentences = list(map(source.tokenize, read_lines(arguments.source)))
     references, scoring = [list(read_lines(arguments.reference))], Scoring(target.bleu_tokenizer)
 
-    def milliseconds(work: partial[object]) -> float:
+    def milliseconds(work: Callable[[], object]) -> float:
         return 1000 * fastest(work, arguments.repeats) / len(sentences)
 
     with using_threads(1):
