@@ -167,19 +167,18 @@ class WordFeature(FittedModule):
         affiliated = torch.rand(len(contexts), device=contexts.device) >= _UNAFFILIATED
         hidden = (events.pick(rows, events.positions) * affiliated[:, None] + contexts).relu()
         queries = self.target_dropout(self.to_output(hidden))  # [w, dimension]
-        output, words = (
-            (self.target_vectors, self.target_biases),
-            capped(events.words, self.target_words),
-        )
+        output = self.target_vectors, self.target_biases
+        words = capped(events.words, self.target_words)
         losses = self_normalised_loss(queries, *output, words, self.alpha)
         if not self.placement:
             return losses
 
+        # The hidden layer at every place in the sentence: [w, longest, hidden].
         rivals = rows.index_select(0, events.sentences).add_(contexts[:, None]).relu_()
         jumps = events.pick(self.placement.jumps(rows), events.origins)  # [w, longest]
-        scores = (rivals @ self.placement.fitness).float() + jumps * (
-            events.histories[:, :1] != GAP
-        )
+        origin_known = events.histories[:, :1] != GAP
+        scores = (rivals @ self.placement.fitness).float() + jumps * origin_known
         scores = scores.masked_fill(sentences[events.sentences] == NULL, -torch.inf)
-        of_no_place = ~affiliated * (hidden @ self.placement.fitness).square()  # it should be free
+        # A word whose affiliation is not yet known should pay nothing for its place.
+        of_no_place = ~affiliated * (hidden @ self.placement.fitness).square()
         return losses + choice_loss(scores, events.positions, self.alpha) + self.alpha * of_no_place
