@@ -46,6 +46,7 @@ CHOICES: dict[str, dict[str, Settings]] = {
     },
     "hybrid": {"hiero": _HIERO}
     | {name: {"system": name} for name in ("best", "transformer", "hybrid")},
+    "joint_model": {"best": {"system": "best"}, "with nnjm": {"system": "best", "extra": ["nnjm"]}},
     "pretrained": {
         "hiero": _HIERO,
         "our own rule selection": _SELECTION,

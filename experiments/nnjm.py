@@ -1,14 +1,11 @@
 """What the joint model gains on dev, what it costs, and how well it normalises itself.
 
-    python -m experiments.nnjm CORPUS threads=1
-
-With --context it is also added after the two scorers of `best` that see the source sentence.
+python -m experiments.nnjm CORPUS threads=1
 """
 
 from __future__ import annotations
 
 from functools import partial
-from typing import Any
 
 import numpy as np
 import torch
@@ -24,12 +21,6 @@ from experiments.measuring import command_line, fastest, save
 from experiments.training import add_run_arguments, finished
 
 _LINES, _REPEATS = 300, 2
-_CONTEXT = {"system": "best", "system.steps.joint": None, "system.steps.best": None}
-_PLAIN_ROWS: dict[str, dict[str, Any]] = {"hiero": {"system": "hiero"}, "nnjm": {"system": "nnjm"}}
-_CONTEXT_ROWS: dict[str, dict[str, Any]] = {
-    "lexicon and rule selection": _CONTEXT,
-    "those and the joint model": _CONTEXT | {"extra": ["nnjm"]},
-}
 
 
 @torch.no_grad()
@@ -57,12 +48,11 @@ def accuracy(system: Translator, lines: list[str]) -> dict[str, float]:
 def main() -> None:
     parser = command_line(__doc__)
     add_run_arguments(parser)
-    parser.add_argument("--context", action="store_true")
     arguments = parser.parse_args()
 
     rows, systems = {}, {}
-    for name, settings in (_PLAIN_ROWS | (_CONTEXT_ROWS if arguments.context else {})).items():
-        run, step = finished(settings | {"data.test.lines": 0}, arguments)
+    for name in "hiero", "nnjm":
+        run, step = finished({"system": name, "data.test.lines": 0}, arguments)
         dev, lines = run.results["steps"][step]["dev"], run.translations("dev", "source")[:_LINES]
         rows[name] = {key: dev[key] for key in ("bleu", "length_ratio")}
         systems[name] = load_model(run.path / "model", torch.device("cpu"))

@@ -16,6 +16,7 @@ from test_cuda import cuda, emulation  # noqa: F401
 from test_search import MAX_SPAN, translator_for
 
 from adnn_torch import HypothesisBatch, InputError, Mert, Pro, System, Trainer, WordFeature, train
+from adnn_torch.cli.compose import compose, recipe_of
 from adnn_torch.data.bitext import Text
 from adnn_torch.decoding.derivation import Node
 from adnn_torch.decoding.forced import PATIENCE, force
@@ -473,3 +474,20 @@ def test_a_long_line_is_forced_within_the_pages_limit(system, corpus):
     assert found.scores[0] >= searched.scores[0] - 1e-2
     total = system.model(system.model.derivations(found)).item()
     assert total == pytest.approx(found.scores[0], abs=1e-2)
+
+
+def test_a_beam_is_guided_by_the_rescored_forest(sources):
+    system = System.load(ROOT / "tests/models/v2/hybrid/model", threads=1, device="cpu")
+    system.add("nnjm", "nnjm", **SMALL)
+    translator, found = system._translator, []
+    table = translator.table([system.tokenize(line) for line in sources])
+    for weight in 0, 5 * system.model.nat:
+        system.model.weights["nnjm"].data.fill_(weight)
+        found.append(translator.first_pass(table, [0.3]).posteriors[0.3].listed(0))
+    assert list(found[0]) != list(found[1])
+    assert all(system.translate(sources[:2]))
+
+
+def test_the_extra_step_follows_a_systems_own():
+    config = recipe_of(compose(["system=best", "extra=[nnjm,rescore]"])).config
+    assert list(config.steps)[-3:] == ["best", "nnjm", "rescored"]

@@ -1,5 +1,5 @@
 # @package _global_
-# The joint model of `system=nnjm`, as a further step of any system. Name it before a second pass.
+# The joint model of `system=nnjm`, as a further step of the first pass. It precedes any second.
 defaults:
   - /feature@features.nnjm: nnjm
   - _self_
