@@ -11,18 +11,20 @@ from dataclasses import replace
 import kenlm
 import numpy as np
 import pytest
-from helpers import lines_of, parse_kbest, write
+from helpers import alignment_of, bitext_of, lines_of, parse_kbest, write
 from test_search import WEIGHTS, all_derivations, translator_for
 
 from adnn_torch import InputError, Pro, System, train
 from adnn_torch.data.bitext import HeldOut, Text
-from adnn_torch.data.tokenizer import Tokenizer
+from adnn_torch.data.tokenizer import Tokenizer, Tokenizers
 from adnn_torch.decoding.forced import force
 from adnn_torch.decoding.model import AdditiveModel
+from adnn_torch.grammar.extraction import ExtractionSettings
 from adnn_torch.lm.model import BINARY_NAME, LanguageModel
 from adnn_torch.training.cache import Cache
 from adnn_torch.training.config import LmConfig, TrainConfig
 from adnn_torch.training.further_lms import further_lm, read_lm_inputs
+from adnn_torch.training.stages.corpus import Corpus
 
 FURTHER = {"lm_2": 0.9, "unknown_words_2": -0.2, "lm_3": -0.3}
 
@@ -173,3 +175,12 @@ def test_text_is_processed_like_the_target_side_and_checked(tmp_path, caplog):
         read([""])
     with pytest.raises(InputError, match=r"mono:2: this is an ARPA file; give it as lm\.further"):
         read(["", "\\data\\"])
+
+
+def test_text_that_lies_wholly_in_a_fold_gives_way_to_the_first_model(tmp_path):
+    cache, bitext = Cache(tmp_path), bitext_of([("f", "ab"), ("g", "cd"), ("h", "ba")])
+    links, text = alignment_of([[(0, 0)]] * 3), Text.of([["c", "d"]])
+    lm = further_lm(1, (tmp_path, text), 2, text, cache)
+    whole = Corpus(bitext, links, Tokenizers(), ExtractionSettings(), lm.files, lm.files, 2, [lm])
+    first, second = whole.without(np.array([1]), "fold 1", cache).translator(1).lms
+    assert second.score([["c", "d"]]) == first.score([["c", "d"]])

@@ -47,7 +47,10 @@ class Corpus(Declared):
             lm_stage = EstimatedLm(bitext.target, self.lm_order, keep_arpa=False)
             lm = workshop.result(f"lm without {name}", lm_stage)
         unseen = self.bitext.target.take(fold)
-        further = [model.without(unseen, name, workshop) for model in self.further_lms]
+        further = [  # the first model stands in for one whose text lies wholly in the fold
+            model.without(unseen, name, workshop) or FurtherLm(model.name, lm)
+            for model in self.further_lms
+        ]
         return replace(
             self, bitext=bitext, alignment=alignment, index=index, lm=lm, further_lms=further
         )

@@ -49,11 +49,16 @@ class FurtherLm:
     text: Text | None = None
     order: int = 0
 
-    def without(self, fold: Text, label: str, workshop: Workshop) -> FurtherLm:
-        """The model that has not seen `fold`, as monolingual text often includes the bitext's."""
+    def without(self, fold: Text, label: str, workshop: Workshop) -> FurtherLm | None:
+        """The model that has not seen `fold`, as monolingual text often includes the bitext's.
+
+        It is None if the text has nothing else.
+        """
         if self.text is None or share_held(self.text, fold.words()) < _LEAST_OVERLAP:
             return self
         rest = self.text.take(np.flatnonzero(~fold.has_each_of(self.text)))
+        if not len(rest.sentences):
+            return None
         stage = EstimatedLm(rest, self.order, keep_arpa=False)
         return replace(
             self, files=workshop.result(f"{self.name} without {label}", stage), text=rest
