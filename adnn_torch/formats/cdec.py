@@ -57,31 +57,23 @@ def read_model(
     given, grammars = _read_weights(weights), [grammar] if grammar else config.grammars
     span = config.max_span if max_span is None else max_span
     fixed = CdecGrammar(_read_rules(grammars), span, copy_every_word=config.pass_through)
-    left_out = {"WordPenalty": not config.word_penalty, "PassThrough": not config.pass_through}
-    features = {
-        n: c for n, c in built_in([*config.lms] or [LM_NAME]).items() if not left_out.get(n)
-    }
-    if config.source_word_penalty or (ini is None and "SourceWordPenalty" in given):
-        features["SourceWordPenalty"] = {"source_words": -LOG10_E}
+    features = _computed_features(config, given, has_ini=ini is not None)
     of_arcs = {name: _arc_column(name) for name in given if name.startswith(_ARC_SCORE)}
     features |= {name: {column: 1.0} for name, column in of_arcs.items()}
     fixed.add_columns(c for c in of_arcs.values() if c not in (LATTICE, *fixed.rules.columns))
-    reserved = built_in([LM_NAME])
-    others = {name: entry for name, entry in given.items() if entry[0] and name not in features}
-    absent = {n: e for n, e in others.items() if rule_column(n) not in fixed.rules.columns}
+
+    absent = {
+        name: entry
+        for name, entry in given.items()
+        if entry[0] and name not in features and rule_column(name) not in fixed.rules.columns
+    }
     if grammars and absent and ini is None:
         name, (_, where) = next(iter(absent.items()))
         raise InputError(
             f"{where}: {name} is neither in the grammar nor one of {', '.join(features)}; "
             "other cdec features are not supported, so remove the line."
         )
-    warn_of_unused({name: entry for name, entry in absent.items() if grammars or name in reserved})
-    if len(absent) > MAX_RULE_FEATURES:
-        raise InputError(
-            f"{weights}: it weights over {MAX_RULE_FEATURES} features of rules; fold sparse "
-            "features into one weighted score."
-        )
-    expected = [name for name in absent if name not in reserved]  # in a sentence's own grammar
+    expected = _expected_of_sentences(absent, weights, has_shared_rules=bool(grammars))
     fixed.add_columns(map(rule_column, expected if grammars else [*features, *expected]))
     for column in fixed.rules.columns:
         features.setdefault(column.removeprefix(rule_column("")), {})[column] = 1.0
@@ -99,6 +91,32 @@ def read_model(
         unconfirmed=[] if ini else expected,
         needs_rules=bool(grammars),
     )
+
+
+def _computed_features(
+    config: Config, given: Weights, has_ini: bool
+) -> dict[str, dict[str, float]]:
+    """Those of `built_in` that the configuration turns on, and the source's word penalty."""
+    features = built_in([*config.lms] or [LM_NAME])
+    if not config.word_penalty:
+        del features["WordPenalty"]
+    if not config.pass_through:
+        del features["PassThrough"]
+    if config.source_word_penalty or (not has_ini and "SourceWordPenalty" in given):
+        features["SourceWordPenalty"] = {"source_words": -LOG10_E}
+    return features
+
+
+def _expected_of_sentences(absent: Weights, path: Path, has_shared_rules: bool) -> list[str]:
+    """Of the weighted features that nothing has so far, those that a sentence's grammar may."""
+    reserved = built_in([LM_NAME])
+    warn_of_unused({n: entry for n, entry in absent.items() if has_shared_rules or n in reserved})
+    if len(absent) > MAX_RULE_FEATURES:
+        raise InputError(
+            f"{path}: it weights over {MAX_RULE_FEATURES} features of rules; fold sparse "
+            "features into one weighted score."
+        )
+    return [name for name in absent if name not in reserved]
 
 
 def built_in(lm_names: Sequence[str]) -> dict[str, dict[str, float]]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 import re
 from collections import Counter
@@ -123,31 +124,9 @@ def read_model(ini: Path, grammar: Path | None, max_span: int | None) -> Foreign
     if len(inputs) > 1:
         raise unsupported(inputs[1].where, "a second InputFeature")
     arcs = MosesArcs(inputs[0].arc_scores if inputs else None)
+    terms = _terms(features, arcs, ini)
 
-    terms: list[Term] = []
-    for feature in features:
-        name, weights = feature.name, feature.weights
-        if feature is tables[0]:
-            terms += [Term(name, w, {rule_column(n): 1.0}) for n, w in enumerate(weights)]
-        elif feature is tables[1]:
-            scores = zip(weights, *_glue_scores(feature, ini), strict=True)
-            terms += [Term(name, w, {GLUE: piece}, a + z + piece) for w, a, z, piece in scores]
-        elif feature in inputs:
-            values = [{column: 1.0} for column in arcs.columns] + [{"source_words": -1.0}]
-            terms += [Term(name, *term) for term in zip(weights, values, strict=False)]
-        elif feature in models:
-            terms.append(Term(name, weights[0], {of_lm(LM, models.index(feature)): 1.0}))
-        else:
-            terms.append(Term(name, weights[0], *_PENALTIES[feature.kind]))
-
-    is_text = grammar is not None or tables[0].kind == _TEXT_TABLE
-    grammar = grammar or tables[0].path(ini)
-    if grammar.is_dir() or grammar.suffix == ".minphr" or not (is_text or grammar.is_file()):
-        raise InputError(
-            f"{grammar}: it is an on-disk rule table, which is not supported; give grammar= the "
-            "text that it was made from, or the part of that which "
-            "`filter-model-given-input.pl DIR moses.ini INPUT -Hierarchical` writes."
-        )
+    grammar = _text_table(tables[0], grammar, ini)
     rules = read_rules(grammar, len(tables[0].weights))
     span = [*spans, 10][0] if max_span is None else max_span
     fixed = FixedGrammar(rules, span, copy_every_word=False)
@@ -167,6 +146,39 @@ def read_model(ini: Path, grammar: Path | None, max_span: int | None) -> Foreign
             MosesSpelling(vocabulary=fixed.target_vocabulary),
         ),
     )
+
+
+def _terms(features: list[_Feature], arcs: MosesArcs, ini: Path) -> list[Term]:
+    """Each of Moses's scores in terms of our features, in the order of its lists."""
+    rule_table, glue_table = (feature for feature in features if feature.kind in _TABLES)
+    terms, lm_numbers = list[Term](), itertools.count()
+    for feature in features:
+        name, weights = feature.name, feature.weights
+        if feature is rule_table:
+            terms += [Term(name, w, {rule_column(n): 1.0}) for n, w in enumerate(weights)]
+        elif feature is glue_table:  # our glue counts all pieces but the first
+            for weight, begin, end, piece in zip(weights, *_glue_scores(feature, ini), strict=True):
+                terms.append(Term(name, weight, {GLUE: piece}, begin + end + piece))
+        elif feature.kind == "InputFeature":  # a last weight, if any, is that of real-word-count
+            values = [{column: 1.0} for column in arcs.columns] + [{"source_words": -1.0}]
+            terms += [Term(name, *term) for term in zip(weights, values, strict=False)]
+        elif feature.kind == "KENLM":
+            terms.append(Term(name, weights[0], {of_lm(LM, next(lm_numbers)): 1.0}))
+        else:
+            terms.append(Term(name, weights[0], *_PENALTIES[feature.kind]))
+    return terms
+
+
+def _text_table(table: _Feature, override: Path | None, ini: Path) -> Path:
+    """The file of the rules, which must be text."""
+    is_text, path = override is not None or table.kind == _TEXT_TABLE, override or table.path(ini)
+    if path.is_dir() or path.suffix == ".minphr" or not (is_text or path.is_file()):
+        raise InputError(
+            f"{path}: it is an on-disk rule table, which is not supported; give grammar= the "
+            "text that it was made from, or the part of that which "
+            "`filter-model-given-input.pl DIR moses.ini INPUT -Hierarchical` writes."
+        )
+    return path
 
 
 def _read_sections(ini: Path) -> Sections:
