@@ -245,3 +245,15 @@ def test_the_program_takes_a_glossary_and_never_overwrites_it(program, corpus, t
     assert program(*arguments, "batch_words=1", stdin=stdin).out == together
     assert "would overwrite" in program(*arguments, f"output={terms}").error
     assert "glossary= would be ignored" in program(*arguments, "export=out").error
+
+
+@pytest.mark.parametrize("entries", [{"Haus": "\x01"}, {"\x01": "house"}])
+def test_a_side_that_the_tokeniser_empties_is_refused(entries):
+    tokenizer = MosesTokenizer("en", raw=True)
+    with pytest.raises(InputError, match="entry 1 of the glossary: one side has no word"):
+        Glossary(entries, Tokenizers(tokenizer, tokenizer))
+
+
+def test_a_term_base_in_other_languages_gets_a_remedy_that_fits(tmp_path):
+    with pytest.raises(InputError, match="it has de, en, en-GB; save its terms as a table"):
+        Glossary(write(tmp_path / "terms.tbx", [FILES["terms.tbx"]]), Tokenizers())

@@ -34,6 +34,12 @@ class _TwoColumns(Request):
         )
 
 
+class _TwoLanguages(Request):
+    @property
+    def remedy(self) -> str:
+        return "save its terms as a table of two columns, with the source first"
+
+
 def term_pairs(entries: Entries, languages: tuple[str, str]) -> Iterator[TermPair]:
     """The pairs of a file with both sides, or of a mapping from terms to their translations."""
     if isinstance(entries, Mapping):
@@ -54,8 +60,10 @@ def term_pairs(entries: Entries, languages: tuple[str, str]) -> Iterator[TermPai
 
 
 def _of_file(path: Path, languages: tuple[str, str]) -> Iterator[TermPair]:
-    is_empty, read = True, tbx.read if extension_of(path) == "tbx" else read_file
-    for line, (term, translation) in read(path, _TwoColumns(languages, references=False)):
+    is_empty, extension = True, extension_of(path)
+    read = tbx.read if extension == "tbx" else read_file
+    request = _TwoLanguages if extension in ("tbx", "tmx") else _TwoColumns
+    for line, (term, translation) in read(path, request(languages, references=False)):
         if term.strip() or translation.strip():
             is_empty = False
             yield TermPair(term, translation, f"{path}:{line}")

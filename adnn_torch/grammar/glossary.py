@@ -17,7 +17,7 @@ from adnn_torch.data.term_pairs import Entries, term_pairs
 from adnn_torch.data.tokenizer import Tokenizer, Tokenizers
 from adnn_torch.data.tokenizing import casing
 from adnn_torch.data.vocabulary import UNKNOWN, Vocabulary
-from adnn_torch.errors import InputError
+from adnn_torch.errors import InputError, located
 from adnn_torch.grammar.table import Term
 from adnn_torch.progress import log
 
@@ -39,10 +39,11 @@ class Glossary:
         self.translations: dict[str, tuple[str, ...]] = {}
         languages = self._source.language or "src", self._target.language or "tgt"
         for term, translation, where in term_pairs(entries, languages):
-            try:
+            with located(where):
                 text = self._text(self._source.tokenize(term))
-            except InputError as error:
-                raise InputError(f"{where}: {error}") from None
+                # Only control characters vanish, and tokenising every translation would be slow.
+                if not (text and (translation.isprintable() or self._target.tokenize(translation))):
+                    raise InputError("one side has no word, but only control characters; mend it.")
             if translation not in (allowed := self.translations.get(text, ())):
                 self.translations[text] = *allowed, translation
         self._sorted = sorted(self.translations)
