@@ -40,6 +40,7 @@ from adnn_torch.evaluation.bleu import Quality, quality
 from adnn_torch.evaluation.oracle import oracle
 from adnn_torch.features.batch import RuleBatch
 from adnn_torch.features.dense import is_of_rules
+from adnn_torch.formats.batches import in_batches
 from adnn_torch.formats.input_format import source_reader
 from adnn_torch.formats.loading import load_foreign
 from adnn_torch.model.folder import load_model, save_model
@@ -228,10 +229,8 @@ class System:
             translated = iter(self.translate(chain.from_iterable(divided)))
             return [target.join_sentences(islice(translated, len(line))) for line in divided]
         translator, sentences, lines = self._translator, self._tokenized(text, input_format), []
-        for start in range(0, len(sentences), _SENTENCES_PER_BATCH):
-            kbest = translator.decode(
-                translator.table(sentences[start : start + _SENTENCES_PER_BATCH])
-            )
+        for batch in in_batches(sentences, _SENTENCES_PER_BATCH):
+            kbest = translator.decode(translator.table(batch))
             lines += [translator.tokenizers.target.detokenize(words) for words in kbest.best()]
         return lines
 

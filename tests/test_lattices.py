@@ -14,6 +14,10 @@ from test_stock_files import config, decode, load  # noqa: F401
 from adnn_torch import InputError, Pro, RuleFeature, System, train
 from adnn_torch.cli.objects import override
 from adnn_torch.display.hypothesis import hypotheses_of
+from adnn_torch.features.batch import RuleBatch
+from adnn_torch.features.context.placed_events import PlacedEvents
+from adnn_torch.formats.batches import in_batches
+from adnn_torch.grammar.fixed import FixedGrammar, Rule
 from adnn_torch.storage import read_json
 from experiments import lattices as experiment
 
@@ -116,6 +120,21 @@ def test_results_do_not_depend_on_the_batch(lattices):
     system = stored("best")
     lines = ["()", *lattices[:6], "((('a',0,3),('b',-9,1)),(('c',0,1),),(('d',0,1),))"]
     assert system.translate(lines, **PLF) == [system.translate(line, **PLF) for line in lines]
+
+
+def test_a_swap_on_a_detour_is_scored_within_its_own_best_path():
+    grammar = FixedGrammar([Rule(["a", 1], [1, "z"], {}, [(0, 1)])], 5)
+    table = grammar.table([read("((('x',0,1),('a b',-1,1)),)"), ["b"] * 3])
+    logits = torch.full((2, 3, 3), -1.0)  # of padding, but for the one word of the best path
+    logits[0, 0, 0] = 7
+    swaps = PlacedEvents(RuleBatch(table, *table.candidates(0, 2))).total_of_swaps(logits)
+    assert swaps[swaps != 0].tolist() == [7]
+
+
+def test_dense_lattices_make_smaller_batches_than_sentences():
+    dense, sentence = read(sausage(11, "a" * 10)), ["a"] * 900
+    assert [len(batch) for batch in in_batches([sentence] * 70, 50)] == [50, 20]
+    assert [len(batch) for batch in in_batches([dense] * 40, 50)] == [18, 18, 4]
 
 
 class Spy(RuleFeature):
@@ -286,6 +305,8 @@ def test_python_refuses_the_same():
     system.glossary = {"x": "y"}
     with pytest.raises(InputError, match="a glossary cannot be used on lattices"):
         system.translate(chain("x"), **PLF)
+    system.glossary = {}  # as a system without one reports it
+    assert system.translate(chain("x"), **PLF) == "x"
 
 
 def totals(outcome):

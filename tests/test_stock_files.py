@@ -4,7 +4,7 @@ import math
 import re
 
 import pytest
-from helpers import parse_kbest, write
+from helpers import ROOT, parse_kbest, write
 
 from adnn_torch import InputError, System
 
@@ -283,3 +283,30 @@ def test_a_reference_is_forced(dialect, decode, load):
 )
 def test_other_markup_is_refused_with_its_line(dialect, line, complaint, decode):
     assert re.search(f"standard input:2: .*{complaint}", decode(dialect, ["<b> uno", line]).error)
+
+
+def test_a_page_of_differences_keeps_a_lines_markup(load, tmp_path):
+    write(tmp_path / "own", ["[X] ||| a ||| one ||| 1", "[X] ||| a ||| two ||| 4"])
+    first = load("cdec", "grammar=rules\n", "")
+    write(tmp_path / "weights", ["PhraseModel_0 2", *WEIGHTS[1:]])
+    page = first.differences(load("cdec", "grammar=rules\n", ""), ['<seg grammar="own">a</seg>'])
+    assert re.findall("other translation is ([+.0-9]+)", page.body) == ["+3.00", "+6.00"]
+
+
+def test_python_reads_few_of_the_sentences_grammars_at_a_time(segments, load, monkeypatch):
+    system, sizes = load("cdec"), []
+    table = system._translator.table
+    monkeypatch.setattr(system._translator, "table", lambda s: sizes.append(len(s)) or table(s))
+    assert system.translate(segments[1:2] * 40 + ["dos"] * 50) == ["one y two"] * 40 + ["two"] * 50
+    assert sizes == [32, 58]
+
+
+def test_a_stale_path_is_named_with_what_replaces_it(decode, tmp_path):
+    said = f"names /elsewhere/lm, which is not there, so {tmp_path / 'lm'} is used"
+    assert said in decode("cdec", ["uno"]).err
+
+
+def test_our_own_models_warn_of_references(program):
+    model = f"model={ROOT / 'tests/models/v2/hiero/model'}", "threads=1"
+    assert "translated as words" in program("decode", *model, stdin=b"a ||| b\n").err
+    assert "translated as words" not in program("decode", *model, stdin=b"a ||| b\na\n").err

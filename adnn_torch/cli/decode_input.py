@@ -80,14 +80,8 @@ class Input:
         batch, words = Batch(0, [], []), 0
         reads_markup = isinstance(self.translator.tokenizers.source, SegmentReader)
         for block, (lines, more_at_hand) in enumerate(self._blocks()):
-            if (
-                block == 0
-                and not reads_markup
-                and (first := checks.first_markup(lines[:1000])) is not None
-            ):
-                log.warning(f"{self.name}:{first + 1}: {checks.MARKUP}")
-            if block == 0 and not reads_markup and self.config.input_format == "text":
-                checks.warn_of_lattices(lines, self.name)
+            if block == 0 and not reads_markup:
+                self._warn_of_formats(lines[:1000])
             for number, line in enumerate(lines, 1):
                 sentences = self._tokenize(line, batch.first_id + len(batch.sizes) + 1)
                 batch.sentences.extend(sentences)
@@ -120,6 +114,14 @@ class Input:
             is_file = stat.S_ISREG(os.fstat(stream.fileno()).st_mode)
             blocks = read_blocks(stream, self.name, on_long_line=self._refuse)
             yield from ((lines, is_file) for lines in blocks)
+
+    def _warn_of_formats(self, lines: list[str]) -> None:
+        """To our own models any token is a word, so the syntax of other formats is translated."""
+        if (first := checks.first_markup(lines)) is not None:
+            log.warning(f"{self.name}:{first + 1}: {checks.MARKUP}")
+        if self.config.input_format == "text":
+            checks.warn_of_lattices(lines, self.name)
+            checks.warn_of_references(lines, self.name)
 
     def _refuse(self, number: int, reason: str = LINE_TOO_LONG) -> None:
         log.warning(f"{self.name}:{number}: {reason}")

@@ -47,6 +47,15 @@ def warn_of_lattices(lines: Sequence[str], name: str) -> None:
         log.warning(f"{name}: this looks like PLF, but is read as text; give input_format=plf.")
 
 
+def warn_of_references(lines: Sequence[str], name: str) -> None:
+    """Say so if most of these `lines` of the file `name` are `source ||| reference`."""
+    if 2 * sum(" ||| " in line for line in lines) > len(lines):
+        log.warning(
+            f"{name}: ||| and what follows it are translated as words; give the sources alone, or "
+            "use System.force to derive a reference."
+        )
+
+
 def seen_share(
     sentences: Sequence[Sentence], train: Text, earlier: Mapping[str, HeldOut], place: Place
 ) -> float:

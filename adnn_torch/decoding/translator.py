@@ -76,7 +76,8 @@ class Translator:
 
     def use_glossary(self, entries: Entries | None) -> None:
         """Honour these terms from now on, in place of any others."""
-        self.glossary = None if entries is None else Glossary(entries, self.tokenizers)
+        glossary = None if entries is None else Glossary(entries, self.tokenizers)
+        self.glossary = glossary if glossary and glossary.translations else None
         if self.glossary:
             self.glossary.warn_if_reversed(self.grammar.source_vocabulary)
 

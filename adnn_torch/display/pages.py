@@ -17,6 +17,7 @@ from adnn_torch.decoding.translator import Translator
 from adnn_torch.display.drawing import NO_MATHS, html_table
 from adnn_torch.display.hypothesis import Hypothesis, hypotheses_of
 from adnn_torch.errors import InputError
+from adnn_torch.formats.batches import in_batches
 from adnn_torch.formats.input_format import source_reader
 from adnn_torch.storage import write_lines
 
@@ -45,8 +46,7 @@ class Page:
 
 
 def _best(translator: Translator, sentences: Sequence[Sequence[str]]) -> Iterator[Hypothesis]:
-    for start in range(0, len(sentences), _SENTENCES_PER_BATCH):
-        table = translator.table(sentences[start : start + _SENTENCES_PER_BATCH])
+    for table in map(translator.table, in_batches(sentences, _SENTENCES_PER_BATCH)):
         yield from hypotheses_of(translator.decode(table, confidence=True), translator)
 
 
@@ -76,10 +76,12 @@ def differences_page(systems: dict[str, Translator], lines: Sequence[str], most:
     different.sort(key=lambda row: -_words_apart(row[1].words, row[2].words))
     sections = [f"<p>The translations of {len(different)} of {len(lines)} sentences differ.</p>"]
     for number, *pair in different[:most]:
+        sources = (sentences[number - 1] for sentences in inputs)  # with their lines' markup
+        sides = zip(systems.items(), sources, pair, pair[::-1], strict=True)
         columns = (
             f"<div><h4>{escape(name)}: {escape(own.text)}</h4>"
-            f"{own._repr_html_()}{_why(system, own, other)}</div>"
-            for (name, system), own, other in zip(systems.items(), pair, pair[::-1], strict=True)
+            f"{own._repr_html_()}{_why(system, source, own, other)}</div>"
+            for (name, system), source, own, other in sides
         )
         content = f'<div style="display:flex;flex-wrap:wrap;gap:3em">{"".join(columns)}</div>'
         sections.append(_section(f"{number}. {lines[number - 1]}", content))
@@ -93,10 +95,10 @@ def _words_apart(a: Sequence[str], b: Sequence[str]) -> int:
     return len(a) + len(b) - 2 * shared
 
 
-def _why(system: Translator, own: Hypothesis, other: Hypothesis) -> str:
+def _why(system: Translator, source: Sequence[str], own: Hypothesis, other: Hypothesis) -> str:
     """By which features a system prefers its translation to the other."""
     try:
-        rival = _contributions(system, own.source, other.words)
+        rival = _contributions(system, source, other.words)
     except TooAmbiguousError:
         return "<p>The line is too repetitive to search for the other translation.</p>"
     if rival is None:

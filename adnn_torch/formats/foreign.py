@@ -81,5 +81,10 @@ def warn_of_unused(weights: Weights) -> None:
 
 def beside(config: Path, name: str) -> Path:
     """A path in a config, which is often stale once the model has been copied."""
-    candidates = config.parent / name, Path(name), config.parent / Path(name).name
-    return next((path for path in candidates if path.exists()), candidates[0])
+    as_written, moved = (config.parent / name, Path(name)), config.parent / Path(name).name
+    if found := next((path for path in as_written if path.exists()), None):
+        return found
+    if not moved.exists():
+        return as_written[0]
+    log.info(f"{config} names {name}, which is not there, so {moved} is used")
+    return moved

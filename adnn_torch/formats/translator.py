@@ -13,13 +13,12 @@ from adnn_torch.decoding.forced import force
 from adnn_torch.decoding.search import KBest
 from adnn_torch.decoding.translator import Translator
 from adnn_torch.errors import InputError
+from adnn_torch.formats.batches import GRAMMARS_PER_BATCH
 from adnn_torch.formats.foreign import rule_column
 from adnn_torch.formats.report import Report
 from adnn_torch.formats.segments import Segment
 from adnn_torch.grammar.table import RuleTable, Term
 from adnn_torch.progress import log
-
-_GRAMMARS_AT_A_TIME = 32
 
 
 @dataclass(eq=False, kw_only=True)
@@ -83,7 +82,7 @@ def decode_segments(
     def group(n: int) -> tuple[str, int]:
         if segments[n].reference:
             return "forced", n
-        return "free", n // _GRAMMARS_AT_A_TIME if segments[n].grammars else -1
+        return "free", n // GRAMMARS_PER_BATCH if segments[n].grammars else -1
 
     for _, members in groupby(range(len(segments)), group):
         rows = list(members)

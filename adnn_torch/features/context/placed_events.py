@@ -22,6 +22,7 @@ class PlacedEvents:
         self.sentence_ids = rules.sentence_ids.cpu().numpy()
         lengths = (rules.sentences != 0).sum(1).cpu().numpy()
         self.first_token = offsets_of(lengths)[self.sentence_ids]
+        self.last_position = lengths[self.sentence_ids] - 1
 
     def total(self, events: Events, log_p: Tensor, rare_words: RareWords | None = None) -> Tensor:
         """[candidates], from `log_p`, which is [tokens, outcomes]."""
@@ -44,7 +45,7 @@ class PlacedEvents:
         left = np.where(positions[left] >= 0, positions[left], positions[left + 1] - 1)
         right = np.where(positions[right] >= 0, positions[right], positions[right - 1] + 1)
         # A lattice's detour may have words beyond the ends of its best path.
-        left, right = np.clip([left, right], 0, logits.shape[1] - 1)
+        left, right = np.clip([left, right], 0, self.last_position[candidate])
         cells = (self.rules.tensor(a).long() for a in (self.sentence_ids[candidate], left, right))
         return self._sum(candidate, logits[tuple(cells)])
 
