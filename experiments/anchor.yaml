@@ -13,6 +13,7 @@ model:
   decoder: {layers: 2}
   share_embeddings: true
   share_decoder_embeddings: true
+  rope_config: {rotary_theta: 10000}
   embeddings:
     word_vec_size: 192
     position_encoding_type: Rotary
