@@ -130,3 +130,14 @@ def test_a_hypothesis_has_its_rescorers_values(system, tuning):
     assert [[h.features[name] for name in ("two/0", "two/1", "letters/0")] for h in hypotheses] == [
         [len(h.words), -1, len(h.text)] for h in hypotheses
     ]
+
+
+@pytest.mark.parametrize(
+    ("settings", "advice"),
+    [
+        (["optimizer.raduis=0.01"], "did you mean optimizer.radius"),
+        (["optimizer=pcg", "optimizer.lr=0.1"], "optimizer=adam"),
+    ],
+)
+def test_a_wrong_option_of_the_optimiser_gets_advice_that_works(program, settings, advice):
+    assert advice in program("train", *settings).error

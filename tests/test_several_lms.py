@@ -15,6 +15,7 @@ from helpers import alignment_of, bitext_of, lines_of, parse_kbest, write
 from test_search import WEIGHTS, all_derivations, translator_for
 
 from adnn_torch import InputError, Pro, System, train
+from adnn_torch.cli.compose import checked, compose
 from adnn_torch.data.bitext import HeldOut, Text
 from adnn_torch.data.tokenizer import Tokenizer, Tokenizers
 from adnn_torch.decoding.forced import force
@@ -184,3 +185,13 @@ def test_text_that_lies_wholly_in_a_fold_gives_way_to_the_first_model(tmp_path):
     whole = Corpus(bitext, links, Tokenizers(), ExtractionSettings(), lm.files, lm.files, 2, [lm])
     first, second = whole.without(np.array([1]), "fold 1", cache).translator(1).lms
     assert second.score([["c", "d"]]) == first.score([["c", "d"]])
+
+
+@pytest.mark.parametrize(
+    ("name", "claim"), [("lm_2", "lm.text=x"), ("lattice", "input_format=plf")]
+)
+def test_a_users_feature_may_have_a_name_that_only_other_systems_use(name, claim):
+    settings = [f"+features.{name}._target_=sparse", f"system.steps.hiero.add=[{name}]"]
+    assert checked(compose(["system=hiero", *settings])).added == [name]
+    with pytest.raises(InputError, match="taken by the dense features"):
+        checked(compose(["system=hiero", *settings, claim]))

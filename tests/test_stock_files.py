@@ -231,6 +231,13 @@ def test_each_sentence_has_its_own_grammar(segments, decode, load):
     assert "would overwrite g2" in decode("cdec", segments, "output=g2", change=alone).error
 
 
+def test_cdecs_sgm_file_keeps_its_ids_and_grammars(segments, decode, tmp_path):
+    write(tmp_path / "test.sgm", segments)
+    from_file = decode("cdec", [], "nbest=1", "input=test.sgm").out
+    assert from_file.startswith("7 ||| ")
+    assert from_file == decode("cdec", segments, "nbest=1").out
+
+
 def test_a_sentences_grammar_adds_to_the_shared_one(segments, decode):
     assert decode("cdec", [segments[0], "uno y dos"]).out == "two one\none y two\n"
 

@@ -86,7 +86,10 @@ def with_implied_choices(arguments: Sequence[str]) -> list[str]:
     arguments = _implying(arguments, "tuner", "pro", [field.name for field in fields(Automatic)])
     if "preset=paper" in arguments:  # it chooses the optimiser itself
         return arguments
-    return _implying(arguments, "optimizer", "adam", signature(ConjugateGradient).parameters)
+    own = list(signature(ConjugateGradient).parameters)
+    given = (argument.partition("=")[0].removeprefix("optimizer.") for argument in arguments)
+    misspelled = [name for name in given if get_close_matches(name, own, 1, cutoff=0.75)]
+    return _implying(arguments, "optimizer", "adam", [*own, *misspelled])
 
 
 def _implying(arguments: Sequence[str], group: str, choice: str, known: Iterable[str]) -> list[str]:
@@ -150,6 +153,8 @@ def _misnamed_setting(error: BaseException | None) -> str | None:
     remedy = _SEE_SETTINGS
     if close := get_close_matches(str(error.key), list(map(str, parent)), 1, cutoff=0.75):
         remedy = f"did you mean {key.removesuffix(str(error.key))}{close[0]}?"
+    elif key == "optimizer.lr":
+        remedy = "conjugate gradient has no learning rate. Set its radius, or optimizer=adam."
     elif error.object_type is dict:  # such as the options of a user's feature
         remedy = f"to add it, write +{key}."
     return f"{key} is not a setting; {remedy}"

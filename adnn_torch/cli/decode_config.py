@@ -102,6 +102,10 @@ def _check(config: DecodeConfig) -> None:
         raise InputError(
             "a model folder has its own grammar, lm, weights and max_span; give it alone."
         )
+    if config.weights and not config.grammar_format:
+        raise InputError("weights= needs its toolkit; add grammar_format=cdec, moses or joshua.")
+    if config.config and not config.weights:
+        raise InputError("config= goes with a file of weights; give a configuration as weights=.")
     if not config.model and not (config.grammar_format and config.weights):
         raise InputError(
             "give model=FOLDER, or grammar=, grammar_format=, lm= and weights=; see --help."

@@ -18,6 +18,7 @@ from adnn_torch.cli.decode_output import refuse_overwriting
 from adnn_torch.data import checks, corpus
 from adnn_torch.data.lattices.limits import LatticeTooLarge, size_of
 from adnn_torch.data.lattices.plf import parse_plf
+from adnn_torch.data.readers import sgml
 from adnn_torch.data.readers.formats import READERS, extension_of, reader_of
 from adnn_torch.data.readers.labels import SOURCE
 from adnn_torch.data.readers.request import Request
@@ -25,7 +26,7 @@ from adnn_torch.data.text import LINE_TOO_LONG, decompressed, normalise, open_by
 from adnn_torch.decoding.translator import Translator
 from adnn_torch.errors import InputError, located
 from adnn_torch.formats.input_format import source_reader
-from adnn_torch.formats.segments import Segment, SegmentReader
+from adnn_torch.formats.segments import Segment, SegmentReader, has_bare_segments
 from adnn_torch.progress import log
 from adnn_torch.storage import user_path
 
@@ -98,16 +99,18 @@ class Input:
         """Lines, and whether more can be had without waiting."""
         source, target = self.translator.tokenizers
         request = Request((source.language or "src", target.language or "tgt"), (SOURCE,))
-        if self.config.input and (
-            reader := reader_of(path := user_path(self.config.input), request)
-        ):
+        path = user_path(self.config.input) if self.config.input else None
+        reader = reader_of(path, request) if path else None
+        if path and reader and isinstance(source, SegmentReader) and reader is sgml.read:
+            reader = None if has_bare_segments(path) else reader
+        if path and reader:
             rows = reader(path, request)
             while lines := [normalise(texts[0]) for _, texts in islice(rows, _ROWS_PER_BLOCK)]:
                 yield lines, True
             return
         with ExitStack() as stack:
-            if self.config.input:
-                stream = stack.enter_context(open_bytes(user_path(self.config.input)))
+            if path:
+                stream = stack.enter_context(open_bytes(path))
             else:
                 stdin = cast(io.BufferedReader, sys.stdin.buffer)
                 stream = stack.enter_context(decompressed(stdin, self.name))

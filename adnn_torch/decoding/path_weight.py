@@ -7,6 +7,7 @@ import torch
 from adnn_torch.data.lattices.lattice import LATTICE
 from adnn_torch.decoding.model import DENSE
 from adnn_torch.decoding.translator import Translator
+from adnn_torch.errors import InputError
 from adnn_torch.features.dense import INITIAL_WEIGHTS, LATTICE_WEIGHTS, LM
 from adnn_torch.progress import log
 
@@ -16,6 +17,8 @@ def weigh_paths(translator: Translator) -> None:
     model, reranker = translator.model, translator.reranker
     if LATTICE in model.dense_names:
         return
+    if LATTICE in model.total_weights:
+        raise InputError(f"lattices need the name {LATTICE}; train with your feature renamed.")
     # Tuning fixes only the weights' ratios, so the language models' give the scale.
     scale = model.nat / INITIAL_WEIGHTS[LM] or 1.0
     weight, dense = scale * LATTICE_WEIGHTS[LATTICE], model.weights[DENSE]

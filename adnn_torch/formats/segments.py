@@ -13,6 +13,7 @@ from adnn_torch.data.corpus import too_long
 from adnn_torch.data.lattices.lattice import Utterance, lattice_of
 from adnn_torch.data.lattices.plf import looks_like_plf
 from adnn_torch.data.lattices.reading import ArcFeatures, LatticeReader, one_score
+from adnn_torch.data.text import read_lines
 from adnn_torch.data.tokenizer import Tokenizer, Tokenizers
 from adnn_torch.errors import InputError
 from adnn_torch.formats.moses_xml import MARKUP, words_and_terms
@@ -93,6 +94,11 @@ class SegmentReader(Tokenizer):
         """A line with markup stays whole, because the markup speaks of all of it."""
         is_marked = _SEG.match(line) or _SEPARATOR.search(line) or MARKUP.search(line)
         return [line] if is_marked or looks_like_plf(line) else super().split_sentences(line)
+
+
+def has_bare_segments(path: Path) -> bool:
+    """Whether a file is cdec's lines of `<seg>`, which it calls .sgm, and not an SGML test set."""
+    return bool(_SEG.match(next(filter(None, read_lines(path)), "")))
 
 
 def _without_tag(line: str) -> tuple[dict[str, str], str]:

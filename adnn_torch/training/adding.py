@@ -42,7 +42,7 @@ def add_feature(
     grammar, model, reranker = translator.grammar, translator.model, translator.reranker
     if not isinstance(grammar, CorpusGrammar):
         raise InputError("features can be added to a trained system, not to another toolkit's.")
-    require_feature_name(name)
+    require_feature_name(name, name in model.dense_names)
     if rerank and translator.beam:
         raise InputError("this system has a beam in place of a reranker; leave out rerank=True.")
     if name in model.features or (translator.second_pass and name in translator.second_pass.specs):

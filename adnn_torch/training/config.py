@@ -206,11 +206,16 @@ class TrainConfig:
         for name in self.steps:
             _require_identifier(name)
         for name in added:
-            require_feature_name(name)
+            require_feature_name(name, self._takes(name))
             if name not in self.features or added.count(name) > 1:
                 raise InputError(
                     f"a step adds {name}; define it once, under `features`, with a new name."
                 )
+
+    def _takes(self, name: str) -> bool:
+        """Whether this run's lattices or further language models have features named so."""
+        of_lms = parsed(name)[1] and (self.lm.text or self.lm.further)
+        return bool(of_lms) or (self.input_format == "plf" and name in LATTICE_WEIGHTS)
 
     @property
     def steps(self) -> dict[str, StepConfig]:
@@ -228,10 +233,13 @@ class TrainConfig:
         return [part for name in self.added for part in specs.named(self.features[name])]
 
 
-def require_feature_name(name: str) -> None:
-    """Refuse a name that is taken by a dense feature, or that torch's containers cannot hold."""
+def require_feature_name(name: str, is_dense: bool) -> None:
+    """Refuse a name that is taken by a dense feature, or that torch's containers cannot hold.
+
+    Some dense features exist only in some systems, and `is_dense` says that this is one of them.
+    """
     _require_identifier(name)
-    if parsed(name)[0] in (*INITIAL_WEIGHTS, *LATTICE_WEIGHTS, "dense"):
+    if is_dense or name in (*INITIAL_WEIGHTS, "dense"):
         raise InputError(f"{name} is taken by the dense features; give yours a new name.")
     if name in {*dir(ModuleDict()), *dir(ParameterDict())}:
         raise InputError(f"{name} is taken by torch's containers; give your feature a new name.")
