@@ -110,6 +110,15 @@ def test_the_narrowest_beam_meets_requirements_that_the_scores_oppose():
     assert all(meets(words, [[[b, c]], [[c]]]) for words in found)
 
 
+def test_a_costly_requirement_does_not_keep_the_translation_from_ending():
+    c = WORDS[-1]
+    table = np.full((1, c + 1, c + 1), -1.0)
+    table[:, :, c], table[:, c, :], table[:, :, END] = -20, -3, -1.5
+    table[:, c, END] = -9
+    (found,) = searched(table, [[[[c]]]], 30, 3)
+    assert len(max(found, key=found.get)) == 2
+
+
 def test_a_reserved_word_appears_only_as_often_as_it_is_required():
     a, _, c = WORDS
     table = np.zeros((2, c + 1, c + 1))

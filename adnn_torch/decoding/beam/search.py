@@ -139,9 +139,10 @@ def _shortlist(
     bounds = beam.scores[candidates.rows] + sum(guide.bound(candidates) for guide in guides)
     allowed, progress = required.judge(*candidates)
     usable = np.flatnonzero(fits & allowed & np.isfinite(bounds))
-    return candidates.take(
-        usable[_chosen(sentences[usable], bounds[usable], progress[usable], 2 * size)]
-    )
+    chosen = _chosen(sentences[usable], bounds[usable], progress[usable], 2 * size)
+    # Prefixes that have only just met their requirements can crowd out those that are ready to end.
+    chosen |= (candidates.words[usable] == END) & (progress[usable] > 0)
+    return candidates.take(usable[chosen])
 
 
 def _chosen(
@@ -149,14 +150,15 @@ def _chosen(
 ) -> np.ndarray:
     """A mask of each sentence's best, and of its best at each degree of `progress`.
 
-    The latter keep the prefixes that pay early for a required word (Post and Vilar 2018). Of many
-    degrees, the furthest and those with the best scores count.
+    The latter keep the prefixes that pay early for a required word (Post and Vilar 2018). The
+    furthest degree has a whole beam of its own, or it would seldom find a good place to end.
     """
     chosen = ranks_within(sentences, scores) < size
     if progress.any():
-        degrees = sentences * (progress.max() + 1) + progress
-        leaders = np.flatnonzero(ranks_within(degrees, scores) == 0)
-        owners = sentences[leaders]
-        furthest = ranks_within(owners, progress[leaders]) == 0
-        chosen[leaders] |= furthest | (ranks_within(owners, scores[leaders]) < size)
+        ranks = ranks_within(sentences * (progress.max() + 1) + progress, scores)
+        leaders = np.flatnonzero(ranks == 0)
+        chosen[leaders] |= ranks_within(sentences[leaders], scores[leaders]) < size
+        furthest = np.zeros(sentences.max() + 1, progress.dtype)
+        np.maximum.at(furthest, sentences, progress)
+        chosen |= (progress == furthest[sentences]) & (ranks < size)
     return chosen
