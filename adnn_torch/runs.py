@@ -10,11 +10,17 @@ from typing import Any
 
 from adnn_torch.arguments import checked_allowed, checked_path, checked_sentences
 from adnn_torch.cli.compose import recipe_of
-from adnn_torch.cli.objects import add_own_features, add_word_features, compose_objects
+from adnn_torch.cli.objects import (
+    add_own_features,
+    add_step_scorers,
+    add_word_features,
+    compose_objects,
+)
 from adnn_torch.errors import InputError
 from adnn_torch.evaluation.comparison import Comparison
 from adnn_torch.features.base import RuleFeature, Spec
 from adnn_torch.features.rescorer import Rescorer
+from adnn_torch.features.steps import StepScorer
 from adnn_torch.features.words.feature import WordFeature
 from adnn_torch.model import specs
 from adnn_torch.progress import log
@@ -76,6 +82,7 @@ def train(
             "use its `add` and `tune`."
         )
     config = compose_objects(settings)
+    add_step_scorers(config, own[StepScorer])
     add_own_features(config, own[RuleFeature], own[Rescorer])
     add_word_features(config, own[WordFeature])
     if not log.hasHandlers():
@@ -95,7 +102,9 @@ def _own_features(
     if options and feature is None:
         raise InputError("feature_options has no feature; give its class as feature=.")
     given = ({"custom": (feature, options or {})} if feature else {}) | dict(features or {})
-    kinds: dict[type, dict[str, Spec]] = {RuleFeature: {}, WordFeature: {}, Rescorer: {}}
+    kinds: dict[type, dict[str, Spec]] = {
+        kind: {} for kind in (RuleFeature, WordFeature, StepScorer, Rescorer)
+    }
     classes: list[type] = []
     for name, entry in given.items():
         pair = entry if isinstance(entry, tuple | list) else (entry, {})

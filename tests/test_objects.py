@@ -12,7 +12,7 @@ from hydra.core.config_store import ConfigStore
 from adnn_torch import InputError, Mert, Pro, Rescorer, RuleFeature, System, Trainer, compare, train
 from adnn_torch.arguments import warn_of_split_references
 from adnn_torch.cli.compose import recipe_of
-from adnn_torch.cli.objects import add_own_features, compose_objects
+from adnn_torch.cli.objects import add_own_features, add_step_scorers, compose_objects
 from adnn_torch.data.tokenizer import Tokenizer
 from adnn_torch.training.steps import tuner_of
 from adnn_torch.tuning.objectives import MaxMargin
@@ -100,6 +100,17 @@ def test_a_program_keeps_its_own_hydra(tmp_path):
         assert config_of({"seed": 5}).seed == 5
         assert hydra.compose("theirs") == {"answer": 42}
         assert str(hydra.version.getbase()) == "1.2"
+
+
+@pytest.mark.parametrize(
+    ("system", "step", "added"), [("hiero", "beam", []), ("hybrid", "hybrid", ["transformer"])]
+)
+def test_own_step_scorers_and_rescorers_share_the_systems_beam(system, step, added):
+    config = compose_objects({"system": system})
+    add_step_scorers(config, {"steps": {"_target_": "a.B"}})
+    add_own_features(config, {}, {"letters": {"_target_": "a.C"}})
+    name, last = list(recipe_of(config).config.steps.items())[-1]
+    assert (name, last.beam, last.add) == (step, True, [*added, "steps", "letters"])
 
 
 def test_own_features_come_after_a_systems_steps_and_before_its_second_pass():

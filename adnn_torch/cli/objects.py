@@ -92,12 +92,22 @@ def add_own_features(
         elif rule_features:
             joint = StepConfig(list(rule_features), "${trainer}", cross_fit=True)
             first |= {"custom_joint": joint, "custom": StepConfig(post=True, iterations=2)}
-        if rescorers and second.get("rescored"):
+        if rescorers and (beams := [step for step in second.values() if step.beam]):
+            beams[-1].add += list(rescorers)
+        elif rescorers and second.get("rescored"):
             second["rescored"].add += list(rescorers)
         elif rescorers:
             second = {"rescored": StepConfig(list(rescorers), rerank=True)} | second
         _define(config, {**rule_features, **rescorers})
         config.system.steps = first | second
+
+
+def add_step_scorers(config: DictConfig, scorers: Mapping[str, Spec]) -> None:
+    """Let them guide a new beam, or join whichever second pass the system has."""
+    with config_errors(), open_dict(config):
+        if scorers and not _passes(config)[1]:
+            config.system.steps["beam"] = StepConfig(beam=True, iterations=3)
+    add_own_features(config, {}, scorers)
 
 
 def _passes(config: DictConfig) -> tuple[dict[str, Any], dict[str, Any]]:
