@@ -407,7 +407,7 @@ class System:
         return Pro() if all(feature.is_frozen for feature in new) else trainer
 
     def _tuning_set(
-        self, sources: Sequence[str], references: References, input_format: str
+        self, sources: Sequence[str], references: References, input_format: str = "text"
     ) -> TuningSet:
         return self._with_rules(self._held_out(sources, references, input_format))
 

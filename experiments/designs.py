@@ -63,13 +63,14 @@ def adnn_ablation(corpus: str) -> Design:
     changes: dict[str, dict[str, Any]] = {
         "adnn_e, λ = 10,000": {},
         "tuning set only": {"cross_fit.sentences": 0},
-        "max-margin": {"objective": "max_margin"},
+        "max-margin": {"objective": "max_margin", "trainer.loss_weight": None},  # its own λ
         "expected BLEU": {"objective": "expected_bleu"},
         "plain conjugate gradient": {
             "optimizer": "cg",
             "objective.batch_size": 500,
             "trainer.batches": 1,
         },
+        "Adam": {"optimizer": "adam"},
         "32 units": {"features.network.hidden": [32]},
         "two layers": {"features.network.hidden": [10, 10]},
         "fixed vectors": {"embedding.trainable": False},

@@ -251,7 +251,7 @@ def test_a_wrong_manifest_is_refused_before_anything_is_built(
     [
         (["features", "lexicon", "hidden"], 10**12, "larger than those stored"),
         (["features", "lexicon", "hidden"], 9, "size mismatch"),
-        (["features", "lexicon"], {"_target_": "attention", "dimension": 4}, "not a RuleFeature"),
+        (["features", "lexicon"], {"_target_": "attention", "dimension": 4}, "in the wrong pass"),
         (["reranker"], None, "nothing in it uses the stored reranker/"),
     ],
 )

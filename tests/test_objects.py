@@ -8,6 +8,7 @@ import pytest
 import torch
 from helpers import lines_of
 from hydra.core.config_store import ConfigStore
+from omegaconf import open_dict
 
 from adnn_torch import InputError, Mert, Pro, Rescorer, RuleFeature, System, Trainer, compare, train
 from adnn_torch.arguments import warn_of_split_references
@@ -111,6 +112,13 @@ def test_own_step_scorers_and_rescorers_share_the_systems_beam(system, step, add
     add_own_features(config, {}, {"letters": {"_target_": "a.C"}})
     name, last = list(recipe_of(config).config.steps.items())[-1]
     assert (name, last.beam, last.add) == (step, True, [*added, "steps", "letters"])
+
+
+def test_a_config_file_that_sets_a_learning_rate_still_means_adam():
+    config = compose_objects({})
+    with open_dict(config):
+        config.merge_with({"optimizer": {"lr": 0.5}})  # as Hydra merges a user's file
+    assert recipe_of(config).config.optimizer == {"_target_": "torch.optim.Adam", "lr": 0.5}
 
 
 def test_own_features_come_after_a_systems_steps_and_before_its_second_pass():

@@ -25,7 +25,7 @@ def shares(system, corpus):
 
 
 def test_rare_words_together_get_what_one_of_them_got(system, corpus):
-    system.add("attention", "attention", **SMALL)
+    system.add("attention", "attention", rerank=True, **SMALL)
     rescorer, words = (
         system._translator.reranker.rescorers["attention"],
         len(system.vocabularies[1]),

@@ -19,7 +19,7 @@ from hydra.core.override_parser.types import Quote, QuotedString
 from hydra.core.utils import JobRuntime
 from hydra.errors import HydraException, MissingConfigException
 from hydra.version import VersionBase
-from omegaconf import DictConfig, OmegaConf
+from omegaconf import DictConfig, OmegaConf, open_dict
 from omegaconf.errors import (
     ConfigAttributeError,
     ConfigKeyError,
@@ -30,6 +30,7 @@ from omegaconf.errors import (
 from adnn_torch.errors import InputError
 from adnn_torch.optim import ConjugateGradient
 from adnn_torch.runtime import choose_device
+from adnn_torch.targets import TARGET
 from adnn_torch.training.config import Recipe, TrainConfig
 from adnn_torch.tuning.automatic import Automatic
 from adnn_torch.tuning.fine_tuning import FineTuner
@@ -200,8 +201,19 @@ def checked(config: DictConfig) -> TrainConfig:
         return cast(TrainConfig, OmegaConf.to_object(config))
 
 
+def _keep_adams_rate(composed: DictConfig) -> None:
+    """A config file that sets `optimizer.lr` and chooses no optimiser was written for Adam."""
+    optimizer, default = composed.optimizer, NAMED["pcg"]
+    if "lr" in optimizer and all(optimizer.get(k) == v for k, v in default.items() if k != TARGET):
+        own = {key: value for key, value in optimizer.items() if key not in default}
+        target = {} if optimizer[TARGET] == default[TARGET] else {TARGET: optimizer[TARGET]}
+        with open_dict(composed):
+            composed.optimizer = NAMED["adam"] | target | own
+
+
 def recipe_of(composed: DictConfig) -> Recipe:
     """The checked config, and the same as plain data."""
+    _keep_adams_rate(composed)
     config = checked(composed)
     resolved = cast(dict[str, Any], OmegaConf.to_container(composed, resolve=True))
     for group in "tuner", "post_tuner", "objective":  # two choices may have the same settings

@@ -27,7 +27,7 @@ from adnn_torch.tuning.pool import Pool
 from adnn_torch.tuning.tuner import Tuner
 from adnn_torch.tuning.tuning_set import TuningSet
 
-SHARPNESSES = 0.1, 0.2, 0.3, 0.5, 1.0
+SHARPNESSES = 0.15, 0.3, 0.6, 1.0, 2.0
 
 _SEARCHED = 5  # of the search's own best translations join the lists, to show what trusting it does
 _PEAKEDNESS = 2.0  # what scores are multiplied by at first, to give probabilities
