@@ -252,6 +252,15 @@ def test_the_forest_rewards_each_ngram_as_far_as_it_expects_it(system, sources):
                 assert total == pytest.approx(expected, abs=1e-4)
 
 
+def test_a_scorer_that_gives_up_early_does_not_lose_the_line(system, sources):
+    line = " ".join(sources[:6])
+    expected = system.translate(line)
+    system.add("capped", Capped)
+    beam = system._translator.beam
+    beam.weights[beam.names.index("words")] = -50
+    assert system.translate(line) == expected
+
+
 def test_glossary_terms_appear_in_the_beams_translation(system, sources):
     system.add("capped", Capped)
     system._translator.beam.weights[:4] = 0.01  # so the forest is not what puts them there

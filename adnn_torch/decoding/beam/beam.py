@@ -37,6 +37,7 @@ MAX_SIZE = 1000
 NGRAMS = tuple(f"{n}-grams" for n in range(1, MAX_NGRAM_ORDER + 1))
 
 _WORDS_PER_BATCH = 6000  # source words with their padding, times the beam's size
+_LENGTH_GRACE = 10  # in words
 _INITIAL = dict.fromkeys(NGRAMS, 0.5) | {"words": 0.3, "new_words": 0.0}
 
 
@@ -94,6 +95,13 @@ class Beam(SecondPass):
         """Up to k translations of each sentence. `first_pass` is called only if it is needed."""
         first = first_pass() if self.settings.needs_search else None
         parts = list(self._searches(table, first))
+        if first and self.settings.forest:
+            # A network gives up early on a line that is far longer than those it has learned from.
+            # Ordinary lines keep their short translations, from which tuning learns.
+            shortest = first.best.lengths / 2 - _LENGTH_GRACE
+            parts = [
+                p.take(np.flatnonzero(p.words.lengths >= shortest[p.sentence_ids])) for p in parts
+            ]
         translated = np.concatenate([np.empty(0, int), *(part.sentence_ids for part in parts)])
         # The search's own best meets every requirement, and is an empty line's translation.
         left = np.setdiff1d(np.arange(len(table.sentences)), translated)
