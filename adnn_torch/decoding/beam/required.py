@@ -54,9 +54,7 @@ def _verbatim(table: RuleTable) -> np.ndarray:
     def marked(words: list[str]) -> np.ndarray:
         return np.array([bool(word and target.verbatim_text(word)) for word in words], bool)
 
-    corpus = vocabulary
-    while corpus.base:
-        corpus = corpus.base
+    corpus = vocabulary.base or vocabulary
     if corpus not in _verbatim_words:
         _verbatim_words[corpus] = marked(corpus.words)
     added = vocabulary.decode(np.arange(len(corpus), len(vocabulary)))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
-from typing import cast
+from typing import Any, cast
 
 import torch
 
@@ -11,6 +11,7 @@ from adnn_torch.checkpoints import load_tensors
 from adnn_torch.decoding.beam.beam import Beam, BeamSettings
 from adnn_torch.decoding.model import AdditiveModel, Feature
 from adnn_torch.decoding.reranking import Reranker
+from adnn_torch.decoding.second_pass import SecondPass
 from adnn_torch.decoding.translator import Translator
 from adnn_torch.features.rescorer import Rescorer
 from adnn_torch.training.stages.base import Arithmetic, Declared, Stored
@@ -31,11 +32,7 @@ class Reranking:
     def reranker(self, model: AdditiveModel) -> Reranker:
         """A new reranker for `model`'s lists."""
         reranker = Reranker(model, self.k)
-        for name, fitted in self.rescorers.items():
-            reranker.add(name, cast(Rescorer, fitted.module()), fitted.design.spec)
-        if self.tuned:
-            state, report = load_tensors(self.tuned.path / STATE)
-            reranker.weights[: len(state["weights"])] = state["weights"]
+        if report := _fill(reranker, self.rescorers, self.tuned):
             reranker.mbr_sharpness = report["mbr_sharpness"]
         return reranker
 
@@ -51,13 +48,20 @@ class BeamDesign:
     def beam(self, device: torch.device) -> Beam:
         """A new beam."""
         beam = Beam(self.settings, device)
-        for name, fitted in self.scorers.items():
-            beam.add(name, cast(Rescorer, fitted.module()), fitted.design.spec)
-        if self.tuned:
-            state, report = load_tensors(self.tuned.path / STATE)
-            beam.weights[: len(state["weights"])] = state["weights"]
+        if report := _fill(beam, self.scorers, self.tuned):
             beam.sharpness = report["sharpness"]
         return beam
+
+
+def _fill(second: SecondPass, scorers: dict[str, Fitted], tuned: Stored | None) -> dict[str, Any]:
+    """Add the scorers, and restore any tuned weights. Returns that tuning's report, or nothing."""
+    for name, fitted in scorers.items():
+        second.add(name, cast(Rescorer, fitted.module()), fitted.design.spec)
+    if tuned is None:
+        return {}
+    state, report = load_tensors(tuned.path / STATE)
+    second.weights[: len(state["weights"])] = state["weights"]
+    return report
 
 
 @dataclass(frozen=True, eq=False)
