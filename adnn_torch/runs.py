@@ -18,13 +18,14 @@ from adnn_torch.cli.objects import (
 )
 from adnn_torch.errors import InputError
 from adnn_torch.evaluation.comparison import Comparison
-from adnn_torch.features.base import RuleFeature, Spec
+from adnn_torch.features.base import RuleFeature
 from adnn_torch.features.rescorer import Rescorer
 from adnn_torch.features.steps import StepScorer
 from adnn_torch.features.words.feature import WordFeature
 from adnn_torch.model import specs
 from adnn_torch.progress import log
 from adnn_torch.system import System
+from adnn_torch.targets import Spec
 from adnn_torch.training.closing import closing_table
 from adnn_torch.training.comparing import compare_named
 from adnn_torch.training.run import run_training

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 import torch
 from threadpoolctl import threadpool_limits
 
-from adnn_torch.errors import InputError, require_choice, require_count
+from adnn_torch.errors import InputError, require_choice
 
 _GPU_BLOCK_FACTOR = 32  # a GPU pays for each call, so its blocks are bounded only by memory
 
@@ -23,13 +22,6 @@ def choose_device(name: str, cluster: str | None = None) -> torch.device:
     if name == "cuda" and not torch.cuda.is_available():
         raise InputError("device=cuda, but torch finds no CUDA device; use device=cpu.")
     return torch.device("cuda" if name != "cpu" and torch.cuda.is_available() else "cpu")
-
-
-def choose_threads(requested: int) -> int:
-    """0 asks for all the cores that this process may use."""
-    require_count("threads", requested, 0, 1024)
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return requested or cores or 1
 
 
 @contextmanager

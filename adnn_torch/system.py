@@ -21,6 +21,7 @@ from adnn_torch.arguments import (
     checked_sentences,
     warn_of_split_references,
 )
+from adnn_torch.cores import choose_threads
 from adnn_torch.data.bitext import HeldOut
 from adnn_torch.data.checks import warn_of_lattices, warn_of_unknown
 from adnn_torch.data.corpus import too_long
@@ -45,7 +46,7 @@ from adnn_torch.formats.input_format import source_reader
 from adnn_torch.formats.loading import load_foreign
 from adnn_torch.model.folder import load_model, save_model
 from adnn_torch.progress import log
-from adnn_torch.runtime import choose_device, choose_threads, seeded, using_threads
+from adnn_torch.runtime import choose_device, seeded, using_threads
 from adnn_torch.training.adding import add_feature
 from adnn_torch.tuning.pro import Pro
 from adnn_torch.tuning.retuning import retune
@@ -130,7 +131,7 @@ class System:
             require_count("max_span", max_span, 0)
         weights_path = checked_path(weights, "weights")
         translator = load_foreign(dialect, weights_path, grammar_path, lm_path, max_span, ini)
-        return cls(translator, threads)
+        return cls(translator.scoring_by(AdditiveModel(translator.model.dense_weights)), threads)
 
     def save(self, folder: str | Path) -> None:
         """Write a model folder, which replaces any model that is there."""

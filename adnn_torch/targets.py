@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import pkgutil
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from adnn_torch.errors import InputError
 
 TARGET = "_target_"
+
+Spec = Mapping[str, Any]  # a module as data: {"_target_": its name, "option": value}
 
 
 def name_of(cls: Callable[..., Any]) -> str:

@@ -6,10 +6,11 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from adnn_torch.cli.compose import checked, compose
+from adnn_torch.cores import choose_threads
 from adnn_torch.display.tensorboard import Board
 from adnn_torch.features.base import TrainingData
 from adnn_torch.progress import Monitor
-from adnn_torch.runtime import choose_device, choose_threads
+from adnn_torch.runtime import choose_device
 from adnn_torch.training.cache import Cache
 from adnn_torch.training.inputs import read_inputs
 from adnn_torch.training.materials import Materials

@@ -15,10 +15,11 @@ from torch import nn
 
 from adnn_torch import InputError, Rescorer, StepScorer, System
 from adnn_torch.data.vocabulary import FIRST_WORD, UNKNOWN
-from adnn_torch.decoding.beam.beam import Beam, BeamSettings
+from adnn_torch.decoding.beam.beam import Beam
 from adnn_torch.decoding.beam.evidence import forest_values
 from adnn_torch.decoding.beam.requirements import Requirements
 from adnn_torch.decoding.beam.search import END, Candidates, Guide, beam_search
+from adnn_torch.decoding.beam.settings import BeamSettings
 from adnn_torch.decoding.second_pass import like_lengths
 from adnn_torch.ragged import Ragged, row_ids
 

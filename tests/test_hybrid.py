@@ -9,7 +9,7 @@ import pytest
 from helpers import BEAM, ROOT, lines_of, parse_kbest
 
 from adnn_torch import InputError, Mira, System, train
-from adnn_torch.model.folder import MANIFEST
+from adnn_torch.model.opening import MANIFEST
 
 
 @pytest.fixture(scope="module")

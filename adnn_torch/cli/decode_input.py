@@ -23,6 +23,7 @@ from adnn_torch.data.readers.formats import READERS, extension_of, reader_of
 from adnn_torch.data.readers.labels import SOURCE
 from adnn_torch.data.readers.request import Request
 from adnn_torch.data.text import LINE_TOO_LONG, decompressed, normalise, open_bytes, read_blocks
+from adnn_torch.decoding.linear import LinearModel
 from adnn_torch.decoding.translator import Translator
 from adnn_torch.errors import InputError, located
 from adnn_torch.formats.input_format import source_reader
@@ -67,7 +68,7 @@ class Input:
     A line or a lattice that is too large becomes an empty sentence, and `refused` lists its number.
     """
 
-    def __init__(self, config: DecodeConfig, translator: Translator) -> None:
+    def __init__(self, config: DecodeConfig, translator: Translator[LinearModel]) -> None:
         self.config, self.translator = config, translator
         self.name = config.input or "standard input"
         self.refused: list[int] = []
@@ -94,6 +95,19 @@ class Input:
                     batch, words = Batch(batch.first_id + len(batch.sizes), [], []), 0
         if batch.sentences:
             yield self._inspected(batch)
+
+    def require_none_refused(self) -> None:
+        """Over-long lines are an error, once the others are written."""
+        if not self.refused:
+            return
+        remedy = "split them into sentences" + (
+            "" if self.config.paragraphs else ", or give paragraphs=true"
+        )
+        raise InputError(
+            f"{self.name}:{self.refused[0]}: {len(self.refused)} over-long lines, from this "
+            "one on, were left empty, and all others translated; "
+            f"{'prune or split them' if self.config.input_format == 'plf' else remedy}."
+        )
 
     def _blocks(self) -> Iterator[tuple[list[str], bool]]:
         """Lines, and whether more can be had without waiting."""

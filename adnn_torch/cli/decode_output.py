@@ -12,7 +12,7 @@ from typing import IO, Any, BinaryIO
 
 from adnn_torch.cli.decode_config import DecodeConfig
 from adnn_torch.errors import InputError
-from adnn_torch.model import folder
+from adnn_torch.model.opening import files_in
 from adnn_torch.storage import user_path, writing
 
 _STANDARD_OUTPUT = (None, "-", "/dev/stdout")
@@ -30,7 +30,7 @@ def refuse_overwriting(config: DecodeConfig, also_read: Iterable[Path] = ()) -> 
     named = config.input, config.glossary, config.grammar, config.lm, config.weights, config.config
     models = [user_path(model) for model in (config.model, config.versus) if model]
     read = [*also_read, *(user_path(name) for name in named if name)]
-    read += [model / name for model in models for name in folder.files_in(model)]
+    read += [model / name for model in models for name in files_in(model)]
     taken = {_identity(path): str(path) for path in read}
     if not config.input:
         taken[_identity(sys.stdin)] = "standard input"

@@ -1,76 +1,76 @@
-"""The decoding program: lines in, and translations, k-best lists, pages or an export out."""
+"""The decoding program as far as it goes without torch: lines in, and translations or lists out.
+
+torch takes longer to import than all the rest of start-up, so nothing that this module imports may
+import it. `decoding_with_torch.py` has the remainder of the program.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Iterable
 from itertools import chain, islice
 
+from threadpoolctl import threadpool_limits
+
 from adnn_torch.cli.decode_config import DecodeConfig
-from adnn_torch.cli.decode_input import Batch, Input, check_input
+from adnn_torch.cli.decode_input import Batch, Input
 from adnn_torch.cli.decode_output import open_output, refuse_overwriting
+from adnn_torch.cores import choose_threads
+from adnn_torch.decoding.linear import LinearModel
 from adnn_torch.decoding.translator import Translator
-from adnn_torch.display.pages import derivations_page, differences_page
-from adnn_torch.errors import InputError, reporting_memory
-from adnn_torch.formats.export import export
+from adnn_torch.errors import reporting_memory
 from adnn_torch.formats.kbest import kbest_lines
 from adnn_torch.formats.loading import load_foreign
 from adnn_torch.formats.report import Report
 from adnn_torch.formats.translator import ForeignTranslator, decode_segments
-from adnn_torch.model.folder import load_model
-from adnn_torch.runtime import choose_device, choose_threads, using_threads
+from adnn_torch.model.opening import load_linear_model, read_manifest
 from adnn_torch.storage import user_path
 from adnn_torch.training.cluster import Cluster
 
-_LINES_ON_A_PAGE, _DIFFERENCES_SHOWN = 200, 20
+
+def needs_torch(config: DecodeConfig) -> bool:
+    """Whether the model has more than dense weights, or the settings ask for more than lines."""
+    if config.html or config.export or config.beam_size is not None:
+        return True
+    if config.device not in ("auto", "cpu"):
+        return True
+    return config.model is not None and not read_manifest(user_path(config.model)).is_linear
 
 
-def run_decoding(config: DecodeConfig) -> None:
-    """Translate or export the input. Over-long lines are an error once the others are written."""
-    refuse_overwriting(config)
-    check_input(config)
-    translator = _load(config, config.model)
-    if config.beam_size is not None:
-        translator.resize_beam(config.beam_size)
+def decode_linear(config: DecodeConfig) -> None:
+    """Translate the input, unless that `needs_torch`."""
+    translator = load_linear_model(user_path(config.model)) if config.model else foreign(config)
+    configure(translator, config)
     source = Input(config, translator)
-    with using_threads(translator.threads):
-        if config.export:
-            sentences = [words for batch in source.batches() for words in batch.sentences]
-            export(translator, sentences, config.export_format, user_path(config.export))
-        else:
-            _decode(config, translator, source)
-    if source.refused:
-        remedy = "split them into sentences" + (
-            "" if config.paragraphs else ", or give paragraphs=true"
-        )
-        raise InputError(
-            f"{source.name}:{source.refused[0]}: {len(source.refused)} over-long lines, from this "
-            "one on, were left empty, and all others translated; "
-            f"{'prune or split them' if config.input_format == 'plf' else remedy}."
-        )
+    with threadpool_limits(1, "blas"):
+        write_translations(config, translator, source)
+    source.require_none_refused()
 
 
-def _load(config: DecodeConfig, model: str | None) -> Translator:
-    device = choose_device(config.device, config.cluster)
-    if model:
-        translator = load_model(user_path(model), device, config.allow)
-    else:
-        assert config.grammar_format and config.weights
-        named = config.grammar, config.lm, config.config
-        grammar, lm, ini = (user_path(path) if path else None for path in named)
-        with reporting_memory(f"loading {config.weights}", "filter the grammar to the input"):
-            translator = load_foreign(
-                config.grammar_format, user_path(config.weights), grammar, lm, config.max_span, ini
-            )
-        refuse_overwriting(config, translator.files)
+def foreign(config: DecodeConfig) -> Translator[LinearModel]:
+    """The other toolkit's model that the settings name."""
+    assert config.grammar_format and config.weights
+    named = config.grammar, config.lm, config.config
+    grammar, lm, ini = (user_path(path) if path else None for path in named)
+    with reporting_memory(f"loading {config.weights}", "filter the grammar to the input"):
+        translator = load_foreign(
+            config.grammar_format, user_path(config.weights), grammar, lm, config.max_span, ini
+        )
+    refuse_overwriting(config, translator.files)
+    return translator
+
+
+def configure(translator: Translator[LinearModel], config: DecodeConfig) -> None:
+    """Apply the settings that hold for a model of any kind."""
     if config.glossary:
         translator.use_glossary(user_path(config.glossary))
     translator.pop_limit = config.pop_limit or translator.pop_limit
     translator.threads = choose_threads(config.threads)
-    return translator
 
 
-def _decode(config: DecodeConfig, translator: Translator, source: Input) -> None:
-    rival = _load(config, config.versus) if config.versus else None
+def write_translations(
+    config: DecodeConfig, translator: Translator[LinearModel], source: Input
+) -> None:
+    """Each batch is written as soon as it is translated."""
     report = Report.of_beam(translator.beam) if translator.beam else Report.of(translator.model)
     if isinstance(translator, ForeignTranslator):
         report = translator.report
@@ -81,18 +81,9 @@ def _decode(config: DecodeConfig, translator: Translator, source: Input) -> None
         for text in cluster.map(_translate, source.batches()):
             file.write(text)
             file.flush()
-    if config.html and rival:
-        systems = {f"A, {config.model or config.weights}": translator, f"B, {config.versus}": rival}
-        differences_page(systems, source.first_lines, _DIFFERENCES_SHOWN).save(
-            user_path(config.html)
-        )
-    elif config.html:
-        derivations_page(
-            translator, source.first_lines[:_LINES_ON_A_PAGE], config.input_format
-        ).save(user_path(config.html))
 
 
-def _translate(state: tuple[DecodeConfig, Translator, Report], batch: Batch) -> bytes:
+def _translate(state: tuple[DecodeConfig, Translator[LinearModel], Report], batch: Batch) -> bytes:
     config, translator, report = state
     groups = decode_segments(
         translator,

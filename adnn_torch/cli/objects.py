@@ -10,8 +10,7 @@ from omegaconf import DictConfig, open_dict
 
 from adnn_torch.cli.compose import compose, config_errors
 from adnn_torch.errors import InputError
-from adnn_torch.features.base import Spec
-from adnn_torch.targets import TARGET
+from adnn_torch.targets import TARGET, Spec
 from adnn_torch.training.config import StepConfig
 from adnn_torch.tuning.objectives import Objective
 from adnn_torch.tuning.optimizers import NAMED, optimizer_settings

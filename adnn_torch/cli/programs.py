@@ -62,10 +62,20 @@ def decode() -> None:
     """`adnn-decode`: translate with the model that the command line names."""
     with _program(DECODE_HELP):
         from adnn_torch.cli.decode_config import parse_arguments
-        from adnn_torch.cli.decoding import run_decoding
+        from adnn_torch.cli.decode_input import check_input
+        from adnn_torch.cli.decode_output import refuse_overwriting
+        from adnn_torch.cli.decoding import decode_linear, needs_torch
 
         with reporting_memory("translating", "lower nbest, pop_limit or batch_words"):
-            run_decoding(parse_arguments(sys.argv[1:]))
+            config = parse_arguments(sys.argv[1:])
+            refuse_overwriting(config)
+            check_input(config)
+            if needs_torch(config):
+                from adnn_torch.cli.decoding_with_torch import decode_with_torch
+
+                decode_with_torch(config)
+            else:
+                decode_linear(config)
 
 
 def compare() -> None:

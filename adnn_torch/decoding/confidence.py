@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 
 from adnn_torch.decoding.forest import Forests
-from adnn_torch.decoding.model import AdditiveModel
+from adnn_torch.decoding.linear import LinearModel
 from adnn_torch.decoding.search import KBest
 from adnn_torch.ragged import row_ids
 
@@ -14,7 +14,7 @@ LM_WEIGHT = 0.3
 _THRESHOLD = 1e-4  # a word below this gets zero
 
 
-def sharpness_of(model: AdditiveModel, lm_weight: float = LM_WEIGHT) -> float:
+def sharpness_of(model: LinearModel, lm_weight: float = LM_WEIGHT) -> float:
     """What the model's scores are multiplied by to give its language models this weight in all.
 
     Tuning fixes only the weights' ratios, so their own scale says nothing of probabilities. A model

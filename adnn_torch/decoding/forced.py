@@ -12,19 +12,21 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator, Sequence
 from itertools import groupby
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from adnn_torch.data.lattices.lattice import lattice_of
 from adnn_torch.data.vocabulary import NULL, X1, X2
-from adnn_torch.decoding.forced_words import ForcedWords
+from adnn_torch.decoding.linear import LinearModel
 from adnn_torch.decoding.search import KBest, Scores, weights_of
 from adnn_torch.decoding.translator import Translator
 from adnn_torch.errors import InputError
-from adnn_torch.features.words.affiliation import UNLINKED
-from adnn_torch.grammar.table import NO_POSITION, RuleTable
+from adnn_torch.grammar.table import NO_POSITION, UNLINKED, RuleTable
 from adnn_torch.ragged import Ragged, offsets_of
+
+if TYPE_CHECKING:
+    from adnn_torch.decoding.forced_words import ForcedWords
 
 PATIENCE = 50_000_000  # a `limit` that is reached in a few seconds
 
@@ -38,7 +40,10 @@ class TooAmbiguousError(Exception):
 
 
 def force(
-    translator: Translator, source: Sequence[str], target: Sequence[str], limit: float = math.inf
+    translator: Translator[LinearModel],
+    source: Sequence[str],
+    target: Sequence[str],
+    limit: float = math.inf,
 ) -> KBest | None:
     """None if no derivation gives `target`. The language models' scores are the same for all.
 
@@ -49,8 +54,7 @@ def force(
         raise InputError("forced decoding takes a sentence, and not a lattice; give one path.")
     table = translator.table([source])
     scores, words = translator.model.scores(table), table.target_vocabulary.encode([target])
-    model = translator.model
-    of_words = ForcedWords(model, table, words.values) if source and model.word_blocks() else None
+    of_words = translator.model.forced_words(table, words.values) if source else None
     chart = _Chart(table, scores, words.values.tolist(), limit, of_words)
     if (glued := chart.glued(scores.glue_weight)) is None:
         return None

@@ -2,17 +2,21 @@
 
 from __future__ import annotations
 
+from typing import TYPE_CHECKING
+
 import numpy as np
 import torch
 from torch.nn import functional
 
 from adnn_torch.data.vocabulary import X1, X2, is_word
-from adnn_torch.decoding.model import AdditiveModel
 from adnn_torch.features.batch import known_only
 from adnn_torch.features.words.affiliation import UNLINKED, middle_links
 from adnn_torch.features.words.tables import source_side
 from adnn_torch.grammar.table import RuleTable
 from adnn_torch.ragged import Ragged
+
+if TYPE_CHECKING:
+    from adnn_torch.decoding.model import AdditiveModel
 
 
 class ForcedWords:

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from typing import TypeAlias, cast
 
 import numpy as np
@@ -11,16 +11,20 @@ import torch
 from scipy import sparse
 from torch import Tensor, nn
 
+from adnn_torch.decoding import word_search
+from adnn_torch.decoding.forced_words import ForcedWords
+from adnn_torch.decoding.forest import Forests
+from adnn_torch.decoding.linear import LinearModel, dense_features
 from adnn_torch.decoding.search import KBest, Scores
 from adnn_torch.errors import InputError
-from adnn_torch.features.base import RuleFeature, Spec, weighted
+from adnn_torch.features.base import RuleFeature, weighted
 from adnn_torch.features.batch import RuleBatch
-from adnn_torch.features.dense import GLUE, LM, column, column_at, is_of_rules, parsed
 from adnn_torch.features.value_cache import kept_values
 from adnn_torch.features.words.feature import WordFeature
 from adnn_torch.features.words.tables import word_tables
-from adnn_torch.grammar.table import Rules, RuleTable
+from adnn_torch.grammar.table import RuleTable
 from adnn_torch.ragged import Ragged, row_ids
+from adnn_torch.targets import Spec
 
 DENSE = "dense"
 
@@ -69,16 +73,16 @@ class Derivations:
         return tables.use_scores(self.uses.ids, self.offsets, self.uses.sites)
 
 
-class AdditiveModel(nn.Module):
+class AdditiveModel(nn.Module, LinearModel):
     """Eq. 5 of Liu et al.: S(f, e, d) = W . h(f, e, d) + sum over r in d of W' . g(r).
 
     In the paper g is sigma(M h'(r) + B). Here there can be any number of such features, each with
-    its own W', and also features of words. With none, this is the log-linear model.
+    its own W', and also features of words. With none, it scores as a `LinearModel` does.
     """
 
     def __init__(self, dense: Mapping[str, float]) -> None:
-        super().__init__()
-        self.dense_names = list(dense)
+        nn.Module.__init__(self)
+        self._dense_names = list(dense)
         self.weights = nn.ParameterDict({DENSE: torch.tensor(list(map(float, dense.values())))})
         self.features = nn.ModuleDict()
         self.specs: dict[str, Spec] = {}
@@ -90,6 +94,11 @@ class AdditiveModel(nn.Module):
         self.features[name] = feature.to(self.device)
         self.weights[name] = feature.weights_at_start().to(self.device)
         self.specs[name] = spec
+
+    def add_dense(self, name: str, weight: float) -> None:
+        dense = self.weights[DENSE].detach()
+        self.weights[DENSE] = torch.cat([dense, dense.new_tensor([weight])])
+        self._dense_names.append(name)
 
     def blocks(self) -> Iterator[tuple[str, Feature, Tensor]]:
         """Each feature's name, module and weights."""
@@ -129,14 +138,13 @@ class AdditiveModel(nn.Module):
         return self.weights[DENSE].device
 
     @property
+    def dense_names(self) -> list[str]:
+        return self._dense_names
+
+    @property
     def dense_weights(self) -> dict[str, float]:
         """W, by name. It is a copy: change `weights["dense"]` to change the model."""
         return dict(zip(self.dense_names, self.weights[DENSE].tolist(), strict=True))
-
-    @property
-    def lm_weights(self) -> dict[str, float]:
-        """Those of `dense_weights` that are the language models'."""
-        return {name: w for name, w in self.dense_weights.items() if parsed(name)[0] == LM}
 
     @property
     def nat(self) -> float:
@@ -148,21 +156,6 @@ class AdditiveModel(nn.Module):
     def total_weights(self) -> dict[str, float]:
         """Of the columns of `totals`, in which the added features are weighted already."""
         return self.dense_weights | dict.fromkeys(self.features, 1.0)
-
-    def linear_scores(self, rules: Rules) -> np.ndarray:
-        """[rules]: each rule's share of W . h, but for the language models."""
-        scores = np.zeros(len(rules), np.float32)
-        for name, weight in self.dense_weights.items():
-            if weight and is_of_rules(name):
-                scores += weight * column(rules, name)
-        return scores
-
-    def path_scores(self, table: RuleTable) -> np.ndarray:
-        """[sites]: the share of W . h that comes from the arcs of lattices."""
-        scores, weights = np.zeros(len(table.sites.patterns), np.float32), self.dense_weights
-        for name, values in table.site_columns.items():
-            scores += weights.get(name, 0.0) * values
-        return scores
 
     @torch.no_grad()
     def feature_scores(self, table: RuleTable, name: str) -> np.ndarray:
@@ -178,16 +171,27 @@ class AdditiveModel(nn.Module):
 
     def scores(self, table: RuleTable) -> Scores:
         """All but word features: a score per rule, and per candidate if features see places."""
-        rules, candidates = self.linear_scores(table.rules), None
-        if table.lattices:
-            candidates = np.repeat(self.path_scores(table), np.diff(table.candidate_offsets))
+        linear = super().scores(table)
+        rules, candidates = linear.rules, linear.candidates
         for name, feature, _ in self.rule_blocks():
             scores = self.feature_scores(table, name)
             if feature.sees_sentence:
                 candidates = scores if candidates is None else candidates + scores
             else:
                 rules += scores
-        return Scores(rules, candidates, self.lm_weights, self.dense_weights.get(GLUE, 0.0))
+        return replace(linear, rules=rules, candidates=candidates)
+
+    def needs_forests(self, for_confidence: bool) -> bool:
+        return any(for_confidence or weight.item() for _, _, weight in self.word_blocks())
+
+    def estimated_scores(self, table: RuleTable, threads: int) -> Scores:
+        return word_search.estimated_scores(self, table, threads)
+
+    def rescored(self, forests: Forests, pop_limit: int) -> Forests:
+        return word_search.rescored(forests, self, pop_limit)
+
+    def forced_words(self, table: RuleTable, target: np.ndarray) -> ForcedWords | None:
+        return ForcedWords(self, table, target) if self.word_blocks() else None
 
     def derivations(
         self, kbest: KBest, word_values: Mapping[str, np.ndarray] | None = None
@@ -203,15 +207,3 @@ class AdditiveModel(nn.Module):
         derivations = self.derivations(kbest)
         added = (total[:, None] for total in self._added_totals(derivations))
         return torch.cat([derivations.dense, *added], 1).cpu().numpy()
-
-
-def dense_features(kbest: KBest, names: Sequence[str]) -> np.ndarray:
-    """[hypotheses, names]. The search keeps only scalars, so the vectors are summed here."""
-    features = np.empty((len(names), len(kbest)), np.float32)
-    table, used = kbest.table, kbest.uses.values.astype(np.intp)
-    for row, name in zip(features, names, strict=True):
-        if is_of_rules(name):
-            row[:] = kbest.uses.sums(column_at(table, name, used, kbest.use_sites))
-        else:
-            row[:] = kbest.glue if name == GLUE else kbest.lm[:, parsed(name)[1]]
-    return np.ascontiguousarray(features.T)

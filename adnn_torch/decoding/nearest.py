@@ -12,6 +12,7 @@ from adnn_torch import _core
 from adnn_torch.decoding.beam.lists import BeamLists
 from adnn_torch.decoding.bleu import sentence_bleu
 from adnn_torch.decoding.forced import PATIENCE, TooAmbiguousError, force
+from adnn_torch.decoding.linear import LinearModel
 from adnn_torch.decoding.search import KBest
 from adnn_torch.decoding.translator import Translator
 from adnn_torch.ragged import row_ids
@@ -26,7 +27,7 @@ class Nearest(NamedTuple):
     is_exact: bool
 
 
-def nearest_derivations(translator: Translator, lists: BeamLists) -> Iterator[Nearest]:
+def nearest_derivations(translator: Translator[LinearModel], lists: BeamLists) -> Iterator[Nearest]:
     """For each translation, its best derivation. If the rules have none, the one among the
     search's best whose words have the highest BLEU against it.
     """

@@ -2,17 +2,15 @@
 
 from __future__ import annotations
 
-import torch
-
 from adnn_torch.data.lattices.lattice import LATTICE
-from adnn_torch.decoding.model import DENSE
+from adnn_torch.decoding.linear import LinearModel
 from adnn_torch.decoding.translator import Translator
 from adnn_torch.errors import InputError
 from adnn_torch.features.dense import INITIAL_WEIGHTS, LATTICE_WEIGHTS, LM
 from adnn_torch.progress import log
 
 
-def weigh_paths(translator: Translator) -> None:
+def weigh_paths(translator: Translator[LinearModel]) -> None:
     """Give the model the dense feature `lattice` if it lacks it. Sentences have it at zero."""
     model, reranker = translator.model, translator.reranker
     if LATTICE in model.dense_names:
@@ -21,14 +19,11 @@ def weigh_paths(translator: Translator) -> None:
         raise InputError(f"lattices need the name {LATTICE}; train with your feature renamed.")
     # Tuning fixes only the weights' ratios, so the language models' give the scale.
     scale = model.nat / INITIAL_WEIGHTS[LM] or 1.0
-    weight, dense = scale * LATTICE_WEIGHTS[LATTICE], model.weights[DENSE]
+    weight = scale * LATTICE_WEIGHTS[LATTICE]
     log.warning(
         f"the model was not tuned on lattices, so their scores get the weight {weight:.3g}; tune "
         "it with input_format=plf to fit that weight."
     )
     if reranker:
-        own, others = reranker.weights[: len(dense)], reranker.weights[len(dense) :]
-        added = weight * own.norm() / dense.detach().norm()
-        reranker.weights = torch.cat([own, added[None], others])
-    model.weights[DENSE] = torch.cat([dense.detach(), dense.new_tensor([weight])])
-    model.dense_names.append(LATTICE)
+        reranker.admit_dense(model, weight)
+    model.add_dense(LATTICE, weight)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 import torch
 
+from adnn_torch.decoding.linear import LinearModel
 from adnn_torch.decoding.mbr import consensus_bleu, expected_bleu
 from adnn_torch.decoding.model import AdditiveModel
 from adnn_torch.decoding.search import KBest
@@ -31,6 +32,12 @@ class Reranker(SecondPass):
         before, after = self.weights[:place], self.weights[place:]
         self.weights = torch.cat([before, before.new_ones(1), after])
 
+    def admit_dense(self, model: LinearModel, weight: float) -> None:
+        """The same for a dense feature that is about to be added, with this `weight` there."""
+        dense = self.weights.new_tensor(list(model.dense_weights.values()))
+        own, others = self.weights[: len(dense)], self.weights[len(dense) :]
+        self.weights = torch.cat([own, (weight * own.norm() / dense.norm())[None], others])
+
     def follow(self, model: AdditiveModel) -> None:
         """Take over the first pass's new weights, at the scale of the old ones."""
         new = self.weights.new_tensor(list(model.total_weights.values()))
@@ -38,12 +45,12 @@ class Reranker(SecondPass):
         old.copy_(new * old.norm() / new.norm())
 
     @torch.no_grad()
-    def features(self, kbest: KBest, model: AdditiveModel) -> np.ndarray:
+    def features(self, kbest: KBest, model: LinearModel) -> np.ndarray:
         """[hypotheses, weights]"""
         rescored = (self.rescore(kbest, name) for name in self.rescorers)
         return np.hstack([model.totals(kbest), *rescored])
 
-    def rerank(self, kbest: KBest, model: AdditiveModel, k: int) -> KBest:
+    def rerank(self, kbest: KBest, model: LinearModel, k: int) -> KBest:
         """The best k hypotheses of each sentence, by the second pass's scores."""
         scores = self.features(kbest, model) @ self.weights.cpu().numpy()
         if self.mbr_sharpness is not None:

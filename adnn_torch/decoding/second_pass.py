@@ -15,12 +15,12 @@ from adnn_torch.data.bitext import Text
 from adnn_torch.decoding.links import word_links
 from adnn_torch.decoding.search import KBest
 from adnn_torch.errors import InputError
-from adnn_torch.features.base import Spec
 from adnn_torch.features.hypotheses import HypothesisBatch, Spelling
 from adnn_torch.features.rescorer import Rescorer
 from adnn_torch.grammar.table import RuleTable
 from adnn_torch.progress import track
 from adnn_torch.ragged import Ragged, row_ids
+from adnn_torch.targets import Spec
 
 _HYPOTHESES_PER_BATCH = 500
 _WORDS_PER_BATCH = 15_000  # of their sources, with padding

@@ -5,20 +5,19 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
+from typing import TYPE_CHECKING, Generic, cast
+
+from typing_extensions import TypeVar
 
 from adnn_torch.data.bitext import Sentence
 from adnn_torch.data.lattices.lattice import any_lattice
 from adnn_torch.data.term_pairs import Entries
 from adnn_torch.data.tokenizer import Tokenizers
-from adnn_torch.decoding.beam.beam import Beam
 from adnn_torch.decoding.beam.lists import FirstPass
 from adnn_torch.decoding.confidence import sharpness_of, with_confidence
 from adnn_torch.decoding.forest import Forests, search_forests
-from adnn_torch.decoding.model import AdditiveModel
-from adnn_torch.decoding.reranking import Reranker
+from adnn_torch.decoding.linear import LinearModel
 from adnn_torch.decoding.search import KBest, add_lm_columns, search
-from adnn_torch.decoding.second_pass import SecondPass
-from adnn_torch.decoding.word_search import estimated_scores, rescored
 from adnn_torch.errors import InputError
 from adnn_torch.grammar.glossary import Glossary
 from adnn_torch.grammar.table import Grammar, RuleTable, Term
@@ -26,16 +25,27 @@ from adnn_torch.grammar.terms import with_terms
 from adnn_torch.grammar.verbatim import keeping_verbatim
 from adnn_torch.lm.model import LanguageModel
 
+if TYPE_CHECKING:
+    from adnn_torch.decoding.beam.beam import Beam
+    from adnn_torch.decoding.model import AdditiveModel
+    from adnn_torch.decoding.reranking import Reranker
+    from adnn_torch.decoding.second_pass import SecondPass
+
 _RAREST_NGRAM = 0.005
+
+Model = TypeVar("Model", bound=LinearModel, default="AdditiveModel", covariant=True)
 
 
 @dataclass(eq=False)
-class Translator:
-    """Sentences become rules by `table`, and rules become k-best lists by `decode`."""
+class Translator(Generic[Model]):
+    """Sentences become rules by `table`, and rules become k-best lists by `decode`.
+
+    A `Translator[LinearModel]` need not have torch behind it. It translates, but cannot be tuned.
+    """
 
     grammar: Grammar
     lm: LanguageModel
-    model: AdditiveModel
+    model: Model
     tokenizers: Tokenizers = field(default_factory=Tokenizers)
     reranker: Reranker | None = None
     pop_limit: int = 100
@@ -53,6 +63,10 @@ class Translator:
     def second_pass(self) -> SecondPass | None:
         """Whichever it has."""
         return self.reranker or self.beam
+
+    def scoring_by(self, model: AdditiveModel) -> Translator:
+        """The same in all but its model."""
+        return replace(cast("Translator", self), model=model)
 
     def resize_beam(self, size: int) -> None:
         """Keep so many prefixes for each sentence from now on."""
@@ -89,7 +103,7 @@ class Translator:
         self, table: RuleTable, k: int = 1, distinct: bool = False, confidence: bool = False
     ) -> KBest:
         """The first pass alone. With `confidence`, the lists have their words' posteriors."""
-        if any(confidence or weight.item() for _, _, weight in self.model.word_blocks()):
+        if self.model.needs_forests(confidence):
             forests = self.forests(table)
             kbest = forests.kbest(forests.scores, k, distinct)
             return self.with_confidence(kbest, forests) if confidence else kbest
@@ -115,11 +129,11 @@ class Translator:
 
     def forests(self, table: RuleTable) -> Forests:
         """All the derivations that the first pass finds, scored by any word features too."""
-        scores, pop_limit = estimated_scores(self.model, table, self.threads), self.pop_limit
+        scores, pop_limit = self.model.estimated_scores(table, self.threads), self.pop_limit
         _, found = search_forests(
             table, self.lms, scores, pop_limit=pop_limit, threads=self.threads
         )
-        return rescored(found, self.model, pop_limit)
+        return self.model.rescored(found, pop_limit)
 
     def first_pass(self, table: RuleTable, sharpnesses: Sequence[float], k: int = 1) -> FirstPass:
         """What a beam needs: the k best translations, and n-gram posteriors at each sharpness."""

@@ -8,15 +8,18 @@ from __future__ import annotations
 
 import math
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from adnn_torch.decoding.forest import Forests
-from adnn_torch.decoding.model import AdditiveModel
 from adnn_torch.decoding.search import Scores
 from adnn_torch.features.words.tables import word_tables
 from adnn_torch.grammar.table import RuleTable
 from adnn_torch.progress import share_done
+
+if TYPE_CHECKING:
+    from adnn_torch.decoding.model import AdditiveModel
 
 # As in the chart, a node's effort falls by a factor of e with each so many nats of slack. That is
 # at a pop limit of 100, and grows with the limit's root.

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
@@ -25,8 +25,6 @@ from adnn_torch.grammar.table import RuleTable
 from adnn_torch.nn.recurrent import differentiable_on
 from adnn_torch.progress import Monitor
 from adnn_torch.ragged import Ragged, row_ids
-
-Spec = Mapping[str, Any]  # a module as data: {"_target_": its name, "option": value}
 
 _MAX_KEPT_BYTES = 2 << 30
 

@@ -6,13 +6,16 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from adnn_torch.data.lattices.reading import INPUT_FORMATS, line_reader
+from adnn_torch.decoding.linear import LinearModel
 from adnn_torch.decoding.path_weight import weigh_paths
 from adnn_torch.decoding.translator import Translator
 from adnn_torch.errors import require_choice
 from adnn_torch.formats.segments import SegmentReader
 
 
-def source_reader(translator: Translator, input_format: str) -> Callable[[str], list[str]]:
+def source_reader(
+    translator: Translator[LinearModel], input_format: str
+) -> Callable[[str], list[str]]:
     """What gives the source words of a line. A model of ours is made ready for lattices."""
     require_choice("input_format", input_format, *INPUT_FORMATS)
     tokenizer = translator.tokenizers.source

@@ -7,6 +7,7 @@ from itertools import groupby
 
 from adnn_torch.decoding.beam.lists import BeamLists
 from adnn_torch.decoding.derivation import Node, alignment_of, pieces_of, source_of
+from adnn_torch.decoding.linear import LinearModel
 from adnn_torch.decoding.nearest import nearest_derivations
 from adnn_torch.decoding.search import KBest
 from adnn_torch.decoding.translator import Translator
@@ -19,7 +20,7 @@ _PARENTHESES = str.maketrans({"(": "-LRB-", ")": "-RRB-"})
 
 def kbest_lines(
     kbest: KBest,
-    translator: Translator,
+    translator: Translator[LinearModel],
     report: Report,
     dialect: str,
     sentence_ids: Sequence[int],

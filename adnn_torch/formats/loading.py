@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from adnn_torch.data.tokenizer import Tokenizers
-from adnn_torch.decoding.model import AdditiveModel
+from adnn_torch.decoding.linear import LinearModel
 from adnn_torch.decoding.search import add_lm_columns, local_lm_scores, weights_of
 from adnn_torch.errors import InputError, require_choice
 from adnn_torch.features.dense import LM
@@ -42,7 +42,7 @@ def load_foreign(
     lm: Path | None = None,
     max_span: int | None = None,
     config: Path | None = None,
-) -> ForeignTranslator:
+) -> ForeignTranslator[LinearModel]:
     """`weights` is cdec.ini, moses.ini, joshua.config or a file of weights. The rest override it.
 
     `config` is a cdec.ini to go with a file of weights, and `lm` replaces the first language model.
@@ -72,7 +72,7 @@ def load_foreign(
     translator = ForeignTranslator(
         foreign.grammar,
         first,
-        AdditiveModel(report.model_weights),
+        LinearModel(report.model_weights),
         Tokenizers(reader, foreign.spellings.target),
         further_lms=further,
         report=report,
@@ -110,7 +110,9 @@ def _opened(file: LmFile) -> LanguageModel:
     return lm
 
 
-def _limit_targets(grammar: FixedGrammar, translator: ForeignTranslator, limit: int) -> None:
+def _limit_targets(
+    grammar: FixedGrammar, translator: ForeignTranslator[LinearModel], limit: int
+) -> None:
     """Keep each source side's best rules, by their scores without any context."""
     no_copies = {"pass_through": np.zeros(len(grammar.rules), np.float32)}
     rules = replace(grammar.rules, columns=grammar.rules.columns | no_copies)

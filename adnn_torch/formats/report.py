@@ -6,13 +6,16 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from adnn_torch.decoding.beam.beam import Beam
 from adnn_torch.decoding.beam.lists import BeamLists
-from adnn_torch.decoding.model import AdditiveModel
+from adnn_torch.decoding.linear import LinearModel
 from adnn_torch.decoding.search import KBest
+
+if TYPE_CHECKING:
+    from adnn_torch.decoding.beam.beam import Beam
 
 LOG10_E = 1 / math.log(10)
 
@@ -35,7 +38,7 @@ class Report:
     listed: Callable[[str], str] = str
 
     @classmethod
-    def of(cls, model: AdditiveModel) -> Report:
+    def of(cls, model: LinearModel) -> Report:
         """Our own features. An added one is reported as its weighted total."""
         return cls([Term(name, w, {name: 1.0}) for name, w in model.total_weights.items()])
 
@@ -69,10 +72,10 @@ class Report:
         """What the toolkit's total exceeds ours by."""
         return sum(term.weight * term.constant for term in self.terms)
 
-    def values(self, kbest: KBest, model: AdditiveModel) -> np.ndarray:
+    def values(self, kbest: KBest, model: LinearModel) -> np.ndarray:
         """[hypotheses, terms]"""
         if isinstance(kbest, BeamLists):
             return kbest.values
-        names = [*model.dense_names, *model.features]
+        names = model.total_weights
         matrix = np.array([[t.coefficients.get(name, 0) for t in self.terms] for name in names])
         return model.totals(kbest) @ matrix + [term.constant for term in self.terms]

@@ -10,8 +10,9 @@ from pathlib import Path
 
 from adnn_torch.data.bitext import Sentence
 from adnn_torch.decoding.forced import force
+from adnn_torch.decoding.linear import LinearModel
 from adnn_torch.decoding.search import KBest
-from adnn_torch.decoding.translator import Translator
+from adnn_torch.decoding.translator import Model, Translator
 from adnn_torch.errors import InputError
 from adnn_torch.formats.batches import GRAMMARS_PER_BATCH
 from adnn_torch.formats.foreign import rule_column
@@ -22,7 +23,7 @@ from adnn_torch.progress import log
 
 
 @dataclass(eq=False, kw_only=True)
-class ForeignTranslator(Translator):
+class ForeignTranslator(Translator[Model]):
     """`report` gives its scores in the toolkit's terms, and `files` are those it was read from.
 
     `unconfirmed` are weighted features that only the sentences' own grammars can have.
@@ -64,7 +65,7 @@ class ForeignTranslator(Translator):
 
 
 def decode_segments(
-    translator: Translator,
+    translator: Translator[LinearModel],
     sentences: Sequence[Sentence],
     first_id: int,
     k: int,

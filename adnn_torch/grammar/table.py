@@ -22,6 +22,7 @@ from adnn_torch.grammar.lattices import Lattices
 from adnn_torch.ragged import Ragged, compact, gather_rows, offsets_of, row_ids
 
 NO_POSITION = -1
+UNLINKED = -1  # in place of the source word that a target word is linked to
 
 
 class Term(NamedTuple):

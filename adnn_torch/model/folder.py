@@ -3,38 +3,33 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 
 import torch
 
 from adnn_torch.checkpoints import load_tensors, save_tensors
 from adnn_torch.decoding.translator import Translator
-from adnn_torch.errors import InputError, reporting_memory
-from adnn_torch.features.base import Spec
-from adnn_torch.grammar.extraction import INDEX_FILES, CorpusGrammar
-from adnn_torch.held_file import HeldFile
-from adnn_torch.lm.model import ARPA_NAME, BINARY_NAME
+from adnn_torch.errors import InputError
+from adnn_torch.grammar.extraction import CorpusGrammar
 from adnn_torch.model import parameters, specs
-from adnn_torch.model.language_models import further_lm_files, load_lms, save_lms
+from adnn_torch.model.language_models import save_lms
 from adnn_torch.model.manifest import FORMAT_VERSION, BeamEntry, Manifest, RerankerEntry
-from adnn_torch.model.tokenizers import SUBWORD_FILES, load_tokenizers, save_tokenizers
+from adnn_torch.model.opening import (
+    MANIFEST,
+    PARAMETERS,
+    blaming_manifest,
+    files_in,
+    linear_part,
+    read_manifest,
+    verified_files,
+)
+from adnn_torch.model.tokenizers import save_tokenizers
 from adnn_torch.storage import atomic, file_digest
-from adnn_torch.targets import TARGET
+from adnn_torch.targets import TARGET, Spec
 from adnn_torch.version import __version__
 
-MANIFEST = "model.json"
-
-_PARAMETERS = "parameters.safetensors"
-_REQUIRED_FILES = (_PARAMETERS, BINARY_NAME, *(f"index/{name}" for name in INDEX_FILES))
-_OPTIONAL_FILES = (ARPA_NAME, *SUBWORD_FILES)
-FILES = (MANIFEST, *_REQUIRED_FILES, *_OPTIONAL_FILES)
-
 _FILE_MANAGERS_LITTER = ("._", ".DS_Store", "Thumbs.db", "desktop.ini")
-
-
-def files_in(folder: Path) -> list[str]:
-    """The names in `folder` that are a model's, if they exist."""
-    return [*FILES, *further_lm_files(folder)]
 
 
 def save_model(translator: Translator, folder: Path) -> None:
@@ -46,7 +41,7 @@ def save_model(translator: Translator, folder: Path) -> None:
     with atomic(folder.resolve()) as scratch:
         grammar.save(scratch / "index")
         save_lms(translator.lms, scratch)
-        save_tensors(scratch / _PARAMETERS, parameters.tensors_of(translator))
+        save_tensors(scratch / PARAMETERS, parameters.tensors_of(translator))
         tokenizers = save_tokenizers(translator.tokenizers, scratch)
         written = sorted(name for name in files_in(scratch) if (scratch / name).is_file())
         manifest = Manifest(
@@ -72,7 +67,7 @@ def _refuse_other_files(folder: Path) -> None:
     }
     if folder.is_file():
         raise InputError(f"{folder} is a file, and a model is a folder; save elsewhere.")
-    others = there - {*files_in(folder), "index"} if {MANIFEST, _PARAMETERS} <= there else there
+    others = there - {*files_in(folder), "index"} if {MANIFEST, PARAMETERS} <= there else there
     if others:
         raise InputError(
             f"{folder} holds files that are not a model's, such as {min(others)}; move them, or "
@@ -105,65 +100,17 @@ def _saved(named: Mapping[str, Spec]) -> dict[str, Spec]:
 
 def load_model(folder: Path, device: torch.device, allowed: specs.Allowed = ()) -> Translator:
     """Check the manifest, the classes that it names and every file, and only then build."""
-    path = folder / MANIFEST
-    if not path.is_file():
-        raise InputError(f"{folder}: {_why_no_model(folder)}")
-    manifest = Manifest.read(path)
-    try:
-        with reporting_memory(f"loading {folder}"):
-            targets = [target for spec in manifest.specs for target in specs.targets(spec)]
-            specs.require_allowed(targets, allowed)
-            for target in targets:
-                specs.resolve({TARGET: target}, allowed)
-            return _assemble(manifest, _verified_files(folder, manifest), device, allowed)
-    except InputError:
-        raise
-    except (ArithmeticError, AttributeError, LookupError, RuntimeError, TypeError, ValueError) as e:
-        cause = " ".join(f"{type(e).__name__}: {e}".split())
-        raise InputError(f"{path}: it does not describe these files ({cause}); restore it.") from e
-
-
-def _why_no_model(folder: Path) -> str:
-    if not folder.exists():
-        return "no such folder; check the path."
-    if not folder.is_dir():
-        return f"it is a file; give the folder that holds {MANIFEST}, and unpack any archive first."
-    inner = folder / "model"
-    remedy = f"did you mean {inner}?" if inner.is_dir() else "check the path."
-    return f"it is not a model folder, as it has no {MANIFEST}; {remedy}"
-
-
-def _verified_files(folder: Path, manifest: Manifest) -> dict[str, HeldFile]:
-    """The files that the manifest lists, by name. No other file in the folder is ever read."""
-    if unlisted := set(_REQUIRED_FILES) - manifest.sha256.keys():
-        raise InputError(f"{folder / MANIFEST}: sha256 lacks {min(unlisted)}; restore it.")
-    files = {}
-    for name, expected in manifest.sha256.items():
-        path = folder / name
-        if path.name == ARPA_NAME and not path.exists():  # it may be deleted to save room
-            continue
-        if not path.is_file() or (file := HeldFile(path)).digest != expected:
-            raise InputError(
-                f"{path}: it is missing, damaged or from another model; copy the folder again."
-            )
-        files[name] = file
-    if manifest.format_version == 1 and (folder / ARPA_NAME).is_file():  # it had no checksum
-        files[ARPA_NAME] = HeldFile(folder / ARPA_NAME)
-    return files
-
-
-def _assemble(
-    manifest: Manifest, files: Mapping[str, HeldFile], device: torch.device, allowed: specs.Allowed
-) -> Translator:
-    settings = manifest.grammar
-    grammar = CorpusGrammar.mapped({name: files[f"index/{name}"] for name in INDEX_FILES}, settings)
-    sizes = specs.sizes_of(grammar.source_vocabulary, grammar.target_vocabulary, settings)
-    with files[_PARAMETERS].named() as path:
-        model, reranker, beam = parameters.restore(
-            manifest, load_tensors(path)[0], sizes, device, allowed
-        )
-    lm, *further = load_lms(files)
-    tokenizers = load_tokenizers(manifest.tokenizers, files)
-    return Translator(
-        grammar, lm, model, tokenizers, reranker, manifest.pop_limit, further_lms=further, beam=beam
-    )
+    manifest = read_manifest(folder)
+    with blaming_manifest(folder):
+        targets = [target for spec in manifest.specs for target in specs.targets(spec)]
+        specs.require_allowed(targets, allowed)
+        for target in targets:
+            specs.resolve({TARGET: target}, allowed)
+        files = verified_files(folder, manifest)
+        linear = linear_part(manifest, files)
+        vocabularies = linear.grammar.source_vocabulary, linear.grammar.target_vocabulary
+        sizes = specs.sizes_of(*vocabularies, manifest.grammar)
+        with files[PARAMETERS].named() as path:
+            tensors, _ = load_tensors(path)
+        model, reranker, beam = parameters.restore(manifest, tensors, sizes, device, allowed)
+        return replace(linear.scoring_by(model), reranker=reranker, beam=beam)

@@ -11,16 +11,16 @@ from dataclasses import asdict, dataclass
 from pathlib import Path, PurePosixPath
 from typing import Any, TypeVar
 
-from adnn_torch.decoding.beam.beam import BeamSettings
+from adnn_torch.decoding.beam.settings import BeamSettings
 from adnn_torch.decoding.search import MAX_K, MAX_POP_LIMIT
 from adnn_torch.errors import InputError, require_choice, require_range
-from adnn_torch.features.base import Spec
 from adnn_torch.features.dense import INITIAL_WEIGHTS, LATTICE_WEIGHTS, initial_weights
 from adnn_torch.grammar.extraction import ExtractionSettings
 from adnn_torch.model.language_models import lm_count
 from adnn_torch.model.tokenizers import TokenizerEntry
 from adnn_torch.model.typed_json import from_json
 from adnn_torch.storage import read_json, write_json
+from adnn_torch.targets import Spec
 
 FORMAT_VERSION = 2
 
@@ -107,6 +107,11 @@ class Manifest:
 
     def write(self, path: Path) -> None:
         write_json(path, asdict(self))
+
+    @property
+    def is_linear(self) -> bool:
+        """Whether the dense weights are all that the model has."""
+        return not (self.features or self.reranker or self.beam)
 
     @property
     def specs(self) -> list[Spec]:

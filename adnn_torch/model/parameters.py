@@ -17,11 +17,11 @@ from adnn_torch.decoding.beam.beam import Beam
 from adnn_torch.decoding.model import DENSE, AdditiveModel
 from adnn_torch.decoding.reranking import Reranker
 from adnn_torch.decoding.translator import Translator
-from adnn_torch.features.base import Sizes, Spec
+from adnn_torch.features.base import Sizes
 from adnn_torch.features.rescorer import Rescorer
 from adnn_torch.model import registry, specs
 from adnn_torch.model.manifest import Manifest
-from adnn_torch.targets import TARGET
+from adnn_torch.targets import TARGET, Spec
 
 _FACTORIES = (torch.empty, torch.zeros, torch.ones, torch.full, torch.rand, torch.randn)
 _SPARE_VALUES = 1 << 24  # for what a constructor makes and a model does not store

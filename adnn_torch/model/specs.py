@@ -16,12 +16,12 @@ from torch import nn
 
 from adnn_torch.data.vocabulary import Vocabulary
 from adnn_torch.errors import InputError
-from adnn_torch.features.base import FittedModule, RuleFeature, Sizes, Spec
+from adnn_torch.features.base import FittedModule, RuleFeature, Sizes
 from adnn_torch.features.rescorer import Rescorer
 from adnn_torch.features.words.feature import WordFeature
 from adnn_torch.grammar.extraction import ExtractionSettings
 from adnn_torch.model import registry
-from adnn_torch.targets import TARGET, locate, name_of
+from adnn_torch.targets import TARGET, Spec, locate, name_of
 
 PRETRAINED_MODEL = "model"  # the option that names one
 

@@ -11,7 +11,8 @@ from typing import Any
 import numpy as np
 from torch import Tensor
 
-from adnn_torch.decoding.beam.beam import Beam, BeamSettings
+from adnn_torch.decoding.beam.beam import Beam
+from adnn_torch.decoding.beam.settings import BeamSettings
 from adnn_torch.decoding.model import Feature
 from adnn_torch.decoding.reranking import Reranker
 from adnn_torch.decoding.translator import Translator

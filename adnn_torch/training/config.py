@@ -13,7 +13,7 @@ from adnn_torch.data.alignment import AlignmentSettings
 from adnn_torch.data.corpora.download import Download
 from adnn_torch.data.lattices.reading import INPUT_FORMATS
 from adnn_torch.data.split_files import SPLITS
-from adnn_torch.decoding.beam.beam import BeamSettings
+from adnn_torch.decoding.beam.settings import BeamSettings
 from adnn_torch.decoding.search import MAX_K, MAX_POP_LIMIT
 from adnn_torch.errors import InputError, require_choice, require_range
 from adnn_torch.evaluation.metrics import METRICS

@@ -8,6 +8,7 @@ from typing import Any
 
 import yaml
 
+from adnn_torch.cores import choose_threads
 from adnn_torch.display.listing import weight_listing
 from adnn_torch.display.tensorboard import Board
 from adnn_torch.evaluation.metrics import Scoring, evaluate
@@ -16,7 +17,7 @@ from adnn_torch.lm.model import BINARY_NAME, LanguageModel
 from adnn_torch.model import specs
 from adnn_torch.model.folder import save_model
 from adnn_torch.progress import log
-from adnn_torch.runtime import choose_device, choose_threads, using_threads
+from adnn_torch.runtime import choose_device, using_threads
 from adnn_torch.storage import digest, user_path, write_json, write_lines
 from adnn_torch.training.cache import Cache
 from adnn_torch.training.config import Recipe

@@ -10,7 +10,8 @@ import numpy as np
 import torch
 
 from adnn_torch.decoding.bleu import sentence_bleu
-from adnn_torch.decoding.model import AdditiveModel, Derivations, dense_features
+from adnn_torch.decoding.linear import dense_features
+from adnn_torch.decoding.model import AdditiveModel, Derivations
 from adnn_torch.decoding.search import KBest
 from adnn_torch.evaluation.bleu import Quality, quality
 from adnn_torch.features.batch import RuleBatch

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 import torch
@@ -22,40 +22,22 @@ from adnn_torch.decoding.beam.required import required_words
 from adnn_torch.decoding.beam.requirements import Requirements
 from adnn_torch.decoding.beam.scorer_guide import ScorerGuide
 from adnn_torch.decoding.beam.search import Finished, Guide, beam_search
+from adnn_torch.decoding.beam.settings import BeamSettings
 from adnn_torch.decoding.beam.spellings import Spellings
 from adnn_torch.decoding.second_pass import SecondPass, hypothesis_batch, like_lengths
-from adnn_torch.errors import require_count
-from adnn_torch.features.base import Spec
 from adnn_torch.features.rescorer import Rescorer
 from adnn_torch.features.steps import StepScorer
 from adnn_torch.grammar.table import RuleTable
 from adnn_torch.progress import track
 from adnn_torch.ragged import Ragged
 from adnn_torch.runtime import block_size
+from adnn_torch.targets import Spec
 
-MAX_SIZE = 1000
 NGRAMS = tuple(f"{n}-grams" for n in range(1, MAX_NGRAM_ORDER + 1))
 
 _WORDS_PER_BATCH = 6000  # source words with their padding, times the beam's size
 _LENGTH_GRACE = 10  # in words
 _INITIAL = dict.fromkeys(NGRAMS, 0.5) | {"words": 0.3, "new_words": 0.0}
-
-
-@dataclass
-class BeamSettings:
-    """The settings under `beam`."""
-
-    size: int = 6  # prefixes for each sentence
-    forest: bool = True  # without it, the scorers translate alone
-    copy_unknown: bool = True  # a word that the search copies for want of a rule must appear
-
-    def __post_init__(self) -> None:
-        require_count("beam.size", self.size, 1, MAX_SIZE)
-
-    @property
-    def needs_search(self) -> bool:
-        """Whether every sentence has a first pass."""
-        return self.forest or self.copy_unknown
 
 
 class Beam(SecondPass):

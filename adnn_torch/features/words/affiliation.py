@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-UNLINKED = -1
+from adnn_torch.grammar.table import UNLINKED
 
 
 def middle_links(linked: Tensor) -> Tensor:

@@ -8,7 +8,8 @@ from typing import Any, cast
 import torch
 
 from adnn_torch.checkpoints import load_tensors
-from adnn_torch.decoding.beam.beam import Beam, BeamSettings
+from adnn_torch.decoding.beam.beam import Beam
+from adnn_torch.decoding.beam.settings import BeamSettings
 from adnn_torch.decoding.model import AdditiveModel, Feature
 from adnn_torch.decoding.reranking import Reranker
 from adnn_torch.decoding.second_pass import SecondPass

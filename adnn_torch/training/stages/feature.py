@@ -12,11 +12,11 @@ from torch import Tensor
 
 from adnn_torch.checkpoints import load_tensors, save_tensors
 from adnn_torch.data.bitext import HeldOut
-from adnn_torch.features.base import FittedModule, Sizes, Spec, TrainingData
+from adnn_torch.features.base import FittedModule, Sizes, TrainingData
 from adnn_torch.model import registry, specs
 from adnn_torch.progress import Monitor
 from adnn_torch.runtime import seed_torch
-from adnn_torch.targets import TARGET
+from adnn_torch.targets import TARGET, Spec
 from adnn_torch.training.fingerprint import own_fingerprint
 from adnn_torch.training.stages.base import Arithmetic, Declared, Stage, Stored, Work, Workshop
 from adnn_torch.training.stages.corpus import Corpus
