@@ -14,6 +14,8 @@ MAX_NGRAM_ORDER: int
 COUNTED_ORDERS: int
 MAX_HISTORY: int
 WORD_LANES: int
+MAX_RULE_FEATURES: int
+MOSES_LOG_FLOOR: float
 
 class CorpusIndex:
     def __init__(
@@ -46,6 +48,16 @@ class PatternTrie:
     def match(
         self, words: ndarray, offsets: ndarray, max_span: int, arcs: ndarray | None = None
     ) -> dict[str, ndarray]: ...
+
+class RuleParser:
+    def read(self, text: str) -> tuple[str, str, int] | None: ...
+    def finish(self) -> dict[str, Any]: ...
+
+class BracketedParser(RuleParser):
+    def __init__(self, prefix: str, sign: float) -> None: ...
+
+class MosesParser(RuleParser):
+    def __init__(self, scores: int) -> None: ...
 
 class LanguageModel:
     @staticmethod

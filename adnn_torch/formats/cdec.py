@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from itertools import chain
+from collections.abc import Sequence
 from pathlib import Path
 
+from adnn_torch._core import MAX_RULE_FEATURES
 from adnn_torch.data.bitext import Sentence
 from adnn_torch.data.lattices.lattice import LATTICE
 from adnn_torch.data.lattices.plf import ArcScores
@@ -22,9 +22,10 @@ from adnn_torch.formats.foreign import (
     warn_of_unused,
 )
 from adnn_torch.formats.report import LOG10_E, Report, Term
-from adnn_torch.formats.rule_lines import MAX_RULE_FEATURES, read_bracketed_rules
+from adnn_torch.formats.rule_lines import read_bracketed_rules
 from adnn_torch.formats.segments import Segment
-from adnn_torch.grammar.fixed import FixedGrammar, Rule
+from adnn_torch.grammar.fixed import FixedGrammar
+from adnn_torch.grammar.rule_list import RuleList
 from adnn_torch.grammar.table import RuleTable
 
 _ARC_SCORE = "LatticeCost_"  # with a number: the name of an arc's unnamed score
@@ -144,10 +145,8 @@ def _arc_column(name: str) -> str:
     return LATTICE if name == f"{_ARC_SCORE}0" else rule_column(name)
 
 
-def _read_rules(paths: Sequence[Path]) -> Iterator[Rule]:
-    return chain.from_iterable(
-        read_bracketed_rules(path, lambda n, value: (f"PhraseModel_{n}", value)) for path in paths
-    )
+def _read_rules(paths: Sequence[Path]) -> RuleList:
+    return read_bracketed_rules(paths, "PhraseModel_")
 
 
 def _read_weights(path: Path) -> Weights:

@@ -21,7 +21,7 @@ from adnn_torch.features.words.feature import WordFeature
 from adnn_torch.formats import cdec, moses_rules
 from adnn_torch.formats.cdec_config import LM_NAME
 from adnn_torch.formats.moses import GLUE_RULES
-from adnn_torch.grammar.fixed import Rule
+from adnn_torch.grammar.rule_list import Rule
 from adnn_torch.grammar.table import RuleTable
 from adnn_torch.lm.arpa import respelled_lines
 from adnn_torch.lm.model import LanguageModel

@@ -16,6 +16,8 @@ from adnn_torch.progress import log
 
 Weights = dict[str, tuple[float, str]]  # by feature, each with its place as file:line
 
+NOT_A_NUMBER = "{!r} is not a finite number; mend the line."
+
 
 class LmFile(NamedTuple):
     """A language model that a configuration names."""
@@ -57,7 +59,7 @@ def number(text: str, where: str) -> float:
     except ValueError:
         value = math.nan
     if not abs(value) < 1e30:
-        raise InputError(f"{where}: {text[:40]!r} is not a finite number; mend the line.")
+        raise InputError(f"{where}: {NOT_A_NUMBER.format(text[:40])}")
     return value
 
 

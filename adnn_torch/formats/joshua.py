@@ -62,7 +62,7 @@ def read_model(path: Path, grammar: Path | None, max_span: int | None) -> Foreig
         )
     for glue in config.glue:
         _check_glue(glue, config)
-    rules = read_bracketed_rules(grammar, lambda n, cost: (f"tm_{config.owner}_{n}", -cost))
+    rules = read_bracketed_rules([grammar], f"tm_{config.owner}_", sign=-1.0)  # they are costs
     span = config.max_span if max_span is None else max_span
     fixed = FixedGrammar(rules, span, copy_suffix="_OOV" if config.mark_oovs else "")
     features = {c.removeprefix(rule_column("")): ({c: 1.0}, 0.0) for c in fixed.rules.columns}

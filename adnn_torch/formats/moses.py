@@ -23,9 +23,9 @@ from adnn_torch.formats.foreign import (
     whole_number,
 )
 from adnn_torch.formats.moses_arcs import MosesArcs
-from adnn_torch.formats.moses_rules import MosesSpelling, log_scores, read_rules
+from adnn_torch.formats.moses_rules import MosesSpelling, log_scores
 from adnn_torch.formats.report import Report, Term
-from adnn_torch.formats.rule_lines import read_fields
+from adnn_torch.formats.rule_lines import read_fields, read_moses_rules
 from adnn_torch.grammar.fixed import FixedGrammar
 from adnn_torch.progress import log
 
@@ -127,7 +127,7 @@ def read_model(ini: Path, grammar: Path | None, max_span: int | None) -> Foreign
     terms = _terms(features, arcs, ini)
 
     grammar = _text_table(tables[0], grammar, ini)
-    rules = read_rules(grammar, len(tables[0].weights))
+    rules = read_moses_rules(grammar, len(tables[0].weights))
     span = [*spans, 10][0] if max_span is None else max_span
     fixed = FixedGrammar(rules, span, copy_every_word=False)
     fixed.add_columns(arcs.columns[1:])

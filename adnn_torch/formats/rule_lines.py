@@ -1,130 +1,80 @@
-"""What the three dialects' grammar files have in common, and the bracketed rules of two of them."""
+"""Reading grammar files of the three dialects, with the parser in `csrc/formats/`."""
 
 from __future__ import annotations
 
-import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from adnn_torch._core import MAX_SOURCE_SYMBOLS
-from adnn_torch.data.text import read_lines, split
+from adnn_torch import _core
+from adnn_torch._core import MAX_RULE_FEATURES, MAX_SOURCE_SYMBOLS
+from adnn_torch.data.text import open_bytes, read_blocks, read_lines, split
 from adnn_torch.errors import InputError
-from adnn_torch.formats.foreign import number, rule_column
-from adnn_torch.grammar.fixed import Rule
+from adnn_torch.formats.foreign import NOT_A_NUMBER, rule_column
+from adnn_torch.grammar.rule_list import RuleList
 from adnn_torch.progress import track
+from adnn_torch.ragged import Ragged
 
-MAX_RULE_FEATURES = 500
+WRONG_PROBABILITIES = "expected {} probabilities, as num-features says; mend the rule or moses.ini."
 
-Symbols = Sequence[str | int]
+_LAYOUT = "expected {}; check grammar_format, and leave glue rules and labels other than X out."
+_NOT_HIERO = "this is not a Hiero rule, as {}; remove it."
+_FAULTS = {  # by the parser's name for each; braces take the token at fault
+    "bracketed layout": _LAYOUT.format("[X] ||| source ||| target ||| features"),
+    "moses layout": _LAYOUT.format("source [X] ||| target [X] ||| scores ||| alignment"),
+    "label": "the label in {} is not supported; only X is.",
+    "one number": "two source non-terminals have one number; mend the rule.",
+    "link": "{!r} is not a link inside the rule; mend it.",
+    "number": NOT_A_NUMBER,
+    "probabilities": WRONG_PROBABILITIES,
+    "sparse": "sparse features are not supported; remove that field.",
+    "many features": f"the grammar has over {MAX_RULE_FEATURES} feature names; fold sparse "
+    "features into one weighted score.",
+    "no word": _NOT_HIERO.format("its source side has no word, so it could apply to itself"),
+    "many non-terminals": _NOT_HIERO.format("it has more than two non-terminals"),
+    "adjacent": _NOT_HIERO.format("its source non-terminals are adjacent"),
+    "long source": _NOT_HIERO.format(f"its source side has more than {MAX_SOURCE_SYMBOLS} symbols"),
+    "unpaired": _NOT_HIERO.format("the non-terminals of its two sides do not pair up"),
+}
 
-_LINK = re.compile(r"([0-9]{1,4})-([0-9]{1,4})")
-_NONTERMINAL = re.compile(r"\[(?:X|([^\[\],]+),([0-9]))\]")
-_SHORT_NONTERMINAL = re.compile(r"\[([12])\]")
+
+def read_bracketed_rules(paths: Iterable[Path], prefix: str, sign: float = 1.0) -> RuleList:
+    """cdec's and Joshua's. The n-th value without a name is `prefix`n, multiplied by `sign`."""
+    return _read(paths, _core.BracketedParser(prefix, sign))
+
+
+def read_moses_rules(path: Path, score_count: int) -> RuleList:
+    """The rules of a text rule table, each of which has `score_count` probabilities."""
+    return _read([path], _core.MosesParser(score_count))
 
 
 def read_fields(path: Path) -> Iterator[tuple[str, list[list[str]]]]:
-    """Each line's place, as file:line, and its tokens divided at |||."""
-    for line_number, line in enumerate(track(read_lines(path), "reading rules"), 1):
+    """For a file of glue rules: each line's place, as file:line, and its tokens divided at |||."""
+    for line_number, line in enumerate(read_lines(path), 1):
         if tokens := split(line):
             fields = f" {' '.join(tokens)} ".replace(" ||| ", "  |||  ").split(" ||| ")
             yield f"{path}:{line_number}", [split(field) for field in fields]
 
 
-def parse_links(tokens: list[str], source: int, target: int, where: str) -> list[tuple[int, int]]:
-    """Tokens such as "0-2" as pairs, for a rule whose sides have these numbers of symbols."""
-    links = []
-    for token in tokens:
-        match = _LINK.fullmatch(token)
-        if not match or int(match[1]) >= source or int(match[2]) >= target:
-            raise InputError(f"{where}: {token[:40]!r} is not a link inside the rule; mend it.")
-        links.append((int(match[1]), int(match[2])))
-    return links
+def _read(paths: Iterable[Path], parser: _core.RuleParser) -> RuleList:
+    for path in paths:
+        _parse(path, parser)
+    found = parser.finish()
+    return RuleList(
+        found["source_words"],
+        found["target_words"],
+        Ragged(found["patterns"], found["pattern_offsets"]),
+        found["pattern_ids"],
+        Ragged(found["targets"], found["target_offsets"]),
+        found["links"],
+        {rule_column(name): column for name, column in found["columns"].items()},
+    )
 
 
-def make_rule(
-    source: Symbols,
-    target: Symbols,
-    features: dict[str, float],
-    links: list[tuple[int, int]],
-    where: str,
-) -> Rule:
-    """Refuses what is not a Hiero rule."""
-    holes = [i for i, symbol in enumerate(source) if isinstance(symbol, int)]
-    if len(holes) == len(source):
-        fault = "its source side has no word, so it could apply to itself"
-    elif len(holes) > 2:
-        fault = "it has more than two non-terminals"
-    elif len(holes) == 2 and holes[1] == holes[0] + 1:
-        fault = "its source non-terminals are adjacent"
-    elif len(source) > MAX_SOURCE_SYMBOLS:
-        fault = f"its source side has more than {MAX_SOURCE_SYMBOLS} symbols"
-    elif sorted(s for s in target if isinstance(s, int)) != [source[i] for i in holes]:
-        fault = "the non-terminals of its two sides do not pair up"
-    else:
-        words = [(f, e) for f, e in links if f not in holes and isinstance(target[e], str)]
-        return Rule(source, target, features, words)
-    raise InputError(f"{where}: this is not a Hiero rule, as {fault}; remove it.")
-
-
-def read_bracketed_rules(
-    path: Path, unnamed: Callable[[int, float], tuple[str, float]]
-) -> Iterator[Rule]:
-    """cdec's and Joshua's lines. `unnamed` names and converts the n-th value that has no name."""
-    names: set[str] = set()
-    for where, fields in read_fields(path):
-        if fields[0][:1] and fields[0][0].startswith("#") and len(fields) == 1:
-            continue
-        if not 3 <= len(fields) <= 5 or fields[0] != ["[X]"]:
-            raise InputError(
-                f"{where}: expected [X] ||| source ||| target ||| features; check "
-                "grammar_format, and leave glue rules and labels other than X out."
-            )
-        _, source, target, values, links = (*fields, [], [])[:5]
-        features: dict[str, float] = {}
-        position = 0
-        for token in values:
-            name, _, text = token.rpartition("=")
-            value = number(text, where)
-            if not name:
-                name, value = unnamed(position, value)
-                position += 1
-            features[rule_column(name)] = value
-        names.update(features)
-        if len(names) > MAX_RULE_FEATURES:
-            raise InputError(
-                f"{where}: the grammar has over {MAX_RULE_FEATURES} feature names; fold sparse "
-                "features into one weighted score."
-            )
-        sides = _parse_sides(source, target, where)
-        linked = parse_links(links, len(source), len(target), where)
-        yield make_rule(*sides, features, linked, where)
-
-
-def _parse_sides(source: list[str], target: list[str], where: str) -> tuple[Symbols, Symbols]:
-    """Non-terminals are renumbered in source order. Other bracketed tokens are words."""
-    order: dict[int, int] = {}
-
-    def index(token: str, default: int) -> int | None:
-        if token[0] != "[" or not (match := _NONTERMINAL.fullmatch(token)):
-            return None
-        if match[1] not in (None, "X"):
-            raise InputError(f"{where}: the label in {token} is not supported; only X is.")
-        return int(match[2] or default)
-
-    parsed_source: list[str | int] = []
-    for token in source:
-        written = index(token, len(order) + 1)
-        parsed_source.append(
-            token if written is None else order.setdefault(written, len(order) + 1)
-        )
-    parsed_target: list[str | int] = []
-    for token in target:
-        written = index(
-            token, 1 + sum(isinstance(s, int) for s in parsed_target) if token == "[X]" else 0
-        )
-        if order and (short := _SHORT_NONTERMINAL.fullmatch(token)):
-            written = int(short[1])
-        parsed_target.append(token if written is None else order.get(written, 0))
-    if len(order) != sum(isinstance(symbol, int) for symbol in parsed_source):
-        raise InputError(f"{where}: two source non-terminals have one number; mend the rule.")
-    return parsed_source, parsed_target
+def _parse(path: Path, parser: _core.RuleParser) -> None:
+    first_line = 1
+    with open_bytes(path) as stream:
+        for lines in track(read_blocks(stream, str(path)), "reading blocks of rules"):
+            if fault := parser.read("\n".join(lines)):
+                kind, token, line = fault
+                raise InputError(f"{path}:{first_line + line}: {_FAULTS[kind].format(token[:40])}")
+            first_line += len(lines)

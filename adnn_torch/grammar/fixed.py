@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from array import array
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -10,20 +9,12 @@ import numpy as np
 
 from adnn_torch import _core
 from adnn_torch.data.bitext import Sentence
-from adnn_torch.data.vocabulary import NULL, X1, Vocabulary
+from adnn_torch.data.vocabulary import NULL, Vocabulary
 from adnn_torch.errors import require_range
 from adnn_torch.grammar.lattices import Lattices
+from adnn_torch.grammar.rule_list import Rule, RuleList
 from adnn_torch.grammar.table import NO_POSITION, Rules, RuleTable, Sites
 from adnn_torch.ragged import Ragged, compact, gather_rows, offsets_of, row_ids
-
-
-class Rule(NamedTuple):
-    """One rule on its way to or from a file. A symbol is a word, or non-terminal 1 or 2."""
-
-    source: Sequence[str | int]
-    target: Sequence[str | int]
-    features: dict[str, float]
-    links: Sequence[tuple[int, int]] = ()  # (source symbol, target symbol), between words
 
 
 class FixedGrammar:
@@ -35,7 +26,7 @@ class FixedGrammar:
 
     def __init__(
         self,
-        rules: Iterable[Rule],
+        rules: RuleList | Iterable[Rule],
         max_span: int,
         copy_every_word: bool = True,
         copy_suffix: str = "",
@@ -44,7 +35,8 @@ class FixedGrammar:
         self.max_span = min(max_span, _core.MAX_SENTENCE_LENGTH)
         self.copy_every_word, self.copy_suffix = copy_every_word, copy_suffix
         self.source_vocabulary, self.target_vocabulary = Vocabulary(), Vocabulary()
-        self.rules = _pack(rules, self.source_vocabulary, self.target_vocabulary)
+        listed = rules if isinstance(rules, RuleList) else RuleList.of(rules)
+        self.rules = listed.grouped(self.source_vocabulary, self.target_vocabulary)
         self._trie = _core.PatternTrie(self.rules.patterns)
 
     def __getstate__(self) -> dict[str, Any]:
@@ -67,9 +59,7 @@ class FixedGrammar:
     def table(self, sentences: Sequence[Sentence], threads: int = 1) -> RuleTable:
         return self.table_with(sentences, {})
 
-    def table_with(
-        self, sentences: Sequence[Sentence], own: Mapping[int, Iterable[Rule]]
-    ) -> RuleTable:
+    def table_with(self, sentences: Sequence[Sentence], own: Mapping[int, RuleList]) -> RuleTable:
         """The same, with further rules for single sentences, by their place in `sentences`.
 
         Of those rules' features, only the ones that this grammar has a column for are kept.
@@ -81,7 +71,7 @@ class FixedGrammar:
         encoded = source.encode(sentences)
         parts = [self._matched(self.rules, self._trie, encoded, lattices, slice(0, len(encoded)))]
         for number, rules in own.items():
-            packed = _pack(rules, source, target)
+            packed = rules.grouped(source, target)
             trie, line = _core.PatternTrie(packed.patterns), slice(number, number + 1)
             parts.append(self._matched(packed, trie, encoded, lattices, line))
         matched, sites = _merged(parts, len(sentences))
@@ -153,42 +143,3 @@ def _without_a_rule(table: RuleTable) -> np.ndarray:
     alone = (table.rules.patterns[:, 1:] == NULL).all(1)[sites.patterns]
     lacking[table.sentences.offsets[sites.sentence_ids[alone]] + sites.positions[alone, 0]] = False
     return lacking
-
-
-def _pack(rules: Iterable[Rule], source: Vocabulary, target: Vocabulary) -> Rules:
-    """The rules as arrays. Their words are added to the two vocabularies."""
-    patterns: dict[tuple[str | int, ...], int] = {}
-    pattern_ids, lengths, targets, links = array("i"), array("i"), array("i"), array("H")
-    columns: dict[str, tuple[array[int], array[float]]] = {}
-    for number, rule in enumerate(rules):
-        pattern_ids.append(patterns.setdefault(tuple(rule.source), len(patterns)))
-        lengths.append(len(rule.target))
-        targets.extend(_encode(rule.target, target))
-        masks = [0] * len(rule.target)
-        for f, e in rule.links:
-            masks[e] |= 1 << f
-        links.extend(masks)
-        for name, value in rule.features.items():
-            if name not in columns:
-                columns[name] = array("i"), array("f")
-            if value:
-                columns[name][0].append(number)
-                columns[name][1].append(value)
-
-    order = np.argsort(pattern_ids, kind="stable")
-    symbols, target_offsets = gather_rows(offsets_of(lengths), order)
-    sources = Ragged.from_rows([_encode(side, source) for side in patterns])
-    return Rules(
-        sources.padded(int(sources.lengths.max(initial=1))),
-        offsets_of(np.bincount(pattern_ids)),
-        Ragged(np.asarray(targets)[symbols], target_offsets),
-        np.asarray(links)[symbols],
-        {
-            name: np.bincount(rows, values, len(order)).astype(np.float32)[order]
-            for name, (rows, values) in columns.items()
-        },
-    )
-
-
-def _encode(side: Sequence[str | int], vocabulary: Vocabulary) -> list[int]:
-    return [vocabulary.add(s) if isinstance(s, str) else X1 + s - 1 for s in side]

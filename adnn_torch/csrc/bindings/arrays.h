@@ -76,6 +76,7 @@ auto without_gil(Work work) {
 }
 
 void bind_forest(nb::module_& module);
+void bind_formats(nb::module_& module);
 void bind_grammar(nb::module_& module);
 void bind_language_model(nb::module_& module);
 void bind_search(nb::module_& module);
