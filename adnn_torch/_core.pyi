@@ -17,6 +17,28 @@ WORD_LANES: int
 MAX_RULE_FEATURES: int
 MOSES_LOG_FLOOR: float
 
+class ExtractionSettings:
+    def __init__(
+        self,
+        max_nonterminals: int,
+        max_source_symbols: int,
+        max_target_symbols: int,
+        max_span: int,
+        min_gap: int,
+        samples: int,
+        max_targets: int,
+    ) -> None: ...
+
+class StoredRules:
+    def __init__(
+        self,
+        patterns: ndarray,
+        targets: ndarray,
+        target_offsets: ndarray,
+        links: ndarray,
+        statistics: ndarray,
+    ) -> None: ...
+
 class CorpusIndex:
     def __init__(
         self,
@@ -31,16 +53,19 @@ class CorpusIndex:
         self,
         words: ndarray,
         offsets: ndarray,
-        max_nonterminals: int,
-        max_source_symbols: int,
-        max_target_symbols: int,
-        max_span: int,
-        min_gap: int,
-        samples: int,
-        max_targets: int,
+        settings: ExtractionSettings,
+        stored: StoredRules | None,
         threads: int,
         progress: Callable[[float], None] | None,
         arcs: ndarray | None = None,
+    ) -> dict[str, ndarray]: ...
+    def rules_to_store(
+        self,
+        settings: ExtractionSettings,
+        anchor_stop: int,
+        most_rules: int,
+        threads: int,
+        progress: Callable[[float], None] | None,
     ) -> dict[str, ndarray]: ...
 
 class PatternTrie:

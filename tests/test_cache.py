@@ -141,7 +141,7 @@ def test_a_key_covers_the_code_that_can_affect_its_stage(stage, used, unused):
 def test_other_code_gives_another_key(module, changed, monkeypatch):
     def keys():
         bitext = bitext_of([(["a"], ["b"])])
-        index = Index(bitext, alignment_of([[(0, 0)]]), 10)
+        index = Index(bitext, alignment_of([[(0, 0)]]), ExtractionSettings())
         return {"text": fingerprint(bitext), "index": index.digest, "tuner": Note(Pro()).digest}
 
     before, name = keys(), f"adnn_torch.{module}"
@@ -306,7 +306,7 @@ def test_a_mended_feature_runs_in_the_same_folder_from_the_start(tiny, tmp_path,
 def test_a_folds_language_model_lacks_its_fold(tmp_path):
     pairs = [([f"f{n}"], ["the", f"word{n}", "end"]) for n in range(6)]
     bitext, alignment, cache = bitext_of(pairs), alignment_of([[(0, 1)]] * 6), Cache(tmp_path)
-    index = cache.result("index", Index(bitext, alignment, 10))
+    index = cache.result("index", Index(bitext, alignment, ExtractionSettings()))
     lm = cache.result("lm", EstimatedLm(bitext.target, 3))
     whole = Corpus(bitext, alignment, Tokenizers(), ExtractionSettings(), index, lm, 3)
     rest = whole.without(np.array([1, 4]), "fold 1", cache)

@@ -1,5 +1,6 @@
 """The extractor against Chiang's definition, applied by brute force."""
 
+import functools
 import itertools
 import math
 import random
@@ -175,3 +176,34 @@ def test_links_are_those_of_the_corpus():
     assert links["a b c"] == [0b100, 0b010, 0b001, 0b001]
     assert links["a [X1] c"] == [0b100, 0, 0b001, 0b001]
     assert links["[X1] c"] == [0b10, 0]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_samples_are_evenly_spaced_in_corpus_order(seed):
+    """Patterns grow in both directions, which must not disturb the order that sampling sees."""
+    corpus, settings = random_corpus(seed, 60), ExtractionSettings(samples=5, max_targets=0)
+    ours = rules_of(grammar_of(corpus, settings).extract([f for f, _, _ in corpus]))
+
+    @functools.cache
+    def sampled(source):
+        core = " ".join(source).replace("X2", "X1").removeprefix("[X1] ").removesuffix(" [X1]")
+        words = [symbol for symbol in core.split() if symbol != "[X1]"]
+        occurrences = [
+            (number, places)
+            for number, (f, _, _) in enumerate(corpus)
+            for places in itertools.combinations(range(len(f)), len(words))
+            if [f[i] for i in places] == words and core == spelled(f, places)
+        ]
+        count = min(5, len(occurrences))
+        return {occurrences[int((i + 0.5) * (len(occurrences) / count))] for i in range(count)}
+
+    def spelled(f, places):
+        steps = itertools.pairwise(places)
+        return f[places[0]] + "".join(f"{' [X1]' * (b > a + 1)} {f[b]}" for a, b in steps)
+
+    expected = {
+        rule: count
+        for rule, found in chiang_rules(corpus, settings).items()
+        if (count := len({o[:2] for o in found} & sampled(rule[0])))
+    }
+    assert {rule: values["pair_count"] for rule, values in ours.items()} == expected

@@ -13,8 +13,10 @@ from adnn_torch import _core
 from adnn_torch.data.bitext import Bitext, Sentence
 from adnn_torch.data.vocabulary import Vocabulary
 from adnn_torch.errors import require_range
+from adnn_torch.grammar import stored_rules
 from adnn_torch.grammar.index import build_index
 from adnn_torch.grammar.lattices import Lattices
+from adnn_torch.grammar.stored_rules import StoredRules
 from adnn_torch.grammar.table import Rules, RuleTable, Sites
 from adnn_torch.held_file import HeldFile
 from adnn_torch.progress import share_done
@@ -26,6 +28,7 @@ MAX_TARGET_SYMBOLS = 64
 _ARRAYS = ("words", "source", "target", "positions", "position_offsets", "frequencies")
 _VOCABULARIES = ("source.txt", "target.txt")
 INDEX_FILES = (*(f"{name}.npy" for name in _ARRAYS), *_VOCABULARIES)
+STORED_FILES = tuple(f"stored_{name}.npy" for name in stored_rules.ARRAYS)  # all or none
 
 
 @dataclass
@@ -57,7 +60,7 @@ class CorpusGrammar:
     """Get one from `build` or `load`.
 
     `arrays` is the index by name, as `build_index` gives it, and is not to be changed. `files` are
-    those that it is mapped from, if any.
+    those that it is mapped from, if any. `stored` rules make extraction faster, and `save` adds them.
     """
 
     def __init__(
@@ -67,12 +70,14 @@ class CorpusGrammar:
         target_vocabulary: Vocabulary,
         settings: ExtractionSettings,
         files: Mapping[str, HeldFile] | None = None,
+        stored: StoredRules | None = None,
     ) -> None:
         self.arrays = arrays
         self.source_vocabulary = source_vocabulary
         self.target_vocabulary = target_vocabulary
         self.settings = settings
         self._files = files or {}
+        self._stored = stored
         self._index = _core.CorpusIndex(**arrays)
 
     @classmethod
@@ -86,11 +91,12 @@ class CorpusGrammar:
     @classmethod
     def load(cls, folder: Path, settings: ExtractionSettings) -> CorpusGrammar:
         """Map the files that `save` wrote into `folder`."""
-        return cls.mapped({name: HeldFile(folder / name) for name in INDEX_FILES}, settings)
+        names = [*INDEX_FILES, *(name for name in STORED_FILES if (folder / name).exists())]
+        return cls.mapped({name: HeldFile(folder / name) for name in names}, settings)
 
     @classmethod
     def mapped(cls, files: Mapping[str, HeldFile], settings: ExtractionSettings) -> CorpusGrammar:
-        """From each of `INDEX_FILES`, by name."""
+        """From each of `INDEX_FILES`, and perhaps `STORED_FILES`, by name."""
 
         def read(name: str, reader: Callable[[Path], Any]) -> Any:
             with files[name].named() as path:
@@ -98,7 +104,12 @@ class CorpusGrammar:
 
         arrays = {name: read(f"{name}.npy", map_array) for name in _ARRAYS}
         source, target = (read(name, Vocabulary.load) for name in _VOCABULARIES)
-        return cls(arrays, source, target, settings, files)
+        stored = None
+        if files.keys() >= set(STORED_FILES):
+            stored = StoredRules(
+                {n: read(f"stored_{n}.npy", map_array) for n in stored_rules.ARRAYS}
+            )
+        return cls(arrays, source, target, settings, files, stored)
 
     def __reduce__(self) -> tuple[object, ...]:
         if self._files:
@@ -106,15 +117,29 @@ class CorpusGrammar:
         vocabularies = self.source_vocabulary, self.target_vocabulary
         return type(self), (self.arrays, *vocabularies, self.settings)
 
-    def save(self, folder: Path) -> None:
-        """Write `INDEX_FILES` into `folder`."""
+    @property
+    def stored(self) -> StoredRules | None:
+        """The stored rules, unless the settings have been changed since they were extracted."""
+        fits = self._stored and self._stored.were_extracted_at(asdict(self.settings))
+        return self._stored if fits else None
+
+    def save(self, folder: Path, threads: int = 1) -> None:
+        """Write `INDEX_FILES` into `folder`, and `STORED_FILES` unless the corpus is small."""
         if self._files:
-            for name, file in self._files.items():
-                file.copy_to(folder / name)
-            return
-        write_arrays(folder, self.arrays)
-        self.source_vocabulary.save(folder / "source.txt")
-        self.target_vocabulary.save(folder / "target.txt")
+            for name in INDEX_FILES:
+                self._files[name].copy_to(folder / name)
+        else:
+            write_arrays(folder, self.arrays)
+            self.source_vocabulary.save(folder / "source.txt")
+            self.target_vocabulary.save(folder / "target.txt")
+        self._require_unchanged()
+        counts, settings = np.diff(self.arrays["position_offsets"]), asdict(self.settings)
+        if stored := self.stored or StoredRules.extract(self._index, counts, settings, threads):
+            write_arrays(folder, {f"stored_{n}": array for n, array in stored.arrays.items()})
+
+    def _require_unchanged(self) -> None:
+        for file in self._files.values():
+            file.require_unchanged()
 
     def table(self, sentences: Sequence[Sentence], threads: int = 1) -> RuleTable:
         """The rules of `extract`, and a pass-through rule for every word."""
@@ -130,15 +155,15 @@ class CorpusGrammar:
         self, sentences: Sequence[Sentence], lattices: Lattices | None, threads: int
     ) -> RuleTable:
         sentences = lattices.words if lattices else sentences
-        for file in self._files.values():
-            file.require_unchanged()
+        self._require_unchanged()
         vocabulary = self.source_vocabulary.extended(sentences)
         encoded = vocabulary.encode(sentences)
         with share_done("extracting rules") as progress:
             found = self._index.extract(
                 encoded.values,
                 encoded.offsets,
-                **asdict(self.settings),
+                _core.ExtractionSettings(**asdict(self.settings)),
+                stored.core if (stored := self.stored) else None,
                 threads=threads,
                 progress=progress,
                 arcs=lattices.nodes if lattices else None,

@@ -39,7 +39,7 @@ def save_model(translator: Translator, folder: Path) -> None:
         raise InputError("another toolkit's model cannot be saved as ours; keep its own files.")
     _refuse_other_files(folder)
     with atomic(folder.resolve()) as scratch:
-        grammar.save(scratch / "index")
+        grammar.save(scratch / "index", translator.threads)
         save_lms(translator.lms, scratch)
         save_tensors(scratch / PARAMETERS, parameters.tensors_of(translator))
         tokenizers = save_tokenizers(translator.tokenizers, scratch)

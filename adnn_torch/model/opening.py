@@ -11,7 +11,7 @@ from safetensors import SafetensorError, safe_open
 from adnn_torch.decoding.linear import LinearModel
 from adnn_torch.decoding.translator import Translator
 from adnn_torch.errors import InputError, reporting_memory
-from adnn_torch.grammar.extraction import INDEX_FILES, CorpusGrammar
+from adnn_torch.grammar.extraction import INDEX_FILES, STORED_FILES, CorpusGrammar
 from adnn_torch.held_file import HeldFile
 from adnn_torch.lm.model import ARPA_NAME, BINARY_NAME
 from adnn_torch.model.language_models import further_lm_files, load_lms
@@ -22,7 +22,7 @@ MANIFEST = "model.json"
 
 PARAMETERS = "parameters.safetensors"
 _REQUIRED_FILES = (PARAMETERS, BINARY_NAME, *(f"index/{name}" for name in INDEX_FILES))
-_OPTIONAL_FILES = (ARPA_NAME, *SUBWORD_FILES)
+_OPTIONAL_FILES = (ARPA_NAME, *SUBWORD_FILES, *(f"index/{name}" for name in STORED_FILES))
 FILES = (MANIFEST, *_REQUIRED_FILES, *_OPTIONAL_FILES)
 
 _MISFITS = (
@@ -104,7 +104,9 @@ def verified_files(folder: Path, manifest: Manifest, with_arpa: bool = True) -> 
 
 def linear_part(manifest: Manifest, files: Mapping[str, HeldFile]) -> Translator[LinearModel]:
     """The system without its added features and its second pass."""
-    index = {name: files[f"index/{name}"] for name in INDEX_FILES}
+    index = {
+        name: file for name in (*INDEX_FILES, *STORED_FILES) if (file := files.get(f"index/{name}"))
+    }
     grammar = CorpusGrammar.mapped(index, manifest.grammar)
     lm, *further = load_lms(files)
     model, tokenizers = LinearModel(manifest.weights), load_tokenizers(manifest.tokenizers, files)

@@ -79,7 +79,7 @@ class Materials:
     def corpus(self) -> Corpus:
         """The whole bitext, ready for extraction."""
         bitext, alignment, extraction = self.inputs.train, self.alignment, self.config.grammar
-        index = self.cache.result("index", Index(bitext, alignment, extraction.max_span))
+        index = self.cache.result("index", Index(bitext, alignment, extraction))
         order = None if self.config.lm.file else self.config.lm.order
         lms = self.lm, order, self.further_lms
         return Corpus(bitext, alignment, self.inputs.tokenizers, extraction, index, *lms)

@@ -11,6 +11,7 @@
 #include <random>
 
 #include "extraction/extractor.h"
+#include "extraction/rule_storing.h"
 #include "forest/derivations.h"
 #include "forest/inside_outside.h"
 #include "forest/ngram_posteriors.h"
@@ -283,6 +284,38 @@ void a_damaged_index_is_refused_or_harmless() {
   });
 }
 
+Extraction extract_with(const RuleStore& store, const Corpus& corpus, const Sentences& input) {
+  const ExtractedRules& rules = store.rules;
+  std::vector<float> statistics;
+  for (const auto& values : rules.statistics) append(statistics, values);
+  const StoredRules stored(store.patterns, {rules.targets, rules.target_offsets}, rules.links,
+                           {statistics.data(), kStatistics, rules.size()});
+  return extract(corpus.index(), input.rows(), kSettings, {2, {}}, input.arcs, stored);
+}
+
+void stored_rules_are_the_extracted_ones() {
+  const Corpus corpus;
+  const RuleStore store = store_rules(corpus.index(), kSettings, kWords, 3000, {3, {}});
+  CHECK(store.rules.size() > 0 && store.rules.size() <= 3000);
+  const Sentences input = Sentences(20, 30).branched();
+  const Extraction found = extract_with(store, corpus, input);
+  const Extraction expected = Problem(corpus, input, 1).found;
+  CHECK(found.rules.targets == expected.rules.targets);
+  CHECK(found.rules.statistics == expected.rules.statistics);
+  CHECK(found.sites.positions == expected.sites.positions);
+}
+
+void a_damaged_store_is_refused_or_harmless() {
+  const Corpus corpus;
+  const Sentences input(3, 10);
+  const RuleStore sound = store_rules(corpus.index(), kSettings, kWords, 3000, {});
+  some_are_refused(300, [&] {
+    RuleStore store = sound;
+    below(4) ? damage(store.patterns) : damage(store.rules.target_offsets);
+    extract_with(store, corpus, input);
+  });
+}
+
 void a_damaged_table_is_refused_or_harmless() {
   const Problem sound(Corpus(), Sentences(3, 10), 1);
   some_are_refused(2000, [&] {
@@ -523,6 +556,7 @@ int main() {
   for (auto test :
        {threads_agree_and_scores_add_up, two_halves_of_a_language_model_are_the_whole,
         the_trie_finds_the_extractors_sites, a_damaged_index_is_refused_or_harmless,
+        stored_rules_are_the_extracted_ones, a_damaged_store_is_refused_or_harmless,
         a_damaged_table_is_refused_or_harmless, cancelling_stops_every_thread, the_queue_sorts,
         tuners_follow_a_feature_that_is_bleu, forests_agree_with_the_search_and_between_threads,
         a_damaged_forest_is_refused_or_harmless, every_instruction_set_gives_the_same_bits,

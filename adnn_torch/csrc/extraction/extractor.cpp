@@ -4,79 +4,105 @@
 #include <numeric>
 #include <utility>
 
-#include "extraction/pattern_growth.h"
+#include "extraction/corpus_scanner.h"
+#include "extraction/input_scanner.h"
 #include "extraction/rule_counter.h"
 
 namespace adnn {
 namespace {
 
 struct Match {
-  Occurrence shape;
+  Occurrence shape;  // it begins at the first word's place in the batch
   int32_t pattern;
   Edges edges;
 };
 
-// All that grows from one first word.
+// All that grows from one anchor.
 struct Part {
   ExtractedRules rules;
   std::vector<Match> matches;
   std::vector<int16_t> positions;  // [matches, max_source_symbols]
 };
 
+// Where a pattern is. Under an anchor that is stored, it is not looked for in the corpus.
+struct Places {
+  View<Placement> in_input;
+  View<Occurrence> in_corpus;
+  const StoredPattern* stored;
+
+  bool may_have_rules() const { return stored || !in_corpus.empty(); }
+};
+
+// Walks the tree of `pattern.h`, as far as its patterns are in both the input and the corpus.
 class Worker {
  public:
-  Worker(const CorpusIndex& index, const Input& input, const ExtractionSettings& settings)
-      : index_(index),
-        input_(input),
+  Worker(const CorpusIndex& index, const StoredRules& store, View<InputLine> lines,
+         const ExtractionSettings& settings)
+      : store_(store),
+        lines_(lines),
         settings_(settings),
-        growth_(input, index.words, std::max<size_t>(index.positions.size(), kFirstWord), settings),
-        counter_(index, settings) {}
+        input_(lines, settings.max_span),
+        corpus_(index, settings),
+        counter_(index, settings),
+        levels_(settings.max_source_symbols) {}
 
-  void extract(View<Placement> word_in_input, Part& part) {
-    in_corpus_.clear();
-    for (int32_t position : index_.positions[input_.words.values[word_in_input[0].shape.begin]]) {
-      in_corpus_.push_back({position, 1});
-    }
-    if (in_corpus_.empty()) return;
-    auto visit = [&](const Pattern& pattern) {
-      counter_.sample(pattern.in_corpus);
-      for (Edges edges : {Edges{0, 0}, Edges{0, 1}, Edges{1, 0}, Edges{1, 1}}) {
-        add_rules(pattern, edges, part);
-      }
-    };
-    growth_.grow({1, 0, word_in_input, in_corpus_}, visit);
+  void extract(Symbol anchor, View<Placement> in_input, Part& part) {
+    const StoredPattern* stored = store_.find(anchor);
+    grow({anchor}, {in_input, stored ? View<Occurrence>() : corpus_.occurrences(anchor), stored},
+         part);
   }
 
  private:
-  void add_rules(const Pattern& pattern, Edges edges, Part& part) {
-    if (pattern.symbols + edges.count() > settings_.max_source_symbols ||
-        pattern.gaps + edges.count() > settings_.max_nonterminals) {
-      return;
+  struct Level {
+    InputExtensions in_input;
+    Groups<Occurrence> in_corpus;
+  };
+
+  void grow(const Pattern& pattern, const Places& places, Part& part) {
+    if (!places.may_have_rules()) return;
+    if (!places.stored) counter_.sample(pattern, places.in_corpus);
+    for (Edges edges : kEdges) {
+      if (pattern.allows(edges, settings_)) add_rules(pattern, places, edges, part);
     }
+    for (GrowthStep step : kSteps) {
+      if (!pattern.allows(step, settings_)) continue;
+      auto& [in_input, in_corpus] = levels_[pattern.symbols];
+      input_.extend(pattern, places.in_input, step, in_input);
+      if (in_input.words.empty()) continue;
+      corpus_.extend(places.in_corpus, step, in_input.words, in_corpus);
+      for (size_t child = 0; child < in_input.words.size(); ++child) {
+        const StoredPattern* stored = store_.find(places.stored, step, in_input.words[child]);
+        grow(pattern.after(step), {in_input.placements[child], in_corpus[child], stored}, part);
+      }
+    }
+  }
+
+  void add_rules(const Pattern& pattern, const Places& places, Edges edges, Part& part) {
     auto has_room = [&](const Placement& placement) {
-      const Lattice& lattice = input_.lattices[placement.line];
-      const int first = placement.shape.begin - input_.words.offsets[placement.line];
+      const Lattice& lattice = lines_[placement.line].lattice;
       return placement.width() + edges.count() <= settings_.max_span &&
-             lattice[first].from >= edges.left &&
-             lattice[placement.position].to + edges.right <= lattice.last();
+             lattice[placement.positions[0]].from >= edges.left &&
+             lattice[placement.positions[pattern.symbols - 1]].to + edges.right <= lattice.last();
     };
     ExtractedRules& rules = part.rules;
-    if (std::none_of(pattern.in_input.begin(), pattern.in_input.end(), has_room) ||
-        !counter_.write_rules(edges, rules)) {
+    if (std::none_of(places.in_input.begin(), places.in_input.end(), has_room)) return;
+    if (!(places.stored ? store_.write_rules(*places.stored, edges, rules)
+                        : counter_.write_rules(edges, rules))) {
       return;
     }
     const int32_t id = rules.rule_offsets.size() - 1;
-    rules.rule_offsets.push_back(rules.target_offsets.size() - 1);
+    rules.rule_offsets.push_back(rules.size());
     const size_t width = settings_.max_source_symbols;
     size_t row = 0;      // of the last match
     View<Symbol> words;  // of its line
-    for (const Placement& placement : pattern.in_input) {
+    for (const Placement& placement : places.in_input) {
       if (!has_room(placement)) continue;
-      words = input_.words[placement.line];
-      part.matches.push_back({placement.shape, id, edges});
+      const InputLine& line = lines_[placement.line];
+      words = line.words;
+      part.matches.push_back({{line.start + placement.positions[0], placement.shape}, id, edges});
       row = part.positions.size();
       part.positions.resize(row + width, kNoPosition);
-      write_positions(placement, part.positions.data() + row + edges.left + pattern.symbols - 1);
+      std::copy_n(placement.positions.begin(), pattern.symbols, &part.positions[row + edges.left]);
     }
 
     const int16_t* positions = part.positions.data() + row;
@@ -87,51 +113,35 @@ class Worker {
     rules.patterns.resize((id + 1) * width, kNull);
   }
 
-  // Writes backwards from the `last` word's place, and passes over one place for each gap.
-  static void write_positions(const Placement& placement, int16_t* last) {
-    *last = placement.position;
-    if (const Placement* previous = placement.previous) {
-      write_positions(*previous, last - std::min(placement.width() - previous->width(), 2));
-    }
-  }
-
-  const CorpusIndex& index_;
-  const Input& input_;
+  const StoredRules& store_;
+  View<InputLine> lines_;
   const ExtractionSettings& settings_;
-  PatternGrowth growth_;
+  InputScanner input_;
+  CorpusScanner corpus_;
   RuleCounter counter_;
-  std::vector<Occurrence> in_corpus_;
+  std::vector<Level> levels_;  // by the number of symbols of the pattern being extended
 };
 
-void check(const ExtractionSettings& s) {
-  require(s.max_nonterminals >= 0 && s.max_nonterminals <= 2 && s.max_source_symbols >= 1 &&
-              s.max_source_symbols <= kMaxSourceSymbols && s.max_target_symbols >= 1 &&
-              s.max_span >= 1 && s.max_span <= kMaxExtractionSpan && s.min_gap >= 1 &&
-              s.min_gap <= kMaxExtractionSpan && s.samples >= 0 && s.max_targets >= 0,
-          "an extraction setting is out of range");
-}
+struct Anchor {
+  Symbol word;
+  std::vector<Placement> in_input;
+};
 
-// The places of each distinct word that the corpus may have. Frequent words come first, as the
-// longest tasks.
-std::vector<std::vector<Placement>> group_by_word(Ragged<Symbol> lines, const CorpusIndex& index) {
-  std::vector<std::vector<Placement>> groups;
-  HashIndex group_of_word;
+// Each distinct word that the corpus may have. Frequent words come first, as the longest tasks.
+std::vector<Anchor> anchors_of(Ragged<Symbol> lines, const CorpusIndex& index) {
+  std::vector<Anchor> anchors;
+  HashIndex anchor_of_word;
   for (int32_t line = 0; size_t(line) < lines.size(); ++line) {
     for (int16_t position = 0; size_t(position) < lines[line].size(); ++position) {
       const Symbol word = lines[line][position];
       if (!is_word(word) || size_t(word) >= index.positions.size()) continue;
-      const size_t group = group_of_word.insert(mix(kHashSeed, word), groups.size());
-      if (group == groups.size()) groups.emplace_back();
-      groups[group].push_back(
-          {{int32_t(lines.offsets[line] + position), 1}, line, position, nullptr});
+      const size_t anchor = anchor_of_word.insert(mix(kHashSeed, word), anchors.size());
+      if (anchor == anchors.size()) anchors.push_back({word, {}});
+      anchors[anchor].in_input.push_back({line, 1, {position}});
     }
   }
-  auto frequency = [&](const std::vector<Placement>& group) {
-    return index.positions[lines.values[group[0].shape.begin]].size();
-  };
-  std::stable_sort(groups.begin(), groups.end(),
-                   [&](const auto& a, const auto& b) { return frequency(a) > frequency(b); });
-  return groups;
+  std::sort(anchors.begin(), anchors.end(), [](auto& a, auto& b) { return a.word < b.word; });
+  return anchors;
 }
 
 // Concatenates one array of every part, and frees the parts' copies.
@@ -215,14 +225,17 @@ Sites merge_sites(const std::vector<Part>& parts, Ragged<Symbol> sentences, int 
 }  // namespace
 
 Extraction extract(const CorpusIndex& index, Ragged<Symbol> sentences,
-                   const ExtractionSettings& settings, const Workers& workers, View<WordArc> arcs) {
-  check(settings);
-  const Input input(sentences, arcs, settings.max_span);
-  const auto first_words = group_by_word(sentences, index);
-  std::vector<Part> parts(first_words.size());
+                   const ExtractionSettings& settings, const Workers& workers, View<WordArc> arcs,
+                   const StoredRules& stored) {
+  settings.check();
+  const std::vector<InputLine> lines = lines_of(sentences, arcs, settings.max_span);
+  const std::vector<Anchor> anchors = anchors_of(sentences, index);
+  std::vector<Part> parts(anchors.size());
   parallel_for(
-      parts.size(), workers, [&] { return Worker(index, input, settings); },
-      [&](Worker& worker, size_t i) { worker.extract(first_words[i], parts[i]); });
+      parts.size(), workers, [&] { return Worker(index, stored, lines, settings); },
+      [&](Worker& worker, size_t i) {
+        worker.extract(anchors[i].word, anchors[i].in_input, parts[i]);
+      });
 
   Extraction extraction;
   extraction.sites = merge_sites(parts, sentences, settings.max_source_symbols, workers);

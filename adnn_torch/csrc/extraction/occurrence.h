@@ -10,8 +10,14 @@ struct Occurrence {
   int32_t begin;
   uint32_t words;  // bit n: position begin + n
 
-  int32_t end() const { return begin + 32 - __builtin_clz(words); }
-  Occurrence with(int32_t position) const { return {begin, words | 1u << (position - begin)}; }
+  int width() const { return 32 - __builtin_clz(words); }
+  int32_t end() const { return begin + width(); }
+
+  // With one more word, from which so many others divide it.
+  Occurrence preceded(int distance) const {
+    return {begin - distance - 1, words << (distance + 1) | 1};
+  }
+  Occurrence followed(int distance) const { return {begin, words | 1u << (width() + distance)}; }
 };
 
 // Whether a non-terminal stands before, and after, the words of an occurrence.
@@ -20,7 +26,10 @@ struct Edges {
   bool right;
 
   int count() const { return left + right; }
+  int number() const { return 2 * left + right; }
 };
+
+constexpr Edges kEdges[] = {{false, false}, {false, true}, {true, false}, {true, true}};
 
 // Calls visit(position) for each word of the occurrence, and skip(begin, end) for each gap.
 template <class Visit, class Skip>

@@ -13,35 +13,55 @@ RuleCounter::Range RuleCounter::project(int32_t begin, int32_t end) const {
   return range;
 }
 
-void RuleCounter::sample(View<Occurrence> occurrences) {
-  occurrences_ = occurrences.size();
-  samples_ = settings_.samples ? std::min<size_t>(settings_.samples, occurrences_) : occurrences_;
+// Most occurrences of a gapped pattern give no rule, which a bit or two of the index tell.
+void RuleCounter::pick(View<Occurrence> occurrences, bool takes_edges) {
+  constexpr size_t kLookAhead = 24;
   // Evenly spaced through the corpus, so that no seed is needed.
   const double stride = double(occurrences_) / samples_;
-  auto pick = [&](size_t i) { return occurrences[size_t((i + 0.5) * stride)]; };
-  for (size_t i = 0; i < samples_; ++i) __builtin_prefetch(&index_.source[pick(i).begin]);
+  picked_.resize(samples_);
+  for (size_t i = 0; i < samples_; ++i) picked_[i] = occurrences[size_t((i + 0.5) * stride)];
 
-  usable_.clear();
-  for (size_t i = 0; i < samples_; ++i) {
-    Instance instance{pick(i), 0, {}, 0, {}};
+  auto keep_if = [&](auto is_kept) {
+    size_t kept = 0;
+    for (size_t i = 0; i < picked_.size(); ++i) {
+      __builtin_prefetch(
+          &index_.source[picked_[std::min(i + kLookAhead, picked_.size() - 1)].begin]);
+      picked_[kept] = picked_[i];
+      kept += is_kept(picked_[i]);
+    }
+    picked_.resize(kept);
+  };
+  if (!takes_edges) keep_if([&](Occurrence o) { return index_.is_phrase(o.begin, o.end()); });
+  keep_if([&](Occurrence occurrence) {
     bool gaps_are_phrases = true;
     walk(
-        instance.occurrence,
+        occurrence, [](int32_t) {},
+        [&](int32_t begin, int32_t end) { gaps_are_phrases &= index_.is_phrase(begin, end); });
+    return gaps_are_phrases;
+  });
+}
+
+void RuleCounter::sample(const Pattern& pattern, View<Occurrence> occurrences) {
+  occurrences_ = occurrences.size();
+  samples_ = settings_.samples ? std::min<size_t>(settings_.samples, occurrences_) : occurrences_;
+  pick(occurrences, pattern.allows(Edges{true, false}, settings_));
+  usable_.clear();
+  for (Occurrence occurrence : picked_) {
+    Instance instance{occurrence, 0, {}, 0, {}};
+    walk(
+        occurrence,
         [&](int32_t position) {
           const SourceToken& token = index_.source[position];
           instance.lexical_source += token.lexical;
           instance.target.cover(token.first_link, token.last_link);
         },
         [&](int32_t begin, int32_t end) {
-          gaps_are_phrases &= index_.is_phrase(begin, end);
-          if (gaps_are_phrases) instance.holes[instance.hole_count++] = project(begin, end);
+          instance.holes[instance.hole_count++] = project(begin, end);
         });
     // A rule needs one pair of aligned words (Chiang 2007, section 3.2, constraint 6).
-    if (!gaps_are_phrases || instance.target.empty()) continue;
+    if (instance.target.empty()) continue;
     __builtin_prefetch(&index_.target[instance.target.first]);
-    for (int h = 0; h < instance.hole_count; ++h) {
-      instance.target.cover(instance.holes[h].first, instance.holes[h].last);
-    }
+    for (Range hole : instance.holes) instance.target.cover(hole);
     usable_.push_back(instance);
   }
 }
@@ -64,11 +84,19 @@ bool RuleCounter::write_rules(Edges edges, ExtractedRules& out) {
 void RuleCounter::count_left_extents(const Instance& instance, Edges edges) {
   const int32_t first_word = instance.occurrence.begin;
   if (!edges.left) return count_right_extents(instance, first_word, edges.right);
-  const int32_t earliest = instance.occurrence.end() + edges.right - settings_.max_span;
+  if (index_.source[first_word - 1].last_link < 0) return;  // a tight phrase ends with a link
+  const int words = instance.occurrence.width();
+  const int room = std::min(settings_.max_span - words - edges.right, first_word);
+  // Bit n: a hole of n + 1 words is a phrase, and so is the whole if it has no hole on the right.
+  uint32_t widths = 0;
+  for (int n = settings_.min_gap - 1; n < room; ++n) {
+    const uint32_t phrases = index_.source[first_word - 1 - n].phrases;
+    widths |= phrases & (edges.right ? ~0u : phrases >> words) & 1u << n;
+  }
   Range hole;
-  for (int32_t begin = first_word - 1; begin >= earliest && index_.words[begin] != kNull; --begin) {
-    hole.cover(index_.source[begin].first_link, index_.source[begin].last_link);
-    if (first_word - begin < settings_.min_gap || !index_.is_phrase(begin, first_word)) continue;
+  for (int32_t covered = first_word; widths; widths &= widths - 1) {
+    const int32_t begin = first_word - 1 - __builtin_ctz(widths);
+    hole.cover(project(begin, std::exchange(covered, begin)));
     Instance wider = instance;
     wider.cut(hole);
     if (wider.hole_count == 2) std::swap(wider.holes[0], wider.holes[1]);
@@ -88,9 +116,12 @@ void RuleCounter::count_right_extents(const Instance& instance, int32_t begin, b
   uint32_t widths = index_.source[words_end].phrases;
   widths &= index_.source[begin].phrases >> (words_end - begin);
   widths &= (1u << room) - (1u << (settings_.min_gap - 1));
-  for (; widths; widths &= widths - 1) {
+  Range hole;
+  for (int32_t covered = words_end; widths; widths &= widths - 1) {
+    const int32_t end = words_end + 1 + __builtin_ctz(widths);
+    hole.cover(project(std::exchange(covered, end), end));
     Instance wider = instance;
-    wider.cut(project(words_end, words_end + 1 + __builtin_ctz(widths)));
+    wider.cut(hole);
     count(wider);
   }
 }

@@ -1,12 +1,13 @@
 // Turns sampled corpus occurrences of a source pattern into rules with their statistics.
 //
-//   counter.sample(occurrences);
+//   counter.sample(pattern, occurrences);
 //   counter.write_rules({false, true}, out);  // the rules of "pattern X"
 #pragma once
 
 #include "common/hash.h"
-#include "extraction/extractor.h"
-#include "extraction/occurrence.h"
+#include "extraction/extracted_rules.h"
+#include "extraction/pattern.h"
+#include "index/corpus_index.h"
 
 namespace adnn {
 
@@ -15,7 +16,7 @@ class RuleCounter {
   RuleCounter(const CorpusIndex& index, const ExtractionSettings& settings)
       : index_(index), settings_(settings) {}
 
-  void sample(View<Occurrence> occurrences);
+  void sample(const Pattern& pattern, View<Occurrence> occurrences);
 
   // Appends the target sides and statistics of the pattern with these edges; false if it has none.
   bool write_rules(Edges edges, ExtractedRules& out);
@@ -31,6 +32,7 @@ class RuleCounter {
       first = std::min(first, from);
       last = std::max(last, to);
     }
+    void cover(Range other) { cover(other.first, other.last); }
   };
 
   // One way of reading an occurrence as a rule: a phrase pair with holes cut out.
@@ -43,7 +45,7 @@ class RuleCounter {
 
     void cut(Range hole) {
       holes[hole_count++] = hole;
-      target.cover(hole.first, hole.last);
+      target.cover(hole);
     }
   };
 
@@ -55,6 +57,7 @@ class RuleCounter {
     int last_seen;
   };
 
+  void pick(View<Occurrence> occurrences, bool takes_edges);
   Range project(int32_t begin, int32_t end) const;
   void count_left_extents(const Instance& instance, Edges edges);
   void count_right_extents(const Instance& instance, int32_t begin, bool right);
@@ -68,7 +71,8 @@ class RuleCounter {
   const CorpusIndex& index_;
   const ExtractionSettings& settings_;
   size_t occurrences_ = 0, samples_ = 0;
-  std::vector<Instance> usable_;  // sampled occurrences whose inner gaps are phrases
+  std::vector<Occurrence> picked_;  // those that are sampled, and whose inner gaps are phrases
+  std::vector<Instance> usable_;    // those of them that have a linked word
   HashIndex tally_of_target_;
   std::vector<Tally> tallies_;
   std::vector<int32_t> given_;  // the tallies that the current occurrence has given

@@ -41,7 +41,7 @@ class Corpus(Declared):
         bitext = replace(
             bitext, source=bitext.source.forgetting(), target=bitext.target.forgetting()
         )
-        index_stage = Index(bitext, alignment, self.extraction.max_span)
+        index_stage = Index(bitext, alignment, self.extraction)
         index = workshop.result(f"index without {name}", index_stage)
         if self.lm_order:
             lm_stage = EstimatedLm(bitext.target, self.lm_order, keep_arpa=False)

@@ -12,12 +12,12 @@ from adnn_torch.training.stages.base import Stage, Work
 
 @dataclass(frozen=True, eq=False)
 class Index(Stage):
-    """Writes a `CorpusGrammar` as `index/`. Extraction's other limits apply when it is used."""
+    """Writes a `CorpusGrammar` as `index/`, with the commonest words' rules."""
 
     bitext: Bitext
     alignment: Ragged
-    max_span: int
+    extraction: ExtractionSettings
 
     def build(self, work: Work) -> None:
-        settings = ExtractionSettings(max_span=self.max_span)
-        CorpusGrammar.build(self.bitext, self.alignment, settings).save(work.output / "index")
+        grammar = CorpusGrammar.build(self.bitext, self.alignment, self.extraction)
+        grammar.save(work.output / "index", work.workshop.threads)

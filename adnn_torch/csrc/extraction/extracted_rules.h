@@ -1,0 +1,34 @@
+// Rules with their statistics, as the flat arrays that Python receives.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <vector>
+
+#include "common/symbols.h"
+
+namespace adnn {
+
+enum Statistic {
+  kTargetGivenSource,  // the first four are natural logarithms
+  kSourceGivenTarget,
+  kLexicalTargetGivenSource,
+  kLexicalSourceGivenTarget,
+  kPairCount,    // sampled occurrences that gave this rule
+  kSourceCount,  // sampled occurrences that gave any rule
+  kSampleCount,  // sampled occurrences
+  kStatistics
+};
+
+struct ExtractedRules {
+  size_t size() const { return target_offsets.size() - 1; }
+
+  std::vector<Symbol> patterns;            // [patterns, max_source_symbols], padded
+  std::vector<int64_t> rule_offsets{0};    // [patterns + 1]
+  std::vector<int64_t> target_offsets{0};  // [rules + 1]
+  std::vector<Symbol> targets;
+  std::vector<uint16_t> links;  // per target symbol; bit n: linked to source symbol n
+  std::array<std::vector<float>, kStatistics> statistics;  // each [rules]
+};
+
+}  // namespace adnn
