@@ -105,7 +105,8 @@ class System:
         pretrained models that may be downloaded. No other code is run.
         """
         path = checked_path(folder, "the model's folder")
-        return cls(load_model(path, choose_device(device), checked_allowed(allow)), threads)
+        chosen = choose_device(device), checked_allowed(allow), choose_threads(threads)
+        return cls(load_model(path, *chosen), threads)
 
     @classmethod
     def load_foreign(

@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, fields
-from typing import cast
-
-from omegaconf import OmegaConf
-from omegaconf.errors import OmegaConfBaseException
+from typing import Any
 
 from adnn_torch.data.lattices.reading import INPUT_FORMATS
 from adnn_torch.decoding.search import MAX_K, MAX_POP_LIMIT
@@ -73,26 +71,42 @@ class DecodeConfig:
         return any((self.nbest, self.nbest_format, *further_fields))
 
 
+def _truth(text: str) -> bool:
+    if text.lower() in ("true", "yes", "y", "on"):
+        return True
+    return text.lower() not in ("false", "no", "n", "off") and int(text) != 0
+
+
+# By annotation. They read what Hydra would, which is too slow to import for so little.
+_READERS: dict[str, tuple[Callable[[str], Any], str]] = {
+    "str": (str, "text"),
+    "int": (int, "a whole number"),
+    "bool": (_truth, "true or false"),
+    "list[str]": (lambda text: text.strip("[]").replace(",", " ").split(), "a list"),
+}
+
+
 def parse_arguments(arguments: list[str]) -> DecodeConfig:
     """key=value pairs. Values are taken literally, so that any path can be one."""
-    typed, known = OmegaConf.structured(DecodeConfig), [f.name for f in fields(DecodeConfig)]
+    kinds = {f.name: str(f.type) for f in fields(DecodeConfig)}
+    given: dict[str, Any] = {}
     for argument in arguments:
         key, equals, value = argument.partition("=")
-        if not equals or key not in known:
+        if not equals or key not in kinds:
             raise InputError(
-                f"{argument} is not a setting; give key=value with one of {', '.join(known)}."
+                f"{argument} is not a setting; give key=value with one of {', '.join(kinds)}."
             )
         if not value and key != "allow":
             raise InputError(f"{argument} has no value; give one, or leave the setting out.")
+        kind, _, optional = kinds[key].partition(" | ")
+        read, expected = _READERS[kind]
         try:
-            literal = None if value == "null" else value.replace("${", r"\${")
-            typed[key] = value.strip("[]").replace(",", " ").split() if key == "allow" else literal
-        except OmegaConfBaseException as error:
-            raise InputError(f"{argument}: {str(error).splitlines()[0]}; see --help.") from None
-    config = cast(DecodeConfig, OmegaConf.to_object(typed))
-    keys = {argument.partition("=")[0] for argument in arguments}
+            given[key] = None if value == "null" and optional else read(value)
+        except ValueError:
+            raise InputError(f"{argument}: the value must be {expected}; see --help.") from None
+    config = DecodeConfig(**given)
     _check(config)
-    _refuse_ignored({key for key in keys if getattr(config, key)})
+    _refuse_ignored({key for key, value in given.items() if value})
     return config
 
 

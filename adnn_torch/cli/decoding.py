@@ -38,7 +38,10 @@ def needs_torch(config: DecodeConfig) -> bool:
 
 def decode_linear(config: DecodeConfig) -> None:
     """Translate the input, unless that `needs_torch`."""
-    translator = load_linear_model(user_path(config.model)) if config.model else foreign(config)
+    if config.model:
+        translator = load_linear_model(user_path(config.model), choose_threads(config.threads))
+    else:
+        translator = foreign(config)
     configure(translator, config)
     source = Input(config, translator)
     with threadpool_limits(1, "blas"):

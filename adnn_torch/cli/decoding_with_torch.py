@@ -5,6 +5,7 @@ from __future__ import annotations
 from adnn_torch.cli.decode_config import DecodeConfig
 from adnn_torch.cli.decode_input import Input
 from adnn_torch.cli.decoding import configure, foreign, write_translations
+from adnn_torch.cores import choose_threads
 from adnn_torch.decoding.model import AdditiveModel
 from adnn_torch.decoding.translator import Translator
 from adnn_torch.display.pages import derivations_page, differences_page
@@ -34,7 +35,9 @@ def decode_with_torch(config: DecodeConfig) -> None:
 def _load(config: DecodeConfig, model: str | None) -> Translator:
     device = choose_device(config.device, config.cluster)
     if model:
-        translator = load_model(user_path(model), device, config.allow)
+        translator = load_model(
+            user_path(model), device, config.allow, choose_threads(config.threads)
+        )
     else:
         linear = foreign(config)
         translator = linear.scoring_by(AdditiveModel(linear.model.dense_weights))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
-from itertools import pairwise
+from itertools import count, pairwise
 from pathlib import Path
 
 import numpy as np
@@ -31,7 +31,7 @@ class Vocabulary:
         self.base = base
         self.first_id: int = len(base) if base else FIRST_WORD
         self.own_words = list(words)  # those from `first_id` on
-        self._ids = {word: i for i, word in enumerate(self.own_words, self.first_id)}
+        self._ids = dict(zip(self.own_words, count(self.first_id)))
         self._words: list[str] = []
 
     @classmethod

@@ -60,7 +60,7 @@ class CorpusGrammar:
     """Get one from `build` or `load`.
 
     `arrays` is the index by name, as `build_index` gives it, and is not to be changed. `files` are
-    those that it is mapped from, if any. `stored` rules make extraction faster, and `save` adds them.
+    those that it is mapped from, if any. `stored` rules save time, and `save` adds them.
     """
 
     def __init__(

@@ -32,7 +32,7 @@ class StoredRules:
         cls, index: _core.CorpusIndex, counts: np.ndarray, settings: Mapping[str, int], threads: int
     ) -> StoredRules | None:
         """None if no word is common enough. `counts` has each source id's number of occurrences."""
-        if not (common := np.count_nonzero(counts >= _FEWEST_OCCURRENCES)):
+        if not (common := int(np.count_nonzero(counts >= _FEWEST_OCCURRENCES))):
             return None
         limits = min(FIRST_WORD + common, len(counts)), int(counts.sum() // _TOKENS_PER_RULE)
         with share_done("storing common rules") as progress:

@@ -98,7 +98,9 @@ def _saved(named: Mapping[str, Spec]) -> dict[str, Spec]:
     return {name: specs.with_short_names(spec) for name, spec in named.items()}
 
 
-def load_model(folder: Path, device: torch.device, allowed: specs.Allowed = ()) -> Translator:
+def load_model(
+    folder: Path, device: torch.device, allowed: specs.Allowed = (), threads: int = 1
+) -> Translator:
     """Check the manifest, the classes that it names and every file, and only then build."""
     manifest = read_manifest(folder)
     with blaming_manifest(folder):
@@ -106,7 +108,7 @@ def load_model(folder: Path, device: torch.device, allowed: specs.Allowed = ()) 
         specs.require_allowed(targets, allowed)
         for target in targets:
             specs.resolve({TARGET: target}, allowed)
-        files = verified_files(folder, manifest)
+        files = verified_files(folder, manifest, threads)
         linear = linear_part(manifest, files)
         vocabularies = linear.grammar.source_vocabulary, linear.grammar.target_vocabulary
         sizes = specs.sizes_of(*vocabularies, manifest.grammar)

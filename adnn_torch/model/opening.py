@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -41,11 +42,11 @@ def files_in(folder: Path) -> list[str]:
     return [*FILES, *further_lm_files(folder)]
 
 
-def load_linear_model(folder: Path) -> Translator[LinearModel]:
+def load_linear_model(folder: Path, threads: int = 1) -> Translator[LinearModel]:
     """A model whose manifest `is_linear`, for translating alone, so its ARPA files are not read."""
     manifest = read_manifest(folder)
     with blaming_manifest(folder):
-        files = verified_files(folder, manifest, with_arpa=False)
+        files = verified_files(folder, manifest, threads, with_arpa=False)
         with files[PARAMETERS].named() as path, safe_open(path, "np") as stored:
             if unused := stored.keys():
                 raise ValueError(f"nothing in it uses the stored {min(unused)}")
@@ -83,21 +84,29 @@ def blaming_manifest(folder: Path) -> Iterator[None]:
         ) from error
 
 
-def verified_files(folder: Path, manifest: Manifest, with_arpa: bool = True) -> dict[str, HeldFile]:
+def verified_files(
+    folder: Path, manifest: Manifest, threads: int, with_arpa: bool = True
+) -> dict[str, HeldFile]:
     """The files that the manifest lists, by name. No other file in the folder is ever read."""
     if unlisted := set(_REQUIRED_FILES) - manifest.sha256.keys():
         raise InputError(f"{folder / MANIFEST}: sha256 lacks {min(unlisted)}; restore it.")
-    files = {}
-    for name, expected in manifest.sha256.items():
+
+    def is_needed(path: Path) -> bool:  # an ARPA file may be deleted to save room
+        return path.name != ARPA_NAME or (with_arpa and path.exists())
+
+    def verified(name: str) -> HeldFile:
         path = folder / name
-        if path.name == ARPA_NAME and not (with_arpa and path.exists()):  # it may be deleted
-            continue
-        if not path.is_file() or (file := HeldFile(path)).digest != expected:
+        if not path.is_file() or (file := HeldFile(path)).digest != manifest.sha256[name]:
             raise InputError(
                 f"{path}: it is missing, damaged or from another model; copy the folder again."
             )
-        files[name] = file
-    if with_arpa and manifest.format_version == 1 and (folder / ARPA_NAME).is_file():
+        return file
+
+    # Backwards, the language models come first, and they are the longest tasks.
+    names = [name for name in sorted(manifest.sha256, reverse=True) if is_needed(folder / name)]
+    with ThreadPoolExecutor(threads) as pool:
+        files = dict(zip(names, pool.map(verified, names), strict=True))
+    if manifest.format_version == 1 and with_arpa and (folder / ARPA_NAME).is_file():
         files[ARPA_NAME] = HeldFile(folder / ARPA_NAME)  # it had no checksum
     return files
 

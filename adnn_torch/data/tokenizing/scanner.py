@@ -6,6 +6,7 @@ Only white space is lost: the tokens, with a space before those that are `spaced
 from __future__ import annotations
 
 from collections.abc import Iterable
+from functools import cache
 from typing import NamedTuple
 
 import regex
@@ -75,7 +76,7 @@ _FRENCH_SIGN = rf"{NO_BREAK_SPACE}[!?:;»%]|«{NO_BREAK_SPACE}"
 _ADDRESSES = _URL, _EMAIL, _DOTTED_NAME, _PATH, _HANDLE
 _PLACEHOLDERS = _PRINTF, _BRACES, _VARIABLE
 # Numbers and entities are not among these, as 3,5 may become 3.5, and &amp; may become a word.
-_VERBATIM = regex.compile("|".join([*_ADDRESSES, *_PLACEHOLDERS, TAG_PATTERN]), regex.V1)
+_VERBATIM = "|".join([*_ADDRESSES, *_PLACEHOLDERS, TAG_PATTERN])
 
 _KINDS = (  # the first that matches is taken
     (WORD, [r"[A-Za-z]++(?= |[.,]?$)"]),  # a short cut for the commonest case
@@ -84,10 +85,7 @@ _KINDS = (  # the first that matches is taken
     (TAG, [TAG_PATTERN]),
     (SIGN, [_FRENCH_SIGN, r"\.\.++|--++|……", r"\X"]),
 )
-_TOKEN = regex.compile(
-    " ?(?:" + "|".join(f"(?P<{kind}>{'|'.join(patterns)})" for kind, patterns in _KINDS) + ")",
-    regex.V1,
-)
+_TOKEN = " ?(?:" + "|".join(f"(?P<{kind}>{'|'.join(forms)})" for kind, forms in _KINDS) + ")"
 
 # A no-break space is kept where typography wants one: in 10 000, and in French punctuation.
 _WHITE_SPACE = regex.compile(
@@ -97,24 +95,30 @@ _WHITE_SPACE = regex.compile(
 )
 
 
+@cache
+def _compiled(pattern: str) -> regex.Pattern:
+    """The long patterns are slow to compile, and tokenised text never needs them."""
+    return regex.compile(pattern, regex.V1)
+
+
 def scan(line: str) -> list[Token]:
     """The tokens of ordinary text. A run of an unspaced script is one word."""
     # A printable line has no white space but the space, and the built-in is much faster.
     line = " ".join(line.split()) if line.isprintable() else _WHITE_SPACE.sub(" ", line).strip(" ")
     return [
         Token(match[kind := match.lastgroup], kind, match[0][0] == " ")
-        for match in _TOKEN.finditer(f" {line}" if line else "")
+        for match in _compiled(_TOKEN).finditer(f" {line}" if line else "")
     ]
 
 
 def as_token(word: str) -> Token:
     """A word of text that is tokenised already, with the kind of its first part."""
-    return Token(word, _TOKEN.match(word).lastgroup, True)
+    return Token(word, _compiled(_TOKEN).match(word).lastgroup, True)
 
 
 def is_verbatim(text: str) -> bool:
     """Whether a token is an address, a placeholder or a tag, which no translation may change."""
-    return _VERBATIM.fullmatch(text) is not None
+    return _compiled(_VERBATIM).fullmatch(text) is not None
 
 
 def spelled(tokens: Iterable[Token]) -> str:
