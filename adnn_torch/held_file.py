@@ -6,24 +6,29 @@ import hashlib
 import os
 import tempfile
 import weakref
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
+
+import xxhash
 
 from adnn_torch.errors import InputError
 
 _BLOCK_BYTES = 1 << 20
+# A checksum finds damage, and need not resist forgery. XXH3 is four times as fast as SHA-256.
+_CHECKSUMS: dict[str, Callable[[], Any]] = {"xxh3": xxhash.xxh3_128, "sha256": hashlib.sha256}
 
 
 class HeldFile:
-    """The bytes that a file had when it was opened, and their SHA-256 as `digest`.
+    """The bytes that a file had when it was opened, and their `checksum` as `digest`.
 
     The file may be moved, replaced or deleted afterwards. If it is overwritten in place, those
     bytes are gone, and every use raises `InputError`.
     """
 
-    def __init__(self, path: Path) -> None:
-        self.path = path.resolve()
+    def __init__(self, path: Path, checksum: str = "xxh3") -> None:
+        self.path, self._checksum = path.resolve(), checksum
         self._descriptor = os.open(path, os.O_RDONLY)
         weakref.finalize(self, os.close, self._descriptor)
         self._verified_at = self._stamp()
@@ -33,7 +38,7 @@ class HeldFile:
         """A pickle names the file while it is still in place, and otherwise holds its bytes."""
         if self._is_in_place():
             self.require_unchanged()
-            return _reopened, (self.path, self.digest)
+            return _reopened, (self.path, self._checksum, self.digest)
         return _from_bytes, (self.read_bytes(),)
 
     def read_bytes(self) -> bytes:
@@ -82,7 +87,7 @@ class HeldFile:
         return status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
     def _hash(self) -> str:
-        hashed = hashlib.sha256()
+        hashed = _CHECKSUMS[self._checksum]()
         for block in self._blocks():
             hashed.update(block)
         return hashed.hexdigest()
@@ -94,8 +99,8 @@ class HeldFile:
             yield block
 
 
-def _reopened(path: Path, digest: str) -> HeldFile:
-    if path.is_file() and (file := HeldFile(path)).digest == digest:
+def _reopened(path: Path, checksum: str, digest: str) -> HeldFile:
+    if path.is_file() and (file := HeldFile(path, checksum)).digest == digest:
         return file
     raise InputError(
         f"{path}: a pickled system needs this file, and it is missing or has changed; restore it. "

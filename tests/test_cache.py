@@ -122,10 +122,18 @@ def test_a_language_model_that_changes_after_it_was_hashed_is_refused(tmp_path):
     ("stage", "used", "unused"),
     [
         ("alignment", ["data.alignment", "ragged"], ["_core", "tuning", "display", "features"]),
-        ("index", ["grammar.index", "_core"], ["tuning", "display", "decoding", "features"]),
+        (
+            "index",
+            ["grammar.index", "grammar.stored_rules", "_core"],
+            ["tuning", "display", "decoding", "features"],
+        ),
         ("language_model", ["lm.kneser_ney", "_core"], ["tuning", "display", "grammar"]),
         ("feature", ["grammar.extraction", "features.batch"], ["tuning", "display"]),
-        ("tuning", ["tuning.pool", "decoding.search", "lm.kneser_ney"], ["formats", "cli"]),
+        (
+            "tuning",
+            ["tuning.pool", "decoding.linear", "decoding.search", "lm.kneser_ney"],
+            ["formats", "cli"],
+        ),
     ],
 )
 def test_a_key_covers_the_code_that_can_affect_its_stage(stage, used, unused):

@@ -233,6 +233,8 @@ def test_settings_that_would_do_nothing_are_refused(settings, complaint, program
         (["tokenizers", 1, "capitalised"], {"a": 1}, "capitalised.a is 1"),
         (["sha256", "lm.bin"], ABSENT, "sha256 lacks lm.bin"),
         (["sha256", "../other"], "0", "outside the folder"),
+        (["xxh3"], {"lm.bin": "0"}, "both xxh3 and sha256"),
+        (["sha256"], ABSENT, "xxh3 lacks"),
         (["sha256", "/other"], "0", "outside the folder"),
         (["features", "lexicon"], {}, "does not describe"),
     ],

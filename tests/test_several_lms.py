@@ -132,7 +132,7 @@ def test_the_folder_keeps_them_all_and_misses_none(run, corpus, tmp_path):
     with pytest.raises(InputError, match=r"lm_2/lm\.bin: it is missing, damaged"):
         System.load(folder)
     manifest = json.loads((folder / "model.json").read_text())
-    del manifest["sha256"]["lm_4/lm.bin"]
+    del manifest["xxh3"]["lm_4/lm.bin"]
     (folder / "model.json").write_text(json.dumps(manifest))
     with pytest.raises(InputError, match="a name under weights is 'lm_4'"):
         System.load(folder)

@@ -9,7 +9,7 @@ import pytest
 from helpers import ROOT, lines_of, write
 from omegaconf import OmegaConf, ValidationError
 
-from adnn_torch import InputError
+from adnn_torch import InputError, System
 from adnn_torch.cli import decoding
 from adnn_torch.cli.decode_config import DecodeConfig, parse_arguments
 
@@ -64,9 +64,13 @@ def test_lists_are_the_same_with_torch(input_format, program, monkeypatch):
     assert without.out == program("decode", *settings, stdin="\n".join(lines).encode()).out
 
 
-def test_every_file_that_it_reads_is_checked(program, tmp_path):
+@pytest.mark.parametrize("checksum", ["sha256", "xxh3"])
+def test_every_file_that_it_reads_is_checked(checksum, program, tmp_path):
     model = shutil.copytree(HIERO, tmp_path / "model")
-    for name in json.loads((model / "model.json").read_text())["sha256"]:
+    if checksum == "xxh3":
+        System.load(model).save(model)
+    assert program("decode", "model=model", "threads=3").code == 0
+    for name in json.loads((model / "model.json").read_text())[checksum].keys() - {"lm.arpa.gz"}:
         content = (model / name).read_bytes()
         (model / name).write_bytes(content[:-1] + bytes([content[-1] ^ 1]))
         assert f"{name}: it is missing, damaged" in program("decode", "model=model").error

@@ -100,12 +100,12 @@ def test_an_older_model_gains_them_when_it_is_saved(tmp_path):
 
     old, folder = System.load(HIERO / "model"), tmp_path / "model"
     old.save(folder)
-    listed = json.loads((folder / "model.json").read_text())["sha256"]
+    listed = json.loads((folder / "model.json").read_text())["xxh3"]
     assert listed.keys() >= {f"index/{name}" for name in STORED_FILES}
     new = pickle.loads(pickle.dumps(System.load(folder)))
     assert new._translator.grammar.stored and lists(new) == lists(old)
     new.save(folder)
-    assert json.loads((folder / "model.json").read_text())["sha256"] == listed
+    assert json.loads((folder / "model.json").read_text())["xxh3"] == listed
     shutil.copyfile(folder / "index/stored_targets.npy", folder / "index/stored_links.npy")
     with pytest.raises(InputError, match=r"stored_links\.npy: it is missing, damaged"):
         System.load(folder)

@@ -12,6 +12,7 @@ from adnn_torch.checkpoints import load_tensors, save_tensors
 from adnn_torch.decoding.translator import Translator
 from adnn_torch.errors import InputError
 from adnn_torch.grammar.extraction import CorpusGrammar
+from adnn_torch.held_file import HeldFile
 from adnn_torch.model import parameters, specs
 from adnn_torch.model.language_models import save_lms
 from adnn_torch.model.manifest import FORMAT_VERSION, BeamEntry, Manifest, RerankerEntry
@@ -25,7 +26,7 @@ from adnn_torch.model.opening import (
     verified_files,
 )
 from adnn_torch.model.tokenizers import save_tokenizers
-from adnn_torch.storage import atomic, file_digest
+from adnn_torch.storage import atomic
 from adnn_torch.targets import TARGET, Spec
 from adnn_torch.version import __version__
 
@@ -52,7 +53,7 @@ def save_model(translator: Translator, folder: Path) -> None:
             reranker=_reranker_entry(translator),
             pop_limit=translator.pop_limit,
             grammar=grammar.settings,
-            sha256={name: file_digest(scratch / name) for name in written},
+            xxh3={name: HeldFile(scratch / name).digest for name in written},
             tokenizers=tokenizers,
             beam=_beam_entry(translator),
         )

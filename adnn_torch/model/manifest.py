@@ -7,7 +7,7 @@ in `__post_init__`.
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path, PurePosixPath
 from typing import Any, TypeVar
 
@@ -70,20 +70,25 @@ class Manifest:
     reranker: RerankerEntry | None
     pop_limit: int
     grammar: ExtractionSettings
-    sha256: dict[str, str]
     tokenizers: tuple[TokenizerEntry, TokenizerEntry]
     beam: BeamEntry | None = None
+    xxh3: dict[str, str] = field(default_factory=dict)
+    sha256: dict[str, str] = field(default_factory=dict)  # what older models have instead
 
     def __post_init__(self) -> None:
         require_range("format_version", self.format_version, 1, FORMAT_VERSION)
         require_range("pop_limit", self.pop_limit, 1, MAX_POP_LIMIT)
-        dense = initial_weights([*INITIAL_WEIGHTS], lm_count(self.sha256))
+        if self.xxh3 and self.sha256:
+            raise InputError("it has both xxh3 and sha256; restore it.")
+        dense = initial_weights([*INITIAL_WEIGHTS], lm_count(self.digests))
         for name, weight in self.weights.items():
             require_choice("a name under weights", name, *dense, *LATTICE_WEIGHTS)
             from_json(float, weight, f"weights.{name}")  # so that saving refuses them too
-        for name in self.sha256:
+        for name in self.digests:
             if name.startswith("/") or ".." in PurePosixPath(name).parts:
-                raise InputError(f"sha256 names {name}, which is outside the folder; remove it.")
+                raise InputError(
+                    f"{self.checksum} names {name}, which is outside the folder; remove it."
+                )
         if self.reranker and self.beam:
             raise InputError("it has both a reranker and a beam; restore it.")
         if second := self.reranker:
@@ -106,7 +111,19 @@ class Manifest:
             raise InputError(f"{path}: {error}") from None
 
     def write(self, path: Path) -> None:
-        write_json(path, asdict(self))
+        write_json(
+            path, {key: value for key, value in asdict(self).items() if key != "sha256" or value}
+        )
+
+    @property
+    def checksum(self) -> str:
+        """The key, and the algorithm, of its `digests`."""
+        return "sha256" if self.sha256 else "xxh3"
+
+    @property
+    def digests(self) -> dict[str, str]:
+        """Of every other file of the model, by name."""
+        return self.sha256 or self.xxh3
 
     @property
     def is_linear(self) -> bool:

@@ -88,22 +88,24 @@ def verified_files(
     folder: Path, manifest: Manifest, threads: int, with_arpa: bool = True
 ) -> dict[str, HeldFile]:
     """The files that the manifest lists, by name. No other file in the folder is ever read."""
-    if unlisted := set(_REQUIRED_FILES) - manifest.sha256.keys():
-        raise InputError(f"{folder / MANIFEST}: sha256 lacks {min(unlisted)}; restore it.")
+    if unlisted := set(_REQUIRED_FILES) - manifest.digests.keys():
+        raise InputError(
+            f"{folder / MANIFEST}: {manifest.checksum} lacks {min(unlisted)}; restore it."
+        )
 
     def is_needed(path: Path) -> bool:  # an ARPA file may be deleted to save room
         return path.name != ARPA_NAME or (with_arpa and path.exists())
 
     def verified(name: str) -> HeldFile:
-        path = folder / name
-        if not path.is_file() or (file := HeldFile(path)).digest != manifest.sha256[name]:
+        path, expected = folder / name, manifest.digests[name]
+        if not path.is_file() or (file := HeldFile(path, manifest.checksum)).digest != expected:
             raise InputError(
                 f"{path}: it is missing, damaged or from another model; copy the folder again."
             )
         return file
 
     # Backwards, the language models come first, and they are the longest tasks.
-    names = [name for name in sorted(manifest.sha256, reverse=True) if is_needed(folder / name)]
+    names = [name for name in sorted(manifest.digests, reverse=True) if is_needed(folder / name)]
     with ThreadPoolExecutor(threads) as pool:
         files = dict(zip(names, pool.map(verified, names), strict=True))
     if manifest.format_version == 1 and with_arpa and (folder / ARPA_NAME).is_file():
