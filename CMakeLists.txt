@@ -21,7 +21,9 @@ nanobind_add_module(_core NOMINSIZE NOSTRIP ${core_sources})
 target_include_directories(_core PRIVATE adnn_torch/csrc)
 target_compile_options(_core PRIVATE -Wall -Wextra)
 # Fused products would make the instruction sets round differently.
-set_source_files_properties(adnn_torch/csrc/words/kernel.cpp PROPERTIES COMPILE_OPTIONS -ffp-contract=off)
+set_source_files_properties(
+  adnn_torch/csrc/alignment/attraction.cpp adnn_torch/csrc/alignment/chains.cpp
+  adnn_torch/csrc/words/kernel.cpp PROPERTIES COMPILE_OPTIONS -ffp-contract=off)
 target_link_libraries(_core PRIVATE kenlm Threads::Threads)
 
 install(TARGETS _core LIBRARY DESTINATION adnn_torch)

@@ -12,6 +12,7 @@ MAX_EXTRACTION_SPAN: int
 MAX_LM_ORDER: int
 MAX_NGRAM_ORDER: int
 COUNTED_ORDERS: int
+CHAINS_PER_GROUP: int
 MAX_HISTORY: int
 WORD_LANES: int
 MAX_RULE_FEATURES: int
@@ -38,6 +39,20 @@ class StoredRules:
         links: ndarray,
         statistics: ndarray,
     ) -> None: ...
+
+class Concordance:
+    def __init__(
+        self, source: ndarray, source_offsets: ndarray, target: ndarray, target_offsets: ndarray
+    ) -> None: ...
+
+class Chains:
+    def __init__(self, corpus: Concordance, seed: int, stream: int, /) -> None: ...
+    def sweep(self, jump_weight: float, fertility: bool, /) -> None: ...
+
+def consensus(groups: Sequence[Chains], jump_weight: float, fertility: bool, /) -> ndarray: ...
+def grow_diag_final_and(
+    sources: ndarray, target_offsets: ndarray, targets: ndarray, source_offsets: ndarray, /
+) -> tuple[ndarray, ndarray]: ...
 
 class CorpusIndex:
     def __init__(

@@ -121,7 +121,7 @@ def test_a_language_model_that_changes_after_it_was_hashed_is_refused(tmp_path):
 @pytest.mark.parametrize(
     ("stage", "used", "unused"),
     [
-        ("alignment", ["data.alignment", "ragged"], ["_core", "tuning", "display", "features"]),
+        ("alignment", ["data.aligner", "_core"], ["tuning", "display", "features"]),
         (
             "index",
             ["grammar.index", "grammar.stored_rules", "_core"],

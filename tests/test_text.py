@@ -6,7 +6,7 @@ import pytest
 from helpers import SAVINGS, bitext_of, write
 
 from adnn_torch import InputError
-from adnn_torch.data.alignment import AlignmentSettings, align, read_alignment
+from adnn_torch.data.alignment import read_alignment
 from adnn_torch.data.corpus import read_bitext, read_held_out
 from adnn_torch.data.split_files import SplitFiles, find_split
 from adnn_torch.data.text import MAX_LINE_BYTES, read_blocks, read_lines, split
@@ -136,16 +136,6 @@ def test_alignments_read_alike_however_they_were_saved(save, tmp_path):
 def test_bad_alignments_are_refused(lines, complaint, tmp_path):
     with pytest.raises(InputError, match=complaint):
         read_alignment(write(tmp_path / "a", lines), bitext_of([("abc", "x")] * 2))
-
-
-def test_the_aligner_finds_a_known_alignment_and_repeats_itself():
-    random = np.random.default_rng(0)
-    sources = [random.permutation(list("abcdefghijkl"))[:5].tolist() for _ in range(200)]
-    bitext = bitext_of([(words, [w.upper() for w in reversed(words)]) for words in sources])
-    first, again = (align(bitext, AlignmentSettings(samplers=1)) for _ in range(2))
-    assert np.array_equal(first.values, again.values)
-    assert (first.values.sum(1) == 4).mean() > 0.98
-    assert len(first.values) > 950
 
 
 VECTORS = {"é": [1.0, 2.0], "b": [3.0, 10.0]}

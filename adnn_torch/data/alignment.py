@@ -1,4 +1,4 @@
-"""Word alignments: made by sil-thot, or read from the user's file.
+"""Reading a word alignment from the user's file.
 
 An alignment is a `Ragged` with a row per sentence pair, whose values are (source, target) links.
 """
@@ -8,62 +8,16 @@ from __future__ import annotations
 import re
 from array import array
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from thot.alignment import (
-    AlignmentModel,
-    EflomalAlignmentModel,
-    SymmetrizationHeuristic,
-    SymmetrizedAlignmentModel,
-)
 
-from adnn_torch.data.bitext import Bitext, Text
+from adnn_torch.data.bitext import Bitext
 from adnn_torch.data.text import read_lines, split
-from adnn_torch.errors import InputError, require_range
-from adnn_torch.progress import track
+from adnn_torch.errors import InputError
 from adnn_torch.ragged import Ragged, offsets_of
 
 _LINK = re.compile(r"([0-9]{1,6})-([0-9]{1,6})")
-
-
-@dataclass
-class AlignmentSettings:
-    """The settings under `alignment`."""
-
-    file: str | None = None  # the user's own alignment, used instead of the aligner
-    seed: int = 1
-    samplers: int = 3  # independent Gibbs chains, whose marginals are averaged
-
-    def __post_init__(self) -> None:
-        require_range("alignment.samplers", self.samplers, 1)
-        require_range("alignment.seed", self.seed, 0, 2**31 - 1)
-
-
-def align(bitext: Bitext, settings: AlignmentSettings) -> Ragged:
-    """The eflomal model in both directions, symmetrised by grow-diag-final-and."""
-    forward = _train(bitext.source, bitext.target, settings, "aligning forwards")
-    backward = _train(bitext.target, bitext.source, settings, "aligning backwards")
-    both = SymmetrizedAlignmentModel(forward, backward)
-    both.heuristic = SymmetrizationHeuristic.GROW_DIAG_FINAL_AND
-    matrices = (both.get_training_alignment(pair)[1] for pair in range(len(bitext)))
-    return _from_links(np.argwhere(matrix.to_numpy()).ravel().tolist() for matrix in matrices)
-
-
-def _train(source: Text, target: Text, settings: AlignmentSettings, label: str) -> AlignmentModel:
-    model = EflomalAlignmentModel()
-    model.seed = settings.seed
-    model.num_samplers = settings.samplers
-    model.emit_training_alignments = True
-    # The aligner gets ids, because it gives some spellings, such as NULL, a meaning.
-    for f, e in zip(source.sentences, target.sentences, strict=True):
-        model.add_sentence_pair(list(map(str, f.tolist())), list(map(str, e.tolist())))
-    model.start_training()
-    for _ in track(range(model.scheduled_iterations), label):
-        model.train()
-    model.end_training()
-    return model
 
 
 def _from_links(pairs: Iterable[list[int]]) -> Ragged:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from torch.nn import ModuleDict, ParameterDict
 
 from adnn_torch._core import MAX_SENTENCE_LENGTH
-from adnn_torch.data.alignment import AlignmentSettings
+from adnn_torch.data.aligner import AlignmentSettings
 from adnn_torch.data.corpora.download import Download
 from adnn_torch.data.lattices.reading import INPUT_FORMATS
 from adnn_torch.data.split_files import SPLITS
@@ -190,7 +190,7 @@ class TrainConfig:
     metrics: list[str] = field(default_factory=lambda: list(METRICS))
     device: str = "auto"
     threads: int = 0  # 0 for all cores
-    cluster: str | None = None  # the address of a Ray cluster, for cross-fitting
+    cluster: str | None = None  # the address of a Ray cluster, to align and decode on
     run_dir: str | None = None
     cache_dir: str = "runs/cache"
 

@@ -7,7 +7,6 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from importlib.metadata import version
 from pathlib import Path
 
 import numpy as np
@@ -56,7 +55,7 @@ class Materials:
         """The user's links, or the aligner's."""
         if self.inputs.alignment is not None:
             return self.inputs.alignment
-        stage = Alignment(self.inputs.train, self.config.alignment, version("sil-thot"))
+        stage = Alignment(self.inputs.train, self.config.alignment)
         return Ragged(**map_arrays(self.cache.result("alignment", stage).path))
 
     @cached_property

@@ -4,9 +4,19 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from adnn_torch.data.alignment import AlignmentSettings, align
+import numpy as np
+
+from adnn_torch.data.aligner import (
+    AlignmentSettings,
+    Direction,
+    align,
+    directions,
+    sample,
+    symmetrised,
+)
 from adnn_torch.data.bitext import Bitext
 from adnn_torch.storage import write_arrays
+from adnn_torch.training.cluster import Cluster
 from adnn_torch.training.stages.base import Stage, Work
 
 
@@ -16,7 +26,16 @@ class Alignment(Stage):
 
     bitext: Bitext
     settings: AlignmentSettings
-    aligner_version: str
 
     def build(self, work: Work) -> None:
-        write_arrays(work.output, vars(align(self.bitext, self.settings)))
+        address, threads = work.workshop.cluster, work.workshop.threads
+        if address:
+            with Cluster(address, (self.settings, threads)) as cluster:
+                links = symmetrised(self.bitext, *cluster.map(_sample, directions(self.bitext)))
+        else:
+            links = align(self.bitext, self.settings, threads)
+        write_arrays(work.output, vars(links))
+
+
+def _sample(state: tuple[AlignmentSettings, int], direction: Direction) -> np.ndarray:
+    return sample([direction], *state)[0]
