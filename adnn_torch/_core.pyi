@@ -49,6 +49,14 @@ class Chains:
     def __init__(self, corpus: Concordance, seed: int, stream: int, /) -> None: ...
     def sweep(self, jump_weight: float, fertility: bool, /) -> None: ...
 
+def arpa_entries(
+    probabilities: ndarray,
+    ngrams: ndarray,
+    backoffs: ndarray,
+    spellings: ndarray,
+    offsets: ndarray,
+    /,
+) -> bytes: ...
 def consensus(groups: Sequence[Chains], jump_weight: float, fertility: bool, /) -> ndarray: ...
 def grow_diag_final_and(
     sources: ndarray, target_offsets: ndarray, targets: ndarray, source_offsets: ndarray, /

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
@@ -71,6 +72,36 @@ def ranks_within(groups: np.ndarray, scores: np.ndarray) -> np.ndarray:
 def pair_keys(firsts: np.ndarray, seconds: np.ndarray) -> np.ndarray:
     """One integer for each pair of ids, which sorts as the pair does."""
     return firsts.astype(np.int64) << 32 | seconds
+
+
+class DistinctPairs(NamedTuple):
+    """The distinct ones among some pairs, in sorted order."""
+
+    firsts: np.ndarray
+    seconds: np.ndarray
+    counts: np.ndarray
+    examples: np.ndarray  # the index of a given pair that equals each
+    ids: np.ndarray  # for each given pair, which of these it is
+
+
+def distinct_pairs(firsts: np.ndarray, seconds: np.ndarray) -> DistinctPairs:
+    """`np.unique` for pairs of ids, without its `argsort`, which is slow on large arrays."""
+    seconds, by_second = _sorted_with_order(seconds)
+    firsts, by_first = _sorted_with_order(firsts[by_second])
+    seconds, order = seconds[by_first], by_second[by_first]
+    is_new = np.ones(len(order), bool)
+    is_new[1:] = (firsts[1:] != firsts[:-1]) | (seconds[1:] != seconds[:-1])
+    starts, ids = np.flatnonzero(is_new), np.empty(len(order), np.int32)
+    ids[order] = np.cumsum(is_new, dtype=np.int32) - 1
+    counts = np.diff(starts, append=len(order)).astype(np.int32)
+    return DistinctPairs(firsts[starts], seconds[starts], counts, order[starts], ids)
+
+
+def _sorted_with_order(ids: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """A stable sort. Each id carries its index in its lower half, so none is looked up."""
+    keys = pair_keys(ids, np.arange(len(ids), dtype=np.int32))
+    keys.sort()
+    return (keys >> 32).astype(np.int32), keys.astype(np.int32)
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,6 +9,7 @@ from adnn_torch import InputError
 from adnn_torch.data.bitext import Text
 from adnn_torch.data.text import read_lines, split
 from adnn_torch.lm.model import LanguageModel
+from adnn_torch.ragged import distinct_pairs
 
 TEXT = [split(line) for line in ["a é c", "a <s> c c", "</s> é <unk>", "c a é c", "a"]]
 
@@ -88,3 +89,15 @@ def test_faults_in_an_arpa_file_have_line_numbers(tmp_path):
         LanguageModel.open(write(tmp_path / "f", [*lines[:6], "oops a", *lines[7:]]))
     with pytest.raises(InputError, match="cut short"):
         LanguageModel.open(write(tmp_path / "f", lines[:-4]))
+
+
+@pytest.mark.parametrize("highest", [3, 2**31 - 1])
+@pytest.mark.parametrize("count", [0, 500])
+def test_distinct_pairs_are_those_of_numpy(count, highest):
+    random = np.random.default_rng(0)
+    pairs = random.choice(random.integers(highest, size=9, dtype=np.int32), (count, 2))
+    rows, ids, counts = np.unique(pairs, axis=0, return_inverse=True, return_counts=True)
+    found = distinct_pairs(*pairs.T)
+    assert np.array_equal(np.c_[found.firsts, found.seconds], rows)
+    assert np.array_equal(pairs[found.examples], rows)
+    assert (found.ids.tolist(), found.counts.tolist()) == (ids.ravel().tolist(), counts.tolist())

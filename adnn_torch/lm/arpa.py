@@ -11,15 +11,16 @@ from pathlib import Path
 
 import numpy as np
 
-from adnn_torch._core import MAX_LM_ORDER
+from adnn_torch._core import MAX_LM_ORDER, arpa_entries
 from adnn_torch.data.text import read_lines, split
 from adnn_torch.data.vocabulary import Vocabulary
 from adnn_torch.errors import InputError
 from adnn_torch.lm.kneser_ney import Order
+from adnn_torch.ragged import offsets_of
 
 _MARKER = re.compile(r"\\*(<s>|</s>|<unk>|<UNK>)")
 _COUNT = re.compile(r"ngram ([0-9]+) ?= ?([0-9]+)")
-_BLOCK = 100_000
+_BLOCK = 500_000
 _ROUNDING = 1e-4  # how far above 0 a tool's arithmetic may leave the log of a probability of 1
 _KENLM_FAULTS = {  # what KenLM says of an entry, and what we do
     "The context of every": "this n-gram is listed, and its first {context} words are not; add "
@@ -37,22 +38,21 @@ def escape(word: str) -> str:
 
 def arpa_lines(orders: list[Order], vocabulary: Vocabulary) -> Iterator[str]:
     """An estimated model as text, in blocks of lines."""
-    spellings = np.array(["", "<s>", "</s>", "<unk>", *map(escape, vocabulary.own_words)], object)
+    words = "", "<s>", "</s>", "<unk>", *map(escape, vocabulary.own_words)
+    encoded = [word.encode() for word in words]
+    spellings = np.frombuffer(b"".join(encoded), np.uint8), offsets_of(list(map(len, encoded)))
     yield "\\data\\"
     yield from (f"ngram {n}={len(order.word)}" for n, order in enumerate(orders, 1))
     for n, order in enumerate(orders, 1):
         yield f"\n\\{n}-grams:"
-        layout = "%.7g\t" + " ".join(["%s"] * n) + ("\t%.7g" if n < len(orders) else "")
         for start in range(0, len(order.word), _BLOCK):
             block = rows = np.arange(start, min(start + _BLOCK, len(order.word)))
-            words: list[list[str]] = []
-            for lower in reversed(orders[:n]):
-                words.insert(0, spellings[lower.word[rows]].tolist())
-                rows = lower.context[rows]
-            columns = [np.minimum(np.log10(order.probability[block]), 0).tolist(), *words]
-            if n < len(orders):
-                columns.append(np.log10(order.backoff[block]).tolist())
-            yield "\n".join([layout % row for row in zip(*columns, strict=True)])
+            ngrams = np.empty((len(block), n), np.int32)
+            for place in reversed(range(n)):
+                ngrams[:, place], rows = orders[place].word[rows], orders[place].context[rows]
+            probabilities = np.minimum(np.log10(order.probability[block]), 0)
+            backoffs = np.log10(order.backoff[block]) if n < len(orders) else np.empty(0)
+            yield arpa_entries(probabilities, ngrams, backoffs, *spellings).decode()
     yield "\n\\end\\"
 
 

@@ -13,7 +13,7 @@ import numpy as np
 
 from adnn_torch.data.vocabulary import UNKNOWN
 from adnn_torch.progress import log
-from adnn_torch.ragged import Ragged
+from adnn_torch.ragged import Ragged, distinct_pairs
 
 BEGIN, END = 1, 2  # text has no non-terminals, so the sentence markers borrow their ids
 
@@ -54,25 +54,20 @@ def estimate(sentences: Ragged, order: int) -> list[Order]:
 def _count(sentences: Ragged, order: int) -> list[Order]:
     boundaries = np.stack([sentences.offsets[:-1], sentences.offsets[1:]], 1).ravel()
     tokens = np.insert(sentences.values, boundaries, np.tile([BEGIN, END], len(sentences)))
-    words, ids, counts = np.unique(
-        np.append(tokens, UNKNOWN), return_inverse=True, return_counts=True
-    )
-    counts[words == UNKNOWN] = 0
-    empty = np.zeros(len(words), np.int64)
-    orders = [Order(empty, empty, words, counts, words == BEGIN)]
+    counts = np.bincount(tokens, minlength=UNKNOWN + 1)
+    is_word = (counts > 0) | (np.arange(len(counts)) == UNKNOWN)
+    words = np.flatnonzero(is_word)
+    empty = np.zeros(len(words), np.int32)
+    orders = [Order(empty, empty, words, counts[words], words == BEGIN)]
 
     # ids[i] is the n-gram that ends at token i, for the tokens in `ends`.
-    ends, width = np.arange(len(tokens)), int(words[-1]) + 1
+    ends, ids = np.arange(len(tokens)), (np.cumsum(is_word, dtype=np.int32) - 1)[tokens]
     for _ in range(1, order):
         ends = ends[tokens[ends] != END] + 1
-        keys, new_ids, counts = np.unique(
-            ids[ends - 1] * width + tokens[ends], return_inverse=True, return_counts=True
-        )
-        context, word = np.divmod(keys, width)
-        suffix = np.empty(len(keys), np.int64)
-        suffix[new_ids] = ids[ends]
-        ids[ends] = new_ids
-        orders.append(Order(context, suffix, word, counts, orders[-1].opens_sentence[context]))
+        ngrams = distinct_pairs(ids[ends - 1], tokens[ends])
+        suffix, opens = ids[ends[ngrams.examples]], orders[-1].opens_sentence[ngrams.firsts]
+        orders.append(Order(ngrams.firsts, suffix, ngrams.seconds, ngrams.counts, opens))
+        ids[ends] = ngrams.ids
     return orders
 
 

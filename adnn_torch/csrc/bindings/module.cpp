@@ -15,6 +15,7 @@ NB_MODULE(_core, module) {
   module.attr("COUNTED_ORDERS") = kCountedOrders;
   bindings::bind_formats(module);
   bindings::bind_alignment(module);
+  bindings::bind_arpa(module);
   bindings::bind_grammar(module);
   bindings::bind_language_model(module);
   bindings::bind_search(module);
