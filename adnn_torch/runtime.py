@@ -16,8 +16,7 @@ _GPU_BLOCK_FACTOR = 32  # a GPU pays for each call, so its blocks are bounded on
 def choose_device(name: str, cluster: str | None = None) -> torch.device:
     """The device that "auto", "cpu" or "cuda" means here."""
     require_choice("device", name, "auto", "cpu", "cuda")
-    if cluster:
-        require_choice("with cluster=, whose tasks have no GPU, device", name, "auto", "cpu")
+    if cluster and name == "auto":  # that this machine has a GPU says nothing of the others
         return torch.device("cpu")
     if name == "cuda" and not torch.cuda.is_available():
         raise InputError("device=cuda, but torch finds no CUDA device; use device=cpu.")

@@ -5,23 +5,25 @@ import signal
 import time
 
 import pytest
-from helpers import CROSS_FIT, ROOT
+from helpers import CROSS_FIT, KINDS, ROOT
 from test_runs import outputs
 
-from adnn_torch import train
+from adnn_torch import InputError, train
+from adnn_torch.training import spread_search
 from adnn_torch.training.cluster import Cluster
 
 pytestmark = pytest.mark.slow
+
+NODE = {"num_cpus": 1, "node_ip_address": "127.0.0.1", "object_store_memory": 100 << 20}
 
 
 @pytest.fixture(scope="module")
 def cluster():
     utilities = pytest.importorskip("ray.cluster_utils")
-    node = {"num_cpus": 1, "node_ip_address": "127.0.0.1", "object_store_memory": 100 << 20}
     nodes = utilities.Cluster(
-        initialize_head=True, head_node_args=node | {"include_dashboard": False}
+        initialize_head=True, head_node_args=NODE | {"include_dashboard": False}
     )
-    nodes.add_node(**node)
+    nodes.add_node(**NODE)
     yield nodes
     nodes.shutdown()
 
@@ -41,13 +43,25 @@ def test_both_nodes_work_and_results_keep_their_order(cluster, tmp_path):
     assert len(list(tmp_path.iterdir())) == 2
 
 
-def test_cross_fitting_equals_one_machines(cluster, tiny, tmp_path):
-    settings = tiny | CROSS_FIT | {"system": "adnn_e"}
-    alone = train(settings, run_dir=tmp_path / "alone")
-    spread = train(
-        settings, cluster=cluster.address, run_dir=tmp_path / "spread", cache_dir=tmp_path / "cache"
-    )
+@pytest.mark.parametrize(
+    ("settings", "further"),
+    [(KINDS["adnn_e"] | CROSS_FIT, {"_decode_shard"}), (KINDS["nnjm"], set())],
+    ids=["adnn_e", "nnjm"],
+)
+def test_training_equals_one_machines(cluster, tiny, tmp_path, monkeypatch, settings, further):
+    alone = train(tiny | settings, run_dir=tmp_path / "alone")
+    sent, original = set(), Cluster.map
+
+    def noting(self, work, jobs):
+        sent.add((self.address, work.__name__))
+        return original(self, work, jobs)
+
+    monkeypatch.setattr(Cluster, "map", noting)
+    monkeypatch.setattr(spread_search, "_SENTENCES_PER_TASK", 7)
+    places = {"run_dir": tmp_path / "spread", "cache_dir": tmp_path / "cache"}
+    spread = train(tiny | settings | places, cluster=cluster.address)
     assert outputs(spread.folder) == outputs(alone.folder)
+    assert sent == {(cluster.address, work) for work in {"_sample", "_search"} | further}
 
 
 @pytest.mark.parametrize(
@@ -83,3 +97,20 @@ def test_decoding_survives_the_death_of_a_worker(
     outcome = program("decode", *settings, f"cluster={cluster.address}")
     assert death.exists()
     assert (outcome.code, outcome.out) == (0, expected)
+
+
+def test_tasks_that_ask_for_a_gpu_get_one(cluster):
+    def work(state, job):
+        import ray
+
+        return len(ray.get_gpu_ids()), os.getpid()
+
+    with pytest.raises(InputError, match="has no GPU"), Cluster(cluster.address, None, gpu=True):
+        pass
+    cluster.add_node(**NODE, num_gpus=1)  # Ray takes our word for it
+    with Cluster(cluster.address, None, gpu=True) as remote:
+        gpus, workers = zip(*remote.map(work, range(3)), strict=True)
+    assert gpus == (1, 1, 1)
+    assert len(set(workers)) == 1  # which keeps its state
+    with Cluster(cluster.address, None) as remote:
+        assert [count for count, _ in remote.map(work, range(3))] == [0, 0, 0]

@@ -79,7 +79,7 @@ def write_translations(
         report = translator.report
     with (
         open_output(config.output) as file,
-        Cluster(config.cluster, (config, translator, report)) as cluster,
+        Cluster(config.cluster, (config, translator, report), config.device == "cuda") as cluster,
     ):
         for text in cluster.map(_translate, source.batches()):
             file.write(text)

@@ -28,10 +28,13 @@ _worker_state: dict[str, Any] = {}  # in a worker: the last state that it unpack
 
 
 class Cluster(Generic[State]):
-    """The Ray cluster at `address`, or this process if there is none. Every job gets `state`."""
+    """The Ray cluster at `address`, or this process if there is none.
 
-    def __init__(self, address: str | None, state: State) -> None:
-        self.address, self.state = address, state
+    Every job gets `state`, which is sent once. Each reserves a CPU, and a `gpu` if that is asked.
+    """
+
+    def __init__(self, address: str | None, state: State, gpu: bool = False) -> None:
+        self.address, self.state, self.gpu = address, state, gpu
         self._cleanup = ExitStack()
 
     def __enter__(self) -> Cluster[State]:
@@ -49,6 +52,12 @@ class Cluster(Generic[State]):
                         f"no Ray cluster at {self.address} ({error}); start it first."
                     ) from None
                 stack.callback(ray.shutdown)
+            if self.gpu and not ray.cluster_resources().get("GPU"):  # its tasks would wait for ever
+                raise InputError(
+                    f"device=cuda, but the cluster at {self.address} has no GPU; add a node that "
+                    "has one, or use device=cpu."
+                )
+            self._key, self._shared = uuid4().hex, ray.put((self.state, python_digests()))
             self._cleanup = stack.pop_all()
         return self
 
@@ -61,13 +70,13 @@ class Cluster(Generic[State]):
             yield from (work(self.state, job) for job in jobs)
             return
         ray = _ray()
-        task, key = ray.remote(max_retries=_RETRIES)(_run), uuid4().hex
-        state = ray.put((self.state, python_digests()))
+        # By default a GPU's worker ends after each task, and the next would unpack the state again.
+        task = ray.remote(max_retries=_RETRIES, num_gpus=int(self.gpu), max_calls=0)(_run)
         ahead = _JOBS_AHEAD_PER_CPU * ray.cluster_resources().get("CPU", 1)
         pending: deque[Any] = deque()
         for job in jobs:
             # In a list, the reference is not fetched for workers that have the state already.
-            pending.append(task.remote(work, key, [state], job))
+            pending.append(task.remote(work, self._key, [self._shared], job))
             if len(pending) > ahead:
                 yield ray.get(pending.popleft())
         yield from map(ray.get, pending)

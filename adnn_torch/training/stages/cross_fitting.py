@@ -17,6 +17,7 @@ from adnn_torch.decoding.translator import Translator
 from adnn_torch.evaluation.bleu import quality
 from adnn_torch.features.base import FittedModule
 from adnn_torch.progress import log
+from adnn_torch.runtime import using_threads
 from adnn_torch.storage import atomic, map_arrays, read_json, write_json
 from adnn_torch.training.cluster import Cluster
 from adnn_torch.training.sealing import seal, verified
@@ -109,9 +110,10 @@ class Fold(Stage):
         features = {name: cast(Feature, f.module()) for name, f in self.refitted.items()}
         devices = (fitted.design.arithmetic.device for fitted in self.refitted.values())
         translator = self.decoder.translator(work.workshop.threads)
-        state = translator, features, next(devices, torch.device("cpu")), self.nbest
+        device = next(devices, translator.model.device)
+        state = translator, features, device, self.nbest
         missing = [job for job in jobs if not verified(job[1], job[1].name)]
-        with Cluster(work.workshop.cluster, state) as cluster:
+        with Cluster(work.workshop.cluster, state, device.type == "cuda") as cluster:
             list(cluster.map(_decode_shard, missing))
         pools = [map_arrays(folder / "pool") for _, folder in jobs]
         best = np.concatenate([pool["statistics"][pool["offsets"][:-1]] for pool in pools])
@@ -159,7 +161,7 @@ def _decode_shard(
     state: tuple[Translator, dict[str, Feature], torch.device, int], job: tuple[HeldOut, Path]
 ) -> None:
     (translator, features, device, k), (held_out, folder) = state, job
-    pool = TuningSet(held_out, translator.table(held_out.sources)).pool(translator, k)
-    with atomic(folder) as scratch:
+    with using_threads(translator.threads), atomic(folder) as scratch:
+        pool = TuningSet(held_out, translator.table(held_out.sources)).pool(translator, k)
         save_shard(pool, features, device, scratch)
         seal(scratch, folder.name)

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Any
 
 from adnn_torch.checkpoints import save_tensors
 from adnn_torch.data.bitext import HeldOut
+from adnn_torch.decoding.translator import Translator
 from adnn_torch.evaluation.bleu import Quality
+from adnn_torch.training.spread_search import spread
 from adnn_torch.training.stages.base import Stage, Work
 from adnn_torch.training.stages.blueprint import STATE, Blueprint
 from adnn_torch.training.stages.cross_fitting import CrossFitting
@@ -53,19 +56,20 @@ class FirstPassTuning(_Tuning):
             if self.cross_fitting
             else ([], [])
         )
-        history, kept = tune(
-            translator,
-            self.tuner,
-            tuning,
-            dev,
-            k=self.nbest,
-            seed=self.seed,
-            added=self.added,
-            untuned=self.system.tuned is None,
-            shards=shards,
-            checkpoint=work.scratch / "checkpoint.safetensors",
-            monitor=work.monitor,
-        )
+        with _spread(translator, tuning, dev, work) as searching:
+            history, kept = tune(
+                searching,
+                self.tuner,
+                tuning,
+                dev,
+                k=self.nbest,
+                seed=self.seed,
+                added=self.added,
+                untuned=self.system.tuned is None,
+                shards=shards,
+                checkpoint=work.scratch / "checkpoint.safetensors",
+                monitor=work.monitor,
+            )
         record_rule_codes(work.monitor, model, tuning.table)
         report = _report(history, kept) | ({"fold_bleu": fold_bleus} if shards else {})
         save_tensors(work.output / STATE, tunable_state(model), report)
@@ -79,17 +83,19 @@ class SecondPassTuning(_Tuning):
 
     def build(self, work: Work) -> None:
         translator = self.system.translator(work.workshop.threads)
-        reranker = translator.reranker
+        reranker, (tuning, dev) = translator.reranker, self._sets(work)
         assert reranker and isinstance(self.tuner, LinearTuner)
-        history, kept = tune_reranker(
-            translator,
-            reranker,
-            self.tuner,
-            *self._sets(work),
-            mbr_sharpness=self.mbr_sharpness,
-            seed=self.seed,
-            monitor=work.monitor,
-        )
+        with _spread(translator, tuning, dev, work) as searching:
+            history, kept = tune_reranker(
+                searching,
+                reranker,
+                self.tuner,
+                tuning,
+                dev,
+                mbr_sharpness=self.mbr_sharpness,
+                seed=self.seed,
+                monitor=work.monitor,
+            )
         report = _report(history, kept) | {"mbr_sharpness": reranker.mbr_sharpness}
         save_tensors(work.output / STATE, {"weights": reranker.weights}, report)
 
@@ -105,6 +111,13 @@ class BeamTuning(_Tuning):
         history, kept = tune_beam(translator, beam, self.tuner, *self._sets(work), work.monitor)
         report = _report(history, kept) | {"sharpness": beam.sharpness}
         save_tensors(work.output / STATE, {"weights": beam.weights}, report)
+
+
+def _spread(
+    translator: Translator, tuning: TuningSet, dev: TuningSet | None, work: Work
+) -> AbstractContextManager[Translator]:
+    tables = [held_out.table for held_out in (tuning, dev) if held_out]
+    return spread(translator, tables, work.workshop.cluster)
 
 
 def _report(history: list[dict[str, Quality]], kept: int) -> dict[str, Any]:

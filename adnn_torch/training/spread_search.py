@@ -1,0 +1,128 @@
+"""The searches of a tuning loop as a cluster's tasks, with the same lists as one machine finds.
+
+The tables' rules are scored here, so no network rounds differently for seeing only a part. The
+parts are sent once, and after that each search sends only their scores.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from adnn_torch.decoding.linear import LinearModel
+from adnn_torch.decoding.model import AdditiveModel
+from adnn_torch.decoding.search import KBest, Scores
+from adnn_torch.decoding.translator import Translator
+from adnn_torch.features.words.feature import WordFeature
+from adnn_torch.grammar.table import RuleTable
+from adnn_torch.ragged import Ragged, offsets_of
+from adnn_torch.runtime import using_threads
+from adnn_torch.training.cluster import Cluster
+from adnn_torch.training.table_parts import Part, parts_of
+
+_SENTENCES_PER_TASK = 100
+
+
+class _Shared(NamedTuple):
+    translator: Translator[LinearModel]  # without its model
+    word_features: dict[str, WordFeature]  # tuning changes only their weights
+    tables: list[list[RuleTable]]  # the parts of each
+
+
+class _Job(NamedTuple):
+    table: int
+    part: int
+    scores: Scores
+    dense_weights: dict[str, float]
+    word_weights: dict[str, float]
+    k: int
+    distinct: bool
+
+
+@contextmanager
+def spread(
+    translator: Translator, tables: Sequence[RuleTable], address: str | None
+) -> Iterator[Translator]:
+    """A translator with the same model, which searches `tables` on the cluster, if there is one."""
+    if not address:
+        yield translator
+        return
+    parts = {table: parts_of(table, _SENTENCES_PER_TASK) for table in tables}
+    shared = _Shared(
+        Translator(
+            translator.grammar,
+            translator.lm,
+            LinearModel({}),
+            pop_limit=translator.pop_limit,
+            threads=translator.threads,
+            further_lms=translator.further_lms,
+        ),
+        {name: feature for name, feature, _ in translator.model.word_blocks()},
+        [[part.table for part in own] for own in parts.values()],
+    )
+    gpu = bool(shared.word_features) and translator.model.device.type == "cuda"
+    with Cluster(address, shared, gpu) as cluster:
+        yield _SpreadTranslator(**vars(translator), cluster=cluster, parts=parts)
+
+
+@dataclass(eq=False, kw_only=True)
+class _SpreadTranslator(Translator):
+    cluster: Cluster[_Shared]
+    parts: dict[RuleTable, list[Part]]
+
+    def search(
+        self, table: RuleTable, k: int = 1, distinct: bool = False, confidence: bool = False
+    ) -> KBest:
+        if confidence or table not in self.parts:
+            return super().search(table, k, distinct, confidence)
+        model, parts, number = self.model, self.parts[table], list(self.parts).index(table)
+        scores = model.scores(table)
+        weights = model.dense_weights, {n: weight.item() for n, _, weight in model.word_blocks()}
+        jobs = (
+            _Job(number, place, part.share_of(scores), *weights, k, distinct)
+            for place, part in enumerate(parts)
+        )
+        return _joined(table, parts, list(self.cluster.map(_search, jobs)))
+
+
+class _Scored(AdditiveModel):
+    """A model whose rules have been scored already."""
+
+    def __init__(self, job: _Job, word_features: dict[str, WordFeature]) -> None:
+        super().__init__(job.dense_weights)
+        self._scores = job.scores
+        for name, feature in word_features.items():
+            self.to(feature.target_vectors.device).add(name, feature, {})
+            self.weights[name].data.fill_(job.word_weights[name])
+
+    def scores(self, table: RuleTable) -> Scores:
+        return self._scores
+
+
+def _search(shared: _Shared, job: _Job) -> KBest:
+    translator = shared.translator.scoring_by(_Scored(job, shared.word_features))
+    with using_threads(translator.threads):
+        found = translator.search(shared.tables[job.table][job.part], job.k, job.distinct)
+    return replace(found, table=None)  # type: ignore[arg-type]  # it need not travel back
+
+
+def _joined(table: RuleTable, parts: Sequence[Part], lists: Sequence[KBest]) -> KBest:
+    """The lists of all the `parts`, with the ids that their rules and sites have in `table`."""
+    pairs = list(zip(parts, lists, strict=True))
+    return KBest(
+        table,
+        offsets_of(np.concatenate([np.diff(found.offsets) for found in lists])),
+        np.concatenate([found.scores for found in lists]),
+        np.concatenate([found.lm for found in lists]),
+        np.concatenate([found.glue for found in lists]),
+        Ragged.concatenate([found.words for found in lists]),
+        Ragged.concatenate(
+            [replace(f.uses, values=part.rules[f.uses.values]) for part, f in pairs]
+        ),
+        np.concatenate([part.sites[found.use_sites] for part, found in pairs]),
+        np.concatenate([found.use_spans for found in lists]),
+    )

@@ -1,0 +1,50 @@
+"""A search in parts against the whole one. `test_cluster.py` has the same on a real cluster."""
+
+import pickle
+import random
+
+import numpy as np
+import pytest
+from helpers import ROOT, lines_of
+from test_lattices import confused
+
+from adnn_torch import System
+from adnn_torch.data.lattices.reading import line_reader
+from adnn_torch.training import spread_search
+from adnn_torch.training.cluster import Cluster
+
+
+@pytest.fixture(autouse=True)
+def without_ray(monkeypatch):
+    def here(address, state, gpu):
+        return Cluster(None, pickle.loads(pickle.dumps(state)))
+
+    monkeypatch.setattr(spread_search, "Cluster", here)
+    monkeypatch.setattr(spread_search, "_SENTENCES_PER_TASK", 3)
+
+
+def arrays(kbest):
+    ragged = [array for rows in (kbest.words, kbest.uses) for array in vars(rows).values()]
+    names = "offsets", "scores", "lm", "glue", "use_sites", "use_spans"
+    return [*ragged, *(getattr(kbest, name) for name in names)]
+
+
+@pytest.mark.parametrize("input_format", ["text", "plf"])
+@pytest.mark.parametrize("kind", ["hybrid", "nnjm_placement"])
+def test_the_lists_are_the_same_to_the_bit(kind, input_format, corpus):
+    translator = System.load(ROOT / "tests/models/v2" / kind / "model", threads=1)._translator
+    lines = lines_of(corpus / "dev.syn")[:10]
+    if input_format == "plf":
+        lines = [confused(line, random.Random(0), lines[0].split()) for line in lines]
+    lines[3:3] = ["", "", ""]  # a part without any rule
+    read = line_reader(translator.tokenizers.source, input_format)
+    tables = [translator.table([*map(read, part)]) for part in (lines, lines[::-2])]
+    with spread_search.spread(translator, tables, "somewhere") as in_parts:
+        for table in tables:
+            for weights in translator.model.weights.values():  # as a tuner would
+                weights.data += 0.01
+            found, expected = (t.search(table, 5, distinct=True) for t in (in_parts, translator))
+            assert found.table is table
+            for ours, theirs in zip(arrays(found), arrays(expected), strict=True):
+                assert ours.dtype == theirs.dtype
+                assert np.array_equal(ours, theirs)
