@@ -39,6 +39,11 @@ def save(folder: Path, name: str, result: dict[str, Any]) -> None:
     write_json(folder / f"{name}.json", {"version": __version__, "machine": machine()} | result)
 
 
+def released_environment() -> dict[str, str]:
+    """For an interpreter with another release installed, which must not find this checkout."""
+    return {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
+
+
 def fastest(
     work: Callable[[], object], repeats: int, clock: Callable[[], float] = time.process_time
 ) -> float:

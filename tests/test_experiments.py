@@ -5,7 +5,7 @@ import json
 import sys
 
 import pytest
-from helpers import KINDS
+from helpers import KINDS, ROOT
 
 from adnn_torch.cli.objects import override
 from experiments import designs
@@ -24,6 +24,7 @@ from experiments.training import run_name
         "lattices",
         "text",
         "pretrained",
+        "speed",
     ],
 )
 def test_the_docs_show_the_recorded_results(name):
@@ -77,3 +78,18 @@ def test_a_table_with_costs_and_what_its_codes_have_learned(tiny, tmp_path, monk
     assert ranked["n6"]["reconstruction"] == codes["errors"]["n6"]
     assert ranked["sparse"]["standard_error"] == 0 < ranked["dense"]["standard_error"]
     assert ranked["dense"]["loss"] != ranked["sparse"]["loss"]
+
+
+@pytest.mark.slow
+def test_the_streaming_benchmark_compares_three_decoders(tmp_path, monkeypatch):
+    saved = ROOT / "tests/models/v1/hiero"
+    arguments = ["tiny", saved / "model", saved / "input.txt", "threads=1", "--results", tmp_path]
+    sizes = ["--starts", 1, "--typed", 3, "--lines", 25, "--released", sys.executable]
+    monkeypatch.setattr(sys, "argv", ["streaming", *map(str, arguments + sizes)])
+    monkeypatch.setattr("experiments.benchmarks.streaming.released_environment", lambda: None)
+    importlib.import_module("experiments.benchmarks.streaming").main()
+    result = json.loads((tmp_path / "streaming-tiny.json").read_text())
+    assert result["translated_alike"] == 3
+    assert list(result["peak_mb_by_lines"])[-1] == "25"
+    for name in "released", "same_folder", "saved_again":
+        assert result["first_line"][name]["cpu"] > result["typed_line"][name]["cpu"] > 0

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
+from typing import Any
 
 from experiments.report.common import load, table
 
-_OURS = "adnn-torch"
+_RELEASED = "c1d70e7"
 
 
 def stages(*names: str) -> str:
@@ -41,11 +42,35 @@ def extraction(*names: str) -> str:
     rows = []
     for name in names:
         result = load("extraction", name)
-        ours, peer, alone = result["ms"][_OURS], result["ms"]["cdec"], result["ms_one_at_a_time"]
-        rows.append(
-            [name, f"{ours:.2f} ms", f"{peer:.0f} ms", f"{peer / ours:.0f}", f"{alone:.0f} ms"]
-        )
-    return table(["corpus", "ours", "cdec", "times faster", "ours, a sentence at a time"], rows)
+        for label, key in ("in a batch", "batch_ms"), ("alone", "alone_ms"):
+            ms = [result["systems"][s][key] for s in ("released", "without_stored", "with_stored")]
+            cells = (f"{value:.2f} ms" if value < 10 else f"{value:.0f} ms" for value in ms)
+            rows.append([_at_its_grammar(name, result), label, *cells, f"{ms[0] / ms[2]:.1f}"])
+    header = ["corpus", "a sentence", _RELEASED, "no stored rules", "stored rules", "times faster"]
+    return table(header, rows)
+
+
+def storing(*names: str) -> str:
+    rows = []
+    for name in names:
+        result = load("extraction", name)
+        sizes = (f"{result[key]:.0f} MB" for key in ("stored_mb", "index_mb"))
+        rows.append([_at_its_grammar(name, result), f"{result['saving_seconds']:.1f} s", *sizes])
+    return table(["corpus", "CPU time", "stored rules", "the rest of the index"], rows)
+
+
+def cdec_extraction(*names: str) -> str:
+    rows = []
+    for name in names:
+        result = load("extraction", "cdec", name)
+        ours, peer = result["systems"]["released"]["batch_ms"], result["cdec_ms"]
+        rows.append([name, f"{ours:.2f} ms", f"{peer:.0f} ms", f"{peer / ours:.0f}"])
+    return table(["corpus", f"{_RELEASED} in a batch", "cdec", "times faster"], rows)
+
+
+def _at_its_grammar(name: str, result: dict[str, Any]) -> str:
+    grammar = result["grammar"]
+    return f"{name.partition('-')[0]}, span {grammar['max_span']}, {grammar['samples']} samples"
 
 
 def decoding(*names: str) -> str:
@@ -68,16 +93,27 @@ def decoding(*names: str) -> str:
     return table(header, rows)
 
 
-def streaming(name: str) -> str:
-    result = load("streaming", name)
-    rows = [["first line, from start-up", f"{result['first_line_seconds']:.1f} s"]]
-    rows.append(["each further typed line (median)", f"{result['typed_line_seconds']:.2f} s"])
-    peaks = list(result["peak_mb_by_lines"].items())
-    rows += [
-        [f"peak memory after {int(n):,} lines", f"{mb} MB"]
-        for n, mb in (peaks[0], peaks[len(peaks) // 2 - 1], peaks[-1])
-    ]
-    return table(["", name], rows)
+def streaming(*names: str) -> str:
+    rows = []
+    for name in names:
+        result = load("streaming", name)
+        model = f"{_at_its_grammar(name, result)}, {' '.join(result['settings'])}"
+        for label, key, unit, scale in (
+            ("first line", "first_line", "{:.2f} s", 1),
+            ("typed line", "typed_line", "{:.1f} ms", 1000),
+        ):
+            times = [result[key][s]["cpu"] for s in ("released", "same_folder", "saved_again")]
+            cells = (unit.format(scale * seconds) for seconds in times)
+            rows.append([model, label, *cells, f"{times[0] / times[2]:.1f}"])
+    return table(["model", "", _RELEASED, "the same folder", "saved again", "times faster"], rows)
+
+
+def streaming_memory(name: str) -> str:
+    peaks = list(load("streaming", name)["peak_mb_by_lines"].items())
+    shown = peaks[0], peaks[len(peaks) // 2 - 1], peaks[-1]
+    return table(
+        ["lines piped in", "peak memory"], [[f"{int(n):,}", f"{mb} MB"] for n, mb in shown]
+    )
 
 
 def reading(name: str) -> str:
