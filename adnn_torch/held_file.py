@@ -7,7 +7,7 @@ import os
 import tempfile
 import weakref
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +15,10 @@ import xxhash
 
 from adnn_torch.errors import InputError
 
+LARGE_BYTES = 1 << 30
+
 _BLOCK_BYTES = 1 << 20
+_WRITABLE = 0o222
 # A checksum finds damage, and need not resist forgery. XXH3 is four times as fast as SHA-256.
 _CHECKSUMS: dict[str, Callable[[], Any]] = {"xxh3": xxhash.xxh3_128, "sha256": hashlib.sha256}
 
@@ -52,6 +55,27 @@ class HeldFile:
         with path.open("wb") as copy:
             copy.writelines(self._blocks())
         self.require_unchanged()
+
+    @property
+    def is_large(self) -> bool:
+        return os.fstat(self._descriptor).st_size >= LARGE_BYTES
+
+    def share_as(self, path: Path) -> bool:
+        """A hard link if the file is large and read-only, and else a copy. Returns whether a link.
+
+        A large copy is made read-only, so that it is not copied again.
+        """
+        path.parent.mkdir(parents=True, exist_ok=True)
+        is_read_only = not os.fstat(self._descriptor).st_mode & _WRITABLE
+        if self.is_large and is_read_only and self._is_in_place():
+            with suppress(OSError):  # as between two file systems
+                path.hardlink_to(self.path)
+                self.require_unchanged()
+                return True
+        self.copy_to(path)
+        if self.is_large:
+            path.chmod(path.stat().st_mode & ~_WRITABLE)
+        return False
 
     @contextmanager
     def named(self) -> Iterator[Path]:

@@ -95,7 +95,7 @@ def _write_lm(lm: LanguageModel, words: list[str], spell: Spell, escaped: Spell,
             f"{len(changed)} words such as {changed[0]} must be escaped, and will be unknown to "
             "the binary language model; train with the ARPA file to avoid that."
         )
-    lm.binary_file.copy_to(stem.with_suffix(".bin"))
+    lm.binary_file.share_as(stem.with_suffix(".bin"))
     return f"{stem.name}.bin"
 
 

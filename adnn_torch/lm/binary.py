@@ -35,6 +35,14 @@ def is_binary(start: bytes, path: Path) -> bool:
     return True
 
 
+def is_mappable(path: Path) -> bool:
+    """Whether `path` is a KenLM binary file as it stands, and not compressed or a pipe."""
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return is_binary(file.read(HEADER_BYTES), path)
+
+
 def stored_words(path: Path) -> list[str]:
     """The model's words, or none if it was built without them. The first may be spurious."""
     with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:

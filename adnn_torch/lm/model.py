@@ -20,8 +20,9 @@ from adnn_torch.data.vocabulary import FIRST_WORD, Vocabulary
 from adnn_torch.errors import InputError, reporting_memory
 from adnn_torch.held_file import HeldFile
 from adnn_torch.lm.arpa import arpa_lines, escape, kenlm_refusal, require_order, tidy_lines
-from adnn_torch.lm.binary import HEADER_BYTES, is_binary, stored_words
+from adnn_torch.lm.binary import HEADER_BYTES, is_binary, is_mappable, stored_words
 from adnn_torch.lm.kneser_ney import estimate
+from adnn_torch.progress import log
 from adnn_torch.storage import write_lines
 
 BINARY_NAME, ARPA_NAME = "lm.bin", "lm.arpa.gz"
@@ -46,16 +47,22 @@ class LanguageModel:
     @classmethod
     def open(cls, path: Path) -> LanguageModel:
         """The user's ARPA or binary file, compressed or not, without keeping a copy."""
-        if path.is_file():
-            with path.open("rb") as file:
-                if is_binary(file.read(HEADER_BYTES), path):
-                    return cls(HeldFile(path))
+        if is_mappable(path):
+            return cls(HeldFile(path))
         with tempfile.TemporaryDirectory() as folder:  # the open file outlives its name
             return cls.convert(path, Path(folder), keep_arpa=False)
 
     @classmethod
     def convert(cls, path: Path, folder: Path, keep_arpa: bool = True) -> LanguageModel:
-        """Copy the user's ARPA or binary file, compressed or not, into `folder`."""
+        """Put the user's ARPA or binary file, compressed or not, into `folder`."""
+        if is_mappable(path):
+            file = cls(HeldFile(path)).binary_file
+            if not file.share_as(folder / BINARY_NAME) and file.is_large:
+                log.info(
+                    f"{path} was copied once; a file of yours that is read-only (chmod a-w) and on "
+                    "the same disk is linked instead."
+                )
+            return cls(folder / BINARY_NAME)
         with _kenlm_errors(path):
             with open_bytes(path) as stream:
                 start = stream.read(HEADER_BYTES)
@@ -82,10 +89,10 @@ class LanguageModel:
         return type(self), (self.binary_file, self.arpa_file)
 
     def save(self, folder: Path) -> None:
-        """Copy the binary file, and the ARPA file if it was kept, into `folder`."""
-        self.binary_file.copy_to(folder / BINARY_NAME)
+        """Put the binary file, and the ARPA file if it was kept, into `folder`."""
+        self.binary_file.share_as(folder / BINARY_NAME)
         if self.arpa_file:
-            self.arpa_file.copy_to(folder / ARPA_NAME)
+            self.arpa_file.share_as(folder / ARPA_NAME)
 
     @property
     def path(self) -> Path:

@@ -12,7 +12,7 @@ lm::ngram::Config quiet_config() {
   lm::ngram::Config config;
   config.messages = nullptr;
   config.show_progress = false;
-  config.load_method = util::POPULATE_OR_LAZY;
+  config.load_method = util::LAZY;  // the file is mapped, and a page is read when a query needs it
   return config;
 }
 
