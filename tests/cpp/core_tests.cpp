@@ -15,6 +15,7 @@
 #include "forest/derivations.h"
 #include "forest/inside_outside.h"
 #include "forest/ngram_posteriors.h"
+#include "formats/rule_parser.h"
 #include "grammar/pattern_trie.h"
 #include "search/queue.h"
 #include "search/search.h"
@@ -527,6 +528,32 @@ void the_queue_sorts() {
   }
 }
 
+void a_damaged_rule_is_refused_or_harmless() {
+  const std::string lines[] = {"[X] ||| a [X,1] b [X] ||| [2] c [X,1] ||| p=1.5 -2 ||| 0-1 2-1",
+                               "a [X][X] [X] ||| [X][X] c [X] ||| 0.5 0 ||| 1-0 0-1 ||| 1 ||| |||"};
+  const std::string scraps = "[]X,|=-019 \n";
+  int read = 0, refused = 0;
+  for (int trial = 0; trial < 20000; ++trial) {
+    std::string text = lines[trial % 2];
+    for (int edits = below(4); edits > 0; --edits) {
+      text.replace(below(text.size()), below(3), below(2), scraps[below(scraps.size())]);
+    }
+    BracketedParser bracketed("u", 1);
+    MosesParser moses(2);
+    RuleParser& parser = trial % 2 ? static_cast<RuleParser&>(moses) : bracketed;
+    try {
+      parser.read(text);
+      const RuleList rules = parser.finish();
+      CHECK(rules.links.size() == rules.targets.size());
+      for (const auto& column : rules.columns) CHECK(column.size() == rules.size());
+      ++read;
+    } catch (const RuleFault&) {
+      ++refused;
+    }
+  }
+  CHECK(read > 0 && refused > 0);
+}
+
 void tuners_follow_a_feature_that_is_bleu() {
   const Sentences hypotheses(600, 30), references(30, 30);
   std::vector<int64_t> offsets, reference_offsets, order(30);
@@ -561,7 +588,7 @@ int main() {
         tuners_follow_a_feature_that_is_bleu, forests_agree_with_the_search_and_between_threads,
         a_damaged_forest_is_refused_or_harmless, every_instruction_set_gives_the_same_bits,
         rescored_arcs_add_up_to_whole_derivations, damaged_word_tables_are_refused_or_harmless,
-        a_damaged_lattice_is_refused_or_harmless}) {
+        a_damaged_lattice_is_refused_or_harmless, a_damaged_rule_is_refused_or_harmless}) {
     try {
       test();
       ++passed;
