@@ -56,7 +56,8 @@ def main() -> None:
     source, target = system.tokenizers
     table = system.table([source.tokenize(line) for line in read_lines(arguments.source)])
     problem = table, system.lms, system.model.scores(table)
-    lists, forests = search_forests(*problem, pop_limit=system.pop_limit, k=100, distinct=True)
+    effort = {"pop_limit": system.pop_limit, "version": system.search_version}
+    lists, forests = search_forests(*problem, k=100, distinct=True, **effort)
     best, references = lists.take(lists.offsets[:-1]), read_lines(arguments.reference)
     pairs = zip(best.best(), map(target.tokenize, references), strict=True)
     right = np.array([word in reference for words, reference in pairs for word in words])

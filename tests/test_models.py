@@ -105,3 +105,15 @@ def test_loading_runs_no_code_that_was_not_allowed(target, model, tmp_path, monk
     with pytest.raises(InputError, match=r"allow=\[marker_module\]|is not a feature"):
         System.load(model)
     assert not (tmp_path / "ran").exists()
+
+
+def test_a_model_keeps_the_version_of_its_search(model, tmp_path):
+    def version(folder):
+        return json.loads((folder / "model.json").read_text()).get("search_version")
+
+    old = SAVED[0] / "model"
+    System.load(old).save(tmp_path / "old")
+    assert (version(old), version(tmp_path / "old"), version(model)) == (None, 1, 2)
+    edit_manifest(model, search_version=3)
+    with pytest.raises(InputError, match="search_version is 3"):
+        System.load(model)

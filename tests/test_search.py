@@ -210,3 +210,15 @@ def test_ctrl_c_interrupts_the_search(tmp_path):
         finished.append(search(table, translator.lms, scores, pop_limit=3000, threads=2))
     assert not finished
     assert any(entry.name == "search" for entry in stop.traceback)
+
+
+def test_each_version_prunes_in_its_own_way_and_is_exhaustive_in_the_end(tmp_path):
+    translator, _ = translator_for(1, tmp_path)
+    versions = [replace(translator, search_version=n) for n in (1, 2)]
+    short, long = translator.table(["babb"]), translator.table(["abbabaababcabba"])
+    first, second = (version.search(short, 10**6).scores for version in versions)
+    assert first == pytest.approx(second, abs=1e-4)
+    first, second = (replace(version, pop_limit=2).forests(long) for version in versions)
+    assert len(first.scores) != len(second.scores)
+    with pytest.raises(ValueError, match="no such search version"):
+        replace(translator, search_version=3).search(short)

@@ -180,9 +180,10 @@ def search_forests(
     k: int = 1,
     distinct: bool = False,
     threads: int = 1,
+    version: int = _core.SEARCH_VERSION,
 ) -> tuple[KBest, Forests]:
     """The lists that `search` gives, and the forests from which they were read."""
-    found = call_search(table, lms, scores, pop_limit, k, distinct, threads, forests=True)
+    found = call_search(table, lms, scores, pop_limit, k, distinct, threads, version, forests=True)
     forests = Forests(table, **found.pop("forests"), threads=threads)
     return KBest.of(table, found), forests
 

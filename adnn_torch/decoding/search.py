@@ -9,6 +9,7 @@ from typing import Any, TypeVar, cast
 
 import numpy as np
 
+from adnn_torch._core import SEARCH_VERSION
 from adnn_torch.data.vocabulary import Vocabulary
 from adnn_torch.errors import require_count
 from adnn_torch.features.dense import LM, LOCAL_LM, UNKNOWN_WORDS, WORDS, of_lm
@@ -133,9 +134,12 @@ def search(
     k: int = 1,
     distinct: bool = False,
     threads: int = 1,
+    version: int = SEARCH_VERSION,
 ) -> KBest:
     """The k best derivations of each sentence; if `distinct`, one for each string."""
-    return KBest.of(table, call_search(table, lms, scores, pop_limit, k, distinct, threads))
+    return KBest.of(
+        table, call_search(table, lms, scores, pop_limit, k, distinct, threads, version)
+    )
 
 
 def call_search(
@@ -146,6 +150,7 @@ def call_search(
     k: int,
     distinct: bool,
     threads: int,
+    version: int,
     forests: bool = False,
 ) -> dict[str, Any]:
     """The arrays of the k-best lists, and with `forests` those of the forests under that key."""
@@ -168,4 +173,5 @@ def call_search(
             threads=threads,
             progress=progress,
             forests=forests,
+            version=version,
         )

@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import TYPE_CHECKING, Generic, cast
+from typing import TYPE_CHECKING, Any, Generic, cast
 
 from typing_extensions import TypeVar
 
+from adnn_torch._core import SEARCH_VERSION
 from adnn_torch.data.bitext import Sentence
 from adnn_torch.data.lattices.lattice import any_lattice
 from adnn_torch.data.term_pairs import Entries
@@ -53,6 +54,7 @@ class Translator(Generic[Model]):
     glossary: Glossary | None = None
     further_lms: Sequence[LanguageModel] = ()
     beam: Beam | None = None  # a second pass in place of a reranker
+    search_version: int = SEARCH_VERSION  # a saved model keeps its own, and so its translations
 
     @property
     def lms(self) -> list[LanguageModel]:
@@ -108,10 +110,11 @@ class Translator(Generic[Model]):
             kbest = forests.kbest(forests.scores, k, distinct)
             return self.with_confidence(kbest, forests) if confidence else kbest
         scores = self.model.scores(table)
-        limits = {"pop_limit": self.pop_limit, "k": k, "threads": self.threads}
         if not confidence:
-            return search(table, self.lms, scores, distinct=distinct, **limits)
-        kbest, forests = search_forests(table, self.lms, scores, distinct=distinct, **limits)
+            return search(table, self.lms, scores, k=k, distinct=distinct, **self._effort)
+        kbest, forests = search_forests(
+            table, self.lms, scores, k=k, distinct=distinct, **self._effort
+        )
         return self.with_confidence(kbest, forests)
 
     def decode(
@@ -129,11 +132,17 @@ class Translator(Generic[Model]):
 
     def forests(self, table: RuleTable) -> Forests:
         """All the derivations that the first pass finds, scored by any word features too."""
-        scores, pop_limit = self.model.estimated_scores(table, self.threads), self.pop_limit
-        _, found = search_forests(
-            table, self.lms, scores, pop_limit=pop_limit, threads=self.threads
-        )
-        return self.model.rescored(found, pop_limit)
+        scores = self.model.estimated_scores(table, self.threads)
+        _, found = search_forests(table, self.lms, scores, **self._effort)
+        return self.model.rescored(found, self.pop_limit)
+
+    @property
+    def _effort(self) -> dict[str, Any]:
+        return {
+            "pop_limit": self.pop_limit,
+            "version": self.search_version,
+            "threads": self.threads,
+        }
 
     def first_pass(self, table: RuleTable, sharpnesses: Sequence[float], k: int = 1) -> FirstPass:
         """What a beam needs: the k best translations, and n-gram posteriors at each sharpness."""

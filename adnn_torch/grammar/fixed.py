@@ -108,6 +108,10 @@ class _Matches(NamedTuple):
 
 def _merged(parts: Sequence[_Matches], sentences: int) -> tuple[Rules, Sites]:
     """The first part decides which columns there are."""
+    if len(parts) == 1:  # as without sentences' own grammars; merging would only copy it
+        ((rules, sentence_ids, patterns, positions),) = parts
+        offsets = offsets_of(np.bincount(sentence_ids, minlength=sentences))
+        return rules, Sites(offsets, patterns.astype(np.int32), positions)
     tables = [part.rules for part in parts]
     width = max(rules.patterns.shape[1] for rules in tables)
 

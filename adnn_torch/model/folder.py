@@ -52,6 +52,7 @@ def save_model(translator: Translator, folder: Path) -> None:
             features=_saved(model.specs),
             reranker=_reranker_entry(translator),
             pop_limit=translator.pop_limit,
+            search_version=translator.search_version,
             grammar=grammar.settings,
             xxh3={name: HeldFile(scratch / name).digest for name in written},
             tokenizers=tokenizers,

@@ -11,6 +11,7 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path, PurePosixPath
 from typing import Any, TypeVar
 
+from adnn_torch._core import SEARCH_VERSION
 from adnn_torch.decoding.beam.settings import BeamSettings
 from adnn_torch.decoding.search import MAX_K, MAX_POP_LIMIT
 from adnn_torch.errors import InputError, require_choice, require_range
@@ -72,12 +73,14 @@ class Manifest:
     grammar: ExtractionSettings
     tokenizers: tuple[TokenizerEntry, TokenizerEntry]
     beam: BeamEntry | None = None
+    search_version: int = 1
     xxh3: dict[str, str] = field(default_factory=dict)
     sha256: dict[str, str] = field(default_factory=dict)  # what older models have instead
 
     def __post_init__(self) -> None:
         require_range("format_version", self.format_version, 1, FORMAT_VERSION)
         require_range("pop_limit", self.pop_limit, 1, MAX_POP_LIMIT)
+        require_range("search_version", self.search_version, 1, SEARCH_VERSION)
         if self.xxh3 and self.sha256:
             raise InputError("it has both xxh3 and sha256; restore it.")
         dense = initial_weights([*INITIAL_WEIGHTS], lm_count(self.digests))

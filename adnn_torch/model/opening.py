@@ -122,5 +122,11 @@ def linear_part(manifest: Manifest, files: Mapping[str, HeldFile]) -> Translator
     lm, *further = load_lms(files)
     model, tokenizers = LinearModel(manifest.weights), load_tokenizers(manifest.tokenizers, files)
     return Translator(
-        grammar, lm, model, tokenizers, pop_limit=manifest.pop_limit, further_lms=further
+        grammar,
+        lm,
+        model,
+        tokenizers,
+        pop_limit=manifest.pop_limit,
+        further_lms=further,
+        search_version=manifest.search_version,
     )

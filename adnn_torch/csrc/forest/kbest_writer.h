@@ -23,7 +23,7 @@ class KBestWriter {
     if (graph.goal() < 0) return;
     graph_ = &graph;
     distinct_ = distinct;
-    list_ids_.assign(graph.size(), -1);
+    list_of_node_.assign(graph.size(), nullptr);
     lists_used_ = 0;
     seen_yields_.clear();
     list_of(kLeafNode).found.push_back({0, {kNoArc, {0, 0}}, {}});
@@ -57,12 +57,12 @@ class KBestWriter {
     Derivation last;  // popped, its successors not yet queued; no arc at first
   };
 
-  List& list_of(int32_t node) {
-    int32_t& id = list_ids_[node];
-    if (id >= 0) return lists_[id];
-    id = lists_used_++;
-    if (size_t(id) == lists_.size()) lists_.emplace_back();
-    List& list = lists_[id];
+  List& list_of(int32_t node) { return list_of_node_[node] ? *list_of_node_[node] : start(node); }
+
+  List& start(int32_t node) {
+    if (lists_used_ == lists_.size()) lists_.emplace_back();
+    List& list = lists_[lists_used_++];
+    list_of_node_[node] = &list;
     list.found.clear();
     list.queue.clear();
     list.last.choice.arc = kNoArc;
@@ -74,6 +74,11 @@ class KBestWriter {
 
   const Derivation* find(int32_t node, size_t rank) {
     List& list = list_of(node);
+    return rank < list.found.size() ? &list.found[rank] : extend(list, node, rank);
+  }
+
+  // Apart from find(), so that the usual case is a few instructions and no call.
+  [[gnu::noinline]] const Derivation* extend(List& list, int32_t node, size_t rank) {
     while (list.found.size() <= rank) {
       if (list.last.choice.arc != kNoArc) push_successors(list, list.last);
       list.last.choice.arc = kNoArc;
@@ -84,8 +89,8 @@ class KBestWriter {
       if (distinct_) {
         list.last.yield = yield_of(list.last.choice);
         const uint64_t key = mix(mix(kHashSeed, list.last.yield.hash), node);
-        if (seen_yields_.find(key) >= 0) continue;
-        seen_yields_.insert(key, 0);
+        const int32_t next = list.found.size();
+        if (seen_yields_.insert(key, next) != next) continue;
       }
       list.found.push_back(list.last);
     }
@@ -122,8 +127,8 @@ class KBestWriter {
 
   const Graph* graph_ = nullptr;
   bool distinct_ = false;
-  std::vector<int32_t> list_ids_;  // per node
-  std::deque<List> lists_;         // a deque, because recursion holds references while it grows
+  std::vector<List*> list_of_node_;
+  std::deque<List> lists_;  // a deque, because recursion holds references while it grows
   size_t lists_used_ = 0;
   HashIndex seen_yields_;
   Tree<Graph> tree_;

@@ -7,13 +7,15 @@
 //   hope        = the gain expected from joining them, which is known only once c is popped:
 //                 kUntriedEdgeNats * n for an edge's first corner, and after a popped corner p,
 //                 s * (promise(p) - estimate(p)) + (1 - s) * kTypicalJoinNats * n,
-//                 with s = kInheritedShare
+//                 where the share s is greater the more of p's words at the joins stay the same
 //
 // Corners are popped by estimate + hope. At temperature T, a cell stops once
 //
-//   pops >= kPopsPerLimit * pop_limit * exp(-slack / T - shortfall / (kWithinCell * T))
+//   pops >= pops_per_limit * pop_limit * breadth * exp(-slack / T - shortfall / (within_cell * T))
 //
-// where shortfall is how far the next corner's priority lies below the cell's best promise.
+// where shortfall is how far the next corner's priority lies below the cell's best promise, and
+// breadth grows with the cell's width, as its number of good translations does. `steering.h` has
+// the constants that differ between versions.
 #include "search/chart.h"
 
 #include <algorithm>
@@ -21,17 +23,15 @@
 namespace adnn {
 namespace {
 
-// These were set on development data, for the best model score in a given time. They steer the
-// search and never enter a score. Those in nats are multiplied by n.
-constexpr float kPopsPerLimit =
-    4;  // in the best cells; the textbook scores several corners per pop
-constexpr float kTemperatureNats = 3;  // at a pop limit of 100; it grows with the limit's root
-constexpr float kWithinCell =
-    4;  // a corner's shortfall in its own cell counts this many times less
+// Those in nats are multiplied by n.
 constexpr float kUntriedEdgeNats = 2.5f;  // the gain from joining that is hoped of a new edge
 constexpr float kTypicalJoinNats = 1;
-constexpr float kInheritedShare = 0.6f;  // of a corner's own gain, expected of its neighbours
-constexpr float kOpenWordNats = 0.5f;    // per first word that more context will rescore
+constexpr float kOpenWordNats = 0.5f;  // per first word that more context will rescore
+
+constexpr float kBreadthPerWord = 0.2f;
+constexpr float kBreadthOfPrefix = 0.8f;  // only its last words vary, however wide it is
+
+constexpr LmWord kNoLmWord = -1;
 
 }  // namespace
 
@@ -39,43 +39,49 @@ void Chart::fill() {
   arcs_.clear();
   corrections_.clear();
   hypotheses_.assign(1, {0, Parse::kLeaf, kNone, 0});
-  states_.clear();
-  for (const WeightedLm& lm : scoring_.lms) lm.model.begin_sentence(states_.emplace_back());
-  ranked_.assign(1, {0, kLeaf});
-  beams_.assign(parse_.goal() + 1, {});
-  beams_[Parse::kLeaf] = {0, 1};
+  states_.resize(std::max(states_.size(), lm_count()));
+  for (size_t m = 0; m < lm_count(); ++m) scoring_.lms[m].model.begin_sentence(states_[m]);
+  ranked_.assign(1, {0, kLeaf, kNoLmWord, kNoLmWord});
+  beams_.resize(std::max<size_t>(beams_.size(), parse_.goal() + 1));
+  for (int32_t cell = 0; cell <= parse_.goal(); ++cell) beams_[cell].size = 0;
+  beams_[Parse::kLeaf].size = 1;
 
   nat_ = 0;
   for (const WeightedLm& lm : scoring_.lms) nat_ += std::abs(lm.weight);
   // Where the language model counts for little, the scale of the other scores keeps lists deep.
   const float per_word = std::abs(parse_[parse_.goal()].inside) / (parse_.length() + 1);
   const float scale = std::max({nat_, 0.1f * per_word, 1e-20f});
-  temperature_ = kTemperatureNats * scale * std::sqrt(std::max(pop_limit_, 100) / 100.0f);
+  temperature_ = steering_.temperature_nats * scale * std::sqrt(std::max(pop_limit_, 100) / 100.0f);
   for (int32_t cell = 1; cell <= parse_.goal(); ++cell) fill_cell(cell);
+  goal_ = beams_[parse_.goal()].size ? ranked(parse_.goal(), 0).hypothesis : kNone;
 }
 
-int32_t Chart::goal() const {
-  return beams_[parse_.goal()].size ? ranked(parse_.goal(), 0).hypothesis : kNone;
+float Chart::budget(int32_t cell) const {
+  const float breadth =
+      parse_.is_prefix(cell) ? kBreadthOfPrefix : kBreadthPerWord * parse_[cell].distance;
+  return steering_.pops_per_limit * pop_limit_ * (steering_.by_width ? breadth : 1) *
+         std::exp(-parse_.slack(cell) / temperature_);
 }
 
 void Chart::fill_cell(int32_t cell) {
   if (parse_[cell].inside == -INFINITY || parse_[cell].outside == -INFINITY) return;
-  const float budget = kPopsPerLimit * pop_limit_ * std::exp(-parse_.slack(cell) / temperature_);
-  const float per_temperature = 1 / (kWithinCell * temperature_);
+  const float most = budget(cell);
+  const float per_temperature = 1 / (steering_.within_cell * temperature_);
   seed(cell);
   hypothesis_of_state_.clear();
   const int32_t first_hypothesis = hypotheses_.size();
   float best = -INFINITY;
   for (int pops = 1; !queue_.empty(); ++pops) {
     const Corner corner = corners_[queue_.pop()];
-    const float promise =
-        lm_count() == 1 ? expand<1>(cell, corner) : expand<kAnyNumber>(cell, corner);
+    const int32_t option = options_.prepare(corner.edge->site, corner.ranks[0]);
+    const float promise = lm_count() == 1 ? expand<1>(cell, corner, option)
+                                          : expand<kAnyNumber>(cell, corner, option);
     best = std::max(best, promise);
-    push_neighbours(corner, promise);
+    push_neighbours(corner, options_[option], promise);
     if (queue_.empty()) break;
     const float shortfall = std::max(0.0f, best - queue_.top_priority()) * per_temperature;
     // 1 - x never exceeds exp(-x), and usually settles the matter.
-    if (pops >= budget * (1 - shortfall) && pops >= budget * std::exp(-shortfall)) break;
+    if (pops >= most * (1 - shortfall) && pops >= most * std::exp(-shortfall)) break;
   }
   close(cell, first_hypothesis);
 }
@@ -95,14 +101,16 @@ void Chart::seed(int32_t cell) {
 }
 
 template <size_t kLms>
-float Chart::expand(int32_t cell, const Corner& corner) {
+float Chart::expand(int32_t cell, const Corner& corner, int32_t option_id) {
   const Edge& edge = *corner.edge;
-  const int32_t option_id = options_.prepare(edge.site, corner.ranks[0]);
   const Option& option = options_[option_id];
   const int32_t children[] = {ranked(edge.children[0], corner.ranks[1]).hypothesis,
                               ranked(edge.children[1], corner.ranks[2]).hypothesis};
   const size_t lms = kLms == kAnyNumber ? lm_count() : kLms;
   float score = option.score + hypotheses_[children[0]].score + hypotheses_[children[1]].score;
+  // The joined states are written where they will stay if the hypothesis is new.
+  const size_t first_state = hypotheses_.size() * lms;
+  if (states_.size() < first_state + lms) states_.resize(2 * first_state);
   float prospect = 0;
   uint64_t key = kHashSeed;
   for (size_t m = 0; m < lms; ++m) {
@@ -113,11 +121,12 @@ float Chart::expand(int32_t cell, const Corner& corner) {
                                    : &states_[children[-1 - fragment] * lms + m];
     }
     const WeightedLm& lm = scoring_.lms[m];
-    const float correction = lm.model.join({fragments, size_t(option.fragment_count)}, joined_[m]);
+    LmState& joined = states_[first_state + m];
+    const float correction = lm.model.join({fragments, size_t(option.fragment_count)}, joined);
     corrections_.push_back(correction);
     score += lm.weight * correction;
-    prospect += kOpenWordNats * std::abs(lm.weight) * joined_[m].left.length;
-    key = signature(joined_[m], key);
+    prospect += kOpenWordNats * std::abs(lm.weight) * joined.left.length;
+    key = signature(joined, key);
   }
   const Arc arc{score, edge.site, option_id, {children[0], children[1]}, kNone};
   recombine(cell, arc, cell == parse_.goal() ? 0 : key, prospect);
@@ -125,11 +134,10 @@ float Chart::expand(int32_t cell, const Corner& corner) {
 }
 
 // Each corner has one predecessor, which differs in its last non-zero rank, so none is seen twice.
-void Chart::push_neighbours(const Corner& corner, float promise) {
+void Chart::push_neighbours(const Corner& corner, const Option& option, float promise) {
   const Edge& edge = *corner.edge;
-  const float hope = kInheritedShare * (promise - corner.estimate) +
-                     (1 - kInheritedShare) * kTypicalJoinNats * nat_;
-  auto push = [&](int axis, float change) {
+  auto push = [&](int axis, float change, float share) {
+    const float hope = share * (promise - corner.estimate) + (1 - share) * kTypicalJoinNats * nat_;
     queue_.push(corner.estimate + change + hope, corners_.size());
     const auto [rule, first, second] = corner.ranks;
     corners_.push_back({corner.edge,
@@ -137,16 +145,31 @@ void Chart::push_neighbours(const Corner& corner, float promise) {
                         corner.estimate + change});
   };
   for (int axis = 2; axis > 0; --axis) {
-    const int32_t child = edge.children[axis - 1], rank = corner.ranks[axis];
-    if (rank + 1 < beams_[child].size) {
-      push(axis, ranked(child, rank + 1).promise - ranked(child, rank).promise);
+    const int32_t cell = edge.children[axis - 1], rank = corner.ranks[axis];
+    if (Beam& beam = beams_[cell]; rank + 1 < beam.size) {
+      if (rank + 1 == beam.ranked) rank_next(beam);
+      const Ranked &now = ranked(cell, rank), &next = ranked(cell, rank + 1);
+      const int32_t child = axis == 1 ? Option::kFirstChild : Option::kSecondChild;
+      push(axis, next.promise - now.promise, share(option, child, now, next));
     }
     if (rank) return;
   }
   const int rank = corner.ranks[0];
   if (rank + 1 < options_.count(edge.site)) {
-    push(0, options_.estimate(edge.site, rank + 1) - options_.estimate(edge.site, rank));
+    options_.prefetch(edge.site, rank + 1);
+    push(0, options_.estimate(edge.site, rank + 1) - options_.estimate(edge.site, rank),
+         steering_.share_other_rule);
   }
+}
+
+// The share of a corner's gain that is expected to stay when its `child` becomes the next best.
+float Chart::share(const Option& option, int32_t child, const Ranked& now,
+                   const Ranked& next) const {
+  const int joins = option.fragment_count - 1;
+  const int changed = ((option.fragments[0] != child) & (now.first_word != next.first_word)) +
+                      ((option.fragments[joins] != child) & (now.last_word != next.last_word));
+  const float loss = steering_.share_same_words - steering_.share_other_words;
+  return steering_.share_same_words - loss * changed / std::max(joins, 1);
 }
 
 void Chart::recombine(int32_t cell, Arc arc, uint64_t key, float prospect) {
@@ -154,7 +177,6 @@ void Chart::recombine(int32_t cell, Arc arc, uint64_t key, float prospect) {
   const size_t id = hypothesis_of_state_.insert(key, hypotheses_.size());
   if (id == hypotheses_.size()) {
     hypotheses_.push_back({arc.score, cell, arc_id, prospect});
-    for (const LmState& state : joined_) states_.push_back(state);
   } else if (Hypothesis& known = hypotheses_[id]; arc.score > known.score) {
     known.score = arc.score;
     arc.next = std::exchange(known.best_arc, arc_id);
@@ -165,13 +187,27 @@ void Chart::recombine(int32_t cell, Arc arc, uint64_t key, float prospect) {
 }
 
 void Chart::close(int32_t cell, int32_t first_hypothesis) {
-  beams_[cell] = {int32_t(ranked_.size()), int32_t(hypotheses_.size() - first_hypothesis)};
-  queue_.clear();
+  Beam& beam = beams_[cell];
+  beam.first = ranked_.size();
+  beam.size = hypotheses_.size() - first_hypothesis;
+  beam.ranked = 0;
+  ranked_.resize(beam.first + beam.size);
+  beam.unranked.clear();
   for (size_t id = first_hypothesis; id < hypotheses_.size(); ++id) {
-    queue_.add(hypotheses_[id].score + hypotheses_[id].prospect, id);
+    beam.unranked.add(hypotheses_[id].score + hypotheses_[id].prospect, id);
   }
-  queue_.arrange();
-  while (!queue_.empty()) ranked_.push_back({queue_.top_priority(), queue_.pop()});
+  beam.unranked.arrange();
+  if (beam.size) rank_next(beam);
+}
+
+void Chart::rank_next(Beam& beam) {
+  const float promise = beam.unranked.top_priority();
+  const int32_t id = beam.unranked.pop();
+  const auto& [left, right] = state(id, 0);
+  // KenLM's pointer to a 1-gram is its word.
+  ranked_[beam.first + beam.ranked++] = {promise, id,
+                                         left.length ? LmWord(left.pointers[0]) : kNoLmWord,
+                                         right.length ? right.words[0] : kNoLmWord};
 }
 
 }  // namespace adnn

@@ -32,16 +32,17 @@ class Chart {
     float prospect;    // what its promise exceeds its score by
   };
 
-  Chart(const Parse& parse, Options& options, const Scoring& scoring, int pop_limit)
+  Chart(const Parse& parse, Options& options, const Scoring& scoring,
+        const SearchSettings& settings)
       : parse_(parse),
         options_(options),
         scoring_(scoring),
-        pop_limit_(pop_limit),
-        joined_(scoring.lms.size()) {}
+        pop_limit_(settings.pop_limit),
+        steering_(kSteerings[settings.version - 1]) {}
 
   void fill();
 
-  int32_t goal() const;  // kNone if the sentence has no parse
+  int32_t goal() const { return goal_; }  // kNone if the sentence has no parse
   size_t size() const { return hypotheses_.size(); }
   const Hypothesis& hypothesis(int32_t id) const { return hypotheses_[id]; }
   const Arc& arc(int32_t id) const { return arcs_[id]; }
@@ -56,9 +57,12 @@ class Chart {
   struct Ranked {
     float promise;
     int32_t hypothesis;
+    LmWord first_word, last_word;  // in the first language model's state
   };
-  struct Beam {  // a cell's hypotheses, best first, in `ranked_`
-    int32_t first = 0, size = 0;
+  // A cell's hypotheses. Most are never asked for, so they move into `ranked_` only when they are.
+  struct Beam {
+    int32_t first = 0, size = 0, ranked = 0;
+    Queue unranked;
   };
   // A point in the cube of an edge: the ranks of its rule and of its children.
   struct Corner {
@@ -71,23 +75,27 @@ class Chart {
   static constexpr size_t kAnyNumber = 0;
 
   void fill_cell(int32_t cell);
+  float budget(int32_t cell) const;
   void seed(int32_t cell);
   template <size_t kLms>
-  float expand(int32_t cell, const Corner& corner);
-  void push_neighbours(const Corner& corner, float promise);
+  float expand(int32_t cell, const Corner& corner, int32_t option_id);
+  void push_neighbours(const Corner& corner, const Option& option, float promise);
+  float share(const Option& option, int32_t child, const Ranked& now, const Ranked& next) const;
   void recombine(int32_t cell, Arc arc, uint64_t key, float prospect);
   void close(int32_t cell, int32_t first_hypothesis);
+  void rank_next(Beam& beam);
   const Ranked& ranked(int32_t cell, int rank) const { return ranked_[beams_[cell].first + rank]; }
 
   const Parse& parse_;
   Options& options_;
   const Scoring& scoring_;
   int pop_limit_;
+  const Steering steering_;
+  int32_t goal_ = kNone;
   float nat_ = 0;          // the model score of one nat in every language model
   float temperature_ = 0;  // the slack that divides a budget by e
   std::vector<Hypothesis> hypotheses_;
   std::vector<LmState> states_;  // [hypotheses, language models]
-  std::vector<LmState> joined_;  // those of the corner that was popped last
   std::vector<Arc> arcs_;
   std::vector<float> corrections_;  // [arcs, language models]
   std::vector<Beam> beams_;

@@ -28,6 +28,7 @@ void Options::start(size_t sentence) {
     const int count = table_.rule_offsets[pattern + 1] - first_rule;
     __builtin_prefetch(&scoring_.rules[first_rule]);
     __builtin_prefetch(&scoring_.local_lm[first_rule]);
+    __builtin_prefetch(&table_.targets.offsets[first_rule]);
     sites_.push_back({first_rule, candidate, count, -INFINITY, -1, 0});
     candidate += count;
   }
@@ -60,6 +61,7 @@ void Options::add_glue() {
 
 void Options::sort(Site& site, int rank) {
   if (site.first_ranked < 0) {
+    __builtin_prefetch(table_.targets[site.first_rule].begin());
     site.first_ranked = ranked_.size();
     for (int i = 0; i < site.count; ++i) ranked_.push_back({estimate_of(site, i), i, -1});
   }

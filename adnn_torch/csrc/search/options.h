@@ -39,6 +39,12 @@ class Options {
     if (entry.option < 0) entry.option = make_option(sites_[site], entry.offset);
     return entry.option;
   }
+  // Fetches the words of a rule that may soon be prepared, as they are far from any other data.
+  void prefetch(int32_t site, int rank) {
+    if (const Ranked& entry = ranked(site, rank); entry.option < 0) {
+      __builtin_prefetch(table_.targets[sites_[site].first_rule + entry.offset].begin());
+    }
+  }
   const Option& operator[](int32_t id) const { return options_[id]; }
   const LmState& state(int32_t fragment, size_t lm) const { return runs_[fragment + lm].state; }
   // What a language model gives an option's own words, unweighted.

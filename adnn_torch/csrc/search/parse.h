@@ -35,6 +35,7 @@ class Parse {
   void run(size_t sentence);
 
   int32_t goal() const { return first_prefix_ + length_ - 1; }
+  bool is_prefix(int32_t cell) const { return cell >= first_prefix_; }
   int length() const { return length_; }
   const Cell& operator[](int32_t cell) const { return cells_[cell]; }
 
