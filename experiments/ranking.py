@@ -2,8 +2,8 @@
 
     python -m experiments.ranking callhome
 
-The lists are those of `sparse` for the dev split. Give it the settings that `experiments.tables
-zhao4` had, and it finds those runs; it trains any that are missing.
+The lists are those of `sparse` for the dev split. A step after `sparse` keeps its last iteration,
+whatever dev says, as otherwise a row could be `sparse` again and tell nothing of its own features.
 """
 
 from __future__ import annotations
@@ -52,6 +52,15 @@ def _reconstructs(settings: dict[str, Any]) -> bool:
     return coded and settings.get("autoencoder") != "untrained"
 
 
+def _last_iteration(settings: dict[str, Any]) -> dict[str, Any]:
+    if settings["system"].endswith("_ae"):
+        return {"tuners.codes.select": "last"}
+    if extra := settings.get("extra"):
+        tuner = "tuners.corpus_codes" if "cross_fit_codes" in extra else "trainer"
+        return {f"{tuner}.select": "last"}
+    return {}
+
+
 def _translator(run: RunFolder) -> Translator:
     return load_model(run.path / "model", torch.device("cpu"))
 
@@ -82,7 +91,8 @@ def main() -> None:
     rows = {}
     for name in dict.fromkeys(["sparse", *(arguments.rows or design)]):
         reconstructs = _reconstructs(design[name])
-        run, step = finished(design[name] | (limit if reconstructs else {}), arguments)
+        settings = design[name] | _last_iteration(design[name]) | (limit if reconstructs else {})
+        run, step = finished(settings, arguments)
         losses = ranking_losses(pool, pool.scores(_translator(run).model))
         rows[name] = {
             "loss": float(losses.mean()),
