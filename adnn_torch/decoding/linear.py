@@ -78,7 +78,7 @@ class LinearModel:
         """[hypotheses, K]: h(f, e, d)."""
         return dense_features(kbest, self.dense_names)
 
-    # Where word features enter a search. This model has none.
+    # Where word features and deferred ones enter a search. This model has none.
 
     def needs_forests(self, for_confidence: bool) -> bool:
         """Whether k-best lists must come from `rescored` forests, and not from the chart."""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import TypeAlias, cast
 
@@ -12,12 +12,12 @@ from scipy import sparse
 from torch import Tensor, nn
 
 from adnn_torch.decoding import word_search
+from adnn_torch.decoding.deferred import with_deferred_scores
 from adnn_torch.decoding.forced_words import ForcedWords
 from adnn_torch.decoding.forest import Forests
 from adnn_torch.decoding.linear import LinearModel, dense_features
 from adnn_torch.decoding.search import KBest, Scores
-from adnn_torch.errors import InputError
-from adnn_torch.features.base import RuleFeature, weighted
+from adnn_torch.features.base import RuleFeature, require_finite, weighted
 from adnn_torch.features.batch import RuleBatch
 from adnn_torch.features.value_cache import kept_values
 from adnn_torch.features.words.feature import WordFeature
@@ -165,15 +165,15 @@ class AdditiveModel(nn.Module, LinearModel):
             scores = weighted(kept, weights)
         else:
             scores = feature.score_table(table, weights)
-        if not scores.sum().isfinite():
-            raise InputError(f"the feature {name} gives scores that are NaN or infinite; mend it.")
-        return scores.cpu().numpy()
+        return require_finite(name, scores).cpu().numpy()
 
-    def scores(self, table: RuleTable) -> Scores:
+    def scores(self, table: RuleTable, without: Container[str] = ()) -> Scores:
         """All but word features: a score per rule, and per candidate if features see places."""
         linear = super().scores(table)
         rules, candidates = linear.rules, linear.candidates
         for name, feature, _ in self.rule_blocks():
+            if name in without:
+                continue
             scores = self.feature_scores(table, name)
             if feature.sees_sentence:
                 candidates = scores if candidates is None else candidates + scores
@@ -182,13 +182,20 @@ class AdditiveModel(nn.Module, LinearModel):
         return replace(linear, rules=rules, candidates=candidates)
 
     def needs_forests(self, for_confidence: bool) -> bool:
-        return any(for_confidence or weight.item() for _, _, weight in self.word_blocks())
+        later = [*self.word_blocks(), *self._deferred_blocks()]
+        return any(for_confidence or weights.any() for _, _, weights in later)
 
     def estimated_scores(self, table: RuleTable, threads: int) -> Scores:
-        return word_search.estimated_scores(self, table, threads)
+        scores = self.scores(table, without=[name for name, _, _ in self._deferred_blocks()])
+        return word_search.with_estimates(scores, self, table, threads)
 
     def rescored(self, forests: Forests, pop_limit: int) -> Forests:
-        return word_search.rescored(forests, self, pop_limit)
+        forests = word_search.rescored(forests, self, pop_limit)
+        return with_deferred_scores(forests, self._deferred_blocks(), self.nat)
+
+    def _deferred_blocks(self) -> list[tuple[str, RuleFeature, Tensor]]:
+        """Those with no weight are left out, so that they prune nothing."""
+        return [(n, f, w) for n, f, w in self.rule_blocks() if f.deferred and w.any()]
 
     def forced_words(self, table: RuleTable, target: np.ndarray) -> ForcedWords | None:
         return ForcedWords(self, table, target) if self.word_blocks() else None

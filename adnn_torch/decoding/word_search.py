@@ -26,9 +26,8 @@ if TYPE_CHECKING:
 _TEMPERATURE_NATS = 3.0
 
 
-def estimated_scores(model: AdditiveModel, table: RuleTable, threads: int) -> Scores:
-    """The model's scores, and its word features' for as much context as each rule holds."""
-    scores = model.scores(table)
+def with_estimates(scores: Scores, model: AdditiveModel, table: RuleTable, threads: int) -> Scores:
+    """`scores`, and those of the model's word features for as much context as each rule holds."""
     for _, feature, weight in model.word_blocks():
         estimates = word_tables(feature, table).estimates(threads)
         estimates *= weight.item()
@@ -39,7 +38,7 @@ def estimated_scores(model: AdditiveModel, table: RuleTable, threads: int) -> Sc
 
 
 def rescored(forests: Forests, model: AdditiveModel, pop_limit: int) -> Forests:
-    """Forests from a search by `estimated_scores`, with each word feature made exact in turn."""
+    """Forests from a search `with_estimates`, with each word feature made exact in turn."""
     temperature = _TEMPERATURE_NATS * (model.nat or 1) * math.sqrt(max(pop_limit / 100, 1))
     for name, feature, weight in model.word_blocks():
         tables, scores = word_tables(feature, forests.table), forests.scores.astype(np.float64)

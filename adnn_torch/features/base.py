@@ -92,6 +92,10 @@ class FittedModule(nn.Module):
     def fit(self, data: TrainingData) -> None:
         """Learn from the training corpus, before any tuning. Optional."""
 
+    def hidden_matrices(self) -> list[Tensor]:
+        """Its hidden layers' weights, which a `Schedule` may train faster than the rest."""
+        return []
+
     def set_up_for(self, state: dict[str, Tensor], prefix: str) -> None:
         """Give buffers the shapes that they have in a saved state, which is about to be loaded."""
         for name, buffer in self.named_buffers(recurse=False):
@@ -129,6 +133,7 @@ class RuleFeature(FittedModule):
     # Whether cross-fitting calls `fit` again without each fold. That is wrong if `fit` decides
     # what the columns mean, so left unset it is done only where there is a single column.
     refitted_per_fold: bool | None = None
+    deferred = False  # it is costly and slight, so it scores only the search's better derivations
     worth_keeping = True  # while it is constant, tuning may store its values for all rules
 
     def forward(self, rules: RuleBatch) -> Values:
@@ -198,6 +203,13 @@ def values_to_keep(table: RuleTable, feature: RuleFeature, device: torch.device)
         values[done : done + len(part)] = part
         done += len(part)
     return values
+
+
+def require_finite(name: str, scores: Tensor) -> Tensor:
+    """The scores of the feature called `name`, unless any is NaN or infinite."""
+    if not scores.sum().isfinite():
+        raise InputError(f"the feature {name} gives scores that are NaN or infinite; mend it.")
+    return scores
 
 
 def weighted(values: Values, weights: Tensor) -> Tensor:

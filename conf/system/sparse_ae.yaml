@@ -28,5 +28,6 @@ system:
 
 features:
   codes:
+    deferred: true  # encode only the rules that could win
     inputs:
       families: ${features.sparse.families}

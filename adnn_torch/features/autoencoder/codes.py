@@ -37,12 +37,14 @@ class RuleCodes(RuleFeature):
         fine_tune: bool = False,
         fine_tune_first: bool = False,
         dropout: float = 0.0,
+        deferred: bool = False,
     ) -> None:
         """`layers` is [units, activation] per hidden layer; `training` sets `Reconstruction`.
 
         With `fine_tune`, the translation loss goes on to train the encoder, but for the D-wide
         matrix of its first layer. `fine_tune_first` adds that matrix, which is for `FineTuner` to
-        train, and meanwhile a share `dropout` of a rule's features is hidden.
+        train, and meanwhile a share `dropout` of a rule's features is hidden. `deferred` codes are
+        computed after the search, for only the rules of its better derivations.
         """
         super().__init__()
         self.layers = [(int(units), str(activation)) for units, activation in layers]
@@ -51,7 +53,7 @@ class RuleCodes(RuleFeature):
             require_range("an autoencoder layer's size", units, 1)
             require_choice("an autoencoder layer's activation", activation, *ACTIVATIONS)
         require_range("the codes' dropout", dropout, 0, 0.99)
-        self.inputs, self.dropout = inputs, dropout
+        self.inputs, self.dropout, self.deferred = inputs, dropout, deferred
         self.fine_tune, self.fine_tune_first = fine_tune, fine_tune_first
         self.schedule = Reconstruction(**(training or {}))
         self.width = self.layers[len(layers) // 2][0]
