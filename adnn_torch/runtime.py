@@ -53,6 +53,12 @@ def fast_dtype(device: torch.device) -> torch.dtype:
     return torch.bfloat16 if native else torch.float32
 
 
+def mixed_precision(device: torch.device, enabled: bool = True) -> torch.autocast:
+    """A block of training whose matrices are multiplied in `fast_dtype`, if this is a CPU."""
+    halved = enabled and device.type == "cpu" and fast_dtype(device) == torch.bfloat16
+    return torch.autocast("cpu", torch.bfloat16, enabled=halved)
+
+
 @contextmanager
 def using_threads(threads: int) -> Iterator[None]:
     """NumPy's BLAS gets one thread, so that linear tuning rounds alike for any `threads`."""

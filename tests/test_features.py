@@ -161,7 +161,9 @@ def test_reordering_follows_the_context_whichever_rule_does_it(tmp_path):
 
 
 def test_the_rescorer_prefers_the_right_translation_whatever_the_padding(tmp_path):
-    rescorer, grammar = fitted(AttentionRescorer, IN_CONTEXT, tmp_path, **SMALL)
+    # At a higher rate, some seeds settle on a decoder that ignores the source.
+    options = SMALL | {"training": {"epochs": 50, "batch_words": 100, "rate": 0.01}}
+    rescorer, grammar = fitted(AttentionRescorer, IN_CONTEXT, tmp_path, **options)
     sources = grammar.source_vocabulary.encode([row[0].split() for row in IN_CONTEXT[:2]])
     targets = grammar.target_vocabulary.encode([row[1].split() for row in IN_CONTEXT[:2]] * 2)
 

@@ -3,18 +3,18 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.optim.lr_scheduler import LambdaLR
 
 from adnn_torch.checkpoints import load_checkpoint, save_checkpoint
 from adnn_torch.errors import TrainingError
+from adnn_torch.optim.muon import Muon
 from adnn_torch.progress import Monitor, log, track
-from adnn_torch.runtime import seed_torch
+from adnn_torch.runtime import fast_dtype, seed_torch
 
 _CHECKPOINT_EVERY = 500
 
@@ -31,24 +31,25 @@ def train_by_likelihood(
     name: str,
     folder: Path,
     monitor: Monitor,
+    matrices: Sequence[Tensor] = (),
+    matrix_rate: float = 0,
 ) -> None:
     """Minimise `loss(sentence ids)` with Adam, for `epochs` or `max_words`, whichever is less.
 
     `lengths` is [sentences], and a batch has about `batch_words` of them in sum. `rate` is the
     highest learning rate. Checkpoints go to `folder`, and curves to `monitor`, under `name`.
+    Given a `matrix_rate`, Muon trains the hidden layers' `matrices`, in far fewer epochs.
     """
     seed, device = torch.initial_seed(), next(module.parameters()).device
     epochs = min(epochs, max_words / lengths.sum())
     batches = _batches(lengths, epochs, batch_words, np.random.default_rng(seed))
-    optimizer = torch.optim.Adam(module.parameters(), rate, fused=True)
+    optimizers = _optimizers(module, rate, matrices if matrix_rate else (), matrix_rate)
     checkpoint = folder / f"{name}.safetensors"
-    done = load_checkpoint(checkpoint, module, optimizer).get("batch", 0)
-    total = max(len(batches), 1)
-    scheduler = LambdaLR(optimizer, lambda since: _rate_factor((done + since + 1) / total))
+    done = load_checkpoint(checkpoint, module, optimizers).get("batch", 0)
     recent: list[float] = []
     for update in track(range(done + 1, len(batches) + 1), name):
         seed_torch(seed + update, device)  # so that a restart does not change the dropout
-        optimizer.zero_grad()
+        module.zero_grad()
         value = loss(batches[update - 1])
         if not math.isfinite(value.item()):
             raise TrainingError(
@@ -56,15 +57,27 @@ def train_by_likelihood(
             )
         value.backward()
         nn.utils.clip_grad_norm_(module.parameters(), 5.0, foreach=True)
-        optimizer.step()
-        scheduler.step()
+        for optimizer in optimizers:
+            factor = _rate_factor(update / len(batches))
+            optimizer.param_groups[0]["lr"] = factor * optimizer.defaults["lr"]
+            optimizer.step()
         recent = [*recent[-49:], value.item()]
         if update % 50 == 0:
             monitor.scalar(f"likelihood/{name}", float(np.mean(recent)), update)
         if update % _CHECKPOINT_EVERY == 0:
-            save_checkpoint(checkpoint, module, optimizer, {"batch": update})
+            save_checkpoint(checkpoint, module, optimizers, {"batch": update})
     if recent:
         log.info(f"{name}: loss {np.mean(recent):.3f} after {epochs:.1f} epochs")
+
+
+def _optimizers(
+    module: nn.Module, rate: float, matrices: Sequence[Tensor], matrix_rate: float
+) -> list[torch.optim.Optimizer]:
+    others = [p for p in module.parameters() if all(p is not matrix for matrix in matrices)]
+    adam = torch.optim.Adam(others, rate, fused=True)
+    if not matrices:
+        return [adam]
+    return [adam, Muon(matrices, matrix_rate, dtype=fast_dtype(matrices[0].device))]
 
 
 def _rate_factor(progress: float) -> float:
@@ -75,10 +88,13 @@ def _rate_factor(progress: float) -> float:
 def _batches(
     lengths: np.ndarray, epochs: float, batch_words: int, random: np.random.Generator
 ) -> list[np.ndarray]:
+    """A batch's longest sentence decides its size, as a CPU compiles a kernel for each shape."""
     batches: list[np.ndarray] = []
     for _ in range(math.ceil(epochs)):
-        order = np.argsort(lengths + 2 * random.random(len(lengths)))
-        batch_of = np.cumsum(lengths[order]) // batch_words
-        epoch = np.split(order, np.flatnonzero(np.diff(batch_of)) + 1)
+        rest, epoch = np.argsort(-lengths - random.random(len(lengths))), []
+        while len(rest):
+            size = max(batch_words // max(lengths[rest[0]], 1), 1)
+            epoch.append(rest[:size])
+            rest = rest[size:]
         batches += [epoch[i] for i in random.permutation(len(epoch))]
     return batches[: math.ceil(len(batches) * epochs / max(1, math.ceil(epochs)))]

@@ -21,10 +21,12 @@ class Schedule:
     max_words: int = 10_000_000  # source words trained on, over all epochs
     batch_words: int = 1000
     rate: float = 0.005
+    matrix_rate: float = 0  # Muon's, for a feature's `hidden_matrices`; 0 leaves them to Adam
 
     def __post_init__(self) -> None:
         require_range("epochs", self.epochs, 0)
         require_range("batch_words", self.batch_words, 1)
+        require_range("matrix_rate", self.matrix_rate, 0)
 
     def run(
         self, module: FittedModule, loss: Callable[[np.ndarray], Tensor], data: TrainingData
@@ -45,5 +47,6 @@ class Schedule:
             name=type(module).__name__,
             folder=data.folder,
             monitor=data.monitor,
+            matrices=module.hidden_matrices(),
         )
         module.eval().zero_grad()

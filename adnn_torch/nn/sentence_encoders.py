@@ -5,6 +5,8 @@ from __future__ import annotations
 import torch
 from torch import Tensor, nn
 
+from adnn_torch.nn.dropout import ByteDropout
+
 
 def word_embedding(words: int, dimension: int) -> nn.Embedding:
     """A table of small random vectors, in which id 0 is padding."""
@@ -19,7 +21,7 @@ class ConvolutionEncoder(nn.Module):
     def __init__(self, words: int, dimension: int, width: int, dropout: float) -> None:
         super().__init__()
         self.embedding = word_embedding(words, dimension)
-        self.dropout = nn.Dropout(dropout)
+        self.dropout = ByteDropout(dropout)
         self.window = nn.Linear(3 * dimension, width)
 
     def forward(self, sentences: Tensor) -> Tensor:
@@ -36,7 +38,7 @@ class RecurrentEncoder(nn.Module):
         super().__init__()
         self.width = 3 * dimension
         self.embedding = word_embedding(words, dimension)
-        self.dropout = nn.Dropout(dropout)
+        self.dropout = ByteDropout(dropout)
         self.forwards = nn.LSTM(dimension, dimension, batch_first=True)
         self.backwards = nn.LSTM(dimension, dimension, batch_first=True)
 

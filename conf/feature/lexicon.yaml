@@ -1,3 +1,3 @@
 _target_: lexicon
 training:
-  epochs: 4
+  epochs: 2.5

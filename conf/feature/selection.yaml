@@ -1,3 +1,3 @@
 _target_: selection
 training:
-  epochs: 5
+  epochs: 3

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,9 @@ from adnn_torch.features.context.corpus_training import padded, with_unknowns
 from adnn_torch.features.context.rare_words import RareWords
 from adnn_torch.features.schedule import Schedule
 from adnn_torch.nn.sentence_encoders import ConvolutionEncoder
+from adnn_torch.runtime import mixed_precision
+
+_TRAINING = {"epochs": 2.5, "batch_words": 1400, "matrix_rate": 0.017}
 
 
 class NeuralLexicon(RuleFeature):
@@ -40,7 +44,7 @@ class NeuralLexicon(RuleFeature):
         super().__init__()
         self.source_words = min(sizes.source_words, source_vocabulary)
         self.target_words = min(sizes.target_words, target_vocabulary)
-        self.schedule = Schedule(**(training or {}))
+        self.schedule = Schedule(**{**_TRAINING, **(training or {})})
         self.encoder = ConvolutionEncoder(self.source_words, dimension, hidden, dropout)
         self.output = nn.Linear(hidden, self.target_words)
         self.rare_words = RareWords(self.target_words)
@@ -50,23 +54,27 @@ class NeuralLexicon(RuleFeature):
         """[sentences, target words]"""
         return self.output(self.encoder(capped(sentences, self.source_words)).amax(1))
 
+    def hidden_matrices(self) -> list[Tensor]:
+        return [self.encoder.window.weight]
+
     def fit(self, data: TrainingData) -> None:
-        source, target = data.bitext.source, data.bitext.target
-        prior = torch.as_tensor((target.counts[: self.target_words] + 0.5) / len(data.bitext))
+        counts = data.bitext.target.counts
+        prior = torch.as_tensor((counts[: self.target_words] + 0.5) / len(data.bitext))
         self.output.bias.copy_(prior.clamp(max=0.9).logit())
+        self.schedule.run(self, partial(self.loss, data), data)
+        self.rare_words.count(counts)
 
-        def loss(rows: np.ndarray) -> Tensor:
-            logits = self.logits(
-                with_unknowns(padded(source, rows, self.source_words, data.device), source)
-            )
-            words = padded(target, rows, self.target_words, data.device)
-            occurs = torch.zeros_like(logits).scatter_(1, words, (words != 0).float())
-            return functional.binary_cross_entropy_with_logits(
-                logits, occurs, reduction="sum"
-            ) / len(rows)
-
-        self.schedule.run(self, loss, data)
-        self.rare_words.count(target.counts)
+    def loss(self, data: TrainingData, rows: np.ndarray) -> Tensor:
+        """-ln p(which words occur), as a mean over these pairs of the bitext."""
+        source, target = data.bitext.source, data.bitext.target
+        sentences = padded(source, rows, self.source_words, data.device)
+        with mixed_precision(data.device, self.training):
+            logits = self.logits(with_unknowns(sentences, source) if self.training else sentences)
+        logits = logits.float()
+        words = padded(target, rows, self.target_words, data.device)
+        occurs = torch.zeros_like(logits).scatter_(1, words, (words != 0).to(logits))
+        total = functional.binary_cross_entropy_with_logits(logits, occurs, reduction="sum")
+        return total / len(rows)
 
     def forward(self, rules: RuleBatch) -> Tensor:
         scores = functional.logsigmoid(self.logits(rules.sentences))

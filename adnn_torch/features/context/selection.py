@@ -21,9 +21,11 @@ from adnn_torch.features.context.word_events import MAX_FERTILITY, WordEvents, w
 from adnn_torch.features.schedule import Schedule
 from adnn_torch.nn.sentence_encoders import RecurrentEncoder
 from adnn_torch.nn.word_softmax import word_log_probabilities, word_softmax
+from adnn_torch.runtime import mixed_precision
 
 _INSERTED_WORDS = 100
 _ORDER_RANK = 32
+_TRAINING = {"epochs": 3, "batch_words": 1400, "rate": 0.007, "matrix_rate": 0.006}
 
 
 class WordEventModel(RuleFeature):
@@ -65,25 +67,32 @@ class WordEventModel(RuleFeature):
         left, right = self.order(states).chunk(2, -1)
         return left @ right.mT / _ORDER_RANK**0.5
 
-    def fit(self, data: TrainingData) -> None:
-        def loss(rows: np.ndarray) -> Tensor:
-            sentences = data.bitext.source.sentences.take(rows).padded()
-            targets, links = data.bitext.target.sentences.take(rows), data.alignment.take(rows)
-            f = links.rows * sentences.shape[1] + links.values[:, 0]
-            e = targets.offsets[links.rows] + links.values[:, 1]
-            events = word_events(sentences, targets, f, e)
-            return self._loss(self.training_states(data, rows), events) / len(rows)
+    def hidden_matrices(self) -> list[Tensor]:
+        return [self.hidden.get_parameter("0.weight"), self.order.weight]
 
-        self.schedule.run(self, loss, data)
+    def fit(self, data: TrainingData) -> None:
+        self.schedule.run(self, partial(self.loss, data), data)
         for rare_words in self.rare_translations, self.rare_insertions:
             rare_words.count(data.bitext.target.counts)
 
-    def _loss(self, states: Tensor, events: WordEvents) -> Tensor:
-        tensor = partial(torch.as_tensor, device=states.device)
-        hidden, length = self.hidden(states).flatten(0, 1), states.shape[1]
+    def loss(self, data: TrainingData, rows: np.ndarray) -> Tensor:
+        """-ln p(all their events), as a mean over these pairs of the bitext."""
+        sentences = data.bitext.source.sentences.take(rows).padded()
+        targets, links = data.bitext.target.sentences.take(rows), data.alignment.take(rows)
+        f = links.rows * sentences.shape[1] + links.values[:, 0]
+        e = targets.offsets[links.rows] + links.values[:, 1]
+        events = word_events(sentences, targets, f, e)
+        states = self.training_states(data, rows)
+        with mixed_precision(data.device, self.training):  # not the events: their number varies
+            hidden, swap_logits = self.hidden(states), self._swap_logits(states)
+        return self._loss(hidden.float(), swap_logits.float(), events) / len(rows)
+
+    def _loss(self, hidden: Tensor, swap_logits: Tensor, events: WordEvents) -> Tensor:
+        tensor = partial(torch.as_tensor, device=hidden.device)
+        hidden, length = hidden.flatten(0, 1), hidden.shape[1]
         left, right = events.neighbours.T
         pairs, swapped = tensor(left * length + right % length), tensor(events.swapped).float()
-        logits = self._swap_logits(states).flatten().index_select(0, pairs)
+        logits = swap_logits.flatten().index_select(0, pairs)
         loss = functional.binary_cross_entropy_with_logits(logits, swapped, reduction="sum")
 
         source, word, share = map(tensor, events.translations)
@@ -122,7 +131,7 @@ class RuleSelection(WordEventModel):
         self,
         sizes: Sizes,
         dimension: int = 128,
-        dropout: float = 0.2,
+        dropout: float = 0.1,
         source_vocabulary: int = 20_000,
         target_vocabulary: int = 6000,
         training: Mapping[str, Any] | None = None,
@@ -131,14 +140,20 @@ class RuleSelection(WordEventModel):
         source_words = min(sizes.source_words, source_vocabulary)
         encoder = RecurrentEncoder(source_words, dimension, dropout)
         target_words = min(sizes.target_words, target_vocabulary)
-        super().__init__(encoder.width, dimension, target_words, Schedule(**(training or {})))
+        schedule = Schedule(**{**_TRAINING, **(training or {})})
+        super().__init__(encoder.width, dimension, target_words, schedule)
         self.source_words, self.encoder = source_words, encoder
         self.requires_grad_(False)
+
+    def hidden_matrices(self) -> list[Tensor]:
+        recurrent = *self.encoder.forwards.parameters(), *self.encoder.backwards.parameters()
+        return [*super().hidden_matrices(), *(p for p in recurrent if p.ndim == 2)]
 
     def training_states(self, data: TrainingData, rows: np.ndarray) -> Tensor:
         source = data.bitext.source
         sentences = padded(source, rows, self.source_words, data.device)
-        return self.encoder(with_unknowns(sentences, source))
+        with mixed_precision(data.device, self.training):
+            return self.encoder(with_unknowns(sentences, source) if self.training else sentences)
 
     def states(self, rules: RuleBatch) -> Tensor:
         return self.encoder(capped(rules.sentences, self.source_words))

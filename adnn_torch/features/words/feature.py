@@ -23,7 +23,7 @@ from adnn_torch.features.words.events import GAP, Events
 from adnn_torch.nn.dropout import ByteDropout
 from adnn_torch.nn.placement import Placement
 from adnn_torch.nn.self_normalised import choice_loss, self_normalised_loss
-from adnn_torch.runtime import fast_dtype
+from adnn_torch.runtime import mixed_precision
 
 # The search estimates a word's score before it knows all of the word's context, so these shares of
 # the training examples lack a part of their history, and their affiliation.
@@ -148,14 +148,13 @@ class WordFeature(FittedModule):
         counts = target.counts[: self.target_words] + 0.5
         counts[NULL] = len(data.bitext)
         self.target_biases.data.copy_(torch.as_tensor(np.log(counts / counts.sum())))  # Z is 1
-        halved = data.device.type == "cpu" and fast_dtype(data.device) == torch.bfloat16
 
         def loss(rows: np.ndarray) -> Tensor:
             pairs = data.hypotheses(rows)
             sentences = with_unknowns(pairs.sentences, source)
             events = Events.of(pairs, with_unknowns(pairs.words, target), self.history)
             examples = events.rounded_up(_EVENTS_STEP).with_gaps(_SHORT_HISTORIES)
-            with torch.autocast("cpu", torch.bfloat16, enabled=halved):
+            with mixed_precision(data.device):
                 return self._losses(sentences, examples)[: len(events.words)].sum() / len(rows)
 
         self.schedule.run(self, loss, data)
