@@ -7,6 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from adnn_torch import loaded_code  # noqa: F401  (it must see the other modules load)
+from adnn_torch.cores import let_idle_threads_sleep as _let_idle_threads_sleep
 from adnn_torch.version import __version__ as __version__
 
 if TYPE_CHECKING:
@@ -58,6 +59,8 @@ _HOMES = {
     "train": "runs",
 }
 __all__ = list(_HOMES)
+
+_let_idle_threads_sleep()
 
 
 def __getattr__(name: str) -> Any:

@@ -30,14 +30,8 @@ from adnn_torch.data.text import read_lines
 from adnn_torch.model.opening import MANIFEST
 from adnn_torch.storage import read_json
 from experiments.measuring import command_line, released_environment, save
+from experiments.releases import program
 
-# By its entry point, since the releases keep it in different modules.
-_PROGRAM = """
-import sys
-from importlib.metadata import distribution
-sys.path.pop(0)
-distribution("adnn-torch").entry_points["adnn-decode"].load()()
-"""
 _MEMORY_SAMPLES = 10
 
 
@@ -57,7 +51,7 @@ class Decoder(subprocess.Popen[bytes]):
         self._started: float | None = time.perf_counter()
         self._cpu = 0.0
         super().__init__(
-            [python or sys.executable, "-c", _PROGRAM, f"model={model}", *settings],
+            [*program("adnn-decode", python), f"model={model}", *settings],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             env=released_environment() if python else None,

@@ -116,6 +116,24 @@ def streaming_memory(name: str) -> str:
     )
 
 
+def scorers(corpus: str) -> str:
+    systems = load("scorers", corpus)["systems"]
+    rows = []
+    for name, ours in systems["ours"].items():
+        released = systems["released"][name]
+        cells = (f"{found['seconds']:.0f} s, {found['loss']:.2f}" for found in (released, ours))
+        rows.append([name, *cells, f"{released['seconds'] / ours['seconds']:.1f}"])
+    return table(["scorer", _RELEASED, "today", "times faster"], rows)
+
+
+def neighbour(name: str) -> str:
+    seconds, rows = load(name)["seconds"], []
+    for label, key in (_RELEASED, "released"), ("today", "ours"):
+        idle, busy = seconds[key]["idle"], seconds[key]["busy"]
+        rows.append([label, f"{idle:.0f} s", f"{busy:.0f} s", f"{busy / idle:.1f}"])
+    return table(["", "idle", "beside a busy process", "times slower"], rows)
+
+
 def reading(name: str) -> str:
     formats = load(name)["formats"]
     header = ["format", *(f"{size['pairs']:,} pairs" for size in formats["plain"])]
