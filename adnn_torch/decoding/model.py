@@ -182,19 +182,19 @@ class AdditiveModel(nn.Module, LinearModel):
         return replace(linear, rules=rules, candidates=candidates)
 
     def needs_forests(self, for_confidence: bool) -> bool:
-        later = [*self.word_blocks(), *self._deferred_blocks()]
+        later = [*self.word_blocks(), *self.deferred_blocks()]
         return any(for_confidence or weights.any() for _, _, weights in later)
 
     def estimated_scores(self, table: RuleTable, threads: int) -> Scores:
-        scores = self.scores(table, without=[name for name, _, _ in self._deferred_blocks()])
+        scores = self.scores(table, without=[name for name, _, _ in self.deferred_blocks()])
         return word_search.with_estimates(scores, self, table, threads)
 
     def rescored(self, forests: Forests, pop_limit: int) -> Forests:
         forests = word_search.rescored(forests, self, pop_limit)
-        return with_deferred_scores(forests, self._deferred_blocks(), self.nat)
+        return with_deferred_scores(forests, self.deferred_blocks(), self.nat)
 
-    def _deferred_blocks(self) -> list[tuple[str, RuleFeature, Tensor]]:
-        """Those with no weight are left out, so that they prune nothing."""
+    def deferred_blocks(self) -> list[tuple[str, RuleFeature, Tensor]]:
+        """The rule blocks that wait for the search. One with no weight should prune nothing."""
         return [(n, f, w) for n, f, w in self.rule_blocks() if f.deferred and w.any()]
 
     def forced_words(self, table: RuleTable, target: np.ndarray) -> ForcedWords | None:

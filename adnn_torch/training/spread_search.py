@@ -6,7 +6,7 @@ parts are sent once, and after that each search sends only their scores.
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -60,6 +60,7 @@ def spread(
             pop_limit=translator.pop_limit,
             threads=translator.threads,
             further_lms=translator.further_lms,
+            search_version=translator.search_version,
         ),
         {name: feature for name, feature, _ in translator.model.word_blocks()},
         [[part.table for part in own] for own in parts.values()],
@@ -77,7 +78,8 @@ class _SpreadTranslator(Translator):
     def search(
         self, table: RuleTable, k: int = 1, distinct: bool = False, confidence: bool = False
     ) -> KBest:
-        if confidence or table not in self.parts:
+        # Deferred features score what the search has found, and their networks stay here.
+        if confidence or table not in self.parts or self.model.deferred_blocks():
             return super().search(table, k, distinct, confidence)
         model, parts, number = self.model, self.parts[table], list(self.parts).index(table)
         scores = model.scores(table)
@@ -99,7 +101,7 @@ class _Scored(AdditiveModel):
             self.to(feature.target_vectors.device).add(name, feature, {})
             self.weights[name].data.fill_(job.word_weights[name])
 
-    def scores(self, table: RuleTable) -> Scores:
+    def scores(self, table: RuleTable, without: Container[str] = ()) -> Scores:
         return self._scores
 
 

@@ -45,11 +45,12 @@ def held_out(data: TrainingData, source: Vocabulary, target: Vocabulary) -> Trai
     """The last pairs, in the ids of a model that has not seen them."""
     rows = np.arange(len(data.bitext))[-_HELD_OUT:]
     pairs = data.bitext.take(rows)
-    sides = {
-        "source": Text(source, source.encode(pairs.source.words())),
-        "target": Text(target, target.encode(pairs.target.words())),
-    }
-    return replace(data, bitext=replace(pairs, **sides), alignment=data.alignment.take(rows))
+    pairs = replace(
+        pairs,
+        source=Text(source, source.encode(pairs.source.words())),
+        target=Text(target, target.encode(pairs.target.words())),
+    )
+    return replace(data, bitext=pairs, alignment=data.alignment.take(rows))
 
 
 @torch.no_grad()
