@@ -94,6 +94,7 @@ def test_moses_rules_are_read_back(tmp_path):
         ("[X] ||| a [X] [X] ||| [X] [X]", "its source non-terminals are adjacent"),
         ("[X] ||| " + "a " * 17 + "||| b", "its source side has more than 16 symbols"),
         ("[X] ||| a ||| [X,1]", "the non-terminals of its two sides do not pair up"),
+        ("[X] ||| a ||| b ||| 1\r[X] ||| c ||| d ||| 1", "its lines end with CR alone; save it"),
         ("a ||| b ||| 1", "expected source [X] ||| target [X] ||| scores ||| alignment; check"),
         ("a [X][S] [X] ||| b [X] ||| 1", "the label in [X][S] is not supported"),
         ("a [X] ||| b [X] ||| -1", "expected 1 probabilities, as num-features says; mend"),

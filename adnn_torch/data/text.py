@@ -27,9 +27,9 @@ from adnn_torch.errors import InputError
 COMPRESSED_SUFFIXES = (".gz", ".bz2", ".xz")
 MAX_LINE_BYTES = 1_000_000  # in UTF-8
 LINE_TOO_LONG = f"a line of over {MAX_LINE_BYTES:,} bytes, the limit; give one sentence per line."
+CR_ALONE = "its lines end with CR alone; save it with LF or CRLF."
 
 _BLOCK_BYTES = 1 << 20
-_CR_ALONE = "its lines end with CR alone; save it with LF or CRLF."
 _WORD = re.compile(r"[^ \t\n\r\f\v]+")
 _DECOMPRESSORS = (
     (re.compile(rb"\x1f\x8b"), gzip.open),
@@ -118,7 +118,7 @@ def read_blocks(
         for lines in _ended_lines(_decoded(stream)):
             for place in _long_lines(lines):
                 if lines[place].count("\r") > 1:
-                    raise InputError(f"{name}:{lines_read + place + 1}: {_CR_ALONE}")
+                    raise InputError(f"{name}:{lines_read + place + 1}: {CR_ALONE}")
                 if on_long_line is None:
                     raise InputError(f"{name}:{lines_read + place + 1}: {LINE_TOO_LONG}")
                 on_long_line(lines_read + place + 1)
@@ -137,7 +137,7 @@ def read_blocks(
             f"{name}:{lines_read + 1}: {fault}; convert the file to UTF-8 (for example with iconv)."
         ) from None
     if returns > 1:
-        raise InputError(f"{name}:1: {_CR_ALONE}")
+        raise InputError(f"{name}:1: {CR_ALONE}")
 
 
 def _decoded(stream: io.BufferedReader) -> Iterator[str]:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from adnn_torch import _core
 from adnn_torch._core import MAX_RULE_FEATURES, MAX_SOURCE_SYMBOLS
-from adnn_torch.data.text import open_bytes, read_blocks, read_lines, split
+from adnn_torch.data.text import CR_ALONE, open_bytes, read_blocks, read_lines, split
 from adnn_torch.errors import InputError
 from adnn_torch.formats.foreign import NOT_A_NUMBER, rule_column
 from adnn_torch.grammar.rule_list import RuleList
@@ -76,5 +76,8 @@ def _parse(path: Path, parser: _core.RuleParser) -> None:
         for lines in track(read_blocks(stream, str(path)), "reading blocks of rules"):
             if fault := parser.read("\n".join(lines)):
                 kind, token, line = fault
-                raise InputError(f"{path}:{first_line + line}: {_FAULTS[kind].format(token[:40])}")
+                cause = (
+                    CR_ALONE if "\r" in lines[line].strip() else _FAULTS[kind].format(token[:40])
+                )
+                raise InputError(f"{path}:{first_line + line}: {cause}")
             first_line += len(lines)
