@@ -1,7 +1,10 @@
-"""Model score against CPU time, for our search, Moses2's and cdec's, on one exported model.
+"""Model score against CPU time, for our search, Moses2's and cdec's, on one model.
 
     python -m experiments.benchmarks.search NAME MODEL INPUT
-        --moses2 P --create-probing-pt P --cdec P
+        --moses2 P --create-probing-pt P [--cdec P]
+
+MODEL is a model folder, which is exported, or a moses.ini that lists a rule table, a glue table and
+a language model, in that order. cdec can only be given the former.
 
 Every decoder gets the same rules, language model and weights, and one thread. The time is from
 input to formatted output, rule lookup included; loading is timed apart and subtracted.
@@ -9,9 +12,11 @@ input to formatted output, rule lookup included; loading is timed apart and subt
 
 from __future__ import annotations
 
+import argparse
 import re
 import tempfile
 from collections.abc import Callable
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -23,20 +28,34 @@ from adnn_torch.data.text import read_lines, split
 from adnn_torch.formats.export import export
 from adnn_torch.formats.kbest import kbest_lines
 from adnn_torch.formats.loading import load_foreign
+from adnn_torch.formats.translator import ForeignTranslator
+from adnn_torch.lm.model import LanguageModel
 from adnn_torch.model.folder import load_model
 from adnn_torch.runtime import using_threads
+from adnn_torch.storage import write_lines
 from experiments.measuring import command_line, cpu_seconds, fastest, save
 
 Decode = Callable[[int, int], tuple[float, list[str]]]  # (pop limit, k) -> seconds, k-best lines
 
-OURS = "adnn-torch"
+Point = dict[str, Any]
+
+OURS, OURS_VERSION_1, MOSES2 = "adnn-torch", "adnn-torch, search version 1", "Moses2"
 _REFERENCE_POP_LIMIT, _K = 100, 100
 
 
-def ours(folder: Path, repeats: int) -> Decode:
-    translator = load_foreign(
-        "cdec", folder / "weights.cdec", folder / "grammar.cdec", folder / "lm.bin"
-    )
+def stage_moses_model(ini: Path, sentences: list[list[str]], folder: Path) -> None:
+    """Lay it out as an export is, with a binary language model."""
+    text = ini.read_text()
+    table, glue, lm = re.findall(r"path=(\S+)", text)
+    for old, new in (table, "rule-table.moses"), (glue, "glue.moses"):
+        write_lines(folder / new, read_lines(ini.parent / old))
+        text = text.replace(f"path={old}", f"path={new}")
+    LanguageModel.convert(ini.parent / lm, folder, keep_arpa=False)
+    (folder / "moses.ini").write_text(text.replace(f"path={lm}", "path=lm.bin"))
+    write_lines(folder / "input.txt", map(" ".join, sentences))
+
+
+def ours(translator: ForeignTranslator[Any], folder: Path) -> Decode:
     sentences = [split(line) for line in read_lines(folder / "input.txt")]
 
     def decode(pop_limit: int, k: int) -> tuple[float, list[str]]:
@@ -48,21 +67,22 @@ def ours(folder: Path, repeats: int) -> Decode:
             lines[:] = kbest_lines(kbest, translator, translator.report, "cdec", ids)
 
         translator.pop_limit = pop_limit
-        return fastest(work, repeats), lines
+        return fastest(work, 1), lines
 
     return decode
 
 
-def moses2(
-    program: Path, create_table: Path, folder: Path, word_weight: float, repeats: int
-) -> Decode:
-    """With its binary table and its default of 20 targets per source side, its fastest set-up."""
+def moses2(program: Path, create_table: Path, folder: Path, offset: float) -> Decode:
+    """With its binary table and its default of 20 targets per source side, its fastest set-up.
+
+    Its scores exceed ours by `offset`.
+    """
     ini = (folder / "moses.ini").read_text()
     (scores,) = re.findall(r"num-features=(\d+) path=rule-table", ini)
     options = ["--scfg", "--log-prob", "--num-scores", scores, "--output-dir", "table"]
     cpu_seconds([create_table, "--input-pt", "rule-table.moses", *options], folder)
     ini = ini.replace("PhraseDictionaryMemory", "ProbingPT", 1)
-    (folder / "binary.ini").write_text(ini.replace("rule-table.moses table-limit=0", "table"))
+    (folder / "binary.ini").write_text(re.sub(r"rule-table.moses( table-limit=0)?", "table", ini))
     command: list[object] = [program, "-f", "binary.ini", "-threads", 1]
     loading = min(cpu_seconds(command, folder) for _ in range(3))
 
@@ -71,7 +91,7 @@ def moses2(
             ["-n-best-list", "lists.txt", k, "distinct"] if k > 1 else ["-output-hypo-score", 1]
         )
         full = [*command, "-cube-pruning-pop-limit", pop_limit, *output]
-        seconds = min(cpu_seconds(full, folder, folder / "input.txt") for _ in range(repeats))
+        seconds = cpu_seconds(full, folder, folder / "input.txt")
         if k > 1:
             rows = [
                 (line.split()[0], line.split()[-1]) for line in read_lines(folder / "lists.txt")
@@ -81,8 +101,7 @@ def moses2(
                 (str(n), line.split()[0])
                 for n, line in enumerate(read_lines(folder / "stdout.txt"))
             ]
-        # Moses counts <s> and </s> as words.
-        return seconds - loading, [f"{n} {float(score) - 2 * word_weight}" for n, score in rows]
+        return seconds - loading, [f"{n} {float(score) - offset}" for n, score in rows]
 
     return decode
 
@@ -99,7 +118,7 @@ def cdec(program: Path, folder: Path) -> Decode:
     return decode
 
 
-def measure(decode: Decode, pop_limit: int, k: int, sentences: int) -> dict[str, Any]:
+def measure(decode: Decode, pop_limit: int, k: int, sentences: int) -> Point:
     seconds, lines = decode(pop_limit, k)
     best = {line.split()[0]: float(line.split()[-1]) for line in reversed(lines)}
     if len(best) != sentences:
@@ -113,7 +132,53 @@ def measure(decode: Decode, pop_limit: int, k: int, sentences: int) -> dict[str,
     }
 
 
-def plot(points: dict[str, list[dict[str, Any]]], title: str, path: Path) -> None:
+def matched(decoders: dict[str, Decode], sentences: int, repeats: int) -> dict[str, Any]:
+    """Moses2 at its usual pop limit, and ours at the lowest multiple of ten that is as good."""
+    target = measure(decoders[MOSES2], _REFERENCE_POP_LIMIT, 1, sentences)["score"]
+    limits = {MOSES2: _REFERENCE_POP_LIMIT}
+    for name in OURS, OURS_VERSION_1:
+        ladder = (measure(decoders[name], limit, 1, sentences) for limit in range(20, 1000, 10))
+        limits[name] = next(row["pop_limit"] for row in ladder if row["score"] >= target)
+
+    def side_by_side(k: int) -> dict[str, Point]:
+        """The decoders take turns, so that a busy moment of the machine slows them all."""
+        rounds = [
+            {name: measure(decoders[name], limit, k, sentences) for name, limit in limits.items()}
+            for _ in range(repeats)
+        ]
+        return {name: min((r[name] for r in rounds), key=lambda p: p["ms"]) for name in limits}
+
+    return {"one_best": side_by_side(1), "k_best": side_by_side(_K)}
+
+
+def decoders_of(
+    arguments: argparse.Namespace, sentences: list[list[str]], scratch: Path
+) -> tuple[dict[str, Decode], int]:
+    """Each decoder that the command line names, and the model's span limit."""
+    moses_folder = folder = scratch / "moses"
+    if arguments.model.is_file():
+        stage_moses_model(arguments.model, sentences, folder)
+        translator, offset = load_foreign("moses", folder / "moses.ini"), 0.0
+    else:
+        model, folder = load_model(arguments.model, torch.device("cpu")), scratch / "cdec"
+        export(model, sentences, "moses", moses_folder, escape=False)
+        export(model, sentences, "cdec", folder, escape=False)
+        files = (folder / name for name in ("weights.cdec", "grammar.cdec", "lm.bin"))
+        translator = load_foreign("cdec", *files, max_span=model.grammar.settings.max_span)
+        offset = 2 * model.model.dense_weights["words"]  # Moses counts <s> and </s> as words
+    decoders = {
+        OURS: ours(translator, folder),
+        OURS_VERSION_1: ours(replace(translator, search_version=1), folder),
+    }
+    if arguments.moses2:
+        programs = arguments.moses2, arguments.create_probing_pt
+        decoders[MOSES2] = moses2(*programs, moses_folder, offset)
+    if arguments.cdec:
+        decoders["cdec"] = cdec(arguments.cdec, folder)
+    return decoders, translator.grammar.max_span
+
+
+def plot(points: dict[str, list[Point]], title: str, path: Path) -> None:
     from matplotlib.figure import Figure
 
     figure = Figure((5.5, 3.6), layout="constrained")
@@ -131,7 +196,7 @@ def plot(points: dict[str, list[dict[str, Any]]], title: str, path: Path) -> Non
             )
     axes.set(xscale="log", xlabel="CPU ms per sentence", ylabel="mean model score", title=title)
     axes.grid(alpha=0.3)
-    axes.legend(loc="upper left")
+    axes.legend(loc="lower right", fontsize=8)
     figure.savefig(path, dpi=110)
 
 
@@ -143,55 +208,33 @@ def main() -> None:
     for program in "--moses2", "--create-probing-pt", "--cdec":
         parser.add_argument(program, type=lambda text: Path(text).absolute())
     parser.add_argument("--lines", type=int, default=500)
-    parser.add_argument("--repeats", type=int, default=2)
+    parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--pop-limits", type=int, nargs="+", default=[20, 50, 100, 300])
     arguments = parser.parse_args()
+    if arguments.cdec and arguments.model.is_file():
+        parser.error("cdec cannot read a moses.ini; give a model folder, or leave --cdec out.")
 
-    model = load_model(arguments.model, torch.device("cpu"))
     # Lines that need no escaping, so that all three decoders can map the same binary model.
     plain = (
         line for line in read_lines(arguments.input) if line and not re.search(r"[][|<>&]", line)
     )
     sentences = [split(line) for line in islice(plain, arguments.lines)]
     with tempfile.TemporaryDirectory() as scratch, using_threads(1):
-        folders = {dialect: Path(scratch, dialect) for dialect in ("cdec", "moses")}
-        for dialect, folder in folders.items():
-            export(model, sentences, dialect, folder, escape=False)
-        decoders = {OURS: ours(folders["cdec"], arguments.repeats)}
-        if arguments.moses2:
-            programs = (arguments.moses2, arguments.create_probing_pt)
-            weight = model.model.dense_weights["words"]
-            decoders["Moses2"] = moses2(*programs, folders["moses"], weight, arguments.repeats)
-        if arguments.cdec:
-            decoders["cdec"] = cdec(arguments.cdec, folders["cdec"])
-
-        points: dict[str, list[dict[str, Any]]] = {name: [] for name in decoders}
-
-        def run(name: str, pop_limit: int, k: int) -> dict[str, Any]:
-            points[name].append(measure(decoders[name], pop_limit, k, len(sentences)))
-            print(name, points[name][-1], flush=True)
-            return points[name][-1]
-
+        decoders, span = decoders_of(arguments, sentences, Path(scratch))
         limits = sorted({*arguments.pop_limits, _REFERENCE_POP_LIMIT})
-        for name in decoders:
-            for pop_limit in limits if name != "cdec" else [limits[0], _REFERENCE_POP_LIMIT]:
-                run(name, pop_limit, 1)
-        matched = {}
-        if arguments.moses2:
-            peer = next(row for row in points["Moses2"] if row["pop_limit"] == _REFERENCE_POP_LIMIT)
-            # Our lowest pop limit, in steps of ten, whose score is at least Moses2's.
-            ladder = (
-                measure(decoders[OURS], limit, 1, len(sentences)) for limit in range(20, 1000, 10)
-            )
-            equal = next(row for row in ladder if row["score"] >= peer["score"])
-            lists = run(OURS, equal["pop_limit"], _K), run("Moses2", _REFERENCE_POP_LIMIT, _K)
-            matched = {"one_best": [equal, peer], "k_best": lists}
+        points = {
+            name: [
+                measure(decode, pop_limit, 1, len(sentences))
+                for pop_limit in ([limits[0], _REFERENCE_POP_LIMIT] if name == "cdec" else limits)
+            ]
+            for name, decode in decoders.items()
+        }
+        equal = matched(decoders, len(sentences), arguments.repeats) if arguments.moses2 else {}
     name = f"search-{arguments.name}"
-    save(
-        arguments.results, name, {"sentences": len(sentences), "points": points, "matched": matched}
-    )
+    result = {"sentences": len(sentences), "max_span": span, "points": points, "matched": equal}
+    save(arguments.results, name, result)
     plot(points, f"{arguments.name}, by pop limit", arguments.results / f"{name}.png")
-    print(matched)
+    print(equal or points)
 
 
 if __name__ == "__main__":

@@ -26,16 +26,37 @@ def stages(*names: str) -> str:
 
 
 def search(*names: str) -> str:
+    def cell(point: dict[str, float], peer: dict[str, float]) -> str:
+        gain = "" if point is peer else f"; **{peer['ms'] / point['ms']:.1f} times**"
+        return f"{point['ms']:.2f} ms, {point['score']:.3f} at {point['pop_limit']}{gain}"
+
     rows = []
     for name in names:
         result = load("search", name)
         for label, key in ("1-best", "one_best"), ("100-best", "k_best"):
-            ours, peer = result["matched"][key]
-            sides = (f"{r['ms']:.2f} ms, {r['score']:.3f}" for r in (ours, peer))
-            rows.append([name, label, ours["pop_limit"], *sides, f"{peer['ms'] / ours['ms']:.1f}"])
-    return table(
-        ["corpus", "output", "our pop limit", "ours", "Moses2 at 100", "times faster"], rows
-    )
+            points = result["matched"][key]
+            sides = (points[side] for side in ("Moses2", _OURS, f"{_OURS}, search version 1"))
+            cells = (cell(point, points["Moses2"]) for point in sides)
+            rows.append([name, result["sentences"], result["max_span"], label, *cells])
+    return table(["model", "lines", "span", "output", "Moses2", "ours", "ours, version 1"], rows)
+
+
+def grammar_loading(*dialects: str) -> str:
+    rows = []
+    for dialect in dialects:
+        result = load("grammar", dialect)
+        sizes = f"{result['rules']:,}", f"{result['words']:,}", f"{result['text_mb']:.0f} MB"
+        rows.append([dialect, *sizes, f"{result['seconds']:.0f} s", f"{result['peak_mb']:.0f} MB"])
+    return table(["dialect", "rules", "words", "as text", "CPU time", "peak memory"], rows)
+
+
+def large_lm(name: str) -> str:
+    rows = [
+        [step, f"{cost['seconds']:.1f} s"]
+        + [f"{cost[key]:.0f} MB" for key in ("private_mb", "written_mb")]
+        for step, cost in load(name)["steps"].items()
+    ]
+    return table(["", "CPU time", "private memory", "new on disk"], rows)
 
 
 def extraction(*names: str) -> str:
