@@ -36,11 +36,12 @@ def system_with(seed, folder, sees_sentence=False):
 @pytest.mark.parametrize("seed", range(3))
 def test_the_best_derivations_and_their_scores_are_the_same(seed, sees_sentence, tmp_path):
     translator, table, feature = system_with(seed, tmp_path, sees_sentence)
-    expected = translator.search(table, k=5)
+    expected = translator.search(table, k=300)
     feature.deferred = True
-    found = translator.search(table, k=5)
+    found = translator.search(table, k=300)
     assert found.best() == expected.best()
     assert found.scores == pytest.approx(expected.scores, abs=1e-4)
+    assert translator.search(table).best() == expected.best()
     assert translator.search(table, confidence=True).best() == expected.best()
 
 

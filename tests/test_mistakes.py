@@ -136,7 +136,9 @@ def test_a_hypothesis_has_its_rescorers_values(system, tuning):
     ("settings", "advice"),
     [
         (["optimizer.raduis=0.01"], "did you mean optimizer.radius"),
-        (["optimizer=pcg", "optimizer.lr=0.1"], "optimizer=adam"),
+        (["optimizer=pcg", "+optimizer.lr=0.1"], "optimizer=adam"),
+        (["optimizer.radius=0.01", "optimizer.lr=0.1"], "optimizer.lr is Adam's"),
+        (["optimizer.max_iter=0"], "at least 1"),
     ],
 )
 def test_a_wrong_option_of_the_optimiser_gets_advice_that_works(program, settings, advice):

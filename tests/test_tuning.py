@@ -300,6 +300,6 @@ def test_a_loss_that_turns_nan_stops_training(system_and_data):
     system, sources, references = system_and_data
     trainer = Trainer(iterations=1, optimizer={"_target_": "torch.optim.SGD", "lr": 1e20})
     before = system.translate(sources)
-    with pytest.raises(TrainingError, match=r"objective is (nan|inf).*lower the learning rate"):
+    with pytest.raises(TrainingError, match=r"objective is (nan|inf).*lower optimizer.radius"):
         system.tune(sources, references, trainer, k=10)
     assert system.translate(sources) == before

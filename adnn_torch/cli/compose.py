@@ -88,14 +88,23 @@ def with_implied_choices(arguments: Sequence[str]) -> list[str]:
     if "preset=paper" in arguments:  # it chooses the optimiser itself
         return arguments
     own = list(signature(ConjugateGradient).parameters)
-    given = (argument.partition("=")[0].removeprefix("optimizer.") for argument in arguments)
+    given = [_key(argument).removeprefix("optimizer.") for argument in arguments]
+    if "lr" in given and ("radius" in given or "optimizer=pcg" in arguments):
+        raise InputError(
+            "optimizer.lr is Adam's, and conjugate gradient's step is optimizer.radius; remove the "
+            "rate, or choose optimizer=adam."
+        )
     misspelled = [name for name in given if get_close_matches(name, own, 1, cutoff=0.75)]
     return _implying(arguments, "optimizer", "adam", [*own, *misspelled])
 
 
+def _key(argument: str) -> str:
+    return argument.lstrip("+~").partition("=")[0]
+
+
 def _implying(arguments: Sequence[str], group: str, choice: str, known: Iterable[str]) -> list[str]:
     """With `choice` before the first setting of `group` that is not `known`, if it has no other."""
-    keys = [argument.lstrip("+~").partition("=")[0] for argument in arguments]
+    keys = list(map(_key, arguments))
     shared = {f"{group}.{name}" for name in known}
     own = [i for i, key in enumerate(keys) if key.startswith(f"{group}.") and key not in shared]
     if not own or group in keys:

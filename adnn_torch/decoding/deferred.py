@@ -18,12 +18,16 @@ _BEAM_NATS = 6.0  # about one rule in twenty is in a derivation so near the best
 
 @torch.no_grad()
 def with_deferred_scores(
-    forests: Forests, blocks: Sequence[tuple[str, RuleFeature, Tensor]], nat: float
+    forests: Forests, blocks: Sequence[tuple[str, RuleFeature, Tensor]], nat: float, only_best: bool
 ) -> Forests:
-    """The best of forests that were searched without these features, and now scored by them too."""
+    """Forests that were searched without these features, and are now scored by them too.
+
+    If `only_best` is wanted of them, the derivations that are far behind it are dropped first.
+    """
     if not blocks:
         return forests
-    forests = forests.pruned(forests.scores, _BEAM_NATS * (nat or 1))
+    if only_best:
+        forests = forests.pruned(forests.scores, _BEAM_NATS * (nat or 1))
     arcs, scores = np.flatnonzero(forests.rules != GLUE_RULE), forests.scores.copy()
     uses = RuleBatch(forests.table, forests.rules[arcs], forests.sites[arcs], blocks[0][2].device)
     for name, feature, weights in blocks:

@@ -88,8 +88,8 @@ class LinearModel:
         """What to search by, if the forests will be `rescored`."""
         return self.scores(table)
 
-    def rescored(self, forests: Forests, pop_limit: int) -> Forests:
-        """The forests of such a search, with exact scores."""
+    def rescored(self, forests: Forests, pop_limit: int, only_best: bool) -> Forests:
+        """The forests of such a search, with exact scores. For `only_best` they may be smaller."""
         return forests
 
     def forced_words(self, table: RuleTable, target: np.ndarray) -> ForcedWords | None:

@@ -189,9 +189,9 @@ class AdditiveModel(nn.Module, LinearModel):
         scores = self.scores(table, without=[name for name, _, _ in self.deferred_blocks()])
         return word_search.with_estimates(scores, self, table, threads)
 
-    def rescored(self, forests: Forests, pop_limit: int) -> Forests:
+    def rescored(self, forests: Forests, pop_limit: int, only_best: bool) -> Forests:
         forests = word_search.rescored(forests, self, pop_limit)
-        return with_deferred_scores(forests, self.deferred_blocks(), self.nat)
+        return with_deferred_scores(forests, self.deferred_blocks(), self.nat, only_best)
 
     def deferred_blocks(self) -> list[tuple[str, RuleFeature, Tensor]]:
         """The rule blocks that wait for the search. One with no weight should prune nothing."""

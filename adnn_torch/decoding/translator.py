@@ -106,7 +106,7 @@ class Translator(Generic[Model]):
     ) -> KBest:
         """The first pass alone. With `confidence`, the lists have their words' posteriors."""
         if self.model.needs_forests(confidence):
-            forests = self.forests(table)
+            forests = self.forests(table, only_best=k == 1 and not confidence)
             kbest = forests.kbest(forests.scores, k, distinct)
             return self.with_confidence(kbest, forests) if confidence else kbest
         scores = self.model.scores(table)
@@ -130,11 +130,11 @@ class Translator(Generic[Model]):
         kbest = self.search(table, max(k, self.reranker.k), True, confidence)
         return self.reranker.rerank(kbest, self.model, k)
 
-    def forests(self, table: RuleTable) -> Forests:
+    def forests(self, table: RuleTable, only_best: bool = False) -> Forests:
         """All the derivations that the first pass finds, scored by any word features too."""
         scores = self.model.estimated_scores(table, self.threads)
         _, found = search_forests(table, self.lms, scores, **self._effort)
-        return self.model.rescored(found, self.pop_limit)
+        return self.model.rescored(found, self.pop_limit, only_best)
 
     @property
     def _effort(self) -> dict[str, Any]:

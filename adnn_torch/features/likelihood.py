@@ -32,18 +32,18 @@ def train_by_likelihood(
     folder: Path,
     monitor: Monitor,
     matrices: Sequence[Tensor] = (),
-    matrix_rate: float = 0,
+    matrix_pace: float = 0,
 ) -> None:
     """Minimise `loss(sentence ids)` with Adam, for `epochs` or `max_words`, whichever is less.
 
     `lengths` is [sentences], and a batch has about `batch_words` of them in sum. `rate` is the
     highest learning rate. Checkpoints go to `folder`, and curves to `monitor`, under `name`.
-    Given a `matrix_rate`, Muon trains the hidden layers' `matrices`, in far fewer epochs.
+    Given a `matrix_pace`, Muon trains the hidden layers' `matrices`, at that multiple of the rate.
     """
     seed, device = torch.initial_seed(), next(module.parameters()).device
     epochs = min(epochs, max_words / lengths.sum())
     batches = _batches(lengths, epochs, batch_words, np.random.default_rng(seed))
-    optimizers = _optimizers(module, rate, matrices if matrix_rate else (), matrix_rate)
+    optimizers = _optimizers(module, rate, matrices if matrix_pace else (), matrix_pace * rate)
     checkpoint = folder / f"{name}.safetensors"
     done = load_checkpoint(checkpoint, module, optimizers).get("batch", 0)
     recent: list[float] = []

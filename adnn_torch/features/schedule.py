@@ -21,12 +21,12 @@ class Schedule:
     max_words: int = 10_000_000  # source words trained on, over all epochs
     batch_words: int = 1000
     rate: float = 0.005
-    matrix_rate: float = 0  # Muon's, for a feature's `hidden_matrices`; 0 leaves them to Adam
+    matrix_pace: float = 0  # Muon's rate for `hidden_matrices`, over `rate`; 0 leaves them to Adam
 
     def __post_init__(self) -> None:
         require_range("epochs", self.epochs, 0)
         require_range("batch_words", self.batch_words, 1)
-        require_range("matrix_rate", self.matrix_rate, 0)
+        require_range("matrix_pace", self.matrix_pace, 0)
 
     def run(
         self, module: FittedModule, loss: Callable[[np.ndarray], Tensor], data: TrainingData

@@ -52,6 +52,8 @@ class ConjugateGradient(torch.optim.Optimizer):
     ) -> None:
         if not (radius is None or radius > 0) or not 0 <= momentum < 1:
             raise ValueError("radius must be positive, and momentum from 0 to less than 1")
+        if min(max_iter, max_evaluations) < 1:
+            raise ValueError("max_iter and max_evaluations must be at least 1")
         limits = {"max_iter": max_iter, "max_evaluations": max_evaluations, "tolerance": tolerance}
         between_steps = {"radius": radius, "momentum": momentum, "restart": restart}
         super().__init__(params, limits | between_steps)

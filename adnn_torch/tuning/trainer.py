@@ -93,7 +93,8 @@ class Trainer(Tuner):
                 raise TrainingError(
                     f"the objective is {evaluate.objective} and its gradient's norm is "
                     f"{evaluate.gradient_norm} in batch {t} of iteration {round.number}; lower "
-                    "the learning rate or trainer.loss_weight, or check the features for NaN."
+                    "optimizer.radius, optimizer.lr or trainer.loss_weight, or check the features "
+                    "for NaN."
                 )
             update = (round.number - 1) * total + t
             round.monitor.scalar("training/objective", evaluate.objective, update)

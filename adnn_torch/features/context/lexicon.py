@@ -20,7 +20,7 @@ from adnn_torch.features.schedule import Schedule
 from adnn_torch.nn.sentence_encoders import ConvolutionEncoder
 from adnn_torch.runtime import mixed_precision
 
-_TRAINING = {"epochs": 2.5, "batch_words": 1400, "matrix_rate": 0.017}
+_TRAINING = {"epochs": 2.5, "batch_words": 1400, "matrix_pace": 3.4}
 
 
 class NeuralLexicon(RuleFeature):

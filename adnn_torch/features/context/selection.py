@@ -25,7 +25,7 @@ from adnn_torch.runtime import mixed_precision
 
 _INSERTED_WORDS = 100
 _ORDER_RANK = 32
-_TRAINING = {"epochs": 3, "batch_words": 1400, "rate": 0.007, "matrix_rate": 0.006}
+_TRAINING = {"epochs": 3, "batch_words": 1400, "rate": 0.007, "matrix_pace": 0.85}
 
 
 class WordEventModel(RuleFeature):
