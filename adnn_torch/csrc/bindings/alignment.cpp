@@ -29,9 +29,10 @@ void bind_alignment(nb::module_& module) {
         without_gil([&] { chains.sweep({jump_weight, fertility}); });
       });
 
-  module.def("consensus", [](const std::vector<Chains*>& groups, double jump_weight, bool fertility) {
-    return to_numpy(without_gil([&] { return consensus(groups, {jump_weight, fertility}); }));
-  });
+  module.def(
+      "consensus", [](const std::vector<Chains*>& groups, double jump_weight, bool fertility) {
+        return to_numpy(without_gil([&] { return consensus(groups, {jump_weight, fertility}); }));
+      });
 
   module.def("grow_diag_final_and", [](Array<int16_t> sources, Array<int64_t> target_offsets,
                                        Array<int16_t> targets, Array<int64_t> source_offsets) {
