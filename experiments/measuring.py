@@ -14,9 +14,10 @@ from pathlib import Path
 from typing import Any
 
 from adnn_torch import __version__
-from adnn_torch.storage import write_json
+from adnn_torch.storage import read_json, write_json
 
 RESULTS = Path(__file__).parent / "results"
+TRAIN = Path(__file__).parents[1] / "train.py"
 
 
 def command_line(description: str | None) -> argparse.ArgumentParser:
@@ -42,6 +43,13 @@ def save(folder: Path, name: str, result: dict[str, Any]) -> None:
 def released_environment() -> dict[str, str]:
     """For an interpreter with another release installed, which must not find this checkout."""
     return {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
+
+
+def resumed(folder: Path, name: str, settings: list[str]) -> dict[str, Any]:
+    """A result to add `runs` to. It has those that were saved with the same `settings`."""
+    earlier = read_json(path) if (path := folder / f"{name}.json").exists() else {}
+    runs = earlier["runs"] if earlier.get("settings") == settings else {}
+    return {"settings": settings, "runs": runs}
 
 
 def fastest(

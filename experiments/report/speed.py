@@ -14,15 +14,51 @@ _RELEASED = "c1d70e7"
 def stages(*names: str) -> str:
     cells: dict[str, dict[str, str]] = defaultdict(dict)
     for name in names:
-        costs = defaultdict(list)
-        for stage, cost in load("run", name)["stages"].items():
-            stage = re.sub(r".*\bfold \d+", "folds", stage)
-            costs[re.sub(r"^(translation|rules|vectors) .*", r"\1", stage)].append(cost)
-        costs["all"] = [cost for group in costs.values() for cost in group]
-        for stage, group in costs.items():
-            seconds, peak = sum(c["seconds"] for c in group), max(c["peak_mb"] for c in group)
-            cells[stage][name] = f"{seconds:.1f} s, {peak:.0f} MB"
+        for stage, cell in _stage_cells(load("run", name)["stages"], "seconds").items():
+            cells[stage][name] = cell
     return table(["stage", *names], [[stage, *map(row.get, names)] for stage, row in cells.items()])
+
+
+def _stage_cells(stages: dict[str, Any], clock: str) -> dict[str, str]:
+    """The time and peak memory of each kind of stage, and of all."""
+    costs = defaultdict(list)
+    for stage, cost in stages.items():
+        stage = re.sub(r".*\bfold \d+", "folds", stage)
+        costs[re.sub(r"^(translation|rules|vectors) .*", r"\1", stage)].append(cost)
+    costs["all"] = list(stages.values())
+    return {
+        stage: f"{sum(c[clock] for c in group):.1f} s, {max(c['peak_mb'] for c in group):.0f} MB"
+        for stage, group in costs.items()
+    }
+
+
+def scale(name: str, system: str) -> str:
+    sizes = sorted(load("scale", name)["runs"][system].items(), key=lambda run: int(run[0]))
+    rows: dict[str, list[str]] = defaultdict(list)
+    for _, run in sizes:
+        rows["target words"].append(f"{run['ngrams'][0]:,}")
+        rows["target n-grams"].append(f"{sum(run['ngrams']):,}")
+        for stage, cell in _stage_cells(run["stages"], "cpu_seconds").items():
+            rows[stage].append(cell)
+    header = [f"`{system}`", *(f"{int(pairs):,} pairs" for pairs, _ in sizes)]
+    return table(header, [[label, *cells] for label, cells in rows.items()])
+
+
+def alignment(*names: str) -> str:
+    rows = []
+    for name in names:
+        for aligner, result in load("alignment", name)["aligners"].items():
+            seconds = f"{result['cpu_seconds']:.1f} s" if result["cpu_seconds"] else ""
+            rows.append([name, aligner, seconds, f"{result['bleu']:.2f}"])
+    return table(["corpus", "aligner", "CPU time", "BLEU"], rows)
+
+
+def whole_run(name: str) -> str:
+    rows = [
+        [label, f"{run['cpu_seconds']:.0f} s", f"{run['dev_bleu']:.2f}"]
+        for label, run in load("whole_run", name)["runs"].items()
+    ]
+    return table([name, "CPU time", "dev BLEU"], rows)
 
 
 def search(*names: str) -> str:
