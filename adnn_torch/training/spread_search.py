@@ -52,16 +52,9 @@ def spread(
         yield translator
         return
     parts = {table: parts_of(table, _SENTENCES_PER_TASK) for table in tables}
+    first_pass: Translator[LinearModel] = translator
     shared = _Shared(
-        Translator(
-            translator.grammar,
-            translator.lm,
-            LinearModel({}),
-            pop_limit=translator.pop_limit,
-            threads=translator.threads,
-            further_lms=translator.further_lms,
-            search_version=translator.search_version,
-        ),
+        replace(first_pass, model=LinearModel({}), reranker=None, beam=None),
         {name: feature for name, feature, _ in translator.model.word_blocks()},
         [[part.table for part in own] for own in parts.values()],
     )
