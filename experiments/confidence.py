@@ -55,9 +55,10 @@ def main() -> None:
     system = load_model(arguments.model, torch.device("cpu"))
     source, target = system.tokenizers
     table = system.table([source.tokenize(line) for line in read_lines(arguments.source)])
-    problem = table, system.lms, system.model.scores(table)
-    effort = {"pop_limit": system.pop_limit, "version": system.search_version}
-    lists, forests = search_forests(*problem, k=100, distinct=True, **effort)
+    scores, limit, version = system.model.scores(table), system.pop_limit, system.search_version
+    lists, forests = search_forests(
+        table, system.lms, scores, pop_limit=limit, k=100, distinct=True, version=version
+    )
     best, references = lists.take(lists.offsets[:-1]), read_lines(arguments.reference)
     pairs = zip(best.best(), map(target.tokenize, references), strict=True)
     right = np.array([word in reference for words, reference in pairs for word in words])

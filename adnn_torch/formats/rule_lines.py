@@ -76,8 +76,6 @@ def _parse(path: Path, parser: _core.RuleParser) -> None:
         for lines in track(read_blocks(stream, str(path)), "reading blocks of rules"):
             if fault := parser.read("\n".join(lines)):
                 kind, token, line = fault
-                cause = (
-                    CR_ALONE if "\r" in lines[line].strip() else _FAULTS[kind].format(token[:40])
-                )
-                raise InputError(f"{path}:{first_line + line}: {cause}")
+                cause = CR_ALONE if "\r" in lines[line].strip() else _FAULTS[kind]
+                raise InputError(f"{path}:{first_line + line}: {cause.format(token[:40])}")
             first_line += len(lines)

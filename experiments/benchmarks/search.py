@@ -163,8 +163,8 @@ def decoders_of(
         model, folder = load_model(arguments.model, torch.device("cpu")), scratch / "cdec"
         export(model, sentences, "moses", moses_folder, escape=False)
         export(model, sentences, "cdec", folder, escape=False)
-        files = (folder / name for name in ("weights.cdec", "grammar.cdec", "lm.bin"))
-        translator = load_foreign("cdec", *files, max_span=model.grammar.settings.max_span)
+        files = folder / "weights.cdec", folder / "grammar.cdec", folder / "lm.bin"
+        translator = load_foreign("cdec", *files, model.table(sentences[:1]).max_span)
         offset = 2 * model.model.dense_weights["words"]  # Moses counts <s> and </s> as words
     decoders = {
         OURS: ours(translator, folder),
@@ -175,7 +175,7 @@ def decoders_of(
         decoders[MOSES2] = moses2(*programs, moses_folder, offset)
     if arguments.cdec:
         decoders["cdec"] = cdec(arguments.cdec, folder)
-    return decoders, translator.grammar.max_span
+    return decoders, translator.table(sentences[:1]).max_span
 
 
 def plot(points: dict[str, list[Point]], title: str, path: Path) -> None:

@@ -8,6 +8,8 @@ from typing import Any
 
 from experiments.report.common import load, table
 
+_DECODERS = "Moses2", "adnn-torch", "adnn-torch, search version 1"
+
 _RELEASED = "c1d70e7"
 
 
@@ -71,7 +73,7 @@ def search(*names: str) -> str:
         result = load("search", name)
         for label, key in ("1-best", "one_best"), ("100-best", "k_best"):
             points = result["matched"][key]
-            sides = (points[side] for side in ("Moses2", _OURS, f"{_OURS}, search version 1"))
+            sides = (points[side] for side in _DECODERS)
             cells = (cell(point, points["Moses2"]) for point in sides)
             rows.append([name, result["sentences"], result["max_span"], label, *cells])
     return table(["model", "lines", "span", "output", "Moses2", "ours", "ours, version 1"], rows)
