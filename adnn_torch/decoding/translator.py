@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cache, partial
 from typing import TYPE_CHECKING, Any, Generic, cast
 
 from typing_extensions import TypeVar
@@ -123,8 +123,9 @@ class Translator(Generic[Model]):
         """The search, and then the second pass if there is one."""
         if beam := self.beam:
             sharpnesses = [beam.sharpness] if beam.settings.forest else []
-            lists = beam.decode(table, partial(self.first_pass, table, sharpnesses), k)
-            return self.with_confidence(lists) if confidence else lists
+            forests = cache(partial(self.forests, table))  # a beam alone may never need them
+            lists = beam.decode(table, lambda: self._guidance(forests(), sharpnesses), k)
+            return self.with_confidence(lists, forests()) if confidence else lists
         if self.reranker is None:
             return self.search(table, k, distinct, confidence)
         kbest = self.search(table, max(k, self.reranker.k), True, confidence)
@@ -146,7 +147,10 @@ class Translator(Generic[Model]):
 
     def first_pass(self, table: RuleTable, sharpnesses: Sequence[float], k: int = 1) -> FirstPass:
         """What a beam needs: the k best translations, and n-gram posteriors at each sharpness."""
-        forests, unit = self.forests(table), sharpness_of(self.model, 1.0)
+        return self._guidance(self.forests(table), sharpnesses, k)
+
+    def _guidance(self, forests: Forests, sharpnesses: Sequence[float], k: int = 1) -> FirstPass:
+        unit = sharpness_of(self.model, 1.0)
         best = forests.kbest(forests.scores, k, distinct=k > 1)
         posteriors = {
             s: forests.ngram_posteriors(s * unit * forests.scores, threshold=_RAREST_NGRAM)

@@ -63,7 +63,8 @@ class AttentionRescorer(StepScorer):
         source, target = data.bitext.source, data.bitext.target
 
         def loss(rows: np.ndarray) -> Tensor:
-            sentences = with_unknowns(padded(source, rows, self.source_words, data.device), source)
+            sentences = padded(source, rows, self.source_words, data.device)
+            sentences = with_unknowns(sentences, source.counts)
             words = padded(target, rows, self.target_words, data.device)
             return -self(
                 HypothesisBatch(sentences, torch.arange(len(rows), device=data.device), words)

@@ -18,10 +18,8 @@ def padded(text: Text, rows: np.ndarray, vocabulary: int, device: torch.device) 
     )
 
 
-def with_unknowns(sentences: Tensor, text: Text) -> Tensor:
-    """Hide rare words now and then, so that the unknown word's vector is trained."""
-    counts = torch.as_tensor(text.counts[sentences.cpu().numpy()], device=sentences.device)
-    hidden = (torch.rand(sentences.shape, device=sentences.device) * (counts + 0.5) < 0.5) & (
-        sentences != 0
-    )
-    return sentences.masked_fill(hidden, UNKNOWN)
+def with_unknowns(sentences: Tensor, counts: np.ndarray) -> Tensor:
+    """Hide the ids that have low `counts` now and then, so that the unknown word is learned."""
+    occurrences = torch.as_tensor(counts[sentences.cpu().numpy()], device=sentences.device)
+    hidden = torch.rand(sentences.shape, device=sentences.device) * (occurrences + 0.5) < 0.5
+    return sentences.masked_fill(hidden & (sentences != 0), UNKNOWN)

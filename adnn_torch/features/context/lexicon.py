@@ -68,9 +68,10 @@ class NeuralLexicon(RuleFeature):
         """-ln p(which words occur), as a mean over these pairs of the bitext."""
         source, target = data.bitext.source, data.bitext.target
         sentences = padded(source, rows, self.source_words, data.device)
+        if self.training:
+            sentences = with_unknowns(sentences, source.counts)
         with mixed_precision(data.device, self.training):
-            logits = self.logits(with_unknowns(sentences, source) if self.training else sentences)
-        logits = logits.float()
+            logits = self.logits(sentences).float()
         words = padded(target, rows, self.target_words, data.device)
         occurs = torch.zeros_like(logits).scatter_(1, words, (words != 0).to(logits))
         total = functional.binary_cross_entropy_with_logits(logits, occurs, reduction="sum")

@@ -152,8 +152,10 @@ class RuleSelection(WordEventModel):
     def training_states(self, data: TrainingData, rows: np.ndarray) -> Tensor:
         source = data.bitext.source
         sentences = padded(source, rows, self.source_words, data.device)
+        if self.training:
+            sentences = with_unknowns(sentences, source.counts)
         with mixed_precision(data.device, self.training):
-            return self.encoder(with_unknowns(sentences, source) if self.training else sentences)
+            return self.encoder(sentences)
 
     def states(self, rules: RuleBatch) -> Tensor:
         return self.encoder(capped(rules.sentences, self.source_words))

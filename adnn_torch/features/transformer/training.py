@@ -16,8 +16,9 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from adnn_torch.checkpoints import load_checkpoint, save_checkpoint
-from adnn_torch.data.vocabulary import NULL, UNKNOWN
+from adnn_torch.data.vocabulary import NULL
 from adnn_torch.errors import InputError, TrainingError, require_choice, require_range
+from adnn_torch.features.context.corpus_training import with_unknowns
 from adnn_torch.nn.transformer import Transformer
 from adnn_torch.optim.muon import Muon
 from adnn_torch.progress import Monitor, log, share_done
@@ -92,10 +93,8 @@ def train_transformer(
                 break
             report(spent)
             seed_torch(seed + int(done["updates"]), device)  # a restart has the same dropout
-            pair = (
-                _with_unknowns(side.take(rows).padded(), counts, device)
-                for side in (source, target)
-            )
+            sides = (torch.as_tensor(side.take(rows).padded()) for side in (source, target))
+            pair = (with_unknowns(side.long(), counts).to(device) for side in sides)
             with torch.autocast(device.type, dtype, enabled=dtype != torch.float32):
                 loss = _loss(network, *pair, smoothing=budget.label_smoothing)
             losses.append(loss.item())
@@ -150,12 +149,6 @@ def _loss(network: Transformer, source: Tensor, target: Tensor, *, smoothing: fl
         for block, tokens in zip(logits.split(size), following.split(size), strict=True)
     ]
     return torch.stack(sums).sum() / len(following)
-
-
-def _with_unknowns(tokens: np.ndarray, counts: np.ndarray, device: torch.device) -> Tensor:
-    """Hide rare tokens now and then, so that the unknown one is learned in both languages."""
-    hidden = (torch.rand(tokens.shape).numpy() * (counts[tokens] + 0.5) < 0.5) & (tokens != NULL)
-    return torch.as_tensor(np.where(hidden, UNKNOWN, tokens), dtype=torch.long, device=device)
 
 
 def _batches(

@@ -151,8 +151,8 @@ class WordFeature(FittedModule):
 
         def loss(rows: np.ndarray) -> Tensor:
             pairs = data.hypotheses(rows)
-            sentences = with_unknowns(pairs.sentences, source)
-            events = Events.of(pairs, with_unknowns(pairs.words, target), self.history)
+            sentences = with_unknowns(pairs.sentences, source.counts)
+            events = Events.of(pairs, with_unknowns(pairs.words, target.counts), self.history)
             examples = events.rounded_up(_EVENTS_STEP).with_gaps(_SHORT_HISTORIES)
             with mixed_precision(data.device):
                 return self._losses(sentences, examples)[: len(events.words)].sum() / len(rows)
