@@ -19,6 +19,7 @@ TINY = {
     "data.src": "syn",
     "data.tgt": "en",
     "alignment.samplers": 1,
+    "alignment.jump_weight": 1,  # as in conf/data/demo.yaml
     "embedding.epochs": 1,
     "embedding.dimension": 4,
     "tuner.iterations": 1,

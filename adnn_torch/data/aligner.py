@@ -16,7 +16,6 @@ from adnn_torch.errors import require_range
 from adnn_torch.progress import track
 from adnn_torch.ragged import Ragged
 
-_JUMP_WEIGHT = 0.65  # at 1, a word is linked beside its neighbours' links whatever it means
 _RISING_SWEEPS = 3
 
 
@@ -28,10 +27,12 @@ class AlignmentSettings:
     seed: int = 1
     samplers: int = 4  # Gibbs chains, whose marginals are averaged; rounded up to a multiple of 4
     sweeps: int | None = None  # over the corpus; by default, the fewer the larger it is
+    jump_weight: float = 0.65  # at 1, a word is linked beside its neighbours whatever it means
 
     def __post_init__(self) -> None:
         require_range("alignment.samplers", self.samplers, 1, 1024)
         require_range("alignment.seed", self.seed, 0, 2**31 - 1)
+        require_range("alignment.jump_weight", self.jump_weight, 0, 1)
         if self.sweeps is not None:
             require_range("alignment.sweeps", self.sweeps, 1)
 
@@ -63,7 +64,8 @@ def sample(
     """For each direction, the position that each explained word is linked to, or -1."""
     corpora = [_core.Concordance(f.values, f.offsets, e.values, e.offsets) for f, e in batch]
     groups = -(-settings.samplers // _core.CHAINS_PER_GROUP)
-    *earlier, last = _schedule(settings.sweeps or default_sweeps(len(batch[0].given)))
+    sweeps = settings.sweeps or default_sweeps(len(batch[0].given))
+    *earlier, last = _schedule(sweeps, settings.jump_weight)
     with ThreadPoolExecutor(threads) as pool:
         jobs = [(corpus, settings.seed, stream) for corpus in corpora for stream in range(groups)]
         chains = list(pool.map(lambda job: _core.Chains(*job), jobs))
@@ -73,15 +75,15 @@ def sample(
         return list(pool.map(lambda own: _core.consensus(own, *last), by_direction))
 
 
-def _schedule(sweeps: int) -> list[tuple[float, bool]]:
+def _schedule(sweeps: int, jump_weight: float) -> list[tuple[float, bool]]:
     """For each sweep, the weight of the jumps and whether fertility counts.
 
     Links that follow jumps before the lexicon is known tend to stay, so the weight starts at 0.
     It rises at once, or words that always occur together would be paired for good by chance.
     """
     rising = min(_RISING_SWEEPS, sweeps - 1)
-    start = [(_JUMP_WEIGHT * sweep / rising, False) for sweep in range(rising)]
-    return start + [(_JUMP_WEIGHT, True)] * (sweeps - rising)
+    start = [(jump_weight * sweep / rising, False) for sweep in range(rising)]
+    return start + [(jump_weight, True)] * (sweeps - rising)
 
 
 def default_sweeps(pairs: int) -> int:

@@ -14,7 +14,7 @@ import numpy as np
 from adnn_torch._core import COUNTED_ORDERS, MAX_EXTRACTION_SPAN
 from adnn_torch.data.bitext import Bitext, Text
 from adnn_torch.data.vocabulary import NULL, Vocabulary
-from adnn_torch.ragged import Ragged, offsets_of
+from adnn_torch.ragged import Ragged, distinct_pairs, offsets_of
 
 _SOURCE = np.dtype([("phrases", "u4"), ("first", "i4"), ("last", "i4"), ("lexical", "f4")])
 _TARGET = np.dtype(
@@ -125,10 +125,8 @@ def _lexical_terms(
     unlinked = np.flatnonzero((np.bincount(own, minlength=len(words)) == 0) & (words != NULL))
     other_unlinked = np.bincount(other, minlength=len(other_words)) == 0
     positions = np.concatenate([own, unlinked])
-    given = np.concatenate([other_words[other], np.full(len(unlinked), NULL)]).astype(np.int64)
-    _, pair, joint = np.unique(
-        given << 32 | words[positions], return_inverse=True, return_counts=True
-    )
+    given = np.concatenate([other_words[other], np.full(len(unlinked), NULL, np.int32)])
+    _, _, joint, _, pair = distinct_pairs(given, words[positions])
     # A word's own unlinked occurrences count towards its total, as translations into NULL.
     total = np.bincount(
         np.concatenate([given, other_words[other_unlinked & (other_words != NULL)]])
@@ -142,13 +140,11 @@ def _frequency_codes(words: np.ndarray) -> np.ndarray:
     """[positions, orders]: how often the n-gram that starts at each position occurs."""
     codes = np.zeros((len(words), COUNTED_ORDERS), np.uint8)  # code 0: once
     thresholds = np.sqrt(_FREQUENCIES[:-1] * _FREQUENCIES[1:])
-    starts, ids = np.arange(len(words)), np.zeros(len(words), np.int64)
+    starts, ids = np.arange(len(words)), np.zeros(len(words), np.int32)
     for n in range(COUNTED_ORDERS):
         inside = words[starts + n] != NULL
         starts = starts[inside]
-        _, ids, counts = np.unique(
-            ids[inside] << 32 | words[starts + n], return_inverse=True, return_counts=True
-        )
+        _, _, counts, _, ids = distinct_pairs(ids[inside], words[starts + n])
         codes[starts, n] = np.searchsorted(thresholds, counts)[ids]
         repeated = counts[ids] > 1  # what occurs once has no more frequent extension
         starts, ids = starts[repeated], ids[repeated]
