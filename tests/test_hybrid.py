@@ -6,6 +6,7 @@ import re
 import shutil
 
 import pytest
+import torch
 from helpers import BEAM, ROOT, lines_of, parse_kbest
 
 from adnn_torch import InputError, Mira, System, train
@@ -66,8 +67,9 @@ def test_addresses_placeholders_and_unknown_words_come_through_once(hybrid, held
 
 def test_a_translation_that_no_rules_give_says_so_and_shows_the_nearest(hybrid, held_out):
     system, kinds = System.load(hybrid.folder / "model", threads=1), set()
-    for weight in 0.001, 10:
-        system._translator.beam.weights[:4] = weight
+    # Of the four orders of n-grams and of words: the forest all but ignored, and then followed.
+    for weights in [0.001, 0.001, 0.001, 0.001, 0], [1, 1, 10, 10, -3]:
+        system._translator.beam.weights[:5] = torch.tensor(weights)
         for line in held_out[0][:3]:
             best = system.kbest(line, 2)[0]
             assert best.text == system.translate(line)
