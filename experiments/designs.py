@@ -94,13 +94,17 @@ def zhao4(corpus: str) -> Design:
     coded["no codes"] = coded["n1"] | {"system.steps.sparse_ae.add": []}
     fine_tuned = {"system": "sparse", "extra": ["cross_fit_codes"]}
     long = {"tuners.codes.interpolation": 0.75, "tuners.codes.iterations": 2}
+    in_search = {"features.codes.deferred": False}  # after long steps they weigh too much to wait
     return {
         "dense": Row({"system": "dense"}),
         "sparse": Row({"system": "sparse"}, rival=True),
         "dense_ae": Row({"system": "dense_ae"}),
         **{name: Row(settings) for name, settings in coded.items()},
         "dense_ae, long steps": Row({"system": "dense_ae"} | long),
-        **{f"{n}, long steps": Row(coded[n] | long) for n in ("n6", "untrained", "no codes")},
+        **{
+            f"{name}, long steps": Row(coded[name] | long | in_search)
+            for name in ("n6", "untrained", "no codes")
+        },
         "sparse, cross-fitted": Row({"system": "sparse", "extra": ["cross_fit_sparse"]}),
         "fine-tuned codes": Row(fine_tuned),
         "the same, no codes": Row(

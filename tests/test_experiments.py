@@ -59,10 +59,10 @@ def test_a_table_with_costs_and_what_its_codes_have_learned(tiny, tmp_path, monk
     monkeypatch.setattr("experiments.codes.zhao4", lambda _: design)
     run("tables", "--runs", "1", "--costs", "zhao4", "files")
     run("codes", "files")
+    assert len(list((tmp_path / "runs").glob("*/results.json"))) == 3
     monkeypatch.setattr("experiments.ranking.zhao4", lambda _: design)
     run("ranking", "files")
 
-    assert len(list((tmp_path / "runs").glob("*/results.json"))) == 3
     dense, sparse, _, n6 = json.loads((tmp_path / "zhao4-files.json").read_text())["rows"]
     assert "rival" not in dense | sparse
     assert n6["gain_over_best"] == pytest.approx(n6["gain"] - sparse["gain"])

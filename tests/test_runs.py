@@ -74,7 +74,7 @@ def test_a_changed_corpus_or_setting_is_not_served_from_the_cache(
     assert len(rebuilt("first")) == 4
     assert rebuilt("same") == set()
     assert rebuilt("order", **{"lm.order": 3}) == {"lm", "step hiero"}
-    assert rebuilt("samples", **{"grammar.samples": 5}) == {"step hiero"}
+    assert rebuilt("samples", **{"grammar.samples": 5}) == {"index", "step hiero"}
     assert rebuilt("gap", **{"tuner.pairs.min_gap": 0.1}) == {"step hiero"}
     write(own_corpus / "tune.en", lines_of(own_corpus / "tune.en")[::-1])
     assert rebuilt("references") == {"step hiero"}

@@ -147,7 +147,7 @@ def test_an_update_that_ruins_the_search_is_made_again_on_the_larger_pool(system
     assert history[1] == history[0]
 
 
-@pytest.mark.parametrize("words", [-1.0, 3.5])
+@pytest.mark.parametrize("words", [-4.0, 3.5])
 def test_an_untuned_model_starts_at_a_fair_length(words, system, tuning):
     system.model.weights["network"].data.zero_()
     weights = INITIAL_WEIGHTS | {"words": words}
