@@ -10,7 +10,7 @@ namespace {
 constexpr int kNoNumber = -1;
 
 // The n of [X,n], or `bare` for [X].
-int written_number(Token token, int bare) {
+int written_number(Chars token, int bare) {
   if (token.front() != '[' || token.back() != ']') return kNoNumber;
   if (token == "[X]") return bare;
   const size_t comma = token.find_first_of("[],", 1);
@@ -38,12 +38,12 @@ bool BracketedParser::parse(const Fields& fields) {
   return true;
 }
 
-void BracketedParser::parse_features(View<Token> tokens) {
+void BracketedParser::parse_features(View<Chars> tokens) {
   size_t position = 0;
-  for (Token token : tokens) {
+  for (Chars token : tokens) {
     const size_t equals = token.rfind('=');
     const double value = number(token.substr(equals + 1));
-    if (equals != Token::npos && equals > 0) {
+    if (equals != Chars::npos && equals > 0) {
       rules_.set(rules_.features.add(token.substr(0, equals)), value);
     } else {
       if (position == unnamed_.size()) {
@@ -55,9 +55,9 @@ void BracketedParser::parse_features(View<Token> tokens) {
   }
 }
 
-void BracketedParser::parse_source(View<Token> tokens) {
+void BracketedParser::parse_source(View<Chars> tokens) {
   written_.clear();
-  for (Token token : tokens) {
+  for (Chars token : tokens) {
     const int written = written_number(token, written_.size() + 1);
     if (written == kNoNumber) {
       source_.push_back(kFirstWord + rules_.source_words.add(token));
@@ -68,9 +68,9 @@ void BracketedParser::parse_source(View<Token> tokens) {
   }
 }
 
-void BracketedParser::parse_target(View<Token> tokens) {
+void BracketedParser::parse_target(View<Chars> tokens) {
   int nonterminals = 0;
-  for (Token token : tokens) {
+  for (Chars token : tokens) {
     const bool is_short = !written_.empty() && (token == "[1]" || token == "[2]");
     const int written = is_short ? token[1] - '0' : written_number(token, nonterminals + 1);
     nonterminals += written != kNoNumber;

@@ -7,7 +7,7 @@
 
 namespace adnn {
 
-using Token = std::string_view;
+using Chars = std::string_view;
 
 class Fields {
  public:
@@ -17,7 +17,7 @@ class Fields {
     starts_.assign(1, 0);
     for (size_t begin = 0, end = 0; begin < line.size(); begin = ++end) {
       while (end < line.size() && !is_blank(line[end])) ++end;
-      const Token token = line.substr(begin, end - begin);
+      const Chars token = line.substr(begin, end - begin);
       if (token == "|||") {
         starts_.push_back(tokens_.size());
       } else if (!token.empty()) {
@@ -30,15 +30,15 @@ class Fields {
   size_t size() const { return starts_.size() - 1; }
   bool is_blank() const { return size() == 1 && tokens_.empty(); }
   // A field that the line lacks is empty.
-  View<Token> operator[](size_t field) const {
+  View<Chars> operator[](size_t field) const {
     if (field >= size()) return {};
-    return View<Token>(tokens_).slice(starts_[field], starts_[field + 1]);
+    return View<Chars>(tokens_).slice(starts_[field], starts_[field + 1]);
   }
 
  private:
   static bool is_blank(char c) { return c == ' ' || (c >= '\t' && c <= '\r'); }
 
-  std::vector<Token> tokens_;
+  std::vector<Chars> tokens_;
   std::vector<size_t> starts_;
 };
 

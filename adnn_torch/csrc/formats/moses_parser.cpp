@@ -8,15 +8,15 @@ namespace adnn {
 namespace {
 
 // Whether the token is [A][B], for any labels A and B.
-bool is_labelled(Token token) {
+bool is_labelled(Chars token) {
   if (token.front() != '[') return false;
   const size_t middle = token.find_first_of("[]", 1);
-  if (middle == 1 || middle == Token::npos || token.substr(middle, 2) != "][") return false;
+  if (middle == 1 || middle == Chars::npos || token.substr(middle, 2) != "][") return false;
   const size_t last = token.find_first_of("[]", middle + 2);
   return last > middle + 2 && last == token.size() - 1 && token.back() == ']';
 }
 
-bool ends_with_x(View<Token> side) { return !side.empty() && side[side.size() - 1] == "[X]"; }
+bool ends_with_x(View<Chars> side) { return !side.empty() && side[side.size() - 1] == "[X]"; }
 
 }  // namespace
 
@@ -33,8 +33,8 @@ bool MosesParser::parse(const Fields& fields) {
   return true;
 }
 
-void MosesParser::parse_side(View<Token> tokens, Names& words, std::vector<Symbol>& side) {
-  for (Token token : tokens.slice(0, tokens.size() - 1)) {
+void MosesParser::parse_side(View<Chars> tokens, Names& words, std::vector<Symbol>& side) {
+  for (Chars token : tokens.slice(0, tokens.size() - 1)) {
     if (token == "[X][X]") {
       side.push_back(kUnpaired);
     } else if (is_labelled(token)) {
@@ -55,7 +55,7 @@ void MosesParser::pair_nonterminals() {
   }
 }
 
-void MosesParser::parse_scores(View<Token> tokens) {
+void MosesParser::parse_scores(View<Chars> tokens) {
   bool sound = tokens.size() == scores_;
   for (size_t n = 0; n < tokens.size(); ++n) {
     const double probability = number(tokens[n]);

@@ -13,8 +13,8 @@ namespace adnn {
 // Numbers strings from 0, in the order in which they first appear.
 class Names {
  public:
-  int32_t add(Token name) {
-    const size_t id = ids_.insert(std::hash<Token>()(name), all_.size());
+  int32_t add(Chars name) {
+    const size_t id = ids_.insert(std::hash<Chars>()(name), all_.size());
     if (id == all_.size()) all_.emplace_back(name);
     return id;
   }

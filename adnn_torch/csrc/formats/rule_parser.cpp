@@ -11,7 +11,7 @@ namespace adnn {
 namespace {
 
 // The place of a symbol, or `size` if the digits name none.
-size_t place(Token digits, size_t size) {
+size_t place(Chars digits, size_t size) {
   size_t value = size;
   const char* end = digits.data() + digits.size();
   if (digits.size() > 4 || std::from_chars(digits.data(), end, value).ptr != end) return size;
@@ -70,7 +70,7 @@ void RuleParser::add_rule() {
 }
 
 // KenLM's converter rounds correctly and, unlike strtod, ignores the locale.
-double RuleParser::number(Token token) {
+double RuleParser::number(Chars token) {
   using Converter = double_conversion::StringToDoubleConverter;
   static const Converter converter(Converter::NO_FLAGS, NAN, NAN, nullptr, nullptr);
   int used;
@@ -79,13 +79,13 @@ double RuleParser::number(Token token) {
   return value;
 }
 
-void RuleParser::parse_links(View<Token> tokens) {
+void RuleParser::parse_links(View<Chars> tokens) {
   links_.clear();
-  for (Token token : tokens) {
+  for (Chars token : tokens) {
     const size_t dash = token.find('-');
     const Link link{place(token.substr(0, dash), source_.size()),
                     place(token.substr(dash + 1), target_.size())};
-    if (dash == Token::npos || link.source == source_.size() || link.target == target_.size()) {
+    if (dash == Chars::npos || link.source == source_.size() || link.target == target_.size()) {
       throw RuleFault{"link", std::string(token)};
     }
     links_.push_back(link);

@@ -34,8 +34,8 @@ class RuleParser {
   // Sets the line's features, sides and links. Returns whether the line is a rule.
   virtual bool parse(const Fields& fields) = 0;
 
-  static double number(Token token);
-  void parse_links(View<Token> tokens);
+  static double number(Chars token);
+  void parse_links(View<Chars> tokens);
 
   RuleList rules_;
   std::vector<Symbol> source_, target_;
@@ -53,9 +53,9 @@ class BracketedParser final : public RuleParser {
 
  private:
   bool parse(const Fields& fields) override;
-  void parse_features(View<Token> tokens);
-  void parse_source(View<Token> tokens);
-  void parse_target(View<Token> tokens);
+  void parse_features(View<Chars> tokens);
+  void parse_source(View<Chars> tokens);
+  void parse_target(View<Chars> tokens);
   Symbol nonterminal(int written) const;
 
   std::string prefix_;
@@ -71,9 +71,9 @@ class MosesParser final : public RuleParser {
 
  private:
   bool parse(const Fields& fields) override;
-  static void parse_side(View<Token> tokens, Names& words, std::vector<Symbol>& side);
+  static void parse_side(View<Chars> tokens, Names& words, std::vector<Symbol>& side);
   void pair_nonterminals();
-  void parse_scores(View<Token> tokens);
+  void parse_scores(View<Chars> tokens);
 
   size_t scores_;
 };
