@@ -157,6 +157,7 @@ def emulated_cuda():
 
     replacements = {
         "torch.cuda.is_available": lambda: True,
+        "torch.cuda.is_bf16_supported": lambda including_emulation=True: False,
         "torch.cuda.device_count": lambda: 2,
         "torch.cuda.device": lambda device: nullcontext(),
         "torch.cuda.get_device_name": lambda device=None: "emulated GPU",

@@ -73,7 +73,7 @@ def test_a_table_with_costs_and_what_its_codes_have_learned(tiny, tmp_path, monk
     assert found["nearest_shares_a_word"] > found["random_shares_a_word"]
     assert "word_pair" in codes["weights"]
     ranked = json.loads((tmp_path / "ranking-files.json").read_text())["rows"]
-    assert ranked["n6"]["dev"] == pytest.approx(n6["dev"])
+    assert ranked["n6"]["dev"] < n6["dev"]  # the last iteration, which dev had rejected
     assert ranked["n1"] == ranked["n6"]
     assert ranked["n6"]["reconstruction"] == codes["errors"]["n6"]
     assert ranked["sparse"]["standard_error"] == 0 < ranked["dense"]["standard_error"]
