@@ -109,6 +109,18 @@ def test_model_1_is_the_textbooks():
     assert lexicon(*np.array(list(expected)).T) == pytest.approx(list(expected.values()), rel=1e-5)
 
 
+def test_word_pairs_of_a_large_corpus_come_from_evenly_spaced_sentences(tmp_path):
+    # 16, 15 and 4 word pairs: 35 in all, so a limit of 20 leaves every other sentence pair.
+    feature, grammar = fitted(
+        SparseFeatures, CORPUS, tmp_path, min_probability=0.0, sample_word_pairs=20
+    )
+    names = feature.names(grammar.source_vocabulary, grammar.target_vocabulary)
+    assert {"word_pair: a → A", "word_pair: c → C"} <= set(names)
+    assert "word_pair: a → C" not in names  # they meet only in the second
+    whole, _ = fitted(SparseFeatures, CORPUS, tmp_path, min_probability=0.0)
+    assert "word_pair: a → C" in whole.names(grammar.source_vocabulary, grammar.target_vocabulary)
+
+
 def test_the_dense_features(tmp_path):
     found = by_rule(*fitted(Model1Dense, CORPUS, tmp_path), "a ga no c")
     t = textbook_model1([(f.split(), e.split()) for f, e, _ in CORPUS])

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator, Mapping
 
 import numpy as np
@@ -19,6 +20,7 @@ from adnn_torch.features.sparse.host_tables import HostTables
 from adnn_torch.features.sparse.model1 import TranslationTable, find, spontaneous_words
 from adnn_torch.features.sparse.rule_words import RuleWords
 from adnn_torch.progress import log, track
+from adnn_torch.ragged import Ragged
 
 _FAMILY_SHIFT = 56
 _RULES_PER_BATCH = 100_000
@@ -39,20 +41,24 @@ class SparseFeatures(HostTables, RuleFeature):
         sample_rules: int = 10_000_000,
         min_probability: float = 0.01,
         spontaneous_count: int = 30,
+        sample_word_pairs: int = 50_000_000,
     ) -> None:
         """The vocabulary is the most frequent features of `sample_rules` training rules.
 
         A family is on unless `families` switches it off. Word pairs are those to which Model 1
-        gives `min_probability`.
+        gives `min_probability`. It learns from evenly spaced sentence pairs, in which about
+        `sample_word_pairs` source and target words meet at most.
         """
         super().__init__()
         for name in families or {}:
             require_choice("a sparse family", name, *FAMILIES)
         require_range("max_features", max_features, 1)
+        require_range("sample_word_pairs", sample_word_pairs, 1)
         self.families = [name for name in FAMILIES if (families or {}).get(name, True)]
         require_range("the number of sparse families", len(self.families), 1)
         self.max_features, self.sample_rules = max_features, sample_rules
         self.min_probability, self.spontaneous_count = min_probability, spontaneous_count
+        self.sample_word_pairs = sample_word_pairs
         self.lexicon = TranslationTable()
         self.register_buffer("keys", torch.empty(0, dtype=torch.int64))
         self.register_buffer("spontaneous", torch.zeros(sizes.target_words, dtype=torch.bool))
@@ -64,7 +70,7 @@ class SparseFeatures(HostTables, RuleFeature):
     def fit(self, data: TrainingData) -> None:
         target, links = data.bitext.target.sentences, data.alignment
         if "word_pair" in self.families:
-            self.lexicon.estimate(data.bitext.source.sentences, target, self.min_probability)
+            self._fit_lexicon(data.bitext.source.sentences, target)
         chosen = spontaneous_words(
             target, links.values[:, 1], links.rows, len(self.spontaneous), self.spontaneous_count
         )
@@ -73,6 +79,12 @@ class SparseFeatures(HostTables, RuleFeature):
         seen = self._ranked_keys(data)
         self.keys = torch.as_tensor(np.sort(seen[: self.max_features])).to(self.keys)
         log.info(f"  {self.width} sparse features, of {len(seen)} seen")
+
+    def _fit_lexicon(self, source: Ragged, target: Ragged) -> None:
+        """A sample bounds the memory, and still has the pairs that are common enough to be kept."""
+        word_pairs = int((source.lengths.astype(np.int64) * target.lengths).sum())
+        rows = np.arange(0, len(source), max(math.ceil(word_pairs / self.sample_word_pairs), 1))
+        self.lexicon.estimate(source.take(rows), target.take(rows), self.min_probability)
 
     def _ranked_keys(self, data: TrainingData) -> np.ndarray:
         """The features of a sample of training rules, the most frequent first."""
