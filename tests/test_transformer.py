@@ -14,6 +14,7 @@ from adnn_torch.features.transformer.pieces import Pieces
 from adnn_torch.features.transformer.scorer import TransformerScorer
 from adnn_torch.features.transformer.training import Budget, train_transformer
 from adnn_torch.nn.dropout import ByteDropout
+from adnn_torch.nn.rows import as_rows
 from adnn_torch.nn.transformer import Layer, Memory, Past, Transformer
 from adnn_torch.optim.muon import orthogonalised
 from adnn_torch.progress import Monitor
@@ -45,7 +46,23 @@ def test_a_layer_equals_torchs_own():
     )
     memory = ours.source_attention.keys_and_values(source), real[:, None]
     expected = theirs(states, source, tgt_mask=~causal, memory_key_padding_mask=~real)
-    torch.testing.assert_close(ours(states, causal[None], None, memory)[0], expected)
+    rows, _ = ours(states.flatten(0, 1), states.shape[:2], causal[None], None, memory)
+    torch.testing.assert_close(rows, expected.flatten(0, 1))
+
+
+def test_the_rows_that_bfloat16_adds_change_neither_loss_nor_gradient():
+    network = small()
+    source, target = torch.tensor([[4, 5, 6], [7, 0, 0]]), torch.tensor([[8, 0], [9, 10]])
+    found = []
+    for halved in False, True:
+        with torch.autocast("cpu", torch.bfloat16, enabled=halved):
+            assert len(as_rows(torch.ones(2, 3, 16))) == (64 if halved else 6)
+            loss = training._loss(network, source, target, smoothing=0.1)
+        gradients = torch.autograd.grad(loss, list(network.parameters()))
+        found.append((loss.item(), torch.cat([gradient.flatten() for gradient in gradients])))
+    (exact_loss, exact), (loss, gradient) = found
+    assert loss == pytest.approx(exact_loss, rel=0.01)
+    assert (gradient - exact).norm() < 0.1 * exact.norm()
 
 
 def test_prefixes_of_any_lengths_go_on_together_as_they_would_alone():
@@ -80,7 +97,7 @@ def test_dropout_drops_its_share_everywhere_and_keeps_the_mean():
 def test_orthogonalising_keeps_the_singular_vectors_and_evens_their_values(shape):
     matrix = torch.randn(shape, generator=torch.Generator().manual_seed(0))
     left, _, right = torch.linalg.svd(matrix, full_matrices=False)
-    inner = left.T @ orthogonalised(matrix) @ right.T
+    inner = left.T @ orthogonalised(torch.stack([matrix.flip(0) * 9, matrix]))[1] @ right.T
     torch.testing.assert_close(inner, inner.diag().diag(), atol=1e-4, rtol=0)
     assert 0.65 < inner.diag().min() <= inner.diag().max() < 1.25
 

@@ -14,6 +14,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from adnn_torch.nn.dropout import ByteDropout
+from adnn_torch.nn.rows import as_rows, from_rows
 
 _LONGEST_WAVE = 10_000
 
@@ -59,14 +60,27 @@ class Attention(nn.Module):
         self.keys_and_values = nn.Linear(dimension, 2 * dimension, bias=False)
         self.output = nn.Linear(dimension, dimension, bias=False)
 
-    def forward(self, inputs: Tensor, keys_and_values: Tensor, visible: Tensor) -> Tensor:
-        """[n, places, d] attends to [n, others, 2d]. `visible` fits [n, places, others]."""
-        parts = self.queries(inputs), *keys_and_values.chunk(2, -1)
-        queries, keys, values = (p.unflatten(-1, (self.heads, -1)).transpose(1, 2) for p in parts)
+    def forward(
+        self, inputs: Tensor, shape: torch.Size, keys_and_values: Tensor, visible: Tensor
+    ) -> Tensor:
+        """The rows of `shape`, [n, places], attend to [n, others, 2d].
+
+        `visible` fits [n, places, others].
+        """
+        parts = from_rows(self.queries(inputs), shape), *keys_and_values.chunk(2, -1)
+        queries, keys, values = map(self._by_head, parts)
         # On a CPU, torch's fused attention takes several times as long for sentences this short.
-        scores = queries @ keys.mT * keys.shape[-1] ** -0.5  # [n, heads, places, others]
-        weights = scores.masked_fill(~visible[:, None], -torch.inf).softmax(-1)
-        return self.output((weights @ values).transpose(1, 2).flatten(2))
+        # These products have too many shapes for bfloat16, and a softmax is slow along short rows.
+        with torch.autocast("cpu", enabled=False):
+            scores = keys @ queries.mT * keys.shape[-1] ** -0.5  # [n, heads, others, places]
+            weights = scores.masked_fill(~visible.mT[:, None], -torch.inf).softmax(-2)
+            mixed = weights.mT @ values
+        return self.output(as_rows(mixed.transpose(1, 2).flatten(2)))
+
+    def _by_head(self, vectors: Tensor) -> Tensor:
+        """[n, places, d] -> [n, heads, places, d / heads]"""
+        heads = vectors.unflatten(-1, (self.heads, -1)).transpose(1, 2)
+        return heads.to(self.output.weight.dtype, memory_format=torch.contiguous_format)
 
 
 class Layer(nn.Module):
@@ -91,18 +105,20 @@ class Layer(nn.Module):
     def forward(
         self,
         states: Tensor,
+        shape: torch.Size,
         visible: Tensor,
         past: Tensor | None = None,
         source: tuple[Tensor, Tensor] | None = None,
     ) -> tuple[Tensor, Tensor]:
-        """New states, [n, places, d], and the keys and values of `past` and these places."""
+        """New states for the rows of `shape`, and the keys and values of `past` and these."""
         normed = self.own_norm(states)
-        own = self.own_attention.keys_and_values(normed)
+        own = from_rows(self.own_attention.keys_and_values(normed), shape)
         if past is not None:
             own = torch.cat([past, own], 1)
-        states = states + self.dropout(self.own_attention(normed, own, visible))
+        states = states + self.dropout(self.own_attention(normed, shape, own, visible))
         if source is not None:
-            states = states + self.dropout(self.source_attention(self.source_norm(states), *source))
+            normed = self.source_norm(states)
+            states = states + self.dropout(self.source_attention(normed, shape, *source))
         return states + self.dropout(self.feed_forward(states)), own
 
 
@@ -134,10 +150,11 @@ class Transformer(nn.Module):
         """Both are [sentences, source]."""
         states = self._embedded(sentences, torch.arange(real.shape[1], device=real.device))
         for layer in self.encoder:
-            states, _ = layer(states, real[:, None])
+            states, _ = layer(states, real.shape, real[:, None])
         states = self.encoder_norm(states)
         attentions = (layer.get_submodule("source_attention") for layer in self.decoder)
-        return Memory([a.get_submodule("keys_and_values")(states) for a in attentions], real)
+        projected = (a.get_submodule("keys_and_values")(states) for a in attentions)
+        return Memory([from_rows(rows, real.shape) for rows in projected], real)
 
     def no_past(self, prefixes: int) -> Past:
         """That of empty prefixes."""
@@ -153,20 +170,20 @@ class Transformer(nn.Module):
         kept = []
         for number, layer in enumerate(self.decoder):
             source = memory.keys_and_values[number], memory.real[:, None]
-            states, own = layer(states, visible, past and past.keys_and_values[number], source)
+            earlier = past and past.keys_and_values[number]
+            states, own = layer(states, tokens.shape, visible, earlier, source)
             kept.append(own)
-        return self.decoder_norm(states), Past(kept, real)
+        return from_rows(self.decoder_norm(states), tokens.shape), Past(kept, real)
 
     def logits(self, states: Tensor) -> Tensor:
         """[..., d] -> [..., outputs]"""
         return functional.linear(states, self.vectors[: len(self.output_bias)], self.output_bias)
 
     def _embedded(self, tokens: Tensor, positions: Tensor) -> Tensor:
-        """Scaled token vectors plus the sinusoids of section 3.5."""
+        """Rows of scaled token vectors plus the sinusoids of section 3.5."""
         steps = torch.arange(0, self.dimension, 2, device=tokens.device) / self.dimension
         places = torch.arange(int(positions.max()) + 1, device=tokens.device)
         angles = places[:, None] / _LONGEST_WAVE**steps  # [places, d / 2]
         waves = torch.cat([angles.sin(), angles.cos()], -1)[positions]
-        return self.dropout(
-            functional.embedding(tokens, self.vectors) * self.dimension**0.5 + waves
-        )
+        vectors = functional.embedding(tokens, self.vectors)
+        return self.dropout(as_rows(vectors * self.dimension**0.5 + waves))

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Iterable
+from typing import cast
 
 import torch
 from torch import Tensor
@@ -29,24 +31,33 @@ class Muon(torch.optim.Optimizer):
     @torch.no_grad()
     def step(self) -> None:  # type: ignore[override]
         for group in self.param_groups:
+            by_shape: dict[torch.Size, list[Tensor]] = defaultdict(list)
             for matrix in group["params"]:
-                state = self.state[matrix]
-                if not state:
-                    state["velocity"] = torch.zeros_like(matrix)
-                velocity = state["velocity"].lerp_(matrix.grad, 1 - group["momentum"])
-                ahead = matrix.grad.lerp(velocity, group["momentum"])  # Nesterov's
-                size = 0.2 * max(matrix.shape) ** 0.5  # entries of about 0.2, like Adam's
-                matrix.mul_(1 - group["lr"] * group["weight_decay"])
-                matrix.sub_(orthogonalised(ahead.to(self.dtype)), alpha=group["lr"] * size)
+                by_shape[matrix.shape].append(matrix)
+            for shape, matrices in by_shape.items():  # small products are faster in batches
+                ahead = [self._ahead(matrix, group["momentum"]) for matrix in matrices]
+                steps = orthogonalised(torch.stack(ahead))
+                size = 0.2 * max(shape) ** 0.5  # entries of about 0.2, like Adam's
+                for matrix, step in zip(matrices, steps, strict=True):
+                    matrix.mul_(1 - group["lr"] * group["weight_decay"])
+                    matrix.sub_(step, alpha=group["lr"] * size)
+
+    def _ahead(self, matrix: Tensor, momentum: float) -> Tensor:
+        """Update the matrix's velocity, and return Nesterov's direction."""
+        state, gradient = self.state[matrix], cast(Tensor, matrix.grad)
+        if not state:
+            state["velocity"] = torch.zeros_like(matrix)
+        velocity = state["velocity"].lerp_(gradient, 1 - momentum)
+        return gradient.lerp(velocity, momentum).to(self.dtype)
 
 
-def orthogonalised(matrix: Tensor) -> Tensor:
-    """About U V' for `matrix` = U S V', by Newton-Schulz iterations."""
-    if matrix.shape[0] > matrix.shape[1]:
-        return orthogonalised(matrix.T).T
+def orthogonalised(matrices: Tensor) -> Tensor:
+    """About U V' for each U S V' of [matrices, rows, columns], by Newton-Schulz iterations."""
+    if matrices.shape[1] > matrices.shape[2]:
+        return orthogonalised(matrices.mT.contiguous()).mT
     a, b, c = _QUINTIC
-    x = matrix / matrix.norm().clamp(min=1e-12)
+    x = matrices / matrices.norm(dim=(1, 2), keepdim=True).clamp(min=1e-12)
     for _ in range(_ITERATIONS):
-        gram = x @ x.T
-        x = torch.addmm(x, torch.addmm(gram, gram, gram, beta=b, alpha=c), x, beta=a)
+        gram = x @ x.mT
+        x = torch.baddbmm(x, torch.baddbmm(gram, gram, gram, beta=b, alpha=c), x, beta=a)
     return x

@@ -19,6 +19,7 @@ from adnn_torch.checkpoints import load_checkpoint, save_checkpoint
 from adnn_torch.data.vocabulary import NULL
 from adnn_torch.errors import InputError, TrainingError, require_choice, require_range
 from adnn_torch.features.context.corpus_training import with_unknowns
+from adnn_torch.nn.rows import as_rows
 from adnn_torch.nn.transformer import Transformer
 from adnn_torch.optim.muon import Muon
 from adnn_torch.progress import Monitor, log, share_done
@@ -31,6 +32,7 @@ _FEWEST_BATCHES = 20  # in an epoch; a small corpus gets smaller batches
 _WIDE_ENOUGH = 128  # narrower networks are faster in float32
 _SECONDS_PER_CHECKPOINT = 60
 _UPDATES_PER_POINT = 50
+_IGNORED = -100  # by cross_entropy
 _ROWS_PER_BLOCK = 256  # few enough for their logits to stay in the cache
 
 
@@ -142,13 +144,15 @@ def _loss(network: Transformer, source: Tensor, target: Tensor, *, smoothing: fl
     memory = network.encode(source, source != NULL)
     states, _ = network.decode(functional.pad(target, (1, 0)), memory, None)
     real = functional.pad(target != NULL, (1, 0), value=True)
-    logits, following = network.logits(states[real]), functional.pad(target, (0, 1))[real]
+    logits = network.logits(as_rows(states[real]))
+    tokens = functional.pad(target, (0, 1))[real]
+    following = functional.pad(tokens, (0, len(logits) - len(tokens)), value=_IGNORED)
     size = block_size(_ROWS_PER_BLOCK, source.device)
     sums = [
-        functional.cross_entropy(block.float(), tokens, label_smoothing=smoothing, reduction="sum")
-        for block, tokens in zip(logits.split(size), following.split(size), strict=True)
+        functional.cross_entropy(block.float(), own, label_smoothing=smoothing, reduction="sum")
+        for block, own in zip(logits.split(size), following.split(size), strict=True)
     ]
-    return torch.stack(sums).sum() / len(following)
+    return torch.stack(sums).sum() / len(tokens)
 
 
 def _batches(
