@@ -172,7 +172,7 @@ def test_kill_at_many_points_then_resume(tiny, tmp_path):
         "trainer.batches": 10,
     }
     expected = outputs(train(settings, run_dir=tmp_path / "whole").folder)
-    settings |= {"run_dir": tmp_path / "run", "cache_dir": tmp_path / "cache"}
+    settings |= {"run_dir": tmp_path / "run", "cache_dir": tmp_path / "cache", "verbose": True}
     command = [
         sys.executable,
         ROOT / "train.py",
@@ -186,7 +186,7 @@ def test_kill_at_many_points_then_resume(tiny, tmp_path):
             for line in process.stderr:
                 logs.append(line)
                 if line not in seen and line.startswith(
-                    ("alignment", "lm", "vectors", "  iteration", "translation of dev")
+                    ("aligning", "preparing the l", "lm", "training", "  iter", "translation of d")
                 ):
                     seen.add(line)
                     process.send_signal(signal.SIGKILL if len(seen) % 3 else signal.SIGINT)

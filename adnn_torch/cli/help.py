@@ -16,8 +16,8 @@ examples:
 groups:
   data         demo, tanaka, kyoto, pydocs, callhome, callhome_lattices, files
   system       hiero, hiero_e, adnn_e, adnn_d (Liu et al.); dense, sparse, dense_ae, sparse_ae
-               (Zhao et al., with autoencoder=n1 to n6); adnn_ae; best; transformer, hybrid;
-               custom
+               (Zhao et al., with autoencoder=n1 to n6); adnn_ae; nnjm; best; transformer,
+               hybrid; custom
   tuner        auto, pro, mert, mira; post_tuner likewise
   objective    listwise, expected_bleu, max_margin, logistic, paper
   optimizer    pcg, cg (our conjugate gradient, preconditioned or plain), adam
@@ -28,6 +28,7 @@ groups:
 
 common settings:
   run_dir, cache_dir, seed, threads, device (auto, cpu, cuda), pop_limit, nbest
+  verbose=true: a line for every stage, fold and iteration
   input_format=plf: the sources of tune, dev and test are lattices, named SPLIT.plf
   alignment.file, embedding.source_vectors, embedding.target_vectors
   lm.order, lm.file; lm.text=[mono1.txt,mono2.txt.gz] and lm.further=[big.arpa] add language models

@@ -114,7 +114,9 @@ def compare() -> None:
 
 class _Formatter(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
-        return ("warning: " if record.levelno >= logging.WARNING else "") + record.getMessage()
+        over_bar = "\r\x1b[K" if sys.stderr.isatty() else ""  # which draws itself again below
+        kind = "warning: " if record.levelno >= logging.WARNING else ""
+        return over_bar + kind + record.getMessage()
 
 
 def _set_up_process() -> None:

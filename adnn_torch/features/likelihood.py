@@ -67,7 +67,7 @@ def train_by_likelihood(
         if update % _CHECKPOINT_EVERY == 0:
             save_checkpoint(checkpoint, module, optimizers, {"batch": update})
     if recent:
-        log.info(f"{name}: loss {np.mean(recent):.3f} after {epochs:.1f} epochs")
+        log.debug(f"  {name}: loss {np.mean(recent):.3f} after {epochs:.1f} epochs")
 
 
 def _optimizers(

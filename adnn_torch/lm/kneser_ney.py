@@ -87,5 +87,7 @@ def _discounts(counts: np.ndarray, n: int) -> np.ndarray:
         discounts = np.array([0, *(k - (k + 1) * y * t[k + 1] / t[k] for k in (1, 2, 3))])
         if (discounts[1:] > 0).all():
             return discounts
-    log.warning(f"too little text to estimate {n}-gram discounts; using 0.5, 1 and 1.5.")
+    # Any closed vocabulary lacks rare words, and the discounts of common ones hardly matter.
+    say = log.warning if n > 1 else log.debug
+    say(f"too little text to estimate {n}-gram discounts; using 0.5, 1 and 1.5.")
     return np.array(_FALLBACK_DISCOUNTS)

@@ -13,6 +13,7 @@ from filelock import FileLock, Timeout
 from adnn_torch.display.tensorboard import Board
 from adnn_torch.progress import Monitor, log
 from adnn_torch.storage import digest, read_json, remove, write_json
+from adnn_torch.training.account import announce_stage
 from adnn_torch.training.fingerprint import fingerprint
 from adnn_torch.training.meter import Meter
 from adnn_torch.training.sealing import seal, verified
@@ -69,7 +70,7 @@ class Cache:
         if folder.exists():
             log.warning(f"{folder} is damaged or incomplete, and is built again.")
             remove(folder)
-        log.info(name)
+        announce_stage(name)
         scratch = folder.with_suffix(".work")
         output, resumed = scratch / "output", scratch.exists()
         remove(output)

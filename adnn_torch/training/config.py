@@ -193,6 +193,7 @@ class TrainConfig:
     cluster: str | None = None  # the address of a Ray cluster, to align and decode on
     run_dir: str | None = None
     cache_dir: str = "runs/cache"
+    verbose: bool = False  # log every stage, fold and iteration
 
     def __post_init__(self) -> None:
         require_choice("input_format", self.input_format, *INPUT_FORMATS)

@@ -19,6 +19,7 @@ from adnn_torch.model.folder import save_model
 from adnn_torch.progress import log
 from adnn_torch.runtime import choose_device, using_threads
 from adnn_torch.storage import digest, user_path, write_json, write_lines
+from adnn_torch.training.account import account, announce_tuning
 from adnn_torch.training.cache import Cache
 from adnn_torch.training.config import Recipe
 from adnn_torch.training.inputs import read_inputs
@@ -29,7 +30,7 @@ from adnn_torch.training.steps import Steps, check_steps
 from adnn_torch.version import __version__
 
 # These say where and how fast a run is made, not what it is.
-CIRCUMSTANCES = ("run_dir", "cache_dir", "threads", "device", "cluster", "metrics")
+CIRCUMSTANCES = ("run_dir", "cache_dir", "threads", "device", "cluster", "metrics", "verbose")
 
 
 def run_training(recipe: Recipe, classes: Sequence[type] = (), sweeping: bool = False) -> RunFolder:
@@ -37,6 +38,11 @@ def run_training(recipe: Recipe, classes: Sequence[type] = (), sweeping: bool = 
 
     `classes` are features that have no importable name. When `sweeping`, run_dir holds all runs.
     """
+    with account(recipe.config.verbose):
+        return _run(recipe, classes, sweeping)
+
+
+def _run(recipe: Recipe, classes: Sequence[type], sweeping: bool) -> RunFolder:
     config, resolved = recipe
     device, threads = choose_device(config.device, config.cluster), choose_threads(config.threads)
     cache = Cache(user_path(config.cache_dir))
@@ -88,6 +94,7 @@ def _train(materials: Materials, run: RunFolder) -> dict[str, Any]:
     reports = {}
     for name, step in config.steps.items():
         reports[name] = steps.run(name, step)
+        announce_tuning(name, reports[name])
         for split in splits:
             lines = steps.translate(name, split)
             run.write_translations(split, name, lines)

@@ -20,7 +20,7 @@ from adnn_torch.decoding.bleu import LENGTH, MATCHES, REFERENCE_LENGTH, TOTALS
 from adnn_torch.decoding.search import MAX_K
 from adnn_torch.decoding.translator import Translator
 from adnn_torch.evaluation.bleu import Quality, quality
-from adnn_torch.progress import Monitor, log
+from adnn_torch.progress import Monitor, log, track
 from adnn_torch.ragged import Ragged, row_ids
 from adnn_torch.tuning.length import word_bonus
 from adnn_torch.tuning.pool import Pool
@@ -56,7 +56,7 @@ def tune_beam(
     }
     first = first_pass["tune"]() if beam.settings.forest else None
     lists, history, settings = _searched(beam, tuning, first) if first else None, [], []
-    for iteration in range(tuner.iterations + 1):
+    for iteration in track(range(tuner.iterations + 1), "iterations"):
         if iteration and lists:
             _update(beam, lists, tuning, first, tuner.length_ratio)
         scores = {}
@@ -72,7 +72,7 @@ def tune_beam(
         history.append(scores)
         settings.append((beam.weights.clone(), beam.sharpness))
         shown = (f"{name} {s.bleu:.2f} (length {s.length_ratio:.3f})" for name, s in scores.items())
-        log.info(f"  iteration {iteration}: BLEU {', '.join(shown)}")
+        log.debug(f"  iteration {iteration}: BLEU {', '.join(shown)}")
     bleus = [scores[list(sets)[-1]].bleu for scores in history]
     kept = tuner.iterations if tuner.select == "last" else int(np.argmax(bleus))
     beam.weights, beam.sharpness = settings[kept]

@@ -26,7 +26,7 @@ from adnn_torch.features.base import values_to_keep
 from adnn_torch.features.dense import WORDS
 from adnn_torch.features.value_cache import keeping
 from adnn_torch.grammar.table import RuleTable
-from adnn_torch.progress import Monitor, log
+from adnn_torch.progress import Monitor, log, track
 from adnn_torch.runtime import seed_torch
 from adnn_torch.tuning.curves import record_iteration
 from adnn_torch.tuning.length import set_length
@@ -79,7 +79,7 @@ def tune(
         return max(rivals, key=lambda i: state.history[i][judge].bleu)
 
     with _constants_kept(model, tuner, tuning, dev):
-        for iteration in range(len(state.history), tuner.iterations + 1):
+        for iteration in track(range(len(state.history), tuner.iterations + 1), "iterations"):
             random = np.random.default_rng([seed, iteration])
             seed_torch(int(random.integers(2**62)), model.device)
             last = iteration == tuner.iterations
@@ -104,7 +104,7 @@ def tune(
             summary = ", ".join(
                 f"{n} {s.bleu:.2f} (length {s.length_ratio:.3f})" for n, s in scores.items()
             )
-            log.info(f"  iteration {iteration}: BLEU {summary}")
+            log.debug(f"  iteration {iteration}: BLEU {summary}")
             if checkpoint and not last:
                 _save(checkpoint, model, state)
 

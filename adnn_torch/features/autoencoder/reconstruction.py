@@ -103,7 +103,7 @@ class Reconstruction:
                 continue
             error = held_out_error(model, held_out, self.batch_size)
             monitor.scalar("reconstruction/held_out", error, batch)
-            log.info(f"  batch {batch}: held-out error {error:.3f}")
+            log.debug(f"  batch {batch}: held-out error {error:.3f}")
             record.note(batch, error, self.tolerance)
             if record.stalls >= self.patience or batch == self.max_batches:
                 break

@@ -122,7 +122,7 @@ def train_transformer(
                 saved = time.monotonic()
     if losses:
         log.info(
-            f"transformer: loss {np.mean(losses[-_UPDATES_PER_POINT:]):.3f} after "
+            f"  transformer: loss {np.mean(losses[-_UPDATES_PER_POINT:]):.3f} after "
             f"{done['pairs'] / len(source):.1f} epochs, in {done['seconds'] / 60:.1f} minutes"
         )
 

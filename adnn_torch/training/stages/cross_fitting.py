@@ -16,7 +16,7 @@ from adnn_torch.decoding.model import AdditiveModel, Feature
 from adnn_torch.decoding.translator import Translator
 from adnn_torch.evaluation.bleu import quality
 from adnn_torch.features.base import FittedModule
-from adnn_torch.progress import log
+from adnn_torch.progress import log, track
 from adnn_torch.runtime import using_threads
 from adnn_torch.storage import atomic, map_arrays, read_json, write_json
 from adnn_torch.training.cluster import Cluster
@@ -53,7 +53,7 @@ class CrossFitting:
         shards: list[Shard] = []
         bleus = []
         folds = _folds(len(corpus.bitext), self.folds, self.sentences)
-        for number, (fold, decoded) in enumerate(folds, 1):
+        for number, (fold, decoded) in enumerate(track(list(folds), "folds"), 1):
             label, refitted = f"fold {number}", {}
             rest = corpus.without(fold, label, workshop)
             for name, design in designs.items():
@@ -68,7 +68,9 @@ class CrossFitting:
                 load = partial(load_shard, shard, model, *vocabularies, corpus.tokenizers)
                 shards.append(Shard(len(map_arrays(shard / "pool")["offsets"]) - 1, load))
             bleus.append(read_json(folder / "bleu.json"))
-            log.info(f"  {label}: BLEU {bleus[-1]:.2f} on {len(decoded)} sentences")
+            log.debug(f"  {label}: BLEU {bleus[-1]:.2f} on {len(decoded)} sentences")
+        sentences = sum(shard.sentences for shard in shards)
+        log.info(f"  decoded {sentences} training sentences in folds: BLEU {np.mean(bleus):.2f}")
         return shards, bleus
 
     def _warn_of_leaks(self, model: AdditiveModel) -> None:
