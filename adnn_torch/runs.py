@@ -35,11 +35,12 @@ Feature = type | str  # a class, or the name of one
 
 
 class Run:
-    """A finished run's folder. `allow` is what `System.load` needs for its model."""
+    """A finished run, with its `folder` and the `results` that are recorded there."""
 
     def __init__(
         self, folder: str | Path, *, allow: Iterable[str | type | ModuleType] = ()
     ) -> None:
+        """Open a run's folder. `allow` is what `System.load` needs for its model."""
         self.folder = checked_path(folder, "the run's folder")
         self.results: dict[str, Any] = RunFolder(self.folder).results
         self._allow = checked_allowed(allow)

@@ -81,7 +81,7 @@ class KBestPool:
 
 
 class System:
-    """Get one from `System.load`, `System.load_foreign` or `train(...).system`."""
+    """A trained translator. Get one from `load`, `load_foreign` or `train(...).system`."""
 
     def __init__(self, translator: Translator, threads: int = 0) -> None:
         if not isinstance(translator, Translator):

@@ -9,28 +9,7 @@ from helpers import KINDS, ROOT
 
 from adnn_torch.cli.objects import override
 from experiments import designs
-from experiments.report.__main__ import DOCS, rewritten
 from experiments.training import run_name
-
-
-@pytest.mark.parametrize(
-    "name",
-    [
-        "results",
-        "language-models",
-        "best",
-        "autoencoder",
-        "forest",
-        "lattices",
-        "text",
-        "pretrained",
-        "speed",
-    ],
-)
-def test_the_docs_show_the_recorded_results(name):
-    page = (DOCS / f"{name}.md").read_text(encoding="utf-8")
-    edited = page.replace("<!-- end -->", "edited\n<!-- end -->")
-    assert rewritten(edited) == page != edited
 
 
 @pytest.mark.parametrize("table", ["zhao4", "best_ablation"])

@@ -17,8 +17,8 @@ from adnn_torch.grammar.table import NO_POSITION
 class Node:
     """One use of a rule. Each side lists words and, for non-terminals, the nodes below."""
 
-    source: list[str | Node]
-    target: list[str | Node]
+    source: list[str | Node]  # the rule's source side
+    target: list[str | Node]  # its target side, with the same nodes
     span: tuple[int, int]  # of source words, the end excluded
     links: list[tuple[int, int]]  # (position in the sentence, index into `target`)
     step: int  # its place among all the uses of rules in its k-best list

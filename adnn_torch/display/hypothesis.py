@@ -33,14 +33,14 @@ class Hypothesis:
     """
 
     source: list[str]  # of a lattice, the path that this translation takes
-    words: list[str]
+    words: list[str]  # the translation, in the model's words
     text: str  # detokenised, if the model does that
-    score: float
+    score: float  # the model's, or its second pass's
     features: dict[str, float]  # the dense features' values, and each added feature's total
     contributions: dict[str, float]  # the same, weighted: they sum to the score before reranking
     pieces: list[Node]  # the derivation: the trees that glue rules join
     confidence: list[float] | None = None  # for each word, the posterior that it is in the output
-    nearest: Hypothesis | None = None
+    nearest: Hypothesis | None = None  # only where there is no derivation
 
     def walk(self) -> Iterator[Node]:
         """Each use of a rule, in pre-order."""

@@ -33,10 +33,10 @@ _MAX_KEPT_BYTES = 2 << 30
 class Sizes:
     """The first argument of every feature's constructor."""
 
-    source_words: int  # ids in each vocabulary
-    target_words: int
-    source_symbols: int  # columns of `RuleBatch.source` and `RuleBatch.target`
-    target_symbols: int
+    source_words: int  # ids in the source vocabulary
+    target_words: int  # ids in the target vocabulary
+    source_symbols: int  # columns of `RuleBatch.source`
+    target_symbols: int  # columns of `RuleBatch.target`
 
 
 @dataclass(frozen=True)
@@ -45,13 +45,13 @@ class TrainingData:
 
     bitext: Bitext  # `.source` and `.target` each have `sentences`, as ids, and a `vocabulary`
     alignment: Ragged  # per pair, [links, 2]: source position and target position
-    tuning_rules: Callable[[], RuleTable]
+    tuning_rules: Callable[[], RuleTable]  # gives the rules for the tuning set
     extract: Callable[[list[list[str]]], RuleTable]  # the rules for any tokenised sentences
     word_vectors: Callable[[str], Tensor]  # [ids, dimension], for "source" or "target"
-    device: torch.device
+    device: torch.device  # where the run computes
     folder: Path  # for checkpoints: an interrupted `fit` finds its files here again
-    monitor: Monitor
-    tokenizers: Tokenizers = field(default_factory=Tokenizers)
+    monitor: Monitor  # `.scalar(tag, value, step)` draws a curve in TensorBoard
+    tokenizers: Tokenizers = field(default_factory=Tokenizers)  # those that made the words
 
     def hypotheses(self, rows: Sequence[int] | np.ndarray) -> HypothesisBatch:
         """These training pairs in the form that a rescorer gets: ids, text and alignment."""
@@ -64,8 +64,8 @@ class TrainingData:
 class FittedModule(nn.Module):
     """A module that can learn from the bitext, and so may not know its buffers' shapes at first."""
 
-    width = 1  # values per row
-    initial_weight = 0.0
+    width = 1  # values per row, each with a weight of its own
+    initial_weight = 0.0  # of each value, before tuning
 
     def __setattr__(self, name: str, value: Any) -> None:
         # torch would register the submodule, and then never find it behind the class's member.
@@ -129,15 +129,14 @@ class RuleFeature(FittedModule):
     `Sizes`, and then options that JSON can hold, so that a saved model can build it again.
     """
 
-    sees_sentence = False
-    # Whether cross-fitting calls `fit` again without each fold. That is wrong if `fit` decides
-    # what the columns mean, so left unset it is done only where there is a single column.
-    refitted_per_fold: bool | None = None
+    sees_sentence = False  # if true, a rule is scored at each place where it applies
+    # Refitting is wrong if `fit` decides what the columns mean, so None means: if there is one.
+    refitted_per_fold: bool | None = None  # whether cross-fitting calls `fit` without each fold
     deferred = False  # it is costly and slight, so it scores only the search's better derivations
     worth_keeping = True  # while it is constant, tuning may store its values for all rules
 
     def forward(self, rules: RuleBatch) -> Values:
-        """[n] or [n, width]"""
+        """Each rule's values: [n] or [n, width], or a SciPy `csr_array` if they are sparse."""
         raise NotImplementedError
 
     def names(self, source: Vocabulary, target: Vocabulary) -> list[str]:

@@ -83,12 +83,12 @@ class RuleBatch:
 
     @cached_property
     def source(self) -> Tensor:
-        """[n, source symbols]"""
+        """[n, source symbols]: each rule's source side."""
         return self.tensor(self.source_array).long()
 
     @cached_property
     def target(self) -> Tensor:
-        """[n, target symbols]"""
+        """[n, target symbols]: each rule's target side."""
         return self.tensor(self.target_rows.padded(self.table.target_width)).long()
 
     @cached_property

@@ -34,9 +34,9 @@ class HypothesisBatch:
     Text, spellings and alignments are built when they are first used.
     """
 
-    sentences: Tensor  # [m, longest]
+    sentences: Tensor  # [m, longest]: the source sentences
     sentence_ids: Tensor  # [n]: each translation's row of `sentences`
-    words: Tensor  # [n, longest]
+    words: Tensor  # [n, longest]: the translations
     spelling: Spelling | None = field(default=None, repr=False)
 
     @classmethod

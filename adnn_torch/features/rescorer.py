@@ -15,5 +15,5 @@ class Rescorer(FittedModule):
     """
 
     def forward(self, hypotheses: HypothesisBatch) -> Tensor:
-        """[n] or [n, width]"""
+        """Each translation's values: [n] or [n, width]."""
         raise NotImplementedError

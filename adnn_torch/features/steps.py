@@ -30,7 +30,8 @@ class StepScorer(Rescorer):
     `Sizes`, and then options that JSON can hold.
     """
 
-    start_token = end_token = NULL
+    start_token = NULL  # what `step` reads first
+    end_token = NULL  # the column of `step` that ends a translation
     unknown_token: int | None = UNKNOWN  # stands for any token beyond the columns of `step`
     joins_any_lengths = False  # whether `join` takes states that have read unequally many tokens
 

@@ -50,6 +50,7 @@ class ConjugateGradient(torch.optim.Optimizer):
         momentum: float = 0.0,
         restart: bool = True,
     ) -> None:
+        """With these defaults it is the plain method, as Liu et al. use it."""
         if not (radius is None or radius > 0) or not 0 <= momentum < 1:
             raise ValueError("radius must be positive, and momentum from 0 to less than 1")
         if min(max_iter, max_evaluations) < 1:

@@ -21,7 +21,7 @@ class Mert(LinearTuner):
 
     restarts: int = 3  # starting points besides the current weights
     random_directions: int = 6  # per sweep, besides the axes
-    max_sweeps: int = 6
+    max_sweeps: int = 6  # over all directions, from each starting point
 
     def __post_init__(self) -> None:
         super().__post_init__()

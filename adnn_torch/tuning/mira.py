@@ -16,7 +16,7 @@ class Mira(LinearTuner):
     """Moves towards each sentence's hope and away from its fear, and averages the weights."""
 
     epochs: int = 20  # passes over the pool in each round
-    max_step: float = 0.01  # C
+    max_step: float = 0.01  # the largest step for one sentence: C in Cherry and Foster (2012)
     decay: float = 0.999  # of the background corpus in which sentences are scored
 
     def __post_init__(self) -> None:

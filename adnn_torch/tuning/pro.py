@@ -27,12 +27,12 @@ class Pro(LinearTuner):
     `l2`, and `penalties` sets any feature's by name.
     """
 
-    pairs: PairSampler = field(default_factory=PairSampler)
-    classifier: str = "logistic"  # or svm
-    l2: float = 1e-3
+    pairs: PairSampler = field(default_factory=PairSampler)  # its `draws`, `keep` and `min_gap`
+    classifier: str = "logistic"  # or "svm"
+    l2: float = 1e-3  # the penalty on sparse features
     interpolation: float = _INTERPOLATION  # the share of the new weights
     selection_folds: int = 0  # cross-validate how many sparse features to keep; 0 keeps all
-    penalties: dict[str, float] = field(default_factory=dict)
+    penalties: dict[str, float] = field(default_factory=dict)  # by the features' names
     anchored: bool = True  # measure added features' weights from their start, not from zero
     interpolated: list[str] | None = None  # if given, `interpolation` is for these features alone
     by_length: bool = True  # a pair counts by its reference's length, as it does in corpus BLEU

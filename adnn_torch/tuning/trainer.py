@@ -31,11 +31,12 @@ class Trainer(Tuner):
 
     `optimizer` is "adam", "cg", "pcg", a dotted name, a class, a function of the parameters such
     as a `functools.partial`, an optimiser whose settings are copied, or `{"_target_": name, ...}`.
+    `objective` is the loss, which is listwise by default.
     A run or `System.tune` that is given no trainer uses `loss_weight=None, optimizer="pcg"`.
     """
 
-    iterations: int = 3  # MaxIter
-    batches: int = 30  # T
+    iterations: int = 3  # of decoding and training: MaxIter in Algorithm 2
+    batches: int = 30  # mini-batches in an iteration: T
     loss_weight: float | None = 10_000.0  # lambda; None leaves it to the objective
     anchored: bool = True  # measure theta from its pre-trained value, not from zero
     averaged: bool = True  # return the mean of the iterates, not the last

@@ -11,13 +11,14 @@ import re
 
 from adnn_torch.storage import write_lines
 from experiments.measuring import RESULTS
-from experiments.report import autoencoder, forest, lattices, quality, speed, text, words
+from experiments.report import api, autoencoder, forest, lattices, quality, speed, text, words
 
 DOCS = RESULTS.parents[1] / "docs"
 
 _BLOCK = re.compile(r"(<!-- (?!end)(\w+) (.*?) -->\n).*?(<!-- end -->)", re.DOTALL)
 _KINDS = (
-    vars(quality)
+    vars(api)
+    | vars(quality)
     | vars(speed)
     | vars(autoencoder)
     | vars(forest)
