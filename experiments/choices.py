@@ -25,6 +25,7 @@ _SELECTION: Settings = {
     "system.steps.best": None,
     "post_tuner": None,
 }
+_CONTEXT: Settings = {"system": "best", "system.steps.best": None}
 
 CHOICES: dict[str, dict[str, Settings]] = {
     "spans": {f"span {span}": _HIERO | {"grammar.max_span": span} for span in (10, 20, 32)},
@@ -46,7 +47,10 @@ CHOICES: dict[str, dict[str, Settings]] = {
     },
     "hybrid": {"hiero": _HIERO}
     | {name: {"system": name} for name in ("best", "transformer", "hybrid")},
-    "joint_model": {"best": {"system": "best"}, "with nnjm": {"system": "best", "extra": ["nnjm"]}},
+    "context": {
+        ", ".join(scorers): _CONTEXT | {"system.steps.context.add": list(scorers)}
+        for scorers in (("lexicon", "selection"), ("nnjm",), ("lexicon", "selection", "nnjm"))
+    },
     "pretrained": {
         "hiero": _HIERO,
         "our own rule selection": _SELECTION,

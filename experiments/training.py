@@ -33,9 +33,9 @@ def finished(settings: dict[str, Any], arguments: argparse.Namespace) -> Output:
 
 
 def method(arguments: argparse.Namespace) -> list[str]:
-    """The command line's settings without its paths, which only say where the data is."""
-    paths = "dir", "file", "lm.text"
-    return [s for s in arguments.settings if not s.partition("=")[0].endswith(paths)]
+    """The command line's settings, without those that say where the data is or what to print."""
+    incidental = "dir", "file", "lm.text", "verbose"
+    return [s for s in arguments.settings if not s.partition("=")[0].endswith(incidental)]
 
 
 def run_name(settings: dict[str, Any]) -> str:

@@ -48,6 +48,11 @@ _CONTEXT = {
     for name in ("lexicon", "selection")
     for prefix, option, value in (("+", "dimension", 4), ("", "training.epochs", 1))
 } | {"+features.lexicon.hidden": 8}
+_NNJM = {
+    "+features.nnjm.dimension": 4,
+    "+features.nnjm.hidden": 8,
+    "features.nnjm.training.epochs": 1,
+}
 BEAM = {
     "features.transformer.dimension": 8,
     "features.transformer.hidden": 8,
@@ -79,13 +84,9 @@ KINDS = {
         "+features.attention.dimension": 4,
         "features.attention.training.epochs": 1,
     }
-    | _CONTEXT,
-    "nnjm": {
-        "system": "nnjm",
-        "+features.nnjm.dimension": 4,
-        "+features.nnjm.hidden": 8,
-        "features.nnjm.training.epochs": 1,
-    },
+    | _CONTEXT
+    | _NNJM,
+    "nnjm": {"system": "nnjm"} | _NNJM,
     "hybrid": {
         "system": "hybrid",
         "extra": "[beam]",

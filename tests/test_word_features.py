@@ -489,5 +489,5 @@ def test_a_beam_is_guided_by_the_rescored_forest(sources):
 
 
 def test_the_extra_step_follows_a_systems_own():
-    config = recipe_of(compose(["system=best", "extra=[nnjm,rescore]"])).config
-    assert list(config.steps)[-3:] == ["best", "nnjm", "rescored"]
+    config = recipe_of(compose(["system=adnn_e", "extra=[nnjm,rescore]"])).config
+    assert list(config.steps)[-3:] == ["adnn_e", "nnjm", "rescored"]
