@@ -21,7 +21,7 @@ struct Steering {
 };
 
 constexpr Steering kSteerings[] = {
-    {4, false, 3, 4, 0.6f, 0.6f, 0.6f},     // version 1
+    {4, false, 3, 4, 0.6f, 0.6f, 0.6f},    // version 1
     {3, true, 2.3f, 8, 0.9f, 0.3f, 0.4f},  // version 2
 };
 constexpr int kSearchVersion = std::size(kSteerings);
