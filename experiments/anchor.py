@@ -2,14 +2,15 @@
 
     python -m experiments.anchor tanaka --minutes 45 --eole ~/eole-env/bin/eole
 
-Install eole in an environment of its own. `--set training.learning_rate=0.002` changes
-`anchor.yaml`. The length penalty is chosen on dev, and test is scored only with `--test`.
+Install eole in an environment of its own, with aiohttp, which it imports but does not declare.
+`--set training.learning_rate=0.002` changes `anchor.yaml`. The length penalty is chosen on dev, and
+test is scored only with `--test`. The steps are as many as one thread takes in `--minutes`, and
+`--threads` only gets through them sooner.
 """
 
 from __future__ import annotations
 
 import argparse
-import os
 from collections import Counter
 from collections.abc import Sequence
 from itertools import chain
@@ -26,13 +27,13 @@ from adnn_torch.training.inputs import Inputs
 from experiments.measuring import command_line, cpu_seconds, save
 from experiments.preparing import materials_of
 
-_TRIAL_STEPS = 10, 70  # the difference between two short trainings gives the time of a step
+_TRIAL_STEPS = 40, 190  # the difference between two short trainings gives the time of a step
 _WARM_UP = 0.08
 _LENGTH_PENALTIES = 1.0, 1.5  # powers of the length, by which a translation's ln p is divided
 
 
 class Anchor:
-    """One training of eole in `folder`, on one thread."""
+    """One training of eole in `folder`."""
 
     def __init__(self, eole: Path, folder: Path, inputs: Inputs, subwords: int) -> None:
         self.eole, self.folder, self.inputs = eole, folder, inputs
@@ -53,7 +54,7 @@ class Anchor:
         )
         write_lines(folder / "vocabulary", (f"{piece}\t{n}" for piece, n in counts.most_common()))
 
-    def train(self, config: dict[str, Any], steps: int, name: str) -> float:
+    def train(self, config: dict[str, Any], steps: int, name: str, threads: int = 1) -> float:
         """Returns the CPU seconds."""
         files = {"path_src": "train.src", "path_tgt": "train.tgt"}
         schedule = {"train_steps": steps, "warmup_steps": max(round(_WARM_UP * steps), 1)}
@@ -63,7 +64,7 @@ class Anchor:
             self.folder / "config.yaml",
             whole | {"training": config["training"] | schedule | saving},
         )
-        return cpu_seconds([self.eole, "train", "-config", "config.yaml"], self.folder)
+        return self._run("train", "config.yaml", threads)
 
     def score(self, split: str, beam: int, length_penalty: float) -> dict[str, float]:
         """A split's scores, and the CPU time for a sentence without that of starting."""
@@ -86,7 +87,11 @@ class Anchor:
         search = {"beam_size": beam, "alpha": penalty, "batch_size": 100, "batch_type": "sents"}
         device = {"compute_dtype": "fp32", "self_attn_backend": "pytorch", "gpu_ranks": []}
         write_json(self.folder / "predict.yaml", files | search | device)
-        return cpu_seconds([self.eole, "predict", "-config", "predict.yaml"], self.folder)
+        return self._run("predict", "predict.yaml", threads=1)
+
+    def _run(self, command: str, config: str, threads: int) -> float:
+        program = "env", f"OMP_NUM_THREADS={threads}", self.eole
+        return cpu_seconds([*program, command, "-config", config], self.folder)
 
     def _write(self, name: str, sentences: Sequence[Sequence[str]]) -> list[str]:
         """Returns the pieces that were written."""
@@ -104,6 +109,7 @@ def _arguments() -> argparse.Namespace:
     parser.add_argument("--set", nargs="*", default=[], help="key=value, for eole")
     parser.add_argument("--subwords", type=int, default=5000)
     parser.add_argument("--beam", type=int, default=6)
+    parser.add_argument("--threads", type=int, default=1)
     parser.add_argument("--test", action="store_true")
     parser.add_argument("--folder", type=Path, default=Path("runs/anchor"))
     return parser.parse_args()
@@ -111,7 +117,6 @@ def _arguments() -> argparse.Namespace:
 
 def main() -> None:
     arguments = _arguments()
-    os.environ["OMP_NUM_THREADS"] = "1"
     defaults, changes = OmegaConf.load(Path(__file__).with_suffix(".yaml")), arguments.set
     config = cast(
         Any, OmegaConf.to_container(OmegaConf.merge(defaults, OmegaConf.from_dotlist(changes)))
@@ -127,16 +132,17 @@ def main() -> None:
     if not (trained := folder / "trained.txt").exists():
         short, long = (anchor.train(config, steps, "trial") for steps in _TRIAL_STEPS)
         steps = round(60 * arguments.minutes * (_TRIAL_STEPS[1] - _TRIAL_STEPS[0]) / (long - short))
-        write_lines(trained, [str(steps), str(anchor.train(config, steps, "model"))])
+        seconds = anchor.train(config, steps, "model", arguments.threads)
+        write_lines(trained, [str(steps), str(seconds)])
     steps, seconds = map(float, read_lines(trained))
     tried = [anchor.score("dev", arguments.beam, penalty) for penalty in _LENGTH_PENALTIES]
     scores = {"dev": max(tried, key=lambda scores: scores["bleu"])}
     if arguments.test:
         scores["test"] = anchor.score("test", arguments.beam, scores["dev"]["length_penalty"])
-    sizes = {"subwords": arguments.subwords, "beam": arguments.beam, "steps": steps}
-    save(
-        arguments.results, f"anchor-{name}", {"config": config, "seconds": seconds} | sizes | scores
-    )
+    options = {key: vars(arguments)[key] for key in ("minutes", "threads", "subwords", "beam")}
+    costs = {"training_seconds": seconds, "decoding_ms": scores["dev"]["decoding_ms"]}
+    result = {"config": config, "steps": steps} | options | costs | scores
+    save(arguments.results, f"anchor-{name}", result)
 
 
 if __name__ == "__main__":

@@ -22,7 +22,7 @@ training:
   world_size: 1
   gpu_ranks: []
   num_workers: 0
-  compute_dtype: fp32
+  compute_dtype: bf16  # a quarter faster than fp32 on a CPU that has it
   self_attn_backend: pytorch
   batch_type: tokens
   normalization: tokens

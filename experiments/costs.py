@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 import torch
 
@@ -17,8 +17,13 @@ _LINES, _REPEATS = 500, 3
 _NOT_TRAINING = ("reading", "translation", "rules for test", "saving")
 
 
-def decoding_seconds(translator: Translator, lines: Sequence[str], threads: int) -> float:
-    """Wall time from text to text."""
+def decoding_seconds(
+    translator: Translator,
+    lines: Sequence[str],
+    threads: int,
+    clock: Callable[[], float] = time.perf_counter,
+) -> float:
+    """From text to text."""
 
     def work() -> None:
         table = translator.table([translator.tokenizers.source.tokenize(line) for line in lines])
@@ -26,23 +31,26 @@ def decoding_seconds(translator: Translator, lines: Sequence[str], threads: int)
 
     translator.threads = threads
     with using_threads(threads):
-        return fastest(work, 1, time.perf_counter)
+        return fastest(work, 1, clock)
 
 
 def training_seconds(run: RunFolder) -> float:
-    """From the bitext on. A stage that was found in the cache counts what it once took."""
+    """CPU time from the bitext on. A stage that was found in the cache counts what it once took."""
     stages = run.results["stages"].items()
-    return sum(cost["seconds"] for name, cost in stages if not name.startswith(_NOT_TRAINING))
+    return sum(cost["cpu_seconds"] for name, cost in stages if not name.startswith(_NOT_TRAINING))
 
 
 def costs(runs: Mapping[str, RunFolder]) -> dict[str, dict[str, float]]:
-    """Decoding is timed on one thread, the systems in turn, so that a slow spell hits all alike."""
-    lines = next(iter(runs.values())).translations("test", "source")[:_LINES]
+    """CPU times. The systems decode dev on one thread, in turns, so a slow spell hits all alike."""
+    lines = next(iter(runs.values())).translations("dev", "source")[:_LINES]
     loaded = {
         name: load_model(run.path / "model", torch.device("cpu")) for name, run in runs.items()
     }
     rounds = [
-        {name: decoding_seconds(translator, lines, 1) for name, translator in loaded.items()}
+        {
+            name: decoding_seconds(system, lines, 1, time.process_time)
+            for name, system in loaded.items()
+        }
         for _ in range(_REPEATS)
     ]
     return {

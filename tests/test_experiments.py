@@ -7,8 +7,12 @@ import sys
 import pytest
 from helpers import KINDS, ROOT
 
+from adnn_torch.cli.compose import compose
 from adnn_torch.cli.objects import override
+from adnn_torch.features.transformer.training import Budget
 from experiments import designs
+from experiments.headline import equal_time
+from experiments.report.headline import headline
 from experiments.training import run_name
 
 
@@ -19,13 +23,41 @@ def test_every_row_is_a_run_of_its_own_wherever_it_is_trained(table):
     assert run_name(rows[0] | {"threads": 7, "cache_dir": "elsewhere"}) == run_name(rows[0])
 
 
-def test_a_table_with_costs_and_what_its_codes_have_learned(tiny, tmp_path, monkeypatch):
+@pytest.fixture
+def run(tiny, tmp_path, monkeypatch):
     def run(script, *arguments):
         settings = [override(key, value) for key, value in tiny.items() if key != "data"]
         folders = "--folder", str(tmp_path / "runs"), "--results", str(tmp_path)
         monkeypatch.setattr(sys, "argv", [script, *arguments, *settings, *folders])
         importlib.import_module(f"experiments.{script}").main()
 
+    return run
+
+
+def test_the_headline_repeats_short_trainings_and_leaves_others_blank(run, tmp_path, monkeypatch):
+    run("headline", "--systems", "hiero", "--runs", "2", "files")
+    monkeypatch.setattr("experiments.headline._LONG_SECONDS", 0)
+    run("headline", "--systems", "adnn_e", "--runs", "2", "files")
+    with pytest.raises(SystemExit):  # without the time of hybrid
+        run("headline", "--systems", "transformer", "--runs", "1", "files")
+
+    monkeypatch.setattr("experiments.report.common.RESULTS", tmp_path)
+    rows = (line.split("|")[1:-1] for line in headline("files").splitlines()[2:])
+    cells = {name.strip(" `"): [cell.strip() for cell in row] for name, *row in rows}
+    assert [cells[name][0] for name in ("hiero", "adnn_e", "hybrid")] == ["2", "1", ""]
+    (results,) = (tmp_path / "runs").glob("*-adnn_e-*/results.json")
+    scores = json.loads(results.read_text())["steps"]["adnn_e"]
+    assert cells["adnn_e"][1:3] == [f"{scores[split]['bleu']:.2f}" for split in ("dev", "test")]
+
+
+def test_the_transformer_alone_gets_the_time_of_the_whole_hybrid():
+    settings = {"system": "transformer"} | equal_time([{"training_seconds": 2700}])
+    config = compose([override(key, value) for key, value in settings.items()])
+    budget = Budget.of(config.features.transformer.training)
+    assert budget.share_spent(epochs=500, seconds=2690) < 1 <= budget.share_spent(500, 2700)
+
+
+def test_a_table_with_costs_and_what_its_codes_have_learned(run, tmp_path, monkeypatch):
     one_round = {"tuners.sparse.iterations": 1, "tuners.sparse.select": "last"}
     design = {
         "dense": designs.Row({"system": "dense"}),

@@ -11,7 +11,17 @@ import re
 
 from adnn_torch.storage import write_lines
 from experiments.measuring import RESULTS
-from experiments.report import api, autoencoder, forest, lattices, quality, speed, text, words
+from experiments.report import (
+    api,
+    autoencoder,
+    forest,
+    headline,
+    lattices,
+    quality,
+    speed,
+    text,
+    words,
+)
 
 DOCS = RESULTS.parents[1] / "docs"
 
@@ -22,6 +32,7 @@ _KINDS = (
     | vars(speed)
     | vars(autoencoder)
     | vars(forest)
+    | vars(headline)
     | vars(lattices)
     | vars(text)
     | vars(words)

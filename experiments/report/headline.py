@@ -1,0 +1,46 @@
+"""The main systems side by side, with the Transformer that eole trained."""
+
+from __future__ import annotations
+
+from statistics import mean
+from typing import Any
+
+from adnn_torch.evaluation.comparison import mean_and_spread
+from adnn_torch.storage import read_json
+from experiments.headline import SYSTEMS
+from experiments.measuring import RESULTS
+from experiments.report.common import load, table
+
+Runs = list[dict[str, Any]]
+
+
+def systems_on(corpus: str) -> dict[str, Runs]:
+    """Each system's runs, if it has any; then eole's, from the shortest."""
+    recorded = load("headline", corpus)["runs"]
+    systems = {f"`{name}`": recorded.get(name, []) for name in SYSTEMS}
+    anchors = map(read_json, RESULTS.glob(f"anchor-{corpus}-*.json"))
+    for anchor in sorted(anchors, key=lambda anchor: anchor["minutes"]):
+        systems[f"eole, {anchor['minutes']:g} minutes"] = [anchor]
+    return systems
+
+
+def _cells(runs: Runs) -> list[str]:
+    def of_test(key: str) -> list[float]:
+        return [run["test"][key] for run in runs]
+
+    return [
+        str(len(runs)),
+        mean_and_spread([run["dev"]["bleu"] for run in runs]),
+        mean_and_spread(of_test("bleu")),
+        f"{mean(of_test('chrf')):.2f}",
+        f"{mean(of_test('length_ratio')):.3f}",
+        f"{mean(run['training_seconds'] for run in runs) / 60:.0f} min",
+        f"{mean(run['decoding_ms'] for run in runs):.1f} ms",
+    ]
+
+
+def headline(corpus: str) -> str:
+    header = [corpus, "runs", "dev", "test", "chrF", "length", "training", "a sentence"]
+    blank = [""] * (len(header) - 1)
+    rows = [[name, *(_cells(runs) if runs else blank)] for name, runs in systems_on(corpus).items()]
+    return table(header, rows)
