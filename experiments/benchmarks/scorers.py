@@ -1,9 +1,11 @@
 """How long the lexicon and rule selection train, and the held-out loss that they reach.
 
     python -m experiments.benchmarks.scorers tanaka alignment.file=FILE --released PYTHON
+    python -m experiments.benchmarks.scorers tanaka alignment.file=FILE --shorter 2.3 2.6
 
 PYTHON has the released package installed. Both releases train on one thread, on all but the last
 pairs of the corpus, and today's code scores both models on those. The time is wall time.
+`--shorter` gives today's two scorers so many epochs, and adds them to the last results.
 """
 
 from __future__ import annotations
@@ -24,7 +26,7 @@ from adnn_torch.features.context.lexicon import NeuralLexicon
 from adnn_torch.features.context.selection import RuleSelection
 from adnn_torch.model.folder import load_model
 from adnn_torch.training.run_folder import RunFolder
-from experiments.measuring import command_line, save
+from experiments.measuring import command_line, resumed, save
 from experiments.preparing import materials_of, training_data
 from experiments.releases import train_afresh
 from experiments.training import method
@@ -35,6 +37,7 @@ _HELD_OUT, _BATCH = 2000, 200  # pairs
 _ONLY_THE_SCORERS = [
     "system=best",
     *(f"system.steps.{step}=null" for step in ("hiero", "joint", "best")),
+    f"system.steps.context.add=[{','.join(_SCORERS)}]",
     "post_tuner.iterations=0",
     *(f"data.{split}.lines=10" for split in ("tune", "dev", "test")),
     "threads=1",
@@ -73,15 +76,23 @@ def main() -> None:
     parser = command_line(__doc__)
     parser.add_argument("corpus")
     parser.add_argument("settings", nargs="*", help="key=value, with absolute paths")
-    parser.add_argument("--released", type=Path, metavar="PYTHON", required=True)
+    parser.add_argument("--released", type=Path, metavar="PYTHON")
+    parser.add_argument("--shorter", type=float, nargs=len(_SCORERS), metavar="EPOCHS")
     arguments = parser.parse_args()
 
-    settings = [f"data={arguments.corpus}", *arguments.settings]
+    name, settings = (
+        f"scorers-{arguments.corpus}",
+        [f"data={arguments.corpus}", *arguments.settings],
+    )
     data = training_data(materials_of([*settings, "device=cpu"]))
-    pythons = {"released": arguments.released, "ours": None}
-    systems = {name: measure(python, settings, data) for name, python in pythons.items()}
-    result = {"settings": method(arguments), "systems": systems}
-    save(arguments.results, f"scorers-{arguments.corpus}", result)
+    result = resumed(arguments.results, name, method(arguments))
+    if arguments.released:
+        result["runs"]["released"] = measure(arguments.released, settings, data)
+    if arguments.shorter:
+        pairs = zip(_SCORERS, arguments.shorter, strict=True)
+        settings += [f"features.{scorer}.training.epochs={epochs}" for scorer, epochs in pairs]
+    result["runs"]["shorter" if arguments.shorter else "ours"] = measure(None, settings, data)
+    save(arguments.results, name, result)
     print(result)
 
 

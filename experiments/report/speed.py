@@ -34,15 +34,20 @@ def _stage_cells(stages: dict[str, Any], clock: str) -> dict[str, str]:
     }
 
 
-def scale(name: str, system: str) -> str:
-    sizes = sorted(load("scale", name)["runs"][system].items(), key=lambda run: int(run[0]))
+def scale(name: str) -> str:
+    """The stages of `best`, which begins with those of `hiero`."""
+    runs = load("scale", name)["runs"]
+    sizes = sorted(runs["best"], key=int)
     rows: dict[str, list[str]] = defaultdict(list)
-    for _, run in sizes:
-        rows["target words"].append(f"{run['ngrams'][0]:,}")
-        rows["target n-grams"].append(f"{sum(run['ngrams']):,}")
-        for stage, cell in _stage_cells(run["stages"], "cpu_seconds").items():
+    for size in sizes:
+        hiero, best = (runs[system][size] for system in ("hiero", "best"))
+        rows["target words"].append(f"{best['ngrams'][0]:,}")
+        rows["target n-grams"].append(f"{sum(best['ngrams']):,}")
+        own, whole = (_stage_cells(run["stages"], "cpu_seconds") for run in (hiero, best))
+        own["**all of `hiero`**"], whole["**all of `best`**"] = own.pop("all"), whole.pop("all")
+        for stage, cell in (own | {s: c for s, c in whole.items() if s not in own}).items():
             rows[stage].append(cell)
-    header = [f"`{system}`", *(f"{int(pairs):,} pairs" for pairs, _ in sizes)]
+    header = ["", *(f"{int(size):,} pairs" for size in sizes)]
     return table(header, [[label, *cells] for label, cells in rows.items()])
 
 
@@ -176,13 +181,12 @@ def streaming_memory(name: str) -> str:
 
 
 def scorers(corpus: str) -> str:
-    systems = load("scorers", corpus)["systems"]
-    rows = []
-    for name, ours in systems["ours"].items():
-        released = systems["released"][name]
-        cells = (f"{found['seconds']:.0f} s, {found['loss']:.2f}" for found in (released, ours))
-        rows.append([name, *cells, f"{released['seconds'] / ours['seconds']:.1f}"])
-    return table(["scorer", _RELEASED, "today", "times faster"], rows)
+    runs, rows = load("scorers", corpus)["runs"], []
+    for name, released in runs["released"].items():
+        found = [runs[key][name] for key in ("released", "ours", "shorter")]
+        cells = (f"{one['seconds']:.0f} s, {one['loss']:.2f}" for one in found)
+        rows.append([name, *cells, f"{released['seconds'] / found[-1]['seconds']:.1f}"])
+    return table(["scorer", _RELEASED, "today", "with fewer epochs", "times faster"], rows)
 
 
 def neighbour(name: str) -> str:
