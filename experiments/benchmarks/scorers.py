@@ -1,11 +1,10 @@
 """How long the lexicon and rule selection train, and the held-out loss that they reach.
 
     python -m experiments.benchmarks.scorers tanaka alignment.file=FILE --released PYTHON
-    python -m experiments.benchmarks.scorers tanaka alignment.file=FILE --shorter 2.3 2.6
 
 PYTHON has the released package installed. Both releases train on one thread, on all but the last
 pairs of the corpus, and today's code scores both models on those. The time is wall time.
-`--shorter` gives today's two scorers so many epochs, and adds them to the last results.
+`--epochs` gives today's two scorers so many, to stop them at the release's loss.
 """
 
 from __future__ import annotations
@@ -26,7 +25,7 @@ from adnn_torch.features.context.lexicon import NeuralLexicon
 from adnn_torch.features.context.selection import RuleSelection
 from adnn_torch.model.folder import load_model
 from adnn_torch.training.run_folder import RunFolder
-from experiments.measuring import command_line, resumed, save
+from experiments.measuring import command_line, save
 from experiments.preparing import materials_of, training_data
 from experiments.releases import train_afresh
 from experiments.training import method
@@ -76,23 +75,20 @@ def main() -> None:
     parser = command_line(__doc__)
     parser.add_argument("corpus")
     parser.add_argument("settings", nargs="*", help="key=value, with absolute paths")
-    parser.add_argument("--released", type=Path, metavar="PYTHON")
-    parser.add_argument("--shorter", type=float, nargs=len(_SCORERS), metavar="EPOCHS")
+    parser.add_argument("--released", type=Path, metavar="PYTHON", required=True)
+    parser.add_argument("--epochs", type=float, nargs=len(_SCORERS), default=[])
     arguments = parser.parse_args()
 
-    name, settings = (
-        f"scorers-{arguments.corpus}",
-        [f"data={arguments.corpus}", *arguments.settings],
-    )
+    settings = [f"data={arguments.corpus}", *arguments.settings]
     data = training_data(materials_of([*settings, "device=cpu"]))
-    result = resumed(arguments.results, name, method(arguments))
-    if arguments.released:
-        result["runs"]["released"] = measure(arguments.released, settings, data)
-    if arguments.shorter:
-        pairs = zip(_SCORERS, arguments.shorter, strict=True)
-        settings += [f"features.{scorer}.training.epochs={epochs}" for scorer, epochs in pairs]
-    result["runs"]["shorter" if arguments.shorter else "ours"] = measure(None, settings, data)
-    save(arguments.results, name, result)
+    epochs = dict(zip(_SCORERS, arguments.epochs, strict=False))
+    shorter = [f"features.{name}.training.epochs={count}" for name, count in epochs.items()]
+    systems = {
+        "released": measure(arguments.released, settings, data),
+        "ours": measure(None, [*settings, *shorter], data),
+    }
+    result = {"settings": method(arguments), "epochs": epochs, "systems": systems}
+    save(arguments.results, f"scorers-{arguments.corpus}", result)
     print(result)
 
 

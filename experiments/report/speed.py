@@ -181,12 +181,13 @@ def streaming_memory(name: str) -> str:
 
 
 def scorers(corpus: str) -> str:
-    runs, rows = load("scorers", corpus)["runs"], []
-    for name, released in runs["released"].items():
-        found = [runs[key][name] for key in ("released", "ours", "shorter")]
-        cells = (f"{one['seconds']:.0f} s, {one['loss']:.2f}" for one in found)
-        rows.append([name, *cells, f"{released['seconds'] / found[-1]['seconds']:.1f}"])
-    return table(["scorer", _RELEASED, "today", "with fewer epochs", "times faster"], rows)
+    systems = load("scorers", corpus)["systems"]
+    rows = []
+    for name, ours in systems["ours"].items():
+        released = systems["released"][name]
+        cells = (f"{found['seconds']:.0f} s, {found['loss']:.2f}" for found in (released, ours))
+        rows.append([name, *cells, f"{released['seconds'] / ours['seconds']:.1f}"])
+    return table(["scorer", _RELEASED, "today", "times faster"], rows)
 
 
 def neighbour(name: str) -> str:
