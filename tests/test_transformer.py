@@ -29,7 +29,7 @@ def small(dropout=0.0, dimension=16):
 
 
 def test_a_layer_equals_torchs_own():
-    ours = Layer(16, 2, 32, 0.0, decodes=True)
+    ours = Layer(16, 2, 32, nn.Dropout(0), decodes=True)
     theirs = nn.TransformerDecoderLayer(16, 2, 32, 0.0, batch_first=True, norm_first=True)
     for name, parameter in theirs.named_parameters():
         if "bias" in name:
@@ -173,6 +173,20 @@ def test_an_interrupted_training_resumes_to_the_same_network(tmp_path, monkeypat
         trained(tmp_path)
     torch.testing.assert_close(trained(tmp_path), expected, atol=0, rtol=0)
     assert next(calls) < 14  # it did not start again
+
+
+def test_dropout_rises_with_the_epochs_in_every_layer(tmp_path, monkeypatch):
+    network, seen, loss = small(dropout=0.4), [], training._loss
+
+    def watched(network, source, *arguments, **options):
+        seen.append((len(source), network.decoder[-1].dropout.p))
+        return loss(network, source, *arguments, **options)
+
+    monkeypatch.setattr(training, "_loss", watched)
+    budget = Budget(None, epochs=1, dropout_epochs=0.5)
+    train_transformer(network, *reversals(40), budget, tmp_path, Monitor())
+    pairs, rates = np.array(seen).T
+    assert rates == pytest.approx(np.minimum(0.4 * (pairs.cumsum() - pairs) / 20, 0.4))
 
 
 def test_training_ends_when_its_minutes_are_spent(tmp_path, monkeypatch):

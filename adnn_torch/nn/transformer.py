@@ -7,6 +7,7 @@ the output layer.
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import partial
 from typing import NamedTuple
 
 import torch
@@ -87,7 +88,7 @@ class Layer(nn.Module):
     """Self-attention, attention to the source if it is a decoder's, and a feed-forward block."""
 
     def __init__(
-        self, dimension: int, heads: int, hidden: int, dropout: float, decodes: bool
+        self, dimension: int, heads: int, hidden: int, dropout: nn.Dropout, decodes: bool
     ) -> None:
         super().__init__()
         self.own_norm, self.own_attention = nn.LayerNorm(dimension), Attention(dimension, heads)
@@ -100,7 +101,7 @@ class Layer(nn.Module):
             nn.ReLU(inplace=True),
             nn.Linear(hidden, dimension, bias=False),
         )
-        self.dropout = ByteDropout(dropout)
+        self.dropout = dropout
 
     def forward(
         self,
@@ -131,12 +132,13 @@ class Transformer(nn.Module):
         """`layers` counts the encoder's and the decoder's. `resize` gives it its tokens."""
         super().__init__()
         self.dimension = dimension
+        self.dropout = ByteDropout(dropout)  # the layers share it, so that training can change it
+        layer = partial(Layer, dimension, heads, hidden, self.dropout)
         self.encoder, self.decoder = (
-            nn.ModuleList(Layer(dimension, heads, hidden, dropout, decodes) for _ in range(count))
+            nn.ModuleList(layer(decodes) for _ in range(count))
             for count, decodes in zip(layers, (False, True), strict=True)
         )
         self.encoder_norm, self.decoder_norm = nn.LayerNorm(dimension), nn.LayerNorm(dimension)
-        self.dropout = ByteDropout(dropout)
         self.resize(0, 0)
 
     def resize(self, tokens: int, outputs: int) -> None:

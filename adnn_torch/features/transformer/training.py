@@ -46,11 +46,12 @@ class Budget:
     rate: float = 0.007
     weight_decay: float = 0.05
     label_smoothing: float = 0.1
+    dropout_epochs: float = 0  # dropout rises from 0 over so many; at first nothing overfits
 
     def __post_init__(self) -> None:
         if self.minutes is not None and not self.minutes > 0:
             raise InputError(f"minutes is {self.minutes}; give more than 0, or null for no limit.")
-        for name in "epochs", "rate", "weight_decay":
+        for name in "epochs", "rate", "weight_decay", "dropout_epochs":
             require_range(name, getattr(self, name), 0)
         require_range("batch_tokens", self.batch_tokens, 1)
         require_range("label_smoothing", self.label_smoothing, 0, 1)
@@ -67,6 +68,9 @@ class Budget:
         by_clock = seconds / (60 * self.minutes) if self.minutes else 0
         by_epochs = epochs / self.epochs if self.epochs else 1
         return max(by_epochs, (by_clock - _CLOCK_GRACE) / (1 - _CLOCK_GRACE))
+
+    def share_of_dropout(self, epochs: float) -> float:
+        return min(epochs / self.dropout_epochs, 1) if self.dropout_epochs else 1
 
 
 def train_transformer(
@@ -89,11 +93,14 @@ def train_transformer(
     began, saved, losses = clock() - done["seconds"], time.monotonic(), []
     counts = np.bincount(np.concatenate([source.values, target.values]), minlength=1)
     batches = _batches(source.lengths, target.lengths, budget.batch_tokens, seed)
+    dropout = network.dropout.p
     with share_done("transformer") as report:
         for rows in islice(batches, int(done["updates"]), None):
-            if (spent := budget.share_spent(done["pairs"] / len(source), done["seconds"])) >= 1:
+            epochs = done["pairs"] / len(source)
+            if (spent := budget.share_spent(epochs, done["seconds"])) >= 1:
                 break
             report(spent)
+            network.dropout.p = dropout * budget.share_of_dropout(epochs)
             seed_torch(seed + int(done["updates"]), device)  # a restart has the same dropout
             sides = (torch.as_tensor(side.take(rows).padded()) for side in (source, target))
             pair = (with_unknowns(side.long(), counts).to(device) for side in sides)
@@ -120,6 +127,7 @@ def train_transformer(
             if time.monotonic() - saved > _SECONDS_PER_CHECKPOINT:
                 save_checkpoint(checkpoint, network, optimizers, done)
                 saved = time.monotonic()
+    network.dropout.p = dropout
     if losses:
         log.info(
             f"  transformer: loss {np.mean(losses[-_UPDATES_PER_POINT:]):.3f} after "
