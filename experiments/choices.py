@@ -18,14 +18,12 @@ _HIERO: Settings = {"system": "hiero"}
 _ADNN_E: Settings = {"system": "adnn_e"}
 _JOINT: Settings = _ADNN_E | {"system.steps.adnn_e": None}
 _LAST: Settings = _JOINT | {"trainer.select": "last"}
-_SELECTION: Settings = {
-    "system": "best",
+_CONTEXT: Settings = {"system": "best", "system.steps.best": None}
+_SELECTION: Settings = _CONTEXT | {
     "system.steps.joint": None,
     "system.steps.context.add": ["selection"],
-    "system.steps.best": None,
     "post_tuner": None,
 }
-_CONTEXT: Settings = {"system": "best", "system.steps.best": None}
 
 CHOICES: dict[str, dict[str, Settings]] = {
     "spans": {f"span {span}": _HIERO | {"grammar.max_span": span} for span in (10, 20, 32)},

@@ -5,6 +5,7 @@ python -m experiments.nnjm CORPUS threads=1
 
 from __future__ import annotations
 
+import time
 from functools import partial
 
 import numpy as np
@@ -17,7 +18,7 @@ from adnn_torch.features.hypotheses import HypothesisBatch, Spelling
 from adnn_torch.features.words.events import Events
 from adnn_torch.model.folder import load_model
 from experiments.costs import decoding_seconds
-from experiments.measuring import command_line, fastest, save
+from experiments.measuring import command_line, save
 from experiments.training import add_run_arguments, finished
 
 _LINES, _REPEATS = 300, 2
@@ -58,7 +59,7 @@ def main() -> None:
         systems[name] = load_model(run.path / "model", torch.device("cpu"))
     for _ in range(_REPEATS):  # in turn, so that a slow spell hits all alike
         for name, system in systems.items():
-            ms = 1000 * fastest(partial(decoding_seconds, system, lines, 1), 1) / len(lines)
+            ms = 1000 * decoding_seconds(system, lines, 1, time.process_time) / len(lines)
             rows[name]["decoding_ms"] = min(ms, rows[name].get("decoding_ms", ms))
 
     # Paths say where the data is, and are no part of the method.
