@@ -3,7 +3,8 @@ dimension: 192
 hidden: 512
 encoder_layers: 3
 decoder_layers: 2
-dropout: 0.1
+dropout: 0.3
 training:
   minutes: 30  # of CPU time, or on the clock with a GPU
-  epochs: 30  # it stops at whichever comes first
+  epochs: 60  # it stops at whichever comes first
+  dropout_epochs: 30  # over which the dropout rises from zero
