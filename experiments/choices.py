@@ -10,7 +10,7 @@ from __future__ import annotations
 from typing import Any
 
 from experiments.measuring import command_line, save
-from experiments.training import add_run_arguments, finished, method
+from experiments.training import add_run_arguments, finished, method, seeded
 
 Settings = dict[str, Any]
 
@@ -43,8 +43,6 @@ CHOICES: dict[str, dict[str, Settings]] = {
         "by length": _LAST,
         "all sentences alike": _LAST | {"objective.by_length": False},
     },
-    "hybrid": {"hiero": _HIERO}
-    | {name: {"system": name} for name in ("best", "transformer", "hybrid")},
     "context": {
         ", ".join(scorers): _CONTEXT | {"system.steps.context.add": list(scorers)}
         for scorers in (("lexicon", "selection"), ("nnjm",), ("lexicon", "selection", "nnjm"))
@@ -79,7 +77,7 @@ def main() -> None:
     rows: dict[str, list[dict[str, Any]]] = {name: [] for name in CHOICES[arguments.choice]}
     for seed in range(1, arguments.runs + 1):
         for name, row in CHOICES[arguments.choice].items():
-            run, step = finished(row | {"seed": seed, "data.test.lines": 0}, arguments)
+            run, step = finished(seeded(row, seed) | {"data.test.lines": 0}, arguments)
             dev, stages = run.results["steps"][step]["dev"], run.results["stages"]
             rows[name].append(
                 {

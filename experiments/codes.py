@@ -22,7 +22,7 @@ from adnn_torch.model.folder import load_model
 from adnn_torch.training.run_folder import RunFolder
 from experiments.designs import AUTOENCODERS, zhao4
 from experiments.measuring import command_line, save
-from experiments.training import add_run_arguments, finished
+from experiments.training import add_run_arguments, finished, seeded
 
 _MIN_COUNT, _QUERIES, _SHOWN, _NEIGHBOURS = 5, 1000, 8, 2
 _COMMON = 500
@@ -97,7 +97,8 @@ def main() -> None:
 
     design = zhao4(arguments.corpus)
     runs = {
-        name: finished(design[name].runs(1)[0], arguments)[0] for name in ("sparse", *AUTOENCODERS)
+        name: finished(seeded(design[name].settings, 1), arguments)[0]
+        for name in ("sparse", *AUTOENCODERS)
     }
     translator = load_model(runs["n6"].path / "model", torch.device("cpu"))
     table = translator.table([line.split() for line in runs["n6"].translations("dev", "source")])

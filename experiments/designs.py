@@ -8,14 +8,7 @@ from typing import Any, NamedTuple
 
 class Row(NamedTuple):
     settings: dict[str, Any]
-    # For AdNN, as in the paper, only the post-training is repeated. None is a single run.
-    varied: str | None = "seed"
     rival: bool = False  # the rows below are also compared with the best of the rivals
-
-    def runs(self, count: int) -> list[dict[str, Any]]:
-        if self.varied is None:
-            return [self.settings]
-        return [self.settings | {self.varied: seed} for seed in range(1, count + 1)]
 
 
 Design = dict[str, Row]
@@ -27,7 +20,6 @@ CROSS_FITTED: dict[str, dict[str, Any]] = {
 }
 
 _HIERO = {"hiero": Row({"system": "hiero"})}
-_ADNN_E = {"adnn_e": Row({"system": "adnn_e"}, "post_seed")}
 
 
 def baselines(corpus: str) -> Design:
@@ -37,24 +29,18 @@ def baselines(corpus: str) -> Design:
     return {name: Row(settings, rival=True) for name, settings in rows.items()}
 
 
-def liu2(corpus: str) -> Design:
+def liu(corpus: str) -> Design:
+    """Tables 2 and 3 of Liu et al."""
     paper: dict[str, Any] = {"system": "adnn_e", "preset": "paper"}
     if corpus == "pydocs":  # section 5.1 has other values for Chinese
         paper |= {"trainer.loss_weight": 10, "trainer.iterations": 16}
     return {
         **baselines(corpus),
         "hiero_e": Row({"system": "hiero_e"}),
-        "hiero, the paper's preset": Row({"system": "hiero", "preset": "paper"}, None),
-        "adnn_e, the paper's preset": Row(paper, "post_seed"),
-        **_ADNN_E,
-    }
-
-
-def liu3(corpus: str) -> Design:
-    return {
-        **baselines(corpus),
-        **_ADNN_E,
-        "adnn_d": Row({"system": "adnn_d"}, "post_seed"),
+        "hiero, the paper's preset": Row({"system": "hiero", "preset": "paper"}),
+        "adnn_e, the paper's preset": Row(paper),
+        "adnn_e": Row({"system": "adnn_e"}),
+        "adnn_d": Row({"system": "adnn_d"}),
     }
 
 
@@ -114,7 +100,7 @@ def zhao4(corpus: str) -> Design:
 
 
 def best(corpus: str) -> Design:
-    return baselines(corpus) | {"best": Row({"system": "best"}, None)}
+    return baselines(corpus) | {"best": Row({"system": "best"})}
 
 
 def best_ablation(corpus: str) -> Design:
@@ -144,13 +130,13 @@ def best_ablation(corpus: str) -> Design:
         "best without sparse features": {"system": "best", "system.steps.best": None},
     }
     return {
-        **{name: Row(settings, None) for name, settings in parts.items()},
-        "best": Row({"system": "best"}, None, rival=True),
-        "best, then MBR": Row({"system": "best", "extra": ["mbr"]}, None),
-        "best, then rescoring": Row({"system": "best", "extra": ["rescore"]}, None),
+        **{name: Row(settings) for name, settings in parts.items()},
+        "best": Row({"system": "best"}, rival=True),
+        "best, then MBR": Row({"system": "best", "extra": ["mbr"]}),
+        "best, then rescoring": Row({"system": "best", "extra": ["rescore"]}),
     }
 
 
 DESIGNS: dict[str, Callable[[str], Design]] = {
-    design.__name__: design for design in (liu2, liu3, adnn_ablation, zhao4, best, best_ablation)
+    design.__name__: design for design in (liu, adnn_ablation, zhao4, best, best_ablation)
 }

@@ -2,30 +2,36 @@
 
     python -m experiments.headline tanaka threads=1
 
-Results are added to those of earlier commands with the same settings. `transformer` trains for as
-long as the whole of `hybrid` did. `--pairs` cuts the training corpus short, and
+A system's results replace its earlier ones, and those of other systems stay. `transformer` trains
+for as long as the whole of `hybrid` did. `--pairs` cuts the training corpus short, and
 `data.test.lines=0` leaves the test split unseen.
 """
 
 from __future__ import annotations
 
-import argparse
 from statistics import mean
 from typing import Any
 
 from adnn_torch.evaluation.metrics import evaluate
+from adnn_torch.training.grouping import Output
 from experiments.costs import costs
 from experiments.measuring import command_line, machine, resumed, save
-from experiments.training import add_run_arguments, finished, method
+from experiments.training import (
+    add_repeats_argument,
+    add_run_arguments,
+    enough,
+    finished,
+    method,
+    seeded,
+)
 
 SYSTEMS = "hiero", "adnn_e", "sparse_ae", "best", "hybrid", "transformer"
 
-_LONG_SECONDS = 30 * 60  # a training that takes so long is not repeated
 _ENDLESS_EPOCHS = 10_000
 
 
-def measured(settings: dict[str, Any], arguments: argparse.Namespace) -> dict[str, Any]:
-    run, step = finished(settings, arguments)
+def measured(output: Output) -> dict[str, Any]:
+    run, step = output
     scores = {
         split: evaluate(run.translations(split, step), run.references(split), run.scoring, ["chrf"])
         for split in run.results["splits"]
@@ -45,7 +51,8 @@ def main() -> None:
     parser = command_line(__doc__)
     add_run_arguments(parser)
     parser.add_argument("--systems", nargs="+", choices=SYSTEMS, default=SYSTEMS)
-    parser.add_argument("--runs", type=int, default=3, help="of a system that trains quickly")
+    add_repeats_argument(parser)
+    parser.add_argument("--keep", action="store_true", help="the recorded runs, and add the rest")
     parser.add_argument("--pairs", type=int, help="of the training corpus; by default, all")
     arguments = parser.parse_args()
 
@@ -59,12 +66,11 @@ def main() -> None:
             if "hybrid" not in result["runs"]:
                 parser.error("the Transformer gets the time of hybrid; run that first")
             settings |= equal_time(result["runs"]["hybrid"])
-        runs = result["runs"][system] = []
-        for seed in range(1, arguments.runs + 1):
-            runs.append(measured(settings | {"seed": seed}, arguments))
+        runs = result["runs"].get(system, []) if arguments.keep else []
+        while not enough([run["training_seconds"] for run in runs], arguments.runs):
+            runs.append(measured(finished(seeded(settings, len(runs) + 1), arguments)))
+            result["runs"][system] = runs
             save(arguments.results, name, result)
-            if runs[0]["training_seconds"] >= _LONG_SECONDS:
-                break
 
 
 if __name__ == "__main__":

@@ -29,11 +29,17 @@ def command_line(description: str | None) -> argparse.ArgumentParser:
 
 
 def machine() -> str:
+    """With its vector instructions, on which a network's speed depends more than on its name."""
+    import torch  # only now, as some benchmarks measure the memory of a process without it
+
+    from adnn_torch.runtime import fast_dtype
+
     processor = platform.processor()
     with suppress(OSError):
         if found := re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text()):
             processor = found[1]
-    return f"{processor}, {os.cpu_count()} cores"
+    halved = ", bfloat16" if fast_dtype(torch.device("cpu")) == torch.bfloat16 else ""
+    return f"{processor}, {os.cpu_count()} cores, {torch.backends.cpu.get_cpu_capability()}{halved}"
 
 
 def save(folder: Path, name: str, result: dict[str, Any]) -> None:

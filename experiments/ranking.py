@@ -26,7 +26,7 @@ from adnn_torch.tuning.tuning_set import TuningSet
 from experiments.codes import least
 from experiments.designs import zhao4
 from experiments.measuring import command_line, save
-from experiments.training import add_run_arguments, finished, method
+from experiments.training import add_run_arguments, finished, method, seeded
 
 _LIST_LENGTH = 100
 _PARTS = 25  # of the dev split, for a difference's standard error
@@ -80,7 +80,7 @@ def main() -> None:
     parser.add_argument("--batches", type=int, help="the most that an autoencoder trains on")
     arguments = parser.parse_args()
 
-    design = {name: row.runs(1)[0] for name, row in zhao4(arguments.corpus).items()}
+    design = {name: seeded(row.settings, 1) for name, row in zhao4(arguments.corpus).items()}
     if unknown := set(arguments.rows or ()) - design.keys():
         parser.error(f"there is no row {min(unknown)!r}; choose from {list(design)}")
     limit = {"autoencoder.training.max_batches": arguments.batches} if arguments.batches else {}

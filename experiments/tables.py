@@ -1,6 +1,6 @@
 """The papers' tables and our ablations, one command each. Finished work is not repeated.
 
-    python -m experiments.tables liu2 tanaka --runs 5
+    python -m experiments.tables liu tanaka threads=1
 
 Their rows are in experiments/designs.py. Table 1 of Liu et al. is a timing: see
 experiments.benchmarks.decoding.
@@ -20,7 +20,7 @@ from adnn_torch.training.grouping import Output
 from experiments.costs import costs
 from experiments.designs import DESIGNS
 from experiments.measuring import command_line, save
-from experiments.training import add_run_arguments, finished
+from experiments.training import add_repeats_argument, add_run_arguments, trainings
 
 # cdec's figures on these corpora are for so many of the first test lines.
 _PEER_LINES = {"kyoto": 500, "pydocs": 1000}
@@ -63,16 +63,13 @@ def main() -> None:
     parser = command_line(__doc__)
     parser.add_argument("table", choices=DESIGNS)
     add_run_arguments(parser)
-    parser.add_argument("--runs", type=int, default=5)
+    add_repeats_argument(parser)
     parser.add_argument("--costs", action="store_true", help="also time each row's decoding")
     arguments = parser.parse_args()
 
     corpus, name = arguments.corpus, f"{arguments.table}-{arguments.corpus}"
     design = DESIGNS[arguments.table](corpus)
-    systems = {
-        system: [finished(run, arguments) for run in row.runs(arguments.runs)]
-        for system, row in design.items()
-    }
+    systems = {system: trainings(row.settings, arguments) for system, row in design.items()}
     comparison = compare_outputs(systems, "test", ["chrf"])
     comparison.write(arguments.folder / name)
     rows = {

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -14,12 +15,20 @@ from adnn_torch.training.comparing import output_of
 from adnn_torch.training.grouping import Output
 from adnn_torch.training.run import CIRCUMSTANCES
 from adnn_torch.training.run_folder import RESULTS
+from experiments.costs import training_seconds
+
+_LONG_SECONDS = 30 * 60  # a training that takes so long is not repeated
+_SEEDS = "seed", "alignment.seed", "embedding.seed"
 
 
 def add_run_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("corpus")
     parser.add_argument("settings", nargs="*", help="key=value, for every run")
     parser.add_argument("--folder", type=Path, default=Path("runs/tables"), help="for the runs")
+
+
+def add_repeats_argument(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--runs", type=int, default=3, help="of a system that trains quickly")
 
 
 def finished(settings: dict[str, Any], arguments: argparse.Namespace) -> Output:
@@ -30,6 +39,24 @@ def finished(settings: dict[str, Any], arguments: argparse.Namespace) -> Output:
     if not (folder / RESULTS).exists():
         train(settings, run_dir=folder)
     return output_of(folder)
+
+
+def trainings(settings: dict[str, Any], arguments: argparse.Namespace) -> list[Output]:
+    """The runs of these settings with one seed after another, until there are `enough`."""
+    outputs: list[Output] = []
+    while not enough([training_seconds(run) for run, _ in outputs], arguments.runs):
+        outputs.append(finished(seeded(settings, len(outputs) + 1), arguments))
+    return outputs
+
+
+def seeded(settings: dict[str, Any], seed: int) -> dict[str, Any]:
+    """A whole training, which shares no random choice with that of another seed."""
+    return settings | dict.fromkeys(_SEEDS, seed)
+
+
+def enough(seconds: Sequence[float], runs: int) -> bool:
+    """Whether trainings that took these times need no further one."""
+    return bool(seconds) and (len(seconds) >= runs or seconds[0] >= _LONG_SECONDS)
 
 
 def method(arguments: argparse.Namespace) -> list[str]:

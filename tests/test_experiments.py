@@ -2,6 +2,7 @@
 
 import importlib
 import json
+import shutil
 import sys
 
 import pytest
@@ -35,8 +36,12 @@ def run(tiny, tmp_path, monkeypatch):
 
 
 def test_the_headline_repeats_short_trainings_and_leaves_others_blank(run, tmp_path, monkeypatch):
-    run("headline", "--systems", "hiero", "--runs", "2", "files")
-    monkeypatch.setattr("experiments.headline._LONG_SECONDS", 0)
+    run("headline", "--systems", "hiero", "--runs", "1", "files")
+    shutil.rmtree(tmp_path / "runs")
+    run("headline", "--systems", "hiero", "--keep", "--runs", "2", "files")
+    (second,) = (tmp_path / "runs").glob("*/config.yaml")
+    assert second.read_text().count(" seed: 2") == 2  # of the alignment and the word vectors
+    monkeypatch.setattr("experiments.training._LONG_SECONDS", 0)
     run("headline", "--systems", "adnn_e", "--runs", "2", "files")
     with pytest.raises(SystemExit):  # without the time of hybrid
         run("headline", "--systems", "transformer", "--runs", "1", "files")

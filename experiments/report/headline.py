@@ -14,14 +14,10 @@ from experiments.report.common import load, table
 Runs = list[dict[str, Any]]
 
 
-def systems_on(corpus: str) -> dict[str, Runs]:
-    """Each system's runs, if it has any; then eole's, from the shortest."""
-    recorded = load("headline", corpus)["runs"]
-    systems = {f"`{name}`": recorded.get(name, []) for name in SYSTEMS}
+def anchors_on(corpus: str) -> Runs:
+    """eole's trainings, from the shortest."""
     anchors = map(read_json, RESULTS.glob(f"anchor-{corpus}-*.json"))
-    for anchor in sorted(anchors, key=lambda anchor: anchor["minutes"]):
-        systems[f"eole, {anchor['minutes']:g} minutes"] = [anchor]
-    return systems
+    return sorted(anchors, key=lambda anchor: anchor["minutes"])
 
 
 def _cells(runs: Runs) -> list[str]:
@@ -42,5 +38,9 @@ def _cells(runs: Runs) -> list[str]:
 def headline(corpus: str) -> str:
     header = [corpus, "runs", "dev", "test", "chrF", "length", "training", "a sentence"]
     blank = [""] * (len(header) - 1)
-    rows = [[name, *(_cells(runs) if runs else blank)] for name, runs in systems_on(corpus).items()]
+    recorded = load("headline", corpus)["runs"]
+    rows = [
+        [f"`{name}`", *(_cells(recorded[name]) if name in recorded else blank)] for name in SYSTEMS
+    ]
+    rows += [["eole", *_cells([anchor])] for anchor in anchors_on(corpus)]
     return table(header, rows)

@@ -13,9 +13,8 @@ from experiments.report.common import load, table
 _CDEC = {"tanaka": 29.39, "pydocs": 34.47, "kyoto": 19.60}
 
 
-def _rows(*names: str) -> dict[str, Any]:
-    """By system. Tables that share a baseline are one table here."""
-    return {row["system"]: row for name in names for row in load(name)["rows"]}
+def _rows(name: str) -> dict[str, Any]:
+    return {row["system"]: row for row in load(name)["rows"]}
 
 
 def _gain(gain: float | None, p_value: float | None) -> str:
@@ -39,8 +38,8 @@ def _cells(row: dict[str, Any], first: dict[str, Any]) -> dict[str, str]:
     return cells
 
 
-def scores(*names: str) -> str:
-    results = list(_rows(*names).values())
+def scores(name: str) -> str:
+    results = load(name)["rows"]
     rows = [_cells(row, results[0]) for row in results]
     header = list(dict.fromkeys(column for row in rows for column in row))
     return table(header, [[row.get(column, "") for column in header] for row in rows])
@@ -88,7 +87,7 @@ def across(name: str, *corpora: str) -> str:
 def peer_lines(*corpora: str) -> str:
     names, rows = [f"hiero, {tuner}" for tuner in ("PRO", "MERT", "MIRA")], []
     for corpus in corpora:
-        found = _rows(f"liu2-{corpus}")
+        found = _rows(f"liu-{corpus}")
         bleus = [*(found[name]["bleu_on_peer_lines"] for name in names), _CDEC[corpus]]
         rows.append([corpus, *(f"{bleu:.2f}" for bleu in bleus)])
     return table(["corpus", *names, "cdec"], rows)

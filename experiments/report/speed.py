@@ -13,23 +13,16 @@ _DECODERS = "Moses2", "adnn-torch", "adnn-torch, search version 1"
 _RELEASED = "c1d70e7"
 
 
-def stages(*names: str) -> str:
-    cells: dict[str, dict[str, str]] = defaultdict(dict)
-    for name in names:
-        for stage, cell in _stage_cells(load("run", name)["stages"], "seconds").items():
-            cells[stage][name] = cell
-    return table(["stage", *names], [[stage, *map(row.get, names)] for stage, row in cells.items()])
-
-
-def _stage_cells(stages: dict[str, Any], clock: str) -> dict[str, str]:
-    """The time and peak memory of each kind of stage, and of all."""
+def _stage_cells(stages: dict[str, Any]) -> dict[str, str]:
+    """The CPU time and peak memory of each kind of stage, and of all."""
     costs = defaultdict(list)
     for stage, cost in stages.items():
         stage = re.sub(r".*\bfold \d+", "folds", stage)
         costs[re.sub(r"^(translation|rules|vectors) .*", r"\1", stage)].append(cost)
     costs["all"] = list(stages.values())
     return {
-        stage: f"{sum(c[clock] for c in group):.1f} s, {max(c['peak_mb'] for c in group):.0f} MB"
+        stage: f"{sum(c['cpu_seconds'] for c in group):.1f} s, "
+        f"{max(c['peak_mb'] for c in group):.0f} MB"
         for stage, group in costs.items()
     }
 
@@ -43,7 +36,7 @@ def scale(name: str) -> str:
         hiero, best = (runs[system][size] for system in ("hiero", "best"))
         rows["target words"].append(f"{best['ngrams'][0]:,}")
         rows["target n-grams"].append(f"{sum(best['ngrams']):,}")
-        own, whole = (_stage_cells(run["stages"], "cpu_seconds") for run in (hiero, best))
+        own, whole = (_stage_cells(run["stages"]) for run in (hiero, best))
         own["**all of `hiero`**"], whole["**all of `best`**"] = own.pop("all"), whole.pop("all")
         for stage, cell in (own | {s: c for s, c in whole.items() if s not in own}).items():
             rows[stage].append(cell)
