@@ -73,22 +73,22 @@ def adnn_ablation(corpus: str) -> Design:
 
 
 def zhao4(corpus: str) -> Design:
-    """The rows after n6 are ours: controls, long steps, and learning from the training corpus."""
+    """The rows after n6 are ours: controls, larger steps, and cross-fitting."""
     coded: dict[str, dict[str, Any]] = {
         name: {"system": "sparse_ae", "autoencoder": name} for name in (*AUTOENCODERS, "untrained")
     }
     coded["no codes"] = coded["n1"] | {"system.steps.sparse_ae.add": []}
     fine_tuned = {"system": "sparse", "extra": ["cross_fit_codes"]}
     long = {"tuners.codes.interpolation": 0.75, "tuners.codes.iterations": 2}
-    in_search = {"features.codes.deferred": False}  # after long steps they weigh too much to wait
+    in_search = {"features.codes.deferred": False}  # such steps give them too much weight to wait
     return {
         "dense": Row({"system": "dense"}),
         "sparse": Row({"system": "sparse"}, rival=True),
         "dense_ae": Row({"system": "dense_ae"}),
         **{name: Row(settings) for name, settings in coded.items()},
-        "dense_ae, long steps": Row({"system": "dense_ae"} | long),
+        "dense_ae, steps of 0.75": Row({"system": "dense_ae"} | long),
         **{
-            f"{name}, long steps": Row(coded[name] | long | in_search)
+            f"{name}, steps of 0.75": Row(coded[name] | long | in_search)
             for name in ("n6", "untrained", "no codes")
         },
         "sparse, cross-fitted": Row({"system": "sparse", "extra": ["cross_fit_sparse"]}),

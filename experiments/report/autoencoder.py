@@ -61,7 +61,9 @@ def training_speed(*devices: str) -> str:
             rows.append([*start, "ours", *_cost(size), errors])
             if "plain" in size:
                 rows.append([*start, "plain", *_cost(size["plain"]), ""])
-        rows.append([result["device"], "", "supply", f"{result['supply_per_second']:,.0f}", "", ""])
+        rows.append(
+            [result["device"], "", "no network", f"{result['supply_per_second']:,.0f}", "", ""]
+        )
     return table(["device", "D", "", "rules a second", "peak memory", "error (the mean's)"], rows)
 
 
