@@ -18,10 +18,12 @@ from pathlib import Path
 from typing import Any, cast
 
 import sentencepiece
+import torch
 from omegaconf import OmegaConf
 
 from adnn_torch.data.text import read_lines
 from adnn_torch.evaluation.metrics import Scoring, evaluate
+from adnn_torch.runtime import fast_dtype
 from adnn_torch.storage import digest, write_json, write_lines
 from adnn_torch.training.inputs import Inputs
 from experiments.measuring import command_line, cpu_seconds, save
@@ -29,7 +31,7 @@ from experiments.preparing import materials_of
 
 _TRIAL_STEPS = 40, 190  # the difference between two short trainings gives the time of a step
 _WARM_UP = 0.08
-_LENGTH_PENALTIES = 1.0, 1.5  # powers of the length, by which a translation's ln p is divided
+_LENGTH_PENALTIES = 1.0, 1.5, 2.0, 2.5  # powers of the length, by which ln p is divided
 
 
 class Anchor:
@@ -60,10 +62,12 @@ class Anchor:
         schedule = {"train_steps": steps, "warmup_steps": max(round(_WARM_UP * steps), 1)}
         saving = {"model_path": name, "save_checkpoint_steps": steps}
         whole = config | {"data": {"train": files}, "src_vocab": "vocabulary", "overwrite": True}
-        write_json(
-            self.folder / "config.yaml",
-            whole | {"training": config["training"] | schedule | saving},
-        )
+        halved = fast_dtype(torch.device("cpu")) == torch.bfloat16  # as in our own training
+        precision = {"compute_dtype": "bf16" if halved else "fp32"}
+        # A larger bucket holds a pair several times, and sorting then puts them in one batch.
+        bucket = {"bucket_size": len(self.inputs.train)}
+        training = precision | bucket | config["training"] | schedule | saving
+        write_json(self.folder / "config.yaml", whole | {"training": training})
         return self._run("train", "config.yaml", threads)
 
     def score(self, split: str, beam: int, length_penalty: float) -> dict[str, float]:
@@ -71,7 +75,8 @@ class Anchor:
         held_out, target = self.inputs.held_out[split], self.inputs.tokenizers.target
         start_up = self._translate(held_out.sources[:1], beam, length_penalty)
         seconds = self._translate(held_out.sources, beam, length_penalty) - start_up
-        texts = (self.subwords.decode(line.split()) for line in read_lines(self.folder / "output"))
+        best = list(read_lines(self.folder / "output"))[::beam]
+        texts = (self.subwords.decode(line.split()) for line in best)
         lines = [target.detokenize(text.split()) for text in texts]
         write_lines(self.folder / f"{split}.txt", lines)
         scoring = Scoring(target.bleu_tokenizer, lowercase=target.case == "lower")
@@ -84,9 +89,11 @@ class Anchor:
     def _translate(self, sentences: Sequence[Sequence[str]], beam: int, penalty: float) -> float:
         self._write("input", sentences)
         files = {"model_path": "model", "src": "input", "output": "output"}
-        search = {"beam_size": beam, "alpha": penalty, "batch_size": 100, "batch_type": "sents"}
+        # Asked for one translation, eole stops at the first, and the penalty has no effect.
+        search = {"beam_size": beam, "n_best": beam, "alpha": penalty}
+        batches = {"batch_size": 100, "batch_type": "sents"}
         device = {"compute_dtype": "fp32", "self_attn_backend": "pytorch", "gpu_ranks": []}
-        write_json(self.folder / "predict.yaml", files | search | device)
+        write_json(self.folder / "predict.yaml", files | search | batches | device)
         return self._run("predict", "predict.yaml", threads=1)
 
     def _run(self, command: str, config: str, threads: int) -> float:
@@ -107,7 +114,7 @@ def _arguments() -> argparse.Namespace:
     parser.add_argument("--eole", type=Path, required=True, help="its program")
     parser.add_argument("--minutes", type=float, required=True)
     parser.add_argument("--set", nargs="*", default=[], help="key=value, for eole")
-    parser.add_argument("--subwords", type=int, default=5000)
+    parser.add_argument("--subwords", type=int, default=6000)
     parser.add_argument("--beam", type=int, default=6)
     parser.add_argument("--threads", type=int, default=1)
     parser.add_argument("--test", action="store_true")

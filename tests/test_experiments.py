@@ -13,6 +13,7 @@ from adnn_torch.cli.objects import override
 from adnn_torch.features.transformer.training import Budget
 from experiments import designs
 from experiments.headline import equal_time
+from experiments.report import plots
 from experiments.report.headline import headline
 from experiments.training import run_name
 
@@ -53,6 +54,34 @@ def test_the_headline_repeats_short_trainings_and_leaves_others_blank(run, tmp_p
     (results,) = (tmp_path / "runs").glob("*-adnn_e-*/results.json")
     scores = json.loads(results.read_text())["steps"]["adnn_e"]
     assert cells["adnn_e"][1:3] == [f"{scores[split]['bleu']:.2f}" for split in ("dev", "test")]
+
+
+def test_the_plots_show_means_and_leave_out_what_was_not_run(tmp_path, monkeypatch):
+    def scored(bleu, minutes):
+        return {"test": {"bleu": bleu}, "training_seconds": 60 * minutes, "minutes": minutes}
+
+    results = {
+        "headline-toy": {
+            "runs": {"hiero": [scored(30, 1), scored(32, 3)], "best": [scored(35, 9)]}
+        },
+        "headline-toy-500": {"runs": {"hiero": [scored(20, 1)]}},
+        "anchor-toy-120": scored(37, 120),
+        "anchor-toy-30": scored(33, 30),
+    }
+    for name, result in results.items():
+        (tmp_path / f"{name}.json").write_text(json.dumps(result))
+    for module in "common", "headline":
+        monkeypatch.setattr(f"experiments.report.{module}.RESULTS", tmp_path)
+
+    def curves(figure):
+        return {line.get_label(): line.get_xydata().tolist() for line in figure.axes[0].lines}
+
+    assert curves(plots.by_time(["toy"])) == {
+        "hiero": [[2, 31]],
+        "best": [[9, 35]],
+        "eole": [[30, 33], [120, 37]],
+    }
+    assert curves(plots.by_size("toy", [500, 900])) == {"hiero": [[500, 20], [900, 31]]}
 
 
 def test_the_transformer_alone_gets_the_time_of_the_whole_hybrid():

@@ -10,7 +10,6 @@ from __future__ import annotations
 import re
 
 from adnn_torch.storage import write_lines
-from experiments.measuring import RESULTS
 from experiments.report import (
     api,
     autoencoder,
@@ -22,8 +21,7 @@ from experiments.report import (
     text,
     words,
 )
-
-DOCS = RESULTS.parents[1] / "docs"
+from experiments.report.common import DOCS
 
 _BLOCK = re.compile(r"(<!-- (?!end)(\w+) (.*?) -->\n).*?(<!-- end -->)", re.DOTALL)
 _KINDS = (

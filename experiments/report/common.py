@@ -10,6 +10,8 @@ from tabulate import tabulate
 from adnn_torch.storage import read_json
 from experiments.measuring import RESULTS
 
+DOCS = RESULTS.parents[1] / "docs"
+
 
 def load(*name: str) -> Any:
     return read_json(RESULTS / f"{'-'.join(name)}.json")
