@@ -9,7 +9,8 @@ from helpers import ROOT, lines_of
 
 import adnn_torch
 from adnn_torch import System, train
-from experiments.report.__main__ import DOCS, rewritten
+from experiments.report.__main__ import rewritten
+from experiments.report.common import DOCS
 
 PAGES = [ROOT / "README.md", *sorted(DOCS.glob("*.md"))]
 

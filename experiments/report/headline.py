@@ -44,3 +44,16 @@ def headline(corpus: str) -> str:
     ]
     rows += [["eole", *_cells([anchor])] for anchor in anchors_on(corpus)]
     return table(header, rows)
+
+
+def beam_sizes(corpus: str) -> str:
+    """The hybrid's time, also as a multiple of that of eole's shortest training."""
+    result, anchor = load("beam", corpus), anchors_on(corpus)[0]
+    before, rows = result["rules_ms"] + result["first_pass_ms"], []
+    for row in result["rows"]:
+        whole = before + row["beam_ms"]
+        quality = f"{row['bleu']:.2f}", f"{row['length_ratio']:.3f}"
+        times = (f"{ms:.1f} ms" for ms in (before, row["beam_ms"], whole))
+        rows.append([row["size"], *quality, *times, f"{whole / anchor['decoding_ms']:.1f}"])
+    header = ["`beam.size`", "dev BLEU", "length", "first pass", "beam", "in all"]
+    return table([*header, f"times eole's at {anchor['beam']}"], rows)
