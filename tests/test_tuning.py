@@ -159,7 +159,9 @@ def test_pro_selects_the_sparse_features_that_matter():
     _, _, statistics, offsets = random_lists(150, 20)
     random = np.random.default_rng(0)
     pool = pool_of(statistics, offsets, np.zeros((3000, 1)))
-    useful = pool.gains[:, None] > np.quantile(pool.gains, [0.3, 0.5, 0.7, 0.9])
+    # Without noise the pairs are separable, and rounding chooses among held-out losses near zero.
+    noisy = pool.gains + np.random.default_rng(1).normal(0, 0.15, 3000)
+    useful = noisy[:, None] > np.quantile(pool.gains, [0.3, 0.5, 0.7, 0.9])
     features = sparse.csr_array(
         np.c_[pool.dense, useful, random.random((3000, 1000)) < 0.003].astype(np.float32)
     )
