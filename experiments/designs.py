@@ -14,12 +14,9 @@ class Row(NamedTuple):
 Design = dict[str, Row]
 
 AUTOENCODERS = [f"n{n}" for n in range(1, 7)]
-CROSS_FITTED: dict[str, dict[str, Any]] = {
-    "AdNN": {"system": "adnn_e", "system.steps.adnn_e": None},
-    "sparse features": {"system": "hiero", "extra": ["cross_fit_sparse"]},
-}
 
 _HIERO = {"hiero": Row({"system": "hiero"})}
+_JOINT: dict[str, Any] = {"system": "adnn_e", "system.steps.adnn_e": None}  # no post-training
 
 
 def baselines(corpus: str) -> Design:
@@ -68,7 +65,7 @@ def adnn_ablation(corpus: str) -> Design:
         "λ = 100,000": {"trainer.loss_weight": 100_000},
         "no network": {"system.steps.joint.add": []},
     }
-    joint = {"system": "adnn_e", "system.steps.adnn_e": None, "trainer.loss_weight": 10_000}
+    joint = _JOINT | {"trainer.loss_weight": 10_000}
     return _HIERO | {name: Row(joint | change) for name, change in changes.items()}
 
 
@@ -105,7 +102,7 @@ def best(corpus: str) -> Design:
 
 def best_ablation(corpus: str) -> Design:
     """Each part added to hiero alone; then `best`, and the second passes added to that."""
-    adnn, small = CROSS_FITTED["AdNN"], "[[200,sigmoid],[50,sigmoid],[200,sigmoid]]"
+    adnn, small = _JOINT, "[[200,sigmoid],[50,sigmoid],[200,sigmoid]]"
     no_adnn: dict[str, Any] = {"system": "best", "system.steps.joint": None}
     context = no_adnn | {"system.steps.best": None}
     parts: dict[str, dict[str, Any]] = {
@@ -115,7 +112,7 @@ def best_ablation(corpus: str) -> Design:
         "joint model": context | {"system.steps.context.add": ["nnjm"]},
         "those three": context,
         "sparse features, SVM": no_adnn | {"system.steps.context": None},
-        "sparse features, cross-fitted": CROSS_FITTED["sparse features"],
+        "sparse features, cross-fitted": {"system": "hiero", "extra": ["cross_fit_sparse"]},
         "AdNN, tuning set only": adnn | {"cross_fit.sentences": 0},
         "AdNN, cross-fitted": adnn,
         "the same, max-margin": adnn | {"objective": "max_margin"},
