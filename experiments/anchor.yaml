@@ -9,7 +9,7 @@ model:
   hidden_size: 192
   heads: 4
   head_dim: 48
-  query_norm: true  # without these two, attention takes epochs to find the source
+  query_norm: true
   key_norm: true
   transformer_ff: 384
   mlp_activation_fn: gated-silu
