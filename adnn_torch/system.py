@@ -48,7 +48,7 @@ from adnn_torch.model.folder import load_model, save_model
 from adnn_torch.progress import log
 from adnn_torch.runtime import choose_device, seeded, using_threads
 from adnn_torch.training.adding import add_feature
-from adnn_torch.tuning.pro import Pro
+from adnn_torch.tuning.automatic import Automatic
 from adnn_torch.tuning.retuning import retune
 from adnn_torch.tuning.trainer import Trainer
 from adnn_torch.tuning.tuner import Tuner
@@ -340,10 +340,10 @@ class System:
         """Tune in place, on k-best lists. Returns each iteration's BLEU, for "tune" and "dev".
 
         `dev` is sources and references by which an iteration is chosen; without it, a quarter of
-        the sentences is held out for that. The default tuner is `Pro()`, or a `Trainer` if a
-        feature with parameters to train has just been added. A second pass is tuned after the
-        first, or alone if only rescorers have just been added. If tuning fails or is interrupted,
-        the system is left as it was.
+        the sentences is held out for that. The default tuner is a run's: MIRA, or PRO for sparse or
+        many features. It is a `Trainer` if a feature with parameters to train has just been added.
+        A second pass is tuned after the first, or alone if only rescorers have just been added. If
+        tuning fails or is interrupted, the system is left as it was.
         """
         require_count("k", k, 1, MAX_K)
         require_count("seed", seed, 0)
@@ -406,7 +406,7 @@ class System:
     def _default_tuner(self) -> Tuner:
         new = (feature for name, feature, _ in self.model.blocks() if name in self._untuned)
         trainer = Trainer(loss_weight=None, optimizer="pcg")
-        return Pro() if all(feature.is_frozen for feature in new) else trainer
+        return Automatic() if all(feature.is_frozen for feature in new) else trainer
 
     def _tuning_set(
         self, sources: Sequence[str], references: References, input_format: str = "text"

@@ -63,3 +63,11 @@ def test_markup_is_told_from_sentences_with_tags(warnings):
     assert first_markup(['{"de": "a"}', '{"de": "b"}']) == 0
     assert first_markup(["<s> a </s>"]) == 0
     assert first_markup(["<b>Save</b>", "Click <b>here</b>", "{name} left", "<unk>"]) is None
+
+
+def test_raw_text_is_warned_of_unless_it_is_to_be_tokenised(train_cli, own_corpus):
+    target = own_corpus / "train.en"
+    write(target, [f"{line.rstrip(' .')}." for line in lines_of(target)])
+    settings = {"data__dir": own_corpus, "tuner__iterations": 0}
+    assert "train.en: this looks like raw text" in train_cli(**settings).err
+    assert "raw text" not in train_cli(**settings, text__tokenize=True, run_dir="other").err

@@ -27,6 +27,16 @@ def test_a_wrong_key_is_named_with_the_right_one(settings, message, tmp_path):
     assert message in str(error.value)
 
 
+@pytest.mark.parametrize("tuner", ["mira", "mert"])
+def test_a_tuner_that_cannot_take_sparse_features_is_refused_before_any_step(
+    tuner, tiny, tmp_path, caplog
+):
+    steps = {"system": "sparse", "extra": ["nnjm"], "post_tuner": tuner}
+    with caplog.at_level("INFO"), pytest.raises(InputError, match="step nnjm: MERT and MIRA"):
+        train(tiny | steps, run_dir=tmp_path)
+    assert "tuning the step" not in caplog.text
+
+
 class Nothing(RuleFeature):
     def forward(self, rules):
         return torch.zeros(len(rules))

@@ -14,6 +14,7 @@ from adnn_torch.data.vocabulary import UNKNOWN, Vocabulary
 from adnn_torch.progress import log
 
 _UNSEGMENTED = re.compile(r"[\u3040-\u30ff\u4e00-\u9fff].{11,}")
+_WORD_AND_STOP = re.compile(r"\w\w[.?!]$")
 # What only a file's structure has, and what a sentence with inline tags may have too.
 _STRUCTURE = re.compile(
     r"""\s*(<(\?xml|!doctype|(seg|doc|tuv?|trans-unit|(src|ref|tst)set|talkid|html)[ >])"""
@@ -152,3 +153,13 @@ def warn_of_unsegmented(sentences: Sequence[Sequence[str]], name: str) -> bool:
         "it, or train with text.tokenize=true."
     )
     return True
+
+
+def warn_of_untokenized(sentences: Sequence[Sequence[str]], name: str) -> None:
+    """Say so if most `sentences` of the file `name` end in a word with its full stop attached."""
+    last_words = [sentence[-1] for sentence in sentences if sentence]
+    if 2 * sum(bool(_WORD_AND_STOP.search(word)) for word in last_words) > len(last_words):
+        log.warning(
+            f'{name}: this looks like raw text, in which "word." and "word" count as different '
+            "words; tokenise it, or train with text.tokenize=true."
+        )

@@ -161,8 +161,10 @@ def _tokenizers(config: TrainConfig, train: SplitFiles) -> Tokenizers:
 
 def _warn(train: Bitext, held_out: dict[str, HeldOut], files: dict[str, SplitFiles]) -> None:
     sample = train.take(np.arange(min(len(train), 1000)))
-    checks.warn_of_unsegmented(sample.source.words(), str(files["train"]))
-    checks.warn_of_unsegmented(sample.target.words(), str(files["train"].parts[0][-1]))
+    sides = (sample.source, files["train"]), (sample.target, files["train"].parts[0][-1])
+    for side, file in sides:
+        checks.warn_of_unsegmented(side.words(), str(file))
+        checks.warn_of_untokenized(side.words(), str(file))
     for name, sentences in held_out.items():
         checks.warn_of_unknown(train.source.vocabulary, sentences.sources, str(files[name]))
         checks.warn_of_lattices(list(map(" ".join, sentences.sources)), str(files[name]))

@@ -13,6 +13,7 @@ from adnn_torch.decoding.translator import Translator
 from adnn_torch.errors import InputError
 from adnn_torch.features.dense import LATTICE_WEIGHTS, initial_weights
 from adnn_torch.features.rescorer import Rescorer
+from adnn_torch.features.sparse.counts import SparseFeatures
 from adnn_torch.features.steps import StepScorer
 from adnn_torch.model import specs
 from adnn_torch.targets import TARGET, locate
@@ -24,6 +25,8 @@ from adnn_torch.training.stages.cross_fitting import CrossFitting
 from adnn_torch.training.stages.feature import Fitted
 from adnn_torch.training.stages.translation import OUTPUT, Translation
 from adnn_torch.training.stages.tuning import BeamTuning, FirstPassTuning, SecondPassTuning
+from adnn_torch.tuning.mert import Mert
+from adnn_torch.tuning.mira import Mira
 from adnn_torch.tuning.optimizers import optimizer_settings
 from adnn_torch.tuning.trainer import Trainer
 from adnn_torch.tuning.tuner import LinearTuner, Tuner
@@ -44,7 +47,7 @@ def tuner_of(config: TrainConfig, step: StepConfig) -> Tuner:
 
 def check_steps(materials: Materials) -> None:
     """Refuse now what would otherwise fail after the steps before it had run."""
-    config, second_pass = materials.config, ""
+    config, second_pass, has_sparse = materials.config, "", False
     if not config.steps:
         raise InputError("system.steps is empty; choose a system, such as system=hiero.")
     for name, step in config.steps.items():
@@ -71,6 +74,11 @@ def check_steps(materials: Materials) -> None:
                 raise InputError(f"step {name} adds {feature}, which must be a {kind}.")
             module.check_all(materials.device)
             has_guide |= isinstance(module, StepScorer)
+            has_sparse |= isinstance(module, SparseFeatures)
+        if has_sparse and not own and isinstance(tuner, Mert | Mira):
+            raise InputError(
+                f"step {name}: MERT and MIRA cannot tune sparse features; set its tuner to pro."
+            )
         if not has_guide:
             raise InputError(f"step {name} starts a beam search; let it add a StepScorer.")
 
