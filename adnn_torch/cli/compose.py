@@ -147,6 +147,8 @@ def config_errors() -> Iterator[None]:
             group, _, choice = str(error.missing_cfg_file).rpartition("/")
             choices = ", ".join(error.options)
             raise InputError(f"{group} is {choice!r}; choose one of {choices}.") from None
+        if twice := re.match(r"feature@features\.(\w+) appears more than once", str(error)):
+            raise InputError(f"the system already has {twice[1]}; leave it out of extra.") from None
         raise InputError(_misnamed_setting(error.__cause__) or _shortened(error)) from None
 
 
