@@ -253,13 +253,38 @@ def test_the_forest_rewards_each_ngram_as_far_as_it_expects_it(system, sources):
                 assert total == pytest.approx(expected, abs=1e-4)
 
 
-def test_a_scorer_that_gives_up_early_does_not_lose_the_line(system, sources):
-    line = " ".join(sources[:6])
+@pytest.mark.parametrize("sentences", [2, 6])
+def test_a_scorer_that_gives_up_early_does_not_lose_the_line(sentences, system, sources):
+    line = " ".join(sources[:sentences])
     expected = system.translate(line)
     system.add("capped", Capped)
     beam = system._translator.beam
     beam.weights[beam.names.index("words")] = -50
-    assert system.translate(line) == expected
+    short = sources[0].split()[0]  # the beam's own translation of this one stands
+    assert system.translate([short, line, ""]) == [system.translate(short), expected, ""]
+    assert [hypothesis.text for hypothesis in system.kbest(line)] == [expected]
+    assert len(system.kbest(short)) > 1
+
+
+def test_a_scorer_that_never_ends_does_not_pad_the_line(system, sources):
+    word = sources[0].split()[0]
+    expected = system.translate(word)
+    system.add("capped", Capped)
+    beam = system._translator.beam
+    beam.weights[beam.names.index("words")] = 50
+    assert system.translate(word) == expected
+
+
+def test_an_unknown_word_is_copied_even_if_the_target_side_has_it(system, sources):
+    word = next(w for w in system.vocabularies[1][::-1] if w not in system.translate(sources[0]))
+    first, rest = sources[0].split(" ", 1)
+    line = f"{first} {word} {rest}"
+    system.add("capped", Capped)
+    translator = system._translator
+    translator.beam.weights[:4] = -1  # so the forest is not what puts it there
+    table = translator.table([line.split()])
+    lists = translator.beam.search(table, lambda: translator.first_pass(table, [0.3]))
+    assert word in lists.best()[0]
 
 
 def test_glossary_terms_appear_in_the_beams_translation(system, sources):

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 import torch
@@ -29,14 +30,15 @@ from adnn_torch.features.rescorer import Rescorer
 from adnn_torch.features.steps import StepScorer
 from adnn_torch.grammar.table import RuleTable
 from adnn_torch.progress import track
-from adnn_torch.ragged import Ragged
+from adnn_torch.ragged import Ragged, row_ids
 from adnn_torch.runtime import block_size
 from adnn_torch.targets import Spec
 
 NGRAMS = tuple(f"{n}-grams" for n in range(1, MAX_NGRAM_ORDER + 1))
 
 _WORDS_PER_BATCH = 6000  # source words with their padding, times the beam's size
-_LENGTH_GRACE = 10  # in words
+# A translation's length may be from 0.85 to 1.5 times the search's, give or take two words.
+_LEAST_RATIO, _MOST_RATIO, _LENGTH_GRACE = 0.85, 1.5, 2
 _INITIAL = dict.fromkeys(NGRAMS, 0.5) | {"words": 0.3, "new_words": 0.0}
 
 
@@ -75,15 +77,16 @@ class Beam(SecondPass):
     @torch.no_grad()
     def decode(self, table: RuleTable, first_pass: Callable[[], FirstPass], k: int) -> BeamLists:
         """Up to k translations of each sentence. `first_pass` is called only if it is needed."""
+        lists = self.search(table, first_pass := cache(first_pass))
+        if self.settings.forest:
+            lists = self._without_failures(lists, first_pass())
+        return lists.reranked(lists.scores, k)
+
+    @torch.no_grad()
+    def search(self, table: RuleTable, first_pass: Callable[[], FirstPass]) -> BeamLists:
+        """All that the beam finishes, best first, with the failures from which tuning learns."""
         first = first_pass() if self.settings.needs_search else None
         parts = list(self._searches(table, first))
-        if first and self.settings.forest:
-            # A network gives up early on a line that is far longer than those it has learned from.
-            # Ordinary lines keep their short translations, from which tuning learns.
-            shortest = first.best.lengths / 2 - _LENGTH_GRACE
-            parts = [
-                p.take(np.flatnonzero(p.words.lengths >= shortest[p.sentence_ids])) for p in parts
-            ]
         translated = np.concatenate([np.empty(0, int), *(part.sentence_ids for part in parts)])
         # The search's own best meets every requirement, and is an empty line's translation.
         left = np.setdiff1d(np.arange(len(table.sentences)), translated)
@@ -92,12 +95,10 @@ class Beam(SecondPass):
             words = first.best.take(left) if first else Ragged.from_rows([[]] * len(left))
             values = self.values(table, first, left, words, self.step_scorers)
             parts.append(Finished(left, words, values))
-        found = Finished.concatenate(parts)
-        found = found.take(np.argsort(found.sentence_ids, kind="stable"))
-        lists = BeamLists.of_words(table, *found)
+        lists = _lists_of(table, parts)
         for name in self.rescorers.keys() - self.step_scorers.keys():
             lists.values[:, self.columns[name]] = self.rescore(lists, name)
-        return lists.reranked(lists.values @ self.weights.cpu().numpy(), k)
+        return self._ranked(lists)
 
     def values(
         self,
@@ -116,6 +117,26 @@ class Beam(SecondPass):
         for name in rescorers:
             values[:, self.columns[name]] = self.rescore(lists, name)
         return values
+
+    def _without_failures(self, lists: BeamLists, first: FirstPass) -> BeamLists:
+        """The search's own translation in place of any list whose best has a far different length.
+
+        On a line unlike those it has learned from, a network gives up early or never ends. Held to
+        a length, it only repeats itself.
+        """
+        expected, lengths = first.best.lengths, lists.words.lengths[lists.offsets[:-1]]
+        too_short = lengths < _LEAST_RATIO * expected - _LENGTH_GRACE
+        too_long = lengths > _MOST_RATIO * expected + _LENGTH_GRACE
+        if not len(failed := np.flatnonzero(too_short | too_long)):
+            return lists
+        found = Finished(row_ids(lists.offsets), lists.words, lists.values)
+        kept = found.take(np.flatnonzero(~np.isin(found.sentence_ids, failed)))
+        words = first.best.take(failed)
+        values = self.values(lists.table, first, failed, words, self.rescorers)
+        return self._ranked(_lists_of(lists.table, [kept, Finished(failed, words, values)]))
+
+    def _ranked(self, lists: BeamLists) -> BeamLists:
+        return lists.reranked(lists.values @ self.weights.cpu().numpy(), len(lists))
 
     @property
     def _margin(self) -> float:
@@ -167,3 +188,8 @@ class Beam(SecondPass):
             words = vocabulary.words[FIRST_WORD : vocabulary.known]
             self._spellings[name] = Spellings.of(scorer, words, table.tokenizers.target)
         return self._spellings[name].extended(scorer, vocabulary, table.tokenizers.target)
+
+
+def _lists_of(table: RuleTable, parts: Sequence[Finished]) -> BeamLists:
+    found = Finished.concatenate(parts)
+    return BeamLists.of_words(table, *found.take(np.argsort(found.sentence_ids, kind="stable")))

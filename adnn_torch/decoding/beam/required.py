@@ -23,23 +23,32 @@ def required_words(
 ) -> tuple[list[list[Requirement]], np.ndarray]:
     """Each sentence's requirements, and a mask of the words that may appear only to meet one.
 
-    `searched` has the search's translation of each sentence, if its new words are required too.
+    `searched` has the search's translation of each sentence, if its copies are required too.
     """
     vocabulary, required = table.target_vocabulary, []
     for sentence in range(len(table.sentences)):
         forms = (vocabulary.encode(entry) for entry in table.required(sentence))
         needs: list[Requirement] = [[f.tolist() for f in fs if UNKNOWN not in f] for fs in forms]
         if searched is not None:
-            needs += [[[word]] for word in _copied(searched[sentence], vocabulary.known, needs)]
+            words = searched[sentence]
+            # A word that the source side never had may be common on the target's, as a number is.
+            copies = words[(words >= vocabulary.known) | np.isin(words, _unknown(table, sentence))]
+            needs += [[[word]] for word in _spare(copies, needs)]
         required.append([need for need in needs if need and all(need)])
     reserved = _verbatim(table)
     reserved[vocabulary.known :] |= searched is not None
     return required, reserved
 
 
-def _copied(searched: np.ndarray, known: int, needs: list[Requirement]) -> Iterator[int]:
-    """Each occurrence of a new word in the search's translation, beyond what `needs` may hold."""
-    spare = Counter(searched[searched >= known].tolist())
+def _unknown(table: RuleTable, sentence: int) -> list[int]:
+    """The target ids of a sentence's words that the corpus' source side lacks."""
+    source, words = table.source_vocabulary, table.sentences[sentence]
+    return list(map(table.target_vocabulary.id, source.decode(words[words >= source.known])))
+
+
+def _spare(copies: np.ndarray, needs: list[Requirement]) -> Iterator[int]:
+    """Each occurrence of a copied word, beyond what `needs` may hold."""
+    spare = Counter(copies.tolist())
     for need in needs:
         spare -= reduce(or_, map(Counter, need), Counter[int]())
     return spare.elements()

@@ -15,7 +15,7 @@ class BeamSettings:
 
     size: int = 6  # prefixes for each sentence
     forest: bool = True  # without it, the scorers translate alone
-    copy_unknown: bool = True  # a word that the search copies for want of a rule must appear
+    copy_unknown: bool = True  # an unknown word that the search copies must appear
 
     def __post_init__(self) -> None:
         require_count("beam.size", self.size, 1, MAX_SIZE)
