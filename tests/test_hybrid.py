@@ -1,5 +1,6 @@
 """Systems with a beam, as users train, tune, read and save them."""
 
+import itertools
 import json
 import math
 import re
@@ -11,6 +12,7 @@ from helpers import BEAM, ROOT, lines_of, parse_kbest
 
 from adnn_torch import InputError, Mira, System, train
 from adnn_torch.model.opening import MANIFEST
+from adnn_torch.tuning import beam as beam_tuning
 
 
 @pytest.fixture(scope="module")
@@ -58,6 +60,33 @@ def test_tuning_learns_to_trust_the_forest_over_a_poor_network(hybrid, held_out)
     assert beam.weights[-1] == pytest.approx(1)
 
 
+def test_an_interrupted_tuning_resumes_to_the_same_beam(tiny, tmp_path, monkeypatch):
+    settings = tiny | BEAM | {"system": "transformer", "beam.forest": True}
+    settings |= {"tuner.select": "last", "data.test.lines": 0}
+    expected = train(settings, run_dir=tmp_path / "whole")
+    calls, update = itertools.count(), beam_tuning._update
+
+    def failing(*arguments):
+        if next(calls) == 1:
+            raise KeyboardInterrupt
+        update(*arguments)
+
+    monkeypatch.setattr(beam_tuning, "_update", failing)
+    settings |= {"cache_dir": tmp_path / "cache", "run_dir": tmp_path / "broken"}
+    with pytest.raises(KeyboardInterrupt):
+        train(settings)
+    resumed = train(settings)
+    assert next(calls) == 2 + 1  # the step's iterations, and the one that failed
+    assert lines_of(resumed.folder / "weights.txt") == lines_of(expected.folder / "weights.txt")
+    whole, broken = (
+        json.loads((run.folder / "results.json").read_text()) for run in (expected, resumed)
+    )
+    assert broken["steps"] == whole["steps"]
+    assert [name for name, cost in broken["stages"].items() if cost.get("resumed")] == [
+        "step transformer"
+    ]
+
+
 def test_addresses_placeholders_and_unknown_words_come_through_once(hybrid, held_out):
     kept = ["https://example.org/a?b=1", "%s", "Zürich"]
     words = held_out[0][0].split()
@@ -65,7 +94,10 @@ def test_addresses_placeholders_and_unknown_words_come_through_once(hybrid, held
     assert [text.count(word) for word in kept] == [1, 1, 1]
 
 
-def test_a_translation_that_no_rules_give_says_so_and_shows_the_nearest(hybrid, held_out):
+def test_a_translation_that_no_rules_give_says_so_and_shows_the_nearest(
+    hybrid, held_out, monkeypatch
+):
+    monkeypatch.setattr("adnn_torch.decoding.beam.beam._LENGTH_GRACE", 100)  # for a poor network
     system, kinds = System.load(hybrid.folder / "model", threads=1), set()
     # Of the four orders of n-grams and of words: the forest all but ignored, and then followed.
     for weights in [0.001, 0.001, 0.001, 0.001, 0], [1, 1, 10, 10, -3]:

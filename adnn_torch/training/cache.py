@@ -80,7 +80,8 @@ class Cache:
         with self.meter.measure() as cost, curves or nullcontext(Monitor()) as monitor:
             stage.build(Work(output, scratch, monitor, self))
         parts = {part: spent for part, spent in self.costs.items() if part not in earlier}
-        write_json(output / _COST, cost | {"parts": parts})
+        # A resumed stage's times leave out what came before the interruption.
+        write_json(output / _COST, cost | {"resumed": resumed, "parts": parts})
         checksums = seal(output, folder.name)
         output.rename(folder)
         remove(scratch)

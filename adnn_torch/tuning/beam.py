@@ -6,20 +6,23 @@ statistics (Rosti et al. 2010). It also lets the weights keep the signs that pru
 
 from __future__ import annotations
 
+from dataclasses import dataclass, field
 from functools import cache, partial
+from pathlib import Path
 
 import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
 
+from adnn_torch.checkpoints import load_progress, save_progress
 from adnn_torch.decoding.beam.beam import NGRAMS, Beam
 from adnn_torch.decoding.beam.evidence import forest_values
 from adnn_torch.decoding.beam.lists import BeamLists, FirstPass
 from adnn_torch.decoding.bleu import LENGTH, MATCHES, REFERENCE_LENGTH, TOTALS
-from adnn_torch.decoding.search import MAX_K
 from adnn_torch.decoding.translator import Translator
 from adnn_torch.evaluation.bleu import Quality, quality
+from adnn_torch.grammar.table import RuleTable
 from adnn_torch.progress import Monitor, log, track
 from adnn_torch.ragged import Ragged, row_ids
 from adnn_torch.tuning.length import word_bonus
@@ -36,6 +39,35 @@ _STEPS, _RATE, _FLATTEST = 150, 0.05, 30
 _LENGTH_REACH = 1.0  # in nats per word
 
 
+@dataclass
+class _Progress:
+    """The iterations so far, and the tuning set's lists from all of them."""
+
+    lists: BeamLists | None
+    history: list[dict[str, Quality]] = field(default_factory=list)
+    settings: list[tuple[list[float], float]] = field(default_factory=list)  # weights, sharpness
+
+    def save(self, path: Path) -> None:
+        assert self.lists
+        ids, words = row_ids(self.lists.offsets), self.lists.words
+        arrays = {"ids": ids, "words": words.values, "offsets": words.offsets}
+        tensors = {n: torch.tensor(a) for n, a in (arrays | {"values": self.lists.values}).items()}
+        save_progress(path, tensors, [self.history, self.settings])
+
+    @classmethod
+    def load(cls, path: Path | None, table: RuleTable) -> _Progress | None:
+        if not (saved := path and load_progress(path)):
+            return None
+        arrays, (history, settings) = {n: t.numpy() for n, t in saved[0].items()}, saved[1]
+        words = Ragged(arrays["words"], arrays["offsets"])
+        lists = BeamLists.of_words(table, arrays["ids"], words, arrays["values"])
+        return cls(lists, [{n: Quality(*q) for n, q in row.items()} for row in history], settings)
+
+    def restore(self, beam: Beam, iteration: int) -> None:
+        weights, beam.sharpness = self.settings[iteration]
+        beam.weights = beam.weights.new_tensor(weights)
+
+
 def tune_beam(
     translator: Translator,
     beam: Beam,
@@ -43,6 +75,7 @@ def tune_beam(
     tuning: TuningSet,
     dev: TuningSet | None,
     monitor: Monitor,
+    checkpoint: Path | None = None,
 ) -> tuple[list[dict[str, Quality]], int]:
     """Set the beam's weights and sharpness. Of `tuner`, only the settings of all tuners count.
 
@@ -55,28 +88,33 @@ def tune_beam(
         for name, held_out in sets.items()
     }
     first = first_pass["tune"]() if beam.settings.forest else None
-    lists, history, settings = _searched(beam, tuning, first) if first else None, [], []
-    for iteration in track(range(tuner.iterations + 1), "iterations"):
-        if iteration and lists:
-            _update(beam, lists, tuning, first, tuner.length_ratio)
+    if progress := _Progress.load(checkpoint, tuning.table):
+        progress.restore(beam, -1)
+    else:
+        progress = _Progress(_searched(beam, tuning, first) if first else None)
+    for iteration in track(range(len(progress.history), tuner.iterations + 1), "iterations"):
+        if iteration and progress.lists:
+            _update(beam, progress.lists, tuning, first, tuner.length_ratio)
         scores = {}
         for name, held_out in sets.items():
-            found = beam.decode(held_out.table, first_pass[name], MAX_K)
+            found = beam.search(held_out.table, first_pass[name])
             scores[name] = quality(held_out.statistics(found)[found.offsets[:-1]])
             monitor.scalar(f"bleu/{name}", scores[name].bleu, iteration)
             monitor.scalar(f"length_ratio/{name}", scores[name].length_ratio, iteration)
             if name == "tune":
-                lists = _merged(lists, found) if lists else found
+                progress.lists = _merged(progress.lists, found) if progress.lists else found
         for name, weight in zip(beam.names, beam.weights.tolist(), strict=True):
             monitor.scalar(f"weights/{name}", weight, iteration)
-        history.append(scores)
-        settings.append((beam.weights.clone(), beam.sharpness))
+        progress.history.append(scores)
+        progress.settings.append((beam.weights.tolist(), beam.sharpness))
+        if checkpoint:
+            progress.save(checkpoint)
         shown = (f"{name} {s.bleu:.2f} (length {s.length_ratio:.3f})" for name, s in scores.items())
         log.debug(f"  iteration {iteration}: BLEU {', '.join(shown)}")
-    bleus = [scores[list(sets)[-1]].bleu for scores in history]
+    bleus = [scores[list(sets)[-1]].bleu for scores in progress.history]
     kept = tuner.iterations if tuner.select == "last" else int(np.argmax(bleus))
-    beam.weights, beam.sharpness = settings[kept]
-    return history, kept
+    progress.restore(beam, kept)
+    return progress.history, kept
 
 
 def _searched(beam: Beam, tuning: TuningSet, first: FirstPass) -> BeamLists:

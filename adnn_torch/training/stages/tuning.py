@@ -108,7 +108,8 @@ class BeamTuning(_Tuning):
         translator = self.system.translator(work.workshop.threads)
         beam = translator.beam
         assert beam
-        history, kept = tune_beam(translator, beam, self.tuner, *self._sets(work), work.monitor)
+        sets, checkpoint = self._sets(work), work.scratch / "checkpoint.safetensors"
+        history, kept = tune_beam(translator, beam, self.tuner, *sets, work.monitor, checkpoint)
         report = _report(history, kept) | {"sharpness": beam.sharpness}
         save_tensors(work.output / STATE, {"weights": beam.weights}, report)
 
