@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import fields
 from numbers import Integral, Real
@@ -70,6 +70,12 @@ def require_numbers(settings: Any) -> None:
         check = {"int": require_count, "float": require_range}.get(str(field.type).split()[0])
         if check and not (optional and value is None):
             check(field.name, value, -math.inf)
+
+
+def require_fields(what: str, names: Iterable[str], settings: type) -> None:
+    """Refuse any of `names` that the dataclass `settings` lacks."""
+    for name in names:
+        require_choice(what, name, *(field.name for field in fields(settings)))
 
 
 def require_choice(name: str, value: object, *choices: str) -> None:

@@ -157,7 +157,8 @@ def test_it_learns_to_reverse_sentences(tmp_path):
 def test_an_interrupted_training_resumes_to_the_same_network(tmp_path, monkeypatch):
     def trained(folder):
         network = small(dropout=0.2)
-        train_transformer(network, *reversals(40), Budget(None, 0.5), folder, Monitor())
+        budget = Budget(None, 0.5, dropout_epochs=0.2)
+        train_transformer(network, *reversals(40), budget, folder, Monitor())
         return network.state_dict()
 
     expected, calls, loss = trained(tmp_path), itertools.count(), training._loss
@@ -194,3 +195,21 @@ def test_training_ends_when_its_minutes_are_spent(tmp_path, monkeypatch):
     monkeypatch.setattr(training.time, "process_time", lambda: 10.0 * next(clock))
     train_transformer(small(), *reversals(40), Budget(1, epochs=1000), tmp_path, Monitor())
     assert next(clock) == 1 + 6
+
+
+def test_the_minutes_before_an_interruption_still_count(tmp_path, monkeypatch):
+    clock, calls, loss = itertools.count(), itertools.count(), training._loss
+
+    def failing(*arguments, **options):
+        if next(calls) == 4:
+            raise KeyboardInterrupt
+        return loss(*arguments, **options)
+
+    monkeypatch.setattr(training.time, "process_time", lambda: 10.0 * next(clock))
+    monkeypatch.setattr(training, "_SECONDS_PER_CHECKPOINT", -1)
+    monkeypatch.setattr(training, "_loss", failing)
+    arguments = *reversals(40), Budget(1, epochs=1000), tmp_path, Monitor()
+    with pytest.raises(KeyboardInterrupt):
+        train_transformer(small(), *arguments)
+    train_transformer(small(), *arguments)
+    assert next(calls) == 6 + 1  # the updates of a minute, and the one that failed

@@ -414,6 +414,8 @@ class Orphan(Pairs):
         (Shadowing, {}, "Shadowing.hidden cannot hold a module"),
         (Orphan, {}, r"must call super\(\).__init__\(sizes\)"),
         ("nnjm", {"history": 8}, "history is 8"),
+        ("nnjm", {"training": {"epoch": 3}}, "is 'epoch'; choose one of epochs"),
+        ("nnjm", {"training": {"rate": -1}}, "rate is -1"),
     ],
 )
 def test_mistakes_are_named_and_change_nothing(cls, options, message, system):
@@ -451,6 +453,18 @@ def test_changed_parameters_are_exported_again(nnjm_run, sources):
     system.model.features["nnjm"].target_biases[0] = torch.nan
     with pytest.raises(InputError, match="JointModel has values that are NaN"):
         system.translate(sources[0])
+
+
+def test_a_fused_optimisers_step_reaches_the_search(nnjm_run, sources):
+    system = System.load(nnjm_run.folder / "model", threads=1, device="cpu")
+    biases = system.model.features["nnjm"].target_biases.requires_grad_()
+    before = system.kbest(sources[0])[0]
+    biases.grad = torch.ones_like(biases)
+    torch.optim.Adam([biases], lr=1, fused=True).step()
+    after = system.force(sources[0], before.text)
+    assert system.kbest(sources[0])[0].score != pytest.approx(before.score)
+    fall = system.model.weights["nnjm"].item() * (len(before.words) + 1)  # a nat for each, and </s>
+    assert after.score == pytest.approx(before.score - fall, abs=1e-3)
 
 
 @pytest.mark.slow

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass
+from typing import Any
 
 import numpy as np
 from torch import Tensor
 
-from adnn_torch.errors import require_range
+from adnn_torch.errors import require_fields, require_range
 from adnn_torch.features.base import FittedModule, TrainingData
 from adnn_torch.features.likelihood import train_by_likelihood
 
@@ -24,9 +25,15 @@ class Schedule:
     matrix_pace: float = 0  # Muon's rate for `hidden_matrices`, over `rate`; 0 leaves them to Adam
 
     def __post_init__(self) -> None:
-        require_range("epochs", self.epochs, 0)
+        for name in "epochs", "max_words", "rate", "matrix_pace":
+            require_range(name, getattr(self, name), 0)
         require_range("batch_words", self.batch_words, 1)
-        require_range("matrix_pace", self.matrix_pace, 0)
+
+    @classmethod
+    def of(cls, options: Mapping[str, Any] | None, **defaults: Any) -> Schedule:
+        """From a config's options, any of which may be misspelled."""
+        require_fields("an option under training", options or {}, cls)
+        return cls(**{**defaults, **(options or {})})
 
     def run(
         self, module: FittedModule, loss: Callable[[np.ndarray], Tensor], data: TrainingData

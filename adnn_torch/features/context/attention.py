@@ -47,7 +47,7 @@ class AttentionRescorer(StepScorer):
         super().__init__()
         self.source_words = min(sizes.source_words, source_vocabulary)
         self.target_words = min(sizes.target_words, target_vocabulary)
-        self.schedule = Schedule(**(training or {}))
+        self.schedule = Schedule.of(training)
         self.encoder = RecurrentEncoder(self.source_words, dimension, dropout)
         self.embedding = word_embedding(self.target_words, dimension)
         self.bridge = nn.Linear(self.encoder.width, 2 * dimension)

@@ -44,7 +44,7 @@ class NeuralLexicon(RuleFeature):
         super().__init__()
         self.source_words = min(sizes.source_words, source_vocabulary)
         self.target_words = min(sizes.target_words, target_vocabulary)
-        self.schedule = Schedule(**{**_TRAINING, **(training or {})})
+        self.schedule = Schedule.of(training, **_TRAINING)
         self.encoder = ConvolutionEncoder(self.source_words, dimension, hidden, dropout)
         self.output = nn.Linear(hidden, self.target_words)
         self.rare_words = RareWords(self.target_words)

@@ -140,7 +140,7 @@ class RuleSelection(WordEventModel):
         source_words = min(sizes.source_words, source_vocabulary)
         encoder = RecurrentEncoder(source_words, dimension, dropout)
         target_words = min(sizes.target_words, target_vocabulary)
-        schedule = Schedule(**{**_TRAINING, **(training or {})})
+        schedule = Schedule.of(training, **_TRAINING)
         super().__init__(encoder.width, dimension, target_words, schedule)
         self.source_words, self.encoder = source_words, encoder
         self.requires_grad_(False)

@@ -43,7 +43,7 @@ class PretrainedSelection(WordEventModel):
         encoder = Pretrained(Location("AutoModel", model, revision, remote_code), trusted)
         width = encoder.loaded.network.config.hidden_size
         target_words = min(sizes.target_words, target_vocabulary)
-        super().__init__(width, dimension, target_words, Schedule(**(training or {})))
+        super().__init__(width, dimension, target_words, Schedule.of(training))
         self.encoder, self.layer = encoder, layer
         self.adapt = nn.Sequential(nn.LayerNorm(width), nn.Dropout(dropout))
         self.requires_grad_(False)

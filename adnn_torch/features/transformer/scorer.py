@@ -41,7 +41,7 @@ class TransformerScorer(StepScorer):
         hidden: int = 512,
         encoder_layers: int = 3,
         decoder_layers: int = 2,
-        dropout: float = 0.1,
+        dropout: float = 0.3,
         whole_words: int = 1500,
         pieces: int = 600,
         training: Mapping[str, Any] | None = None,

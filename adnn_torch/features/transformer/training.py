@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import time
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from itertools import count, islice
 from pathlib import Path
 from typing import Any
@@ -17,7 +17,7 @@ from torch.nn import functional
 
 from adnn_torch.checkpoints import load_checkpoint, save_checkpoint
 from adnn_torch.data.vocabulary import NULL
-from adnn_torch.errors import InputError, TrainingError, require_choice, require_range
+from adnn_torch.errors import InputError, TrainingError, require_fields, require_range
 from adnn_torch.features.context.corpus_training import with_unknowns
 from adnn_torch.nn.rows import as_rows
 from adnn_torch.nn.transformer import Transformer
@@ -41,12 +41,12 @@ class Budget:
     """The Transformer's `training` options. It stops after `minutes` or `epochs`."""
 
     minutes: float | None = 30  # of all CPU threads together, or on the clock with a GPU
-    epochs: float = 30
+    epochs: float = 60
     batch_tokens: int = 2500  # of both languages
     rate: float = 0.007
     weight_decay: float = 0.05
     label_smoothing: float = 0.1
-    dropout_epochs: float = 0  # dropout rises from 0 over so many; at first nothing overfits
+    dropout_epochs: float = 30  # dropout rises from 0 over so many; at first nothing overfits
 
     def __post_init__(self) -> None:
         if self.minutes is not None and not self.minutes > 0:
@@ -59,8 +59,7 @@ class Budget:
     @classmethod
     def of(cls, options: Mapping[str, Any]) -> Budget:
         """From a config's options, any of which may be misspelled."""
-        for name in options:
-            require_choice("an option under training", name, *(f.name for f in fields(cls)))
+        require_fields("an option under training", options, cls)
         return cls(**options)
 
     def share_spent(self, epochs: float, seconds: float) -> float:

@@ -71,7 +71,7 @@ class WordFeature(FittedModule):
         require_range("alpha", alpha, 0)
         self.history, self.hidden, self.alpha = history, hidden, alpha
         self.target_words = min(sizes.target_words, target_vocabulary)
-        self.schedule = Schedule(**(training or {}))
+        self.schedule = Schedule.of(training)
         # One table of vectors serves the history and the output.
         self.target_vectors = nn.Parameter(0.1 * torch.randn(self.target_words, dimension))
         self.target_biases = nn.Parameter(torch.zeros(self.target_words))

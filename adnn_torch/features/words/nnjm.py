@@ -11,7 +11,6 @@ from adnn_torch.errors import require_count
 from adnn_torch.features.base import Sizes
 from adnn_torch.features.batch import capped
 from adnn_torch.features.words.feature import WordFeature
-from adnn_torch.nn.dropout import ByteDropout
 from adnn_torch.nn.sentence_encoders import RecurrentEncoder
 
 
@@ -46,7 +45,6 @@ class JointModel(WordFeature):
         require_count("source_vocabulary", source_vocabulary, FIRST_WORD)
         self.source_words = min(sizes.source_words, source_vocabulary)
         self.encoder = RecurrentEncoder(self.source_words, dimension, dropout)
-        self.encoder.dropout = ByteDropout(dropout)
         self.from_source = nn.Linear(self.encoder.width, hidden)
 
     def encode(self, sentences: Tensor) -> Tensor:

@@ -34,7 +34,7 @@ class SourceSide(NamedTuple):
 class _Exported:
     """The tables of a feature whose tensors had these `versions`. Rows are padded for C++."""
 
-    versions: list[tuple[int, int]]
+    versions: list[tuple[int, int, float]]
     history: np.ndarray  # [history * capped ids, units]: what each word adds from each place
     output: np.ndarray  # [capped ids, units]
     biases: np.ndarray  # [ids]
@@ -84,7 +84,8 @@ def source_side(feature: WordFeature, table: RuleTable) -> SourceSide:
 @torch.no_grad()
 def _export(feature: WordFeature, table: RuleTable) -> _Exported:
     tensors = *feature.parameters(), *feature.buffers()
-    versions = [(id(tensor), 0 if tensor.is_inference() else tensor._version) for tensor in tensors]
+    # A fused optimiser's step is not counted in `_version`, but shows in the sum.
+    versions = [(id(t), 0 if t.is_inference() else t._version, t.sum().item()) for t in tensors]
     if (known := _exported.get(feature)) and known.versions == versions:
         return known
     vectors = feature.target_vectors  # [capped ids, dimension]
