@@ -3,8 +3,9 @@
     python -m experiments.anchor tanaka --minutes 45 --eole ~/eole-env/bin/eole
 
 Install eole in an environment of its own, with aiohttp, which it imports but does not declare.
-`--set training.learning_rate=0.002` changes `anchor.yaml`. The length penalty is chosen on dev, and
-test is scored only with `--test`. The steps are as many as one thread takes in `--minutes`, and
+`--set training.learning_rate=0.002` changes `anchor.yaml`. It learns the tune split too, and the
+length penalty is chosen on dev. Only `--test` scores the test split and records the result; that of
+a trial stays in its own folder. The steps are as many as one thread takes in `--minutes`, and
 `--threads` only gets through them sooner.
 """
 
@@ -13,7 +14,7 @@ from __future__ import annotations
 import argparse
 from collections import Counter
 from collections.abc import Sequence
-from itertools import chain
+from itertools import chain, starmap
 from pathlib import Path
 from typing import Any, cast
 
@@ -21,13 +22,14 @@ import sentencepiece
 import torch
 from omegaconf import OmegaConf
 
+from adnn_torch.cli.objects import override
 from adnn_torch.data.text import read_lines
 from adnn_torch.evaluation.metrics import Scoring, evaluate
 from adnn_torch.runtime import fast_dtype
 from adnn_torch.storage import digest, write_json, write_lines
 from adnn_torch.training.inputs import Inputs
 from experiments.measuring import command_line, cpu_seconds, save
-from experiments.preparing import materials_of
+from experiments.preparing import materials_of, with_tuning_pairs
 
 _TRIAL_STEPS = 40, 190  # the difference between two short trainings gives the time of a step
 _WARM_UP = 0.08
@@ -128,7 +130,9 @@ def main() -> None:
     config = cast(
         Any, OmegaConf.to_container(OmegaConf.merge(defaults, OmegaConf.from_dotlist(changes)))
     )
-    inputs = materials_of([f"data={arguments.corpus}", *arguments.settings]).inputs
+    corpus = [f"data={arguments.corpus}", *arguments.settings]
+    enlarged = with_tuning_pairs(corpus, arguments.folder / "corpora")
+    inputs = materials_of([*corpus, *starmap(override, enlarged.items())]).inputs
     name = f"{arguments.corpus}-{arguments.minutes:g}"
     folder = (
         arguments.folder / f"{name}-{digest(config, arguments.subwords, inputs.train.digest)[:8]}"
@@ -146,10 +150,12 @@ def main() -> None:
     scores = {"dev": max(tried, key=lambda scores: scores["bleu"])}
     if arguments.test:
         scores["test"] = anchor.score("test", arguments.beam, scores["dev"]["length_penalty"])
+    print(scores["dev"])
     options = {key: vars(arguments)[key] for key in ("minutes", "threads", "subwords", "beam")}
     costs = {"training_seconds": seconds, "decoding_ms": scores["dev"]["decoding_ms"]}
     result = {"config": config, "steps": steps} | options | costs | scores
-    save(arguments.results, f"anchor-{name}", result)
+    # A trial never takes the place of a published result.
+    save(arguments.results if arguments.test else folder, f"anchor-{name}", result)
 
 
 if __name__ == "__main__":

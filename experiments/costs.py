@@ -40,6 +40,11 @@ def training_seconds(run: RunFolder) -> float:
     return sum(cost["cpu_seconds"] for name, cost in stages if not name.startswith(_NOT_TRAINING))
 
 
+def was_interrupted(run: RunFolder) -> bool:
+    """If so, `training_seconds` leaves out some of the work."""
+    return any(cost.get("resumed") for cost in run.results["stages"].values())
+
+
 def costs(runs: Mapping[str, RunFolder]) -> dict[str, dict[str, float]]:
     """CPU times. The systems decode dev on one thread, in turns, so a slow spell hits all alike."""
     lines = next(iter(runs.values())).translations("dev", "source")[:_LINES]

@@ -3,8 +3,8 @@
     python -m experiments.headline tanaka threads=1
 
 A system's results replace its earlier ones, and those of other systems stay. `transformer` trains
-for as long as the whole of `hybrid` did. `--pairs` cuts the training corpus short, and
-`data.test.lines=0` leaves the test split unseen.
+for as long as the whole of `hybrid` did, and on the tune split too. `--pairs` cuts the training
+corpus short. For trials, give `data.test.lines=0` and another folder as `--results`.
 """
 
 from __future__ import annotations
@@ -12,10 +12,12 @@ from __future__ import annotations
 from statistics import mean
 from typing import Any
 
+from adnn_torch.cli.objects import override
 from adnn_torch.evaluation.metrics import evaluate
 from adnn_torch.training.grouping import Output
-from experiments.costs import costs
+from experiments.costs import costs, was_interrupted
 from experiments.measuring import command_line, machine, resumed, save
+from experiments.preparing import with_tuning_pairs
 from experiments.training import (
     add_repeats_argument,
     add_run_arguments,
@@ -37,7 +39,8 @@ def measured(output: Output) -> dict[str, Any]:
         for split in run.results["splits"]
     }
     by_step = {name: report["dev"]["bleu"] for name, report in run.results["steps"].items()}
-    return scores | costs({step: run})[step] | {"steps_on_dev": by_step, "machine": machine()}
+    notes = {"steps_on_dev": by_step, "machine": machine(), "interrupted": was_interrupted(run)}
+    return scores | costs({step: run})[step] | notes
 
 
 def equal_time(runs: list[dict[str, Any]]) -> dict[str, Any]:
@@ -65,6 +68,11 @@ def main() -> None:
         if system == "transformer":
             if "hybrid" not in result["runs"]:
                 parser.error("the Transformer gets the time of hybrid; run that first")
+            if any(run.get("interrupted") for run in result["runs"]["hybrid"]):
+                parser.error("hybrid was interrupted, so its time is unknown; run it afresh")
+            corpus = [f"data={arguments.corpus}", *arguments.settings]
+            corpus += [override(key, value) for key, value in settings.items()]
+            settings |= with_tuning_pairs(corpus, arguments.folder / "corpora")
             settings |= equal_time(result["runs"]["hybrid"])
         runs = result["runs"].get(system, []) if arguments.keep else []
         while not enough([run["training_seconds"] for run in runs], arguments.runs):

@@ -52,10 +52,14 @@ def released_environment() -> dict[str, str]:
 
 
 def resumed(folder: Path, name: str, settings: list[str]) -> dict[str, Any]:
-    """A result to add `runs` to. It has those that were saved with the same `settings`."""
+    """A result to add `runs` to. One that was saved with other `settings` is never replaced."""
     earlier = read_json(path) if (path := folder / f"{name}.json").exists() else {}
-    runs = earlier["runs"] if earlier.get("settings") == settings else {}
-    return {"settings": settings, "runs": runs}
+    if earlier and earlier["settings"] != settings:
+        raise SystemExit(
+            f"{path} has runs with the settings {earlier['settings']}; give those, or another "
+            "folder as --results."
+        )
+    return {"settings": settings, "runs": earlier.get("runs", {})}
 
 
 def fastest(

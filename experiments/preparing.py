@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from adnn_torch.cli.compose import checked, compose
 from adnn_torch.cores import choose_threads
@@ -11,6 +12,7 @@ from adnn_torch.display.tensorboard import Board
 from adnn_torch.features.base import TrainingData
 from adnn_torch.progress import Monitor
 from adnn_torch.runtime import choose_device
+from adnn_torch.storage import digest, write_lines
 from adnn_torch.training.cache import Cache
 from adnn_torch.training.inputs import read_inputs
 from adnn_torch.training.materials import Materials
@@ -27,3 +29,29 @@ def materials_of(settings: Sequence[str]) -> Materials:
 def training_data(materials: Materials) -> TrainingData:
     """For a `fit` that writes no checkpoints."""
     return materials.training_data(Path(), Monitor())
+
+
+def with_tuning_pairs(settings: Sequence[str], root: Path) -> dict[str, Any]:
+    """The settings for a copy of a tokenised corpus, in `root`, that suits a network alone.
+
+    Our systems fit thousands of weights to the tune split, so a network gets it to train on, with a
+    pair for each reference. Dev takes its place, for the length of the translations.
+    """
+    materials = materials_of(settings)
+    data, train, held_out = materials.config.data, materials.inputs.train, materials.inputs.held_out
+    tune, splits = held_out["tune"], held_out | {"tune": held_out["dev"]}
+    pairs = [*zip(train.source.words(), train.target.words(), strict=True)]
+    for source, references in zip(tune.sources, tune.references, strict=True):
+        pairs += [(list(source), list(words)) for words in references if source and words]
+    files = {
+        f"train.{language}": [" ".join(pair[side]) for pair in pairs]
+        for side, language in enumerate((data.src, data.tgt))
+    }
+    for name, split in splits.items():
+        files[f"{name}.{data.src}"] = list(map(" ".join, split.sources))
+        for number, lines in enumerate(split.reference_lines):
+            files[f"{name}.{data.tgt}.{number}"] = list(lines)
+    folder = root / f"{data.name}-{digest(files)[:8]}"
+    for name, lines in files.items():
+        write_lines(folder / name, lines)
+    return {"data.dir": str(folder), "data.train.lines": None, "data.tune.lines": None}

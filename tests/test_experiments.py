@@ -6,13 +6,15 @@ import shutil
 import sys
 
 import pytest
-from helpers import KINDS, ROOT
+from helpers import KINDS, ROOT, lines_of, write
 
 from adnn_torch.cli.compose import compose
 from adnn_torch.cli.objects import override
 from adnn_torch.features.transformer.training import Budget
 from experiments import designs
 from experiments.headline import equal_time
+from experiments.measuring import resumed, save
+from experiments.preparing import materials_of, with_tuning_pairs
 from experiments.report import plots
 from experiments.report.headline import headline
 from experiments.training import run_name
@@ -82,6 +84,29 @@ def test_the_plots_show_means_and_leave_out_what_was_not_run(tmp_path, monkeypat
         "eole": [[30, 33], [120, 37]],
     }
     assert curves(plots.by_size("toy", [500, 900])) == {"hiero": [[500, 20], [900, 31]]}
+
+
+def test_a_network_alone_also_learns_the_tune_split_and_is_tuned_on_dev(own_corpus, tmp_path):
+    (own_corpus / "tune.en").rename(own_corpus / "tune.en.0")
+    references = lines_of(own_corpus / "tune.en.0")
+    write(own_corpus / "tune.en.1", ["", *(f"so {line}" for line in references[1:])])
+    corpus = ["data=files", f"data.dir={own_corpus}", "data.src=syn", "data.tgt=en"]
+    corpus += ["data.train.lines=5", "data.tune.lines=2", f"cache_dir={tmp_path / 'cache'}"]
+    enlarged = with_tuning_pairs(corpus, tmp_path)
+    inputs = materials_of([*corpus, *(override(*item) for item in enlarged.items())]).inputs
+    added = [*references[:2], f"so {references[1]}"]
+    targets = list(map(" ".join, inputs.train.target.words()))
+    assert targets == [*lines_of(own_corpus / "train.en")[:5], *added]
+    for split, original in ("tune", "dev"), ("dev", "dev"), ("test", "test"):
+        (found,) = inputs.held_out[split].reference_lines
+        assert list(found) == lines_of(own_corpus / f"{original}.en")
+
+
+def test_runs_with_other_settings_are_not_replaced(tmp_path):
+    save(tmp_path, "toy", {"settings": ["threads=1"], "runs": {"hiero": [1]}})
+    assert resumed(tmp_path, "toy", ["threads=1"])["runs"] == {"hiero": [1]}
+    with pytest.raises(SystemExit, match="threads=1"):
+        resumed(tmp_path, "toy", ["threads=2"])
 
 
 def test_the_transformer_alone_gets_the_time_of_the_whole_hybrid():

@@ -24,13 +24,14 @@ def _cells(runs: Runs) -> list[str]:
     def of_test(key: str) -> list[float]:
         return [run["test"][key] for run in runs]
 
+    minutes = mean(run["training_seconds"] for run in runs) / 60
     return [
         str(len(runs)),
         mean_and_spread([run["dev"]["bleu"] for run in runs]),
         mean_and_spread(of_test("bleu")),
         f"{mean(of_test('chrf')):.2f}",
         f"{mean(of_test('length_ratio')):.3f}",
-        f"{mean(run['training_seconds'] for run in runs) / 60:.0f} min",
+        f"{'over ' if any(run.get('interrupted') for run in runs) else ''}{minutes:.0f} min",
         f"{mean(run['decoding_ms'] for run in runs):.1f} ms",
     ]
 
