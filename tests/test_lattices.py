@@ -259,7 +259,7 @@ def test_a_lattice_over_the_limits_leaves_an_empty_line(translate):
     outcome = translate(stdin=f"{chain('x')}\n{sausage(20, 'a' * 20)}\n{chain('y')}".encode())
     assert outcome.out == "x\n\ny\n"
     assert "standard input:2: a lattice with" in outcome.err
-    assert "standard input:2: 1 over-long" in outcome.error
+    assert "standard input:2: this line is too long" in outcome.error
 
 
 def test_a_damaged_file_is_refused_before_any_output(translate, tmp_path):

@@ -47,6 +47,18 @@ def test_every_link_leads_somewhere_and_the_readme_lists_every_page():
     assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in text_of(PAGES[0])] == []
 
 
+def test_the_forests_examples_run(adnn_run, tmp_path, monkeypatch):
+    code = "".join(re.findall(r"```python\n(.*?)```", text_of(DOCS / "forest.md"), re.DOTALL))
+    source = lines_of(adnn_run.folder / "translations/test.source.txt")[0]
+    word = System.load(adnn_run.folder / "model").translate(source).split()[0]
+    own = {"runs/a": str(adnn_run.folder), "彼 は 先生 で す 。": source, "teacher": word}
+    monkeypatch.chdir(tmp_path)
+    exec(re.sub("|".join(own), lambda found: own[found[0]], code), names := {})
+    assert names["entropy"] > 0
+    assert names["posteriors"][word,] > 0.5
+    assert "<svg" in text_of(tmp_path / "forest.html")
+
+
 @pytest.mark.parametrize("name", ["Topic", "Omissions"])
 def test_the_rule_feature_and_the_rescorer_train_save_and_score(name, tiny, tmp_path, monkeypatch):
     """The word feature and the step scorer are run beside their own tests."""

@@ -100,13 +100,13 @@ class Input:
         """Over-long lines are an error, once the others are written."""
         if not self.refused:
             return
-        remedy = "split them into sentences" + (
+        remedy = "split long lines into sentences" + (
             "" if self.config.paragraphs else ", or give paragraphs=true"
         )
         raise InputError(
-            f"{self.name}:{self.refused[0]}: {len(self.refused)} over-long lines, from this "
-            "one on, were left empty, and all others translated; "
-            f"{'prune or split them' if self.config.input_format == 'plf' else remedy}."
+            f"{self.name}:{self.refused[0]}: this line is too long, and was left empty, as were "
+            f"any others like it ({len(self.refused)} in all). The rest were translated; "
+            f"{'prune or split long lattices' if self.config.input_format == 'plf' else remedy}."
         )
 
     def _blocks(self) -> Iterator[tuple[list[str], bool]]:

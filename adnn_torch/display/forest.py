@@ -40,7 +40,12 @@ class Forest:
     def __init__(self, forests: Forests, translator: Translator) -> None:
         self._forests, self._translator = forests, translator
         self.source = forests.table.source_vocabulary.decode(forests.table.sentences[0])
-        self.sharpness = sharpness_of(translator.model)  # confidences multiply the scores by this
+        self._sharpness = sharpness_of(translator.model)
+
+    @property
+    def sharpness(self) -> float:
+        """Multiply the scores by this for the probabilities that confidences have."""
+        return self._sharpness
 
     @property
     def scores(self) -> Tensor:

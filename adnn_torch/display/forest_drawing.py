@@ -24,7 +24,7 @@ _COLOUR = "#1f77b4"
 _LINE, _GAP, _PADDING, _WORDS = 20, 22, 4, 44  # in pixels
 _LEGEND = (
     "Each box lists target sides for the words below it, with their probabilities. A range such as "
-    "[0:2] is the translation of those words. The best derivation is in bold."
+    "[0:2] is the translation of those words. The best derivation's rules are in bold."
 )
 
 

@@ -59,8 +59,8 @@ class Hypothesis:
             return draw(self.source, self.pieces, self.confidence)
         words = shaded(self.words, self.confidence) if self.confidence else ""
         return (
-            f"<div {NO_MATHS}>{words}<p><i>{escape(self.text)}</i> left the forest, "
-            f"and has no derivation. The nearest is that of <i>{escape(self.nearest.text)}</i></p>"
+            f"<div {NO_MATHS}>{words}<p>The beam wrote <q>{escape(self.text)}</q>, which has no "
+            f"derivation. The nearest is that of <q>{escape(self.nearest.text)}</q></p>"
             f"{self.nearest._repr_html_()}</div>"
         )
 

@@ -74,8 +74,7 @@ def require_allowed(targets: Iterable[str], allowed: Allowed) -> None:
         modules = sorted(set(map(_module_of, own)))
         raise InputError(
             f"this model uses code that is not part of adnn-torch: {', '.join(refused)}. If you "
-            f"trust it, pass allow=[{','.join(modules)}]; in Python, give those names as strings, "
-            "or the classes."
+            f"trust it, pass allow=[{','.join(modules)}], or in Python allow={modules}."
         )
 
 
