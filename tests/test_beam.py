@@ -266,6 +266,21 @@ def test_a_scorer_that_gives_up_early_does_not_lose_the_line(sentences, system, 
     assert len(system.kbest(short)) > 1
 
 
+def test_the_searchs_own_translations_compete_with_the_beams(system, sources):
+    own = [[hypothesis.text for hypothesis in system.kbest(line, 3)] for line in sources[:5]]
+    system.add("capped", Capped)
+    translator, found = system._translator, {}
+    table = translator.table([line.split() for line in sources[:5]])
+    for rivals in 0, 3:
+        translator.beam.settings = BeamSettings(size=1, rivals=rivals)
+        lists = translator.beam.search(table, lambda: translator.first_pass(table, [0.3], 3))
+        texts = map(" ".join, table.target_vocabulary.spell(lists.words))
+        found[rivals] = list(zip(row_ids(lists.offsets).tolist(), texts, strict=True))
+    expected = {(number, text) for number, texts in enumerate(own) for text in texts}
+    assert not expected <= set(found[0])
+    assert sorted(found[3]) == sorted(expected | set(found[0]))
+
+
 def test_a_scorer_that_never_ends_does_not_pad_the_line(system, sources):
     word = sources[0].split()[0]
     expected = system.translate(word)

@@ -19,6 +19,7 @@ from adnn_torch.tuning import beam as beam_tuning
 def hybrid(tiny, tmp_path_factory):
     settings = {"system": "transformer", "beam.forest": True, "beam.copy_unknown": True}
     settings |= {"text.tokenize": True, "system.steps.transformer.iterations": 1}
+    settings |= {"beam.rivals": 0}  # they would always beat so poor a network's own translations
     return train(tiny | BEAM | settings, run_dir=tmp_path_factory.mktemp("hybrid"))
 
 
@@ -94,10 +95,7 @@ def test_addresses_placeholders_and_unknown_words_come_through_once(hybrid, held
     assert [text.count(word) for word in kept] == [1, 1, 1]
 
 
-def test_a_translation_that_no_rules_give_says_so_and_shows_the_nearest(
-    hybrid, held_out, monkeypatch
-):
-    monkeypatch.setattr("adnn_torch.decoding.beam.beam._LENGTH_GRACE", 100)  # for a poor network
+def test_a_translation_that_no_rules_give_says_so_and_shows_the_nearest(hybrid, held_out):
     system, kinds = System.load(hybrid.folder / "model", threads=1), set()
     # Of the four orders of n-grams and of words: the forest all but ignored, and then followed.
     for weights in [0.001, 0.001, 0.001, 0.001, 0], [1, 1, 10, 10, -3]:

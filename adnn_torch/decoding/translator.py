@@ -123,8 +123,9 @@ class Translator(Generic[Model]):
         """The search, and then the second pass if there is one."""
         if beam := self.beam:
             sharpnesses = [beam.sharpness] if beam.settings.forest else []
+            rivals = beam.settings.first_pass_size
             forests = cache(partial(self.forests, table))  # a beam alone may never need them
-            lists = beam.decode(table, lambda: self._guidance(forests(), sharpnesses), k)
+            lists = beam.decode(table, lambda: self._guidance(forests(), sharpnesses, rivals), k)
             return self.with_confidence(lists, forests()) if confidence else lists
         if self.reranker is None:
             return self.search(table, k, distinct, confidence)

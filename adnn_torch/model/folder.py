@@ -15,7 +15,13 @@ from adnn_torch.grammar.extraction import CorpusGrammar
 from adnn_torch.held_file import HeldFile
 from adnn_torch.model import parameters, specs
 from adnn_torch.model.language_models import save_lms
-from adnn_torch.model.manifest import FORMAT_VERSION, BeamEntry, Manifest, RerankerEntry
+from adnn_torch.model.manifest import (
+    FORMAT_VERSION,
+    BeamEntry,
+    Manifest,
+    RerankerEntry,
+    SavedBeamSettings,
+)
 from adnn_torch.model.opening import (
     MANIFEST,
     PARAMETERS,
@@ -93,7 +99,8 @@ def _reranker_entry(translator: Translator) -> RerankerEntry | None:
 def _beam_entry(translator: Translator) -> BeamEntry | None:
     if (beam := translator.beam) is None:
         return None
-    return BeamEntry(beam.settings, beam.sharpness, _saved(beam.specs), list(beam.specs))
+    settings = SavedBeamSettings(**vars(beam.settings))
+    return BeamEntry(settings, beam.sharpness, _saved(beam.specs), list(beam.specs))
 
 
 def _saved(named: Mapping[str, Spec]) -> dict[str, Spec]:

@@ -45,10 +45,17 @@ class RerankerEntry:
 
 
 @dataclass
+class SavedBeamSettings(BeamSettings):
+    """With the defaults under which a model that lacks a key translates as it did."""
+
+    rivals: int = 0
+
+
+@dataclass
 class BeamEntry:
     """A `Beam`'s settings. Its scorers' weights go by position, which `order` gives by name."""
 
-    settings: BeamSettings
+    settings: SavedBeamSettings
     sharpness: float
     scorers: dict[str, Spec]
     order: list[str]

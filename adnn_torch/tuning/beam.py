@@ -32,7 +32,7 @@ from adnn_torch.tuning.tuning_set import TuningSet
 
 SHARPNESSES = 0.15, 0.3, 0.6, 1.0, 2.0
 
-_SEARCHED = 5  # of the search's own best translations join the lists, to show what trusting it does
+_LISTED = 25  # of a decoding's best translations join each list
 _PEAKEDNESS = 2.0  # what scores are multiplied by at first, to give probabilities
 _STIFFNESS = 5e-4  # the lists say little of weights far from those that made them
 _STEPS, _RATE, _FLATTEST = 150, 0.05, 30
@@ -46,6 +46,11 @@ class _Progress:
     lists: BeamLists | None
     history: list[dict[str, Quality]] = field(default_factory=list)
     settings: list[tuple[list[float], float]] = field(default_factory=list)  # weights, sharpness
+
+    def add(self, found: BeamLists) -> None:
+        """A long sentence has thousands of translations, most of which could never be chosen."""
+        best = found.reranked(found.scores, _LISTED)
+        self.lists = self.lists.merged(best) if self.lists else best
 
     def save(self, path: Path) -> None:
         assert self.lists
@@ -82,16 +87,18 @@ def tune_beam(
     Returns each iteration's BLEU, and which was kept. Iteration 0 is the start.
     """
     sharpnesses = sorted({beam.sharpness, *SHARPNESSES}) if beam.settings.forest else []
+    rivals = beam.settings.first_pass_size
     sets = {"tune": tuning} | ({"dev": dev} if dev else {})
     first_pass = {
-        name: cache(partial(translator.first_pass, held_out.table, sharpnesses, _SEARCHED))
+        name: cache(partial(translator.first_pass, held_out.table, sharpnesses, rivals))
         for name, held_out in sets.items()
     }
     first = first_pass["tune"]() if beam.settings.forest else None
     if progress := _Progress.load(checkpoint, tuning.table):
         progress.restore(beam, -1)
     else:
-        progress = _Progress(_searched(beam, tuning, first) if first else None)
+        # However low they rank at first, the rivals show what trusting the search does.
+        progress = _Progress(beam.rivals(tuning.table, first) if first else None)
     for iteration in track(range(len(progress.history), tuner.iterations + 1), "iterations"):
         if iteration and progress.lists:
             _update(beam, progress.lists, tuning, first, tuner.length_ratio)
@@ -102,7 +109,7 @@ def tune_beam(
             monitor.scalar(f"bleu/{name}", scores[name].bleu, iteration)
             monitor.scalar(f"length_ratio/{name}", scores[name].length_ratio, iteration)
             if name == "tune":
-                progress.lists = _merged(progress.lists, found) if progress.lists else found
+                progress.add(found)
         for name, weight in zip(beam.names, beam.weights.tolist(), strict=True):
             monitor.scalar(f"weights/{name}", weight, iteration)
         progress.history.append(scores)
@@ -115,21 +122,6 @@ def tune_beam(
     kept = tuner.iterations if tuner.select == "last" else int(np.argmax(bleus))
     progress.restore(beam, kept)
     return progress.history, kept
-
-
-def _searched(beam: Beam, tuning: TuningSet, first: FirstPass) -> BeamLists:
-    """The search's own translations, as the beam would score them."""
-    sentence_ids, words = row_ids(first.offsets), first.words
-    values = beam.values(tuning.table, first, sentence_ids, words, beam.rescorers)
-    return BeamLists.of_words(tuning.table, sentence_ids, words, values)
-
-
-def _merged(old: BeamLists, new: BeamLists) -> BeamLists:
-    """The translations of both, each once."""
-    ids = np.r_[row_ids(old.offsets), row_ids(new.offsets)]
-    words, values = Ragged.concatenate([old.words, new.words]), np.vstack([old.values, new.values])
-    _, rows = np.unique(np.c_[ids, words.padded()], axis=0, return_index=True)
-    return BeamLists.of_words(new.table, ids[rows], words.take(rows), values[rows])
 
 
 def _update(

@@ -41,7 +41,9 @@ def main() -> None:
 
     with using_threads(1):
         table = translator.table(sentences)
-        first_pass = partial(translator.first_pass, table, [beam.sharpness])
+        first_pass = partial(
+            translator.first_pass, table, [beam.sharpness], beam.settings.first_pass_size
+        )
         first, rows = first_pass(), []
         shared = {"rules_ms": milliseconds(partial(translator.table, sentences))}
         shared["first_pass_ms"] = milliseconds(first_pass) if beam.settings.needs_search else 0

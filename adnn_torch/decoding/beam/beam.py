@@ -78,13 +78,13 @@ class Beam(SecondPass):
     def decode(self, table: RuleTable, first_pass: Callable[[], FirstPass], k: int) -> BeamLists:
         """Up to k translations of each sentence. `first_pass` is called only if it is needed."""
         lists = self.search(table, first_pass := cache(first_pass))
-        if self.settings.forest:
+        if self.settings.has_rivals:
             lists = self._without_failures(lists, first_pass())
         return lists.reranked(lists.scores, k)
 
     @torch.no_grad()
     def search(self, table: RuleTable, first_pass: Callable[[], FirstPass]) -> BeamLists:
-        """All that the beam finishes, best first, with the failures from which tuning learns."""
+        """Every candidate, best first, with the failures from which tuning learns."""
         first = first_pass() if self.settings.needs_search else None
         parts = list(self._searches(table, first))
         translated = np.concatenate([np.empty(0, int), *(part.sentence_ids for part in parts)])
@@ -98,6 +98,8 @@ class Beam(SecondPass):
         lists = _lists_of(table, parts)
         for name in self.rescorers.keys() - self.step_scorers.keys():
             lists.values[:, self.columns[name]] = self.rescore(lists, name)
+        if first and self.settings.has_rivals:
+            lists = lists.merged(self.rivals(table, first))
         return self._ranked(lists)
 
     def values(
@@ -117,6 +119,12 @@ class Beam(SecondPass):
         for name in rescorers:
             values[:, self.columns[name]] = self.rescore(lists, name)
         return values
+
+    def rivals(self, table: RuleTable, first: FirstPass) -> BeamLists:
+        """The search's own translations. On a long sentence they often outscore the beam's."""
+        sentence_ids = row_ids(first.offsets)
+        values = self.values(table, first, sentence_ids, first.words, self.rescorers)
+        return BeamLists.of_words(table, sentence_ids, first.words, values)
 
     def _without_failures(self, lists: BeamLists, first: FirstPass) -> BeamLists:
         """The search's own translation in place of any list whose best has a far different length.

@@ -10,7 +10,7 @@ import numpy as np
 from adnn_torch.decoding.ngram_posteriors import NgramPosteriors
 from adnn_torch.decoding.search import KBest
 from adnn_torch.grammar.table import RuleTable
-from adnn_torch.ragged import Ragged, offsets_of
+from adnn_torch.ragged import Ragged, offsets_of, row_ids
 
 
 class FirstPass(NamedTuple):
@@ -46,3 +46,11 @@ class BeamLists(KBest):
 
     def take(self, hypotheses: np.ndarray) -> BeamLists:
         return BeamLists(**vars(super().take(hypotheses)), values=self.values[hypotheses])
+
+    def merged(self, other: BeamLists) -> BeamLists:
+        """The translations of both, each once, and without scores."""
+        ids = np.r_[row_ids(self.offsets), row_ids(other.offsets)]
+        words = Ragged.concatenate([self.words, other.words])
+        _, rows = np.unique(np.c_[ids, words.padded()], axis=0, return_index=True)
+        values = np.vstack([self.values, other.values])
+        return BeamLists.of_words(self.table, ids[rows], words.take(rows), values[rows])
