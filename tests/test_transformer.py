@@ -10,6 +10,7 @@ from torch import nn
 
 from adnn_torch.data.vocabulary import UNKNOWN
 from adnn_torch.features.transformer import training
+from adnn_torch.features.transformer.guidance import TokenLinks, guidance_loss, watched_heads
 from adnn_torch.features.transformer.pieces import Pieces
 from adnn_torch.features.transformer.scorer import TransformerScorer
 from adnn_torch.features.transformer.training import Budget, train_transformer
@@ -152,6 +153,46 @@ def test_it_learns_to_reverse_sentences(tmp_path):
     train_transformer(network, source.take(seen), target.take(seen), budget, tmp_path, Monitor())
     pairs = (torch.tensor(side.take(unseen).padded()).long() for side in (source, target))
     assert training._loss(network.eval(), *pairs, smoothing=0) < 0.3
+
+
+def test_every_piece_of_a_word_has_that_words_links():
+    bitext = bitext_of([(["ab", "c"], ["x", "yz", "x"]), (["c"], ["yz"]), (["c"], ["x"])])
+    pieces = Pieces()
+    pieces.learn(bitext, 0, 1)
+    assert list(map(len, pieces.spell(["ab", "c", "yz"]))) == [2, 1, 2]
+    links = Ragged(np.array([[0, 1], [1, 0], [0, 0]]), np.array([0, 2, 3, 3]))
+    sides = map(pieces.word_positions, (bitext.source, bitext.target))
+    assert TokenLinks(links, *sides).matrix(np.array([1, 0, 2])).int().tolist() == [
+        [[1, 1, 0, 0], [0, 0, 0, 0], [0, 0, 0, 0]],
+        [[0, 1, 1, 0], [0, 1, 1, 0], [1, 0, 0, 0]],
+        [[0, 0, 0, 0]] * 3,
+    ]
+
+
+def test_guidance_is_for_the_next_token_last_and_for_the_one_just_read_first():
+    first, last = torch.rand(2, 1, 2, 3, generator=torch.Generator().manual_seed(0)).softmax(2)
+    linked = torch.tensor([[[False, False], [True, False]]])  # source 1 with target 0
+    following, just_read = -last[0, 1, 0].log().item(), -first[0, 1, 1].log().item()
+    assert guidance_loss([first, last], linked).item() == pytest.approx(
+        following + just_read, abs=1e-4
+    )
+    assert guidance_loss([last], linked).item() == pytest.approx(following, abs=1e-4)
+    assert guidance_loss([first, last], linked & False) == 0
+
+
+def test_guidance_turns_a_head_towards_the_linked_words(tmp_path):
+    source, target = reversals(300)
+    positions = Ragged(source.columns, source.offsets)
+    mirrored = source.lengths[source.rows] - 1 - source.columns
+    links = TokenLinks(Ragged(np.c_[mirrored, source.columns], source.offsets), *[positions] * 2)
+    pairs, losses = [torch.tensor(side.padded()).long() for side in (source, target)], []
+    for guidance in 0, 1:
+        network, budget = small(), Budget(None, epochs=3, guidance=guidance)
+        train_transformer(network, source, target, budget, tmp_path, Monitor(), links)
+        with watched_heads(network) as heads:
+            training._loss(network, *pairs, smoothing=0)
+        losses.append(guidance_loss(heads, links.matrix(np.arange(300))))
+    assert losses[1] < 0.7 * losses[0]
 
 
 def test_an_interrupted_training_resumes_to_the_same_network(tmp_path, monkeypatch):

@@ -59,6 +59,7 @@ class Attention(nn.Module):
         self.heads = heads
         self.queries = nn.Linear(dimension, dimension, bias=False)
         self.keys_and_values = nn.Linear(dimension, 2 * dimension, bias=False)
+        self.softmax = nn.Softmax(-2)  # a module, so that a hook can watch the attention
         self.output = nn.Linear(dimension, dimension, bias=False)
 
     def forward(
@@ -74,7 +75,7 @@ class Attention(nn.Module):
         # These products have too many shapes for bfloat16, and a softmax is slow along short rows.
         with torch.autocast("cpu", enabled=False):
             scores = keys @ queries.mT * keys.shape[-1] ** -0.5  # [n, heads, others, places]
-            weights = scores.masked_fill(~visible.mT[:, None], -torch.inf).softmax(-2)
+            weights = self.softmax(scores.masked_fill(~visible.mT[:, None], -torch.inf))
             mixed = weights.mT @ values
         return self.output(as_rows(mixed.transpose(1, 2).flatten(2)))
 

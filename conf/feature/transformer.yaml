@@ -8,3 +8,4 @@ training:
   minutes: 30  # of CPU time, or on the clock with a GPU
   epochs: 60  # it stops at whichever comes first
   dropout_epochs: 30  # over which the dropout rises from zero
+  guidance: 0.3  # how much the word alignment teaches it where to look

@@ -17,6 +17,7 @@ from adnn_torch.ragged import Ragged, offsets_of
 
 # Follows every piece but a word's last, so that no word's tokens begin another's.
 _CONTINUES = " "
+_RESERVED_PIECES = 2  # SentencePiece's own, for an unknown letter and a word's beginning
 _MOST_PIECES = 12  # a longer word is one unknown token, as each piece costs the search a step
 
 
@@ -51,7 +52,8 @@ class Pieces(FittedModule):
         )
         self._ids = Vocabulary(whole)
         if rare := Counter({word: n for word, n in (source + target).items() if word not in whole}):
-            self._subwords = Subwords.learn(rare, size + len(set().union(*rare)))
+            letters = len(set().union(*rare))
+            self._subwords = Subwords.learn(rare, letters + max(size, _RESERVED_PIECES))
             self.model = self._stored(self._subwords.model)
         written, read = self._piece_counts(target), self._piece_counts(source)
         # A word that is also a piece will be spelled as that piece, even if only the source has it.
@@ -67,10 +69,19 @@ class Pieces(FittedModule):
 
     def encode(self, text: Text) -> Ragged:
         """The tokens of each sentence."""
+        tokens = self._of_each_word(text)
+        return Ragged(tokens.values, offsets_of(text.sentences.sums(tokens.lengths)))
+
+    def word_positions(self, text: Text) -> Ragged:
+        """For each token of each sentence, the position of its word."""
+        counts = self._of_each_word(text).lengths
+        positions = text.sentences.columns.repeat(counts)
+        return Ragged(positions, offsets_of(text.sentences.sums(counts)))
+
+    def _of_each_word(self, text: Text) -> Ragged:
         distinct, places = np.unique(text.sentences.values, return_inverse=True)
         tokens = Ragged.from_rows(self.spell(map(text.vocabulary.word, distinct.tolist())))
-        tokens = tokens.take(places)
-        return Ragged(tokens.values, offsets_of(text.sentences.sums(tokens.lengths)))
+        return tokens.take(places)
 
     def _split(self, word: str) -> list[str]:
         if self._subwords is None or self._ids.id(word) != UNKNOWN:

@@ -14,6 +14,7 @@ from adnn_torch.errors import InputError, require_count, require_range
 from adnn_torch.features.base import Sizes, TrainingData
 from adnn_torch.features.hypotheses import HypothesisBatch
 from adnn_torch.features.steps import StepScorer
+from adnn_torch.features.transformer.guidance import TokenLinks
 from adnn_torch.features.transformer.pieces import Pieces
 from adnn_torch.features.transformer.training import Budget, train_transformer
 from adnn_torch.nn.transformer import Memory, Past, Transformer
@@ -69,9 +70,13 @@ class TransformerScorer(StepScorer):
     def fit(self, data: TrainingData) -> None:
         outputs = self.pieces.learn(data.bitext, *self.vocabulary_sizes)
         self.network.resize(len(self.pieces), outputs)
-        source, target = map(self.pieces.encode, (data.bitext.source, data.bitext.target))
+        sides = data.bitext.source, data.bitext.target
+        source, target = map(self.pieces.encode, sides)
+        links = TokenLinks(data.alignment, *map(self.pieces.word_positions, sides))
         with self.learning():
-            train_transformer(self.network, source, target, self.budget, data.folder, data.monitor)
+            train_transformer(
+                self.network, source, target, self.budget, data.folder, data.monitor, links
+            )
 
     def set_up_for(self, state: dict[str, Tensor], prefix: str) -> None:
         vectors, bias = (state[f"{prefix}network.{name}"] for name in ("vectors", "output_bias"))

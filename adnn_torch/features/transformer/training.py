@@ -19,6 +19,7 @@ from adnn_torch.checkpoints import load_checkpoint, save_checkpoint
 from adnn_torch.data.vocabulary import NULL
 from adnn_torch.errors import InputError, TrainingError, require_fields, require_range
 from adnn_torch.features.context.corpus_training import with_unknowns
+from adnn_torch.features.transformer.guidance import TokenLinks, guidance_loss, watched_heads
 from adnn_torch.nn.rows import as_rows
 from adnn_torch.nn.transformer import Transformer
 from adnn_torch.optim.muon import Muon
@@ -47,11 +48,12 @@ class Budget:
     weight_decay: float = 0.05
     label_smoothing: float = 0.1
     dropout_epochs: float = 30  # dropout rises from 0 over so many; at first nothing overfits
+    guidance: float = 0.3  # the first weight of the word alignment's loss, which then falls to 0
 
     def __post_init__(self) -> None:
         if self.minutes is not None and not self.minutes > 0:
             raise InputError(f"minutes is {self.minutes}; give more than 0, or null for no limit.")
-        for name in "epochs", "rate", "weight_decay", "dropout_epochs":
+        for name in "epochs", "rate", "weight_decay", "dropout_epochs", "guidance":
             require_range(name, getattr(self, name), 0)
         require_range("batch_tokens", self.batch_tokens, 1)
         require_range("label_smoothing", self.label_smoothing, 0, 1)
@@ -79,6 +81,7 @@ def train_transformer(
     budget: Budget,
     folder: Path,
     monitor: Monitor,
+    links: TokenLinks | None = None,
 ) -> None:
     """Maximise the likelihood of the `target` tokens. Checkpoints go to `folder`."""
     seed, device = torch.initial_seed(), network.vectors.device
@@ -93,7 +96,7 @@ def train_transformer(
     counts = np.bincount(np.concatenate([source.values, target.values]), minlength=1)
     batches = _batches(source.lengths, target.lengths, budget.batch_tokens, seed)
     dropout = network.dropout.p
-    with share_done("transformer") as report:
+    with share_done("transformer") as report, watched_heads(network) as heads:
         for rows in islice(batches, int(done["updates"]), None):
             epochs = done["pairs"] / len(source)
             if (spent := budget.share_spent(epochs, done["seconds"])) >= 1:
@@ -108,6 +111,10 @@ def train_transformer(
             losses.append(loss.item())
             if not math.isfinite(losses[-1]):
                 raise TrainingError(f"the Transformer's loss is {losses[-1]}; lower its rate.")
+            if links and budget.guidance:
+                linked = links.matrix(rows).to(device)
+                loss = loss + budget.guidance * (1 - spent) * guidance_loss(heads, linked)
+            heads.clear()
             loss.backward()
             nn.utils.clip_grad_norm_(network.parameters(), 1.0, foreach=True)
             factor = min(0.01 + spent / _WARM_UP, 1, (1 - spent) / _DECAY)
