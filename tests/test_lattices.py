@@ -260,6 +260,7 @@ def test_a_lattice_over_the_limits_leaves_an_empty_line(translate):
     assert outcome.out == "x\n\ny\n"
     assert "standard input:2: a lattice with" in outcome.err
     assert "standard input:2: this line is too long" in outcome.error
+    assert "(1 in all)" in outcome.error
 
 
 def test_a_damaged_file_is_refused_before_any_output(translate, tmp_path):

@@ -151,4 +151,5 @@ def test_paragraphs_are_translated_by_sentences_and_stay_lines(run, raw_corpus, 
     outcome = program("decode", *settings, stdin="\n".join([*lines, "7 " * 1001]).encode())
     assert outcome.out.splitlines() == [*expected, ""]
     assert "standard input:5: this line is too long" in outcome.error
+    assert "(1 in all)" in outcome.error
     assert "remove paragraphs=" in program("decode", *settings, "nbest=2").error
