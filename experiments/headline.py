@@ -69,7 +69,10 @@ def main() -> None:
             if "hybrid" not in result["runs"]:
                 parser.error("the Transformer gets the time of hybrid; run that first")
             if any(run.get("interrupted") for run in result["runs"]["hybrid"]):
-                parser.error("hybrid was interrupted, so its time is unknown; run it afresh")
+                parser.error(
+                    "hybrid was interrupted, so its time is unknown; run it again with a new "
+                    "cache_dir and --folder"
+                )
             corpus = [f"data={arguments.corpus}", *arguments.settings]
             corpus += [override(key, value) for key, value in settings.items()]
             settings |= with_tuning_pairs(corpus, arguments.folder / "corpora")

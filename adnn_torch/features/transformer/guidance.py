@@ -1,7 +1,4 @@
-"""Teaching a Transformer where to look, from the corpus' word alignment (after Garg et al. 2019).
-
-On a small corpus it would otherwise learn the targets by heart before it learns to read the source.
-"""
+"""Teaching a Transformer where to look, from the word alignment (after Garg et al. 2019)."""
 
 from __future__ import annotations
 
