@@ -51,6 +51,8 @@ class BeamLists(KBest):
         """The translations of both, each once, and without scores."""
         ids = np.r_[row_ids(self.offsets), row_ids(other.offsets)]
         words = Ragged.concatenate([self.words, other.words])
-        _, rows = np.unique(np.c_[ids, words.padded()], axis=0, return_index=True)
+        # Not by sorting padded rows, as one long line would then pad all the others.
+        places = {(s, *row.tolist()): n for n, (s, row) in enumerate(zip(ids, words, strict=True))}
+        rows = np.array([places[key] for key in sorted(places)], np.int64)
         values = np.vstack([self.values, other.values])
         return BeamLists.of_words(self.table, ids[rows], words.take(rows), values[rows])
