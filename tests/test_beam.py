@@ -13,10 +13,11 @@ import torch
 from helpers import lines_of
 from torch import nn
 
-from adnn_torch import InputError, Rescorer, StepScorer, System
+from adnn_torch import InputError, Mira, Rescorer, StepScorer, System
 from adnn_torch.data.vocabulary import FIRST_WORD, UNKNOWN
 from adnn_torch.decoding.beam.beam import Beam
 from adnn_torch.decoding.beam.evidence import forest_values
+from adnn_torch.decoding.beam.required import required_words
 from adnn_torch.decoding.beam.requirements import Requirements
 from adnn_torch.decoding.beam.search import END, Candidates, Guide, beam_search
 from adnn_torch.decoding.beam.settings import BeamSettings
@@ -302,8 +303,33 @@ def test_an_unknown_word_is_copied_even_if_the_target_side_has_it(system, source
     assert word in lists.best()[0]
 
 
-def test_glossary_terms_appear_in_the_beams_translation(system, sources):
+def test_a_copy_is_required_no_more_often_than_the_source_has_it(system, sources):
+    word = system.vocabularies[1][-1]
+    table = system._translator.table([[*sources[0].split(), word, "Quux"]])
+    searched = table.target_vocabulary.encode([[word, word, word, "Quux", "Quux"]])
+    (needs,), _ = required_words(table, searched)
+    words = [table.target_vocabulary.word(form[0]) for (form,) in needs]
+    assert Counter(words) == {word: 1, "Quux": 2}
+
+
+def test_tuning_scores_the_translations_that_a_user_gets(system, corpus):
+    held_out = lines_of(corpus / "tune.syn")[:20], lines_of(corpus / "tune.en")[:20]
     system.add("capped", Capped)
+    beam = system._translator.beam
+    beam.weights[beam.names.index("words")] = -50  # so most lines fail the check of lengths
+    (start,) = system.tune(*held_out, Mira(iterations=0))
+    assert start["tune"].bleu == pytest.approx(system.bleu(*held_out).bleu, abs=0.01)
+    assert start["tune"].length_ratio > 0.5
+
+
+def add_without_rivals(system, scorer):
+    """They would meet every requirement in the beam's place."""
+    system.add("alone", scorer)
+    system._translator.beam.settings.rivals = 0
+
+
+def test_glossary_terms_appear_in_the_beams_translation(system, sources):
+    add_without_rivals(system, Capped)
     system._translator.beam.weights[:4] = 0.01  # so the forest is not what puts them there
     first, second = sources[0].split()[:2]
     system.glossary = {first: "Grand Duchy", second: ["the xyzzy", "plugh"]}
@@ -326,7 +352,7 @@ def test_a_faulty_step_is_named(system, sources, step, message):
 
 
 def test_a_copied_word_that_a_term_also_has_appears_for_both(system, sources):
-    system.add("capped", Capped)
+    add_without_rivals(system, Capped)
     system.glossary = {"foo": "Quux Hall", "bar": "Quux"}
     text = system.translate(f"foo {sources[0]} Quux bar")
     assert (text.count("Quux"), text.count("Quux Hall")) == (3, 1)
@@ -358,7 +384,7 @@ def test_a_scorer_may_rule_out_a_word_that_must_appear(system, sources):
             log_p, state = super().step(state, previous)
             return log_p.index_fill(1, torch.tensor(UNKNOWN), -torch.inf), state
 
-    system.add("strict", Strict)
+    add_without_rivals(system, Strict)
     assert system.translate(sources)[7].split().count("Quux") == 1
 
 

@@ -46,7 +46,7 @@ class RerankerEntry:
 
 @dataclass
 class SavedBeamSettings(BeamSettings):
-    """With the defaults under which a model that lacks a key translates as it did."""
+    """A model that lacks the key `rivals` was tuned without them."""
 
     rivals: int = 0
 

@@ -105,7 +105,8 @@ def tune_beam(
         scores = {}
         for name, held_out in sets.items():
             found = beam.search(held_out.table, first_pass[name])
-            scores[name] = quality(held_out.statistics(found)[found.offsets[:-1]])
+            output = beam.without_failures(found, first_pass[name])
+            scores[name] = quality(held_out.statistics(output)[output.offsets[:-1]])
             monitor.scalar(f"bleu/{name}", scores[name].bleu, iteration)
             monitor.scalar(f"length_ratio/{name}", scores[name].length_ratio, iteration)
             if name == "tune":

@@ -77,9 +77,8 @@ class Beam(SecondPass):
     @torch.no_grad()
     def decode(self, table: RuleTable, first_pass: Callable[[], FirstPass], k: int) -> BeamLists:
         """Up to k translations of each sentence. `first_pass` is called only if it is needed."""
-        lists = self.search(table, first_pass := cache(first_pass))
-        if self.settings.has_rivals:
-            lists = self._without_failures(lists, first_pass())
+        first_pass = cache(first_pass)
+        lists = self.without_failures(self.search(table, first_pass), first_pass)
         return lists.reranked(lists.scores, k)
 
     @torch.no_grad()
@@ -126,12 +125,15 @@ class Beam(SecondPass):
         values = self.values(table, first, sentence_ids, first.words, self.rescorers)
         return BeamLists.of_words(table, sentence_ids, first.words, values)
 
-    def _without_failures(self, lists: BeamLists, first: FirstPass) -> BeamLists:
+    def without_failures(self, lists: BeamLists, first_pass: Callable[[], FirstPass]) -> BeamLists:
         """The search's own translation in place of any list whose best has a far different length.
 
         On a line unlike those it has learned from, a network gives up early or never ends. Held to
         a length, it only repeats itself.
         """
+        if not self.settings.has_rivals:
+            return lists
+        first = first_pass()
         expected, lengths = first.best.lengths, lists.words.lengths[lists.offsets[:-1]]
         too_short = lengths < _LEAST_RATIO * expected - _LENGTH_GRACE
         too_long = lengths > _MOST_RATIO * expected + _LENGTH_GRACE

@@ -30,9 +30,7 @@ def required_words(
         forms = (vocabulary.encode(entry) for entry in table.required(sentence))
         needs: list[Requirement] = [[f.tolist() for f in fs if UNKNOWN not in f] for fs in forms]
         if searched is not None:
-            words = searched[sentence]
-            # A word that the source side never had may be common on the target's, as a number is.
-            copies = words[(words >= vocabulary.known) | np.isin(words, _unknown(table, sentence))]
+            copies = _copies(table, sentence, searched[sentence])
             needs += [[[word]] for word in _spare(copies, needs)]
         required.append([need for need in needs if need and all(need)])
     reserved = _verbatim(table)
@@ -40,15 +38,19 @@ def required_words(
     return required, reserved
 
 
-def _unknown(table: RuleTable, sentence: int) -> list[int]:
-    """The target ids of a sentence's words that the corpus' source side lacks."""
-    source, words = table.source_vocabulary, table.sentences[sentence]
-    return list(map(table.target_vocabulary.id, source.decode(words[words >= source.known])))
+def _copies(table: RuleTable, sentence: int, translation: np.ndarray) -> Counter[int]:
+    """The words of a sentence's `translation` that the search has copied."""
+    source, target = table.source_vocabulary, table.target_vocabulary
+    words, written = table.sentences[sentence], Counter(translation.tolist())
+    # A word that the source side never had may be common on the target's, as a number is. Rules
+    # write it too, so only as many count as the sentence has.
+    unknown = Counter(map(target.id, source.decode(words[words >= source.known])))
+    return (written & unknown) | Counter({w: n for w, n in written.items() if w >= target.known})
 
 
-def _spare(copies: np.ndarray, needs: list[Requirement]) -> Iterator[int]:
+def _spare(copies: Counter[int], needs: list[Requirement]) -> Iterator[int]:
     """Each occurrence of a copied word, beyond what `needs` may hold."""
-    spare = Counter(copies.tolist())
+    spare = copies.copy()
     for need in needs:
         spare -= reduce(or_, map(Counter, need), Counter[int]())
     return spare.elements()
