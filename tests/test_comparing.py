@@ -53,6 +53,12 @@ def test_a_run_does_not_replace_the_baseline():
     }
 
 
+def test_whole_trainings_with_their_own_alignments_share_a_row():
+    seeds = [dict.fromkeys(["seed", "alignment.seed", "embedding.seed"], n) for n in (1, 2)]
+    outputs = [(Described(f"/runs/{n}", settings), "hiero") for n, settings in enumerate(seeds)]
+    assert grouped(outputs) == {"hiero": outputs}
+
+
 def test_every_output_is_in_exactly_one_row_with_a_short_name():
     choices = {
         "seed": [1, 2, 3],

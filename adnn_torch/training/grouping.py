@@ -11,7 +11,7 @@ from adnn_torch.training.run_folder import RunFolder
 
 Output = tuple[RunFolder, str]  # a run and one of its steps
 
-_SEEDS = ("seed", "post_seed")
+_SEEDS = "seed", "post_seed", "alignment.seed", "embedding.seed"
 _MOST_SETTINGS, _MOST_CHARACTERS = 3, 50  # in a label; beyond them the folder is shown
 
 
