@@ -36,13 +36,17 @@ def decoding_seconds(
 
 def training_seconds(run: RunFolder) -> float:
     """CPU time from the bitext on. A stage that was found in the cache counts what it once took."""
-    stages = run.results["stages"].items()
-    return sum(cost["cpu_seconds"] for name, cost in stages if not name.startswith(_NOT_TRAINING))
+    return sum(cost["cpu_seconds"] for cost in _training_stages(run))
 
 
 def was_interrupted(run: RunFolder) -> bool:
     """If so, `training_seconds` leaves out some of the work."""
-    return any(cost.get("resumed") for cost in run.results["stages"].values())
+    return any(cost.get("resumed") for cost in _training_stages(run))
+
+
+def _training_stages(run: RunFolder) -> list[dict[str, float]]:
+    stages = run.results["stages"].items()
+    return [cost for name, cost in stages if not name.startswith(_NOT_TRAINING)]
 
 
 def costs(runs: Mapping[str, RunFolder]) -> dict[str, dict[str, float]]:

@@ -14,6 +14,7 @@ from adnn_torch.progress import Monitor
 from adnn_torch.runtime import choose_device
 from adnn_torch.storage import digest, write_lines
 from adnn_torch.training.cache import Cache
+from adnn_torch.training.config import TextConfig
 from adnn_torch.training.inputs import read_inputs
 from adnn_torch.training.materials import Materials
 
@@ -39,6 +40,12 @@ def with_tuning_pairs(settings: Sequence[str], root: Path) -> dict[str, Any]:
     """
     materials = materials_of(settings)
     data, train, held_out = materials.config.data, materials.inputs.train, materials.inputs.held_out
+    has_own_files = any(s.src or s.file for s in (data.train, data.tune, data.dev, data.test))
+    if has_own_files or materials.config.text != TextConfig() or {"tune", "dev"} - held_out.keys():
+        raise SystemExit(
+            "a network alone needs a tokenised corpus in one folder, with tune and dev splits; "
+            "give it as data.dir, without settings under text."
+        )
     tune, splits = held_out["tune"], held_out | {"tune": held_out["dev"]}
     pairs = [*zip(train.source.words(), train.target.words(), strict=True)]
     for source, references in zip(tune.sources, tune.references, strict=True):

@@ -100,6 +100,10 @@ def test_a_network_alone_also_learns_the_tune_split_and_is_tuned_on_dev(own_corp
     for split, original in ("tune", "dev"), ("dev", "dev"), ("test", "test"):
         (found,) = inputs.held_out[split].reference_lines
         assert list(found) == lines_of(own_corpus / f"{original}.en")
+    own_file = [f"data.train.src={own_corpus}/train.syn", f"data.train.tgt={own_corpus}/train.en"]
+    for settings in own_file, ["text.case=lower"], ["data.dev.lines=0"]:
+        with pytest.raises(SystemExit, match="tokenised corpus in one folder"):
+            with_tuning_pairs([*corpus, *settings], tmp_path)
 
 
 def test_runs_with_other_settings_are_not_replaced(tmp_path):
