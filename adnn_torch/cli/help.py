@@ -22,7 +22,8 @@ groups:
   objective    listwise, expected_bleu, max_margin, logistic, paper
   optimizer    pcg, cg (our conjugate gradient, preconditioned or plain), adam
   preset       paper: the settings of Liu et al.
-  extra        any of [cross_fit_sparse,cross_fit_codes,rescore,mbr,beam], as further steps
+  extra        further steps, as in [rescore,mbr]: cross_fit_sparse, cross_fit_codes, nnjm,
+               pretrained_encoder, pretrained_lm, rescore, mbr, beam
   launcher     local, ray, slurm: where the runs of a --multirun go
   search       loss_weight: an Optuna sweep
 
