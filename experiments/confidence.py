@@ -16,7 +16,7 @@ from scipy.special import softmax
 from scipy.stats import mannwhitneyu
 
 from adnn_torch.data.text import read_lines
-from adnn_torch.decoding.confidence import LM_WEIGHT, sharpness_of, with_confidence
+from adnn_torch.decoding.confidence import LM_WEIGHT, confidences_of, sharpness_of, with_confidence
 from adnn_torch.decoding.forest import search_forests
 from adnn_torch.decoding.search import KBest
 from adnn_torch.model.folder import load_model
@@ -66,7 +66,8 @@ def main() -> None:
     rows, bands = [], []
     for weight in _LM_WEIGHTS:
         sharpness = sharpness_of(system.model, weight)
-        confidence = np.asarray(with_confidence(best, forests, sharpness).confidence)
+        posteriors = confidences_of(forests, sharpness)
+        confidence = np.asarray(with_confidence(best, posteriors).confidence)
         by_lists = separation(list_confidence(lists, sharpness), right)
         rows.append(
             {"lm_weight": weight, "forest": separation(confidence, right), "lists": by_lists}

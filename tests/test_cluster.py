@@ -57,7 +57,7 @@ def test_training_equals_one_machines(cluster, tiny, tmp_path, monkeypatch, sett
         return original(self, work, jobs)
 
     monkeypatch.setattr(Cluster, "map", noting)
-    monkeypatch.setattr(spread_search, "_SENTENCES_PER_TASK", 7)
+    monkeypatch.setattr(spread_search, "_WORDS_PER_TASK", 50)
     places = {"run_dir": tmp_path / "spread", "cache_dir": tmp_path / "cache"}
     spread = train(tiny | settings | places, cluster=cluster.address)
     assert outputs(spread.folder) == outputs(alone.folder)

@@ -20,7 +20,7 @@ def without_ray(monkeypatch):
         return Cluster(None, pickle.loads(pickle.dumps(state)))
 
     monkeypatch.setattr(spread_search, "Cluster", here)
-    monkeypatch.setattr(spread_search, "_SENTENCES_PER_TASK", 3)
+    monkeypatch.setattr(spread_search, "_WORDS_PER_TASK", 20)
 
 
 def arrays(kbest):
@@ -36,7 +36,7 @@ def test_the_lists_are_the_same_to_the_bit(kind, input_format, corpus):
     lines = lines_of(corpus / "dev.syn")[:10]
     if input_format == "plf":
         lines = [confused(line, random.Random(0), lines[0].split()) for line in lines]
-    lines[3:3] = ["", "", ""]  # a part without any rule
+    lines[3:3] = ["", "", ""]
     read = line_reader(translator.tokenizers.source, input_format)
     tables = [translator.table([*map(read, part)]) for part in (lines, lines[::-2])]
     with spread_search.spread(translator, tables, "somewhere") as in_parts:

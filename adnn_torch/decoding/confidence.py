@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from adnn_torch.decoding.forest import Forests
 from adnn_torch.decoding.linear import LinearModel
+from adnn_torch.decoding.ngram_posteriors import NgramPosteriors
 from adnn_torch.decoding.search import KBest
 from adnn_torch.ragged import row_ids
 
@@ -23,7 +24,11 @@ def sharpness_of(model: LinearModel, lm_weight: float = LM_WEIGHT) -> float:
     return lm_weight / model.nat if model.nat else 1.0
 
 
-def with_confidence(kbest: KBest, forests: Forests, sharpness: float) -> KBest:
-    """`kbest` with its `confidence`. Its translations need not be in `forests`."""
-    posteriors = forests.ngram_posteriors(sharpness * forests.scores, 1, _THRESHOLD)
-    return replace(kbest, confidence=posteriors.along(row_ids(kbest.offsets), kbest.words)[:, 0])
+def confidences_of(forests: Forests, sharpness: float) -> NgramPosteriors:
+    """The posteriors of single words."""
+    return forests.ngram_posteriors(sharpness * forests.scores, 1, _THRESHOLD)
+
+
+def with_confidence(kbest: KBest, confidences: NgramPosteriors) -> KBest:
+    """`kbest` with its `confidence`. Its translations need not be in the forests."""
+    return replace(kbest, confidence=confidences.along(row_ids(kbest.offsets), kbest.words)[:, 0])

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from adnn_torch.decoding.forest import Forests
+from adnn_torch.decoding.parts import Part
 from adnn_torch.decoding.search import KBest, Scores
 from adnn_torch.features.dense import GLUE, LM, column, column_at, is_of_rules, parsed
 from adnn_torch.grammar.table import Rules, RuleTable
@@ -84,11 +85,15 @@ class LinearModel:
         """Whether k-best lists must come from `rescored` forests, and not from the chart."""
         return False
 
-    def estimated_scores(self, table: RuleTable, threads: int) -> Scores:
-        """What to search by, if the forests will be `rescored`."""
+    def early_scores(self, table: RuleTable) -> Scores:
+        """The `scores` of the features that do not wait for the search."""
         return self.scores(table)
 
-    def rescored(self, forests: Forests, pop_limit: int, only_best: bool) -> Forests:
+    def with_estimates(self, scores: Scores, table: RuleTable, threads: int) -> Scores:
+        """What to search by, given the `early_scores`, if the forests will be `rescored`."""
+        return scores
+
+    def rescored(self, forests: Forests, part: Part, pop_limit: int, only_best: bool) -> Forests:
         """The forests of such a search, with exact scores. For `only_best` they may be smaller."""
         return forests
 

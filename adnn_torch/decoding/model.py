@@ -16,6 +16,7 @@ from adnn_torch.decoding.deferred import with_deferred_scores
 from adnn_torch.decoding.forced_words import ForcedWords
 from adnn_torch.decoding.forest import Forests
 from adnn_torch.decoding.linear import LinearModel, dense_features
+from adnn_torch.decoding.parts import Part
 from adnn_torch.decoding.search import KBest, Scores
 from adnn_torch.features.base import RuleFeature, require_finite, weighted
 from adnn_torch.features.batch import RuleBatch
@@ -185,13 +186,15 @@ class AdditiveModel(nn.Module, LinearModel):
         later = [*self.word_blocks(), *self.deferred_blocks()]
         return any(for_confidence or weights.any() for _, _, weights in later)
 
-    def estimated_scores(self, table: RuleTable, threads: int) -> Scores:
-        scores = self.scores(table, without=[name for name, _, _ in self.deferred_blocks()])
+    def early_scores(self, table: RuleTable) -> Scores:
+        return self.scores(table, without=[name for name, _, _ in self.deferred_blocks()])
+
+    def with_estimates(self, scores: Scores, table: RuleTable, threads: int) -> Scores:
         return word_search.with_estimates(scores, self, table, threads)
 
-    def rescored(self, forests: Forests, pop_limit: int, only_best: bool) -> Forests:
+    def rescored(self, forests: Forests, part: Part, pop_limit: int, only_best: bool) -> Forests:
         forests = word_search.rescored(forests, self, pop_limit)
-        return with_deferred_scores(forests, self.deferred_blocks(), self.nat, only_best)
+        return with_deferred_scores(forests, part, self.deferred_blocks(), self.nat, only_best)
 
     def deferred_blocks(self) -> list[tuple[str, RuleFeature, Tensor]]:
         """The rule blocks that wait for the search. One with no weight should prune nothing."""

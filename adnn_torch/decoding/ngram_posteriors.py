@@ -14,14 +14,14 @@ Words are ids of the table's target vocabulary. NULL is <s> in a history, and </
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from adnn_torch.data.vocabulary import NULL
-from adnn_torch.ragged import Ragged, gather_rows, pair_keys, row_ids
+from adnn_torch.ragged import Ragged, gather_rows, offsets_of, pair_keys, row_ids
 
 ABSENT = -1
 
@@ -37,6 +37,15 @@ class Ngrams:
     words: np.ndarray  # [n-grams]: the last
     posteriors: np.ndarray  # [n-grams]: see csrc/forest/ngram_posteriors.h for their exactness
     counts: np.ndarray  # [n-grams]: expected
+
+    @classmethod
+    def concatenate(cls, parts: Sequence[Ngrams]) -> Ngrams:
+        return cls(
+            offsets_of(np.concatenate([np.diff(part.offsets) for part in parts])),
+            np.concatenate([part.words for part in parts]),
+            np.concatenate([part.posteriors for part in parts]),
+            np.concatenate([part.counts for part in parts]),
+        )
 
     def find(self, histories: np.ndarray, words: np.ndarray) -> np.ndarray:
         """The n-gram of each history and word, or ABSENT. A history may itself be ABSENT."""
@@ -65,6 +74,12 @@ class NgramPosteriors:
     """
 
     orders: list[Ngrams]
+
+    @classmethod
+    def concatenate(cls, parts: Sequence[NgramPosteriors]) -> NgramPosteriors:
+        """Of the sentences of one part after those of another."""
+        orders = zip(*(part.orders for part in parts), strict=True)
+        return cls(list(map(Ngrams.concatenate, orders)))
 
     def start(self, sentence_ids: np.ndarray) -> np.ndarray:
         """The histories of empty prefixes, in these sentences."""

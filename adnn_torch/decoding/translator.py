@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
 from typing import TYPE_CHECKING, Any, Generic, cast
@@ -15,16 +15,19 @@ from adnn_torch.data.lattices.lattice import any_lattice
 from adnn_torch.data.term_pairs import Entries
 from adnn_torch.data.tokenizer import Tokenizers
 from adnn_torch.decoding.beam.lists import FirstPass
-from adnn_torch.decoding.confidence import sharpness_of, with_confidence
+from adnn_torch.decoding.confidence import confidences_of, sharpness_of, with_confidence
 from adnn_torch.decoding.forest import Forests, search_forests
 from adnn_torch.decoding.linear import LinearModel
-from adnn_torch.decoding.search import KBest, add_lm_columns, search
+from adnn_torch.decoding.ngram_posteriors import NgramPosteriors
+from adnn_torch.decoding.parts import Part, joined, parts_of
+from adnn_torch.decoding.search import KBest, Scores, add_lm_columns, search
 from adnn_torch.errors import InputError
 from adnn_torch.grammar.glossary import Glossary
 from adnn_torch.grammar.table import Grammar, RuleTable, Term
 from adnn_torch.grammar.terms import with_terms
 from adnn_torch.grammar.verbatim import keeping_verbatim
 from adnn_torch.lm.model import LanguageModel
+from adnn_torch.progress import track
 
 if TYPE_CHECKING:
     from adnn_torch.decoding.beam.beam import Beam
@@ -33,6 +36,7 @@ if TYPE_CHECKING:
     from adnn_torch.decoding.second_pass import SecondPass
 
 _RAREST_NGRAM = 0.005
+_WORDS_PER_PART = 4000  # the forest of a source word takes about 0.15 MB
 
 Model = TypeVar("Model", bound=LinearModel, default="AdditiveModel", covariant=True)
 
@@ -105,17 +109,11 @@ class Translator(Generic[Model]):
         self, table: RuleTable, k: int = 1, distinct: bool = False, confidence: bool = False
     ) -> KBest:
         """The first pass alone. With `confidence`, the lists have their words' posteriors."""
-        if self.model.needs_forests(confidence):
-            forests = self.forests(table, only_best=k == 1 and not confidence)
-            kbest = forests.kbest(forests.scores, k, distinct)
-            return self.with_confidence(kbest, forests) if confidence else kbest
-        scores = self.model.scores(table)
-        if not confidence:
+        if not confidence and not self.model.needs_forests(confidence):
+            scores = self.model.scores(table)
             return search(table, self.lms, scores, k=k, distinct=distinct, **self._effort)
-        kbest, forests = search_forests(
-            table, self.lms, scores, k=k, distinct=distinct, **self._effort
-        )
-        return self.with_confidence(kbest, forests)
+        scores = self.model.early_scores(table)
+        return joined([self._lists(p, scores, k, distinct, confidence) for p in _parts(table)])
 
     def decode(
         self, table: RuleTable, k: int = 1, distinct: bool = False, confidence: bool = False
@@ -124,19 +122,35 @@ class Translator(Generic[Model]):
         if beam := self.beam:
             sharpnesses = [beam.sharpness] if beam.settings.forest else []
             rivals = beam.settings.first_pass_size
-            forests = cache(partial(self.forests, table))  # a beam alone may never need them
-            lists = beam.decode(table, lambda: self._guidance(forests(), sharpnesses, rivals), k)
-            return self.with_confidence(lists, forests()) if confidence else lists
+            # A beam alone may never need a first pass.
+            first_pass = cache(partial(self.first_pass, table, sharpnesses, rivals, confidence))
+            lists = beam.decode(table, first_pass, k)
+            confidences = first_pass().confidences if confidence else None
+            return with_confidence(lists, confidences) if confidences else lists
         if self.reranker is None:
             return self.search(table, k, distinct, confidence)
         kbest = self.search(table, max(k, self.reranker.k), True, confidence)
         return self.reranker.rerank(kbest, self.model, k)
 
-    def forests(self, table: RuleTable, only_best: bool = False) -> Forests:
+    def forests(self, table: RuleTable) -> Forests:
         """All the derivations that the first pass finds, scored by any word features too."""
-        scores = self.model.estimated_scores(table, self.threads)
-        _, found = search_forests(table, self.lms, scores, **self._effort)
-        return self.model.rescored(found, self.pop_limit, only_best)
+        return self._forests(Part.all_of(table), self.model.early_scores(table))
+
+    def first_pass(
+        self, table: RuleTable, sharpnesses: Sequence[float], k: int = 1, confidence: bool = False
+    ) -> FirstPass:
+        """What a beam needs: the k best translations, and n-gram posteriors at each sharpness."""
+        scores = self.model.early_scores(table)
+        return FirstPass.concatenate(
+            [
+                self._guidance(self._forests(part, scores), sharpnesses, k, confidence)
+                for part in _parts(table)
+            ]
+        )
+
+    def with_confidence(self, kbest: KBest) -> KBest:
+        """Any lists with their words' posteriors, for which it searches."""
+        return with_confidence(kbest, self._confidences(self.forests(kbest.table)))
 
     @property
     def _effort(self) -> dict[str, Any]:
@@ -146,21 +160,40 @@ class Translator(Generic[Model]):
             "threads": self.threads,
         }
 
-    def first_pass(self, table: RuleTable, sharpnesses: Sequence[float], k: int = 1) -> FirstPass:
-        """What a beam needs: the k best translations, and n-gram posteriors at each sharpness."""
-        return self._guidance(self.forests(table), sharpnesses, k)
+    def _forests(self, part: Part, scores: Scores, only_best: bool = False) -> Forests:
+        """`scores` are the whole table's early ones."""
+        scores = self.model.with_estimates(part.share_of(scores), part.table, self.threads)
+        _, found = search_forests(part.table, self.lms, scores, **self._effort)
+        return self.model.rescored(found, part, self.pop_limit, only_best)
 
-    def _guidance(self, forests: Forests, sharpnesses: Sequence[float], k: int = 1) -> FirstPass:
+    def _lists(self, part: Part, scores: Scores, k: int, distinct: bool, confidence: bool) -> KBest:
+        if self.model.needs_forests(confidence):
+            forests = self._forests(part, scores, only_best=k == 1 and not confidence)
+            kbest = forests.kbest(forests.scores, k, distinct)
+        else:
+            kbest, forests = search_forests(
+                part.table, self.lms, part.share_of(scores), k=k, distinct=distinct, **self._effort
+            )
+        if confidence:
+            kbest = with_confidence(kbest, self._confidences(forests))
+        return part.renumbered(kbest)
+
+    def _guidance(
+        self, forests: Forests, sharpnesses: Sequence[float], k: int, confidence: bool
+    ) -> FirstPass:
         unit = sharpness_of(self.model, 1.0)
         best = forests.kbest(forests.scores, k, distinct=k > 1)
         posteriors = {
             s: forests.ngram_posteriors(s * unit * forests.scores, threshold=_RAREST_NGRAM)
             for s in sharpnesses
         }
-        return FirstPass(best.words, best.offsets, posteriors)
+        confidences = self._confidences(forests) if confidence else None
+        return FirstPass(best.words, best.offsets, posteriors, confidences)
 
-    def with_confidence(self, kbest: KBest, forests: Forests | None = None) -> KBest:
-        """The lists with their words' posteriors. Without `forests`, it searches for them."""
-        return with_confidence(
-            kbest, forests or self.forests(kbest.table), sharpness_of(self.model)
-        )
+    def _confidences(self, forests: Forests) -> NgramPosteriors:
+        return confidences_of(forests, sharpness_of(self.model))
+
+
+def _parts(table: RuleTable) -> Iterable[Part]:
+    """Forests are far larger than what is read from them, so a few are made at a time."""
+    return track(parts_of(table, _WORDS_PER_PART), "first pass")

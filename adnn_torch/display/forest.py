@@ -10,7 +10,7 @@ from torch import Tensor
 
 from adnn_torch._core import MAX_NGRAM_ORDER
 from adnn_torch.data.vocabulary import NULL
-from adnn_torch.decoding.confidence import sharpness_of, with_confidence
+from adnn_torch.decoding.confidence import confidences_of, sharpness_of, with_confidence
 from adnn_torch.decoding.forest import DEFAULT_THRESHOLD, GLUE_RULE, NO_WORD, Forests
 from adnn_torch.decoding.model import Derivations
 from adnn_torch.decoding.partition import log_partitions_and_marginals, to_array
@@ -187,7 +187,7 @@ class Forest:
     def _hypotheses(self, kbest: KBest) -> list[Hypothesis]:
         if not len(kbest):
             raise InputError("every derivation has an arc with a score of -inf; remove fewer arcs.")
-        kbest = with_confidence(kbest, self._forests, self.sharpness)
+        kbest = with_confidence(kbest, confidences_of(self._forests, self.sharpness))
         return hypotheses_of(kbest, self._translator)
 
     def _spell(self, symbols: list[int], boundary: str) -> list[str]:

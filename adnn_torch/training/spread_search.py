@@ -11,20 +11,17 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-import numpy as np
-
 from adnn_torch.decoding.linear import LinearModel
 from adnn_torch.decoding.model import AdditiveModel
+from adnn_torch.decoding.parts import Part, joined, parts_of
 from adnn_torch.decoding.search import KBest, Scores
 from adnn_torch.decoding.translator import Translator
 from adnn_torch.features.words.feature import WordFeature
 from adnn_torch.grammar.table import RuleTable
-from adnn_torch.ragged import Ragged, offsets_of
 from adnn_torch.runtime import using_threads
 from adnn_torch.training.cluster import Cluster
-from adnn_torch.training.table_parts import Part, parts_of
 
-_SENTENCES_PER_TASK = 100
+_WORDS_PER_TASK = 1500
 
 
 class _Shared(NamedTuple):
@@ -51,7 +48,7 @@ def spread(
     if not address:
         yield translator
         return
-    parts = {table: parts_of(table, _SENTENCES_PER_TASK) for table in tables}
+    parts = {table: list(parts_of(table, _WORDS_PER_TASK)) for table in tables}
     first_pass: Translator[LinearModel] = translator
     shared = _Shared(
         replace(first_pass, model=LinearModel({}), reranker=None, beam=None),
@@ -81,7 +78,8 @@ class _SpreadTranslator(Translator):
             _Job(number, place, part.share_of(scores), *weights, k, distinct)
             for place, part in enumerate(parts)
         )
-        return _joined(table, parts, list(self.cluster.map(_search, jobs)))
+        found = zip(parts, self.cluster.map(_search, jobs), strict=True)
+        return joined([part.renumbered(lists) for part, lists in found])
 
 
 class _Scored(AdditiveModel):
@@ -103,21 +101,3 @@ def _search(shared: _Shared, job: _Job) -> KBest:
     with using_threads(translator.threads):
         found = translator.search(shared.tables[job.table][job.part], job.k, job.distinct)
     return replace(found, table=None)  # type: ignore[arg-type]  # it need not travel back
-
-
-def _joined(table: RuleTable, parts: Sequence[Part], lists: Sequence[KBest]) -> KBest:
-    """The lists of all the `parts`, with the ids that their rules and sites have in `table`."""
-    pairs = list(zip(parts, lists, strict=True))
-    return KBest(
-        table,
-        offsets_of(np.concatenate([np.diff(found.offsets) for found in lists])),
-        np.concatenate([found.scores for found in lists]),
-        np.concatenate([found.lm for found in lists]),
-        np.concatenate([found.glue for found in lists]),
-        Ragged.concatenate([found.words for found in lists]),
-        Ragged.concatenate(
-            [replace(f.uses, values=part.rules[f.uses.values]) for part, f in pairs]
-        ),
-        np.concatenate([part.sites[found.use_sites] for part, found in pairs]),
-        np.concatenate([found.use_spans for found in lists]),
-    )

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -19,6 +20,20 @@ class FirstPass(NamedTuple):
     words: Ragged  # the best few translations of each sentence
     offsets: np.ndarray  # [sentences + 1]
     posteriors: dict[float, NgramPosteriors]  # by sharpness
+    confidences: NgramPosteriors | None = None  # of words, if they were asked for
+
+    @classmethod
+    def concatenate(cls, parts: Sequence[FirstPass]) -> FirstPass:
+        confidences = [part.confidences for part in parts if part.confidences]
+        return cls(
+            Ragged.concatenate([part.words for part in parts]),
+            offsets_of(np.concatenate([np.diff(part.offsets) for part in parts])),
+            {
+                sharpness: NgramPosteriors.concatenate([p.posteriors[sharpness] for p in parts])
+                for sharpness in parts[0].posteriors
+            },
+            NgramPosteriors.concatenate(confidences) if confidences else None,
+        )
 
     @property
     def best(self) -> Ragged:
