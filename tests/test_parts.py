@@ -62,6 +62,18 @@ def test_only_one_parts_forests_are_alive(kind, corpus, monkeypatch):
     assert not any(alive)
 
 
+def test_a_sentence_is_encoded_once_however_often_it_is_searched(corpus, monkeypatch):
+    translator, encodings = translator_of("nnjm"), []
+    [(_, feature, _)] = translator.model.word_blocks()
+    encoded = feature.encoded
+    monkeypatch.setattr(feature, "encoded", lambda words: encodings.append(1) or encoded(words))
+    monkeypatch.setattr(translating, "_WORDS_PER_PART", 20)
+    table = table_of(translator, corpus)
+    for _ in range(2):
+        translator.search(table)
+    assert len(encodings) == np.count_nonzero(table.sentences.lengths)
+
+
 @pytest.mark.parametrize("sees_sentence", [False, True])
 def test_a_deferred_feature_is_read_from_the_whole_table(sees_sentence, tmp_path, monkeypatch):
     translator, table, feature = system_with(0, tmp_path, sees_sentence)

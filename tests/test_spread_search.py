@@ -29,6 +29,14 @@ def arrays(kbest):
     return [*ragged, *(getattr(kbest, name) for name in names)]
 
 
+def test_a_table_of_one_part_can_be_sent_after_a_search_of_it(corpus):
+    translator = System.load(ROOT / "tests/models/v2/hiero/model", threads=1)._translator
+    table = translator.table([lines_of(corpus / "dev.syn")[0].split()])
+    expected = translator.search(table).best()
+    with spread_search.spread(translator, [table], "somewhere") as in_parts:
+        assert in_parts.search(table).best() == expected
+
+
 @pytest.mark.parametrize("input_format", ["text", "plf"])
 @pytest.mark.parametrize("kind", ["hybrid", "nnjm_placement"])
 def test_the_lists_are_the_same_to_the_bit(kind, input_format, corpus):

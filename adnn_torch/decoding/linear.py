@@ -85,13 +85,9 @@ class LinearModel:
         """Whether k-best lists must come from `rescored` forests, and not from the chart."""
         return False
 
-    def early_scores(self, table: RuleTable) -> Scores:
-        """The `scores` of the features that do not wait for the search."""
+    def estimated_scores(self, table: RuleTable, threads: int) -> Scores:
+        """What to search by, if the forests will be `rescored`."""
         return self.scores(table)
-
-    def with_estimates(self, scores: Scores, table: RuleTable, threads: int) -> Scores:
-        """What to search by, given the `early_scores`, if the forests will be `rescored`."""
-        return scores
 
     def rescored(self, forests: Forests, part: Part, pop_limit: int, only_best: bool) -> Forests:
         """The forests of such a search, with exact scores. For `only_best` they may be smaller."""

@@ -186,14 +186,12 @@ class AdditiveModel(nn.Module, LinearModel):
         later = [*self.word_blocks(), *self.deferred_blocks()]
         return any(for_confidence or weights.any() for _, _, weights in later)
 
-    def early_scores(self, table: RuleTable) -> Scores:
-        return self.scores(table, without=[name for name, _, _ in self.deferred_blocks()])
-
-    def with_estimates(self, scores: Scores, table: RuleTable, threads: int) -> Scores:
+    def estimated_scores(self, table: RuleTable, threads: int) -> Scores:
+        scores = self.scores(table, without=[name for name, _, _ in self.deferred_blocks()])
         return word_search.with_estimates(scores, self, table, threads)
 
     def rescored(self, forests: Forests, part: Part, pop_limit: int, only_best: bool) -> Forests:
-        forests = word_search.rescored(forests, self, pop_limit)
+        forests = word_search.rescored(forests, part, self, pop_limit)
         return with_deferred_scores(forests, part, self.deferred_blocks(), self.nat, only_best)
 
     def deferred_blocks(self) -> list[tuple[str, RuleFeature, Tensor]]:

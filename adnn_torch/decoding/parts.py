@@ -20,6 +20,7 @@ class Part:
 
     table: RuleTable
     whole: RuleTable
+    sentences: slice
     rules: np.ndarray
     sites: np.ndarray
     candidates: slice
@@ -29,7 +30,7 @@ class Part:
         """The table itself, which keeps whatever has been computed for it."""
         counts = len(table.rules), len(table.sites.patterns)
         rules, sites = (np.arange(count, dtype=np.int32) for count in counts)
-        return cls(table, table, rules, sites, slice(None))
+        return cls(table, table, slice(0, len(table.sentences)), rules, sites, slice(None))
 
     def share_of(self, scores: Scores) -> Scores:
         """Its own, from the whole table's."""
@@ -43,7 +44,10 @@ class Part:
 
 
 def parts_of(table: RuleTable, words: int) -> Iterator[Part]:
-    """At least one. Each has the sentences that begin within a stretch of so many `words`."""
+    """At least one. Each has the sentences that begin within a stretch of so many `words`.
+
+    A lattice has a word for each arc.
+    """
     stretches = (table.lattices or table.sentences).offsets[:-1] // words
     if not stretches.any():
         yield Part.all_of(table)
@@ -81,7 +85,7 @@ def _part(table: RuleTable, first: int, stop: int) -> Part:
         lattices=table.lattices and _some_lattices(table.lattices, first, stop),
     )
     candidates = table.candidate_offsets[table.sites.offsets[[first, stop]]]
-    return Part(own, table, rules, sites, slice(*candidates))
+    return Part(own, table, rows, rules, sites, slice(*candidates))
 
 
 def _some_lattices(lattices: Lattices, first: int, stop: int) -> Lattices:

@@ -109,10 +109,10 @@ class Translator(Generic[Model]):
         self, table: RuleTable, k: int = 1, distinct: bool = False, confidence: bool = False
     ) -> KBest:
         """The first pass alone. With `confidence`, the lists have their words' posteriors."""
-        if not confidence and not self.model.needs_forests(confidence):
+        if not (confidence or self.model.needs_forests(for_confidence=False)):
             scores = self.model.scores(table)
             return search(table, self.lms, scores, k=k, distinct=distinct, **self._effort)
-        scores = self.model.early_scores(table)
+        scores = self.model.estimated_scores(table, self.threads)
         return joined([self._lists(p, scores, k, distinct, confidence) for p in _parts(table)])
 
     def decode(
@@ -126,7 +126,7 @@ class Translator(Generic[Model]):
             first_pass = cache(partial(self.first_pass, table, sharpnesses, rivals, confidence))
             lists = beam.decode(table, first_pass, k)
             confidences = first_pass().confidences if confidence else None
-            return with_confidence(lists, confidences) if confidences else lists
+            return lists if confidences is None else with_confidence(lists, confidences)
         if self.reranker is None:
             return self.search(table, k, distinct, confidence)
         kbest = self.search(table, max(k, self.reranker.k), True, confidence)
@@ -134,13 +134,13 @@ class Translator(Generic[Model]):
 
     def forests(self, table: RuleTable) -> Forests:
         """All the derivations that the first pass finds, scored by any word features too."""
-        return self._forests(Part.all_of(table), self.model.early_scores(table))
+        return self._forests(Part.all_of(table), self.model.estimated_scores(table, self.threads))
 
     def first_pass(
         self, table: RuleTable, sharpnesses: Sequence[float], k: int = 1, confidence: bool = False
     ) -> FirstPass:
         """What a beam needs: the k best translations, and n-gram posteriors at each sharpness."""
-        scores = self.model.early_scores(table)
+        scores = self.model.estimated_scores(table, self.threads)
         return FirstPass.concatenate(
             [
                 self._guidance(self._forests(part, scores), sharpnesses, k, confidence)
@@ -149,7 +149,7 @@ class Translator(Generic[Model]):
         )
 
     def with_confidence(self, kbest: KBest) -> KBest:
-        """Any lists with their words' posteriors, for which it searches."""
+        """A sentence's lists with their words' posteriors, for which it searches."""
         return with_confidence(kbest, self._confidences(self.forests(kbest.table)))
 
     @property
@@ -161,9 +161,8 @@ class Translator(Generic[Model]):
         }
 
     def _forests(self, part: Part, scores: Scores, only_best: bool = False) -> Forests:
-        """`scores` are the whole table's early ones."""
-        scores = self.model.with_estimates(part.share_of(scores), part.table, self.threads)
-        _, found = search_forests(part.table, self.lms, scores, **self._effort)
+        """`scores` are the whole table's estimated ones."""
+        _, found = search_forests(part.table, self.lms, part.share_of(scores), **self._effort)
         return self.model.rescored(found, part, self.pop_limit, only_best)
 
     def _lists(self, part: Part, scores: Scores, k: int, distinct: bool, confidence: bool) -> KBest:

@@ -13,8 +13,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from adnn_torch.decoding.forest import Forests
+from adnn_torch.decoding.parts import Part
 from adnn_torch.decoding.search import Scores
-from adnn_torch.features.words.tables import word_tables
+from adnn_torch.features.words.tables import source_side, word_tables
 from adnn_torch.grammar.table import RuleTable
 from adnn_torch.progress import share_done
 
@@ -37,11 +38,12 @@ def with_estimates(scores: Scores, model: AdditiveModel, table: RuleTable, threa
     return scores
 
 
-def rescored(forests: Forests, model: AdditiveModel, pop_limit: int) -> Forests:
-    """Forests from a search `with_estimates`, with each word feature made exact in turn."""
+def rescored(forests: Forests, part: Part, model: AdditiveModel, pop_limit: int) -> Forests:
+    """A part's forests, searched `with_estimates`, with each word feature made exact in turn."""
     temperature = _TEMPERATURE_NATS * (model.nat or 1) * math.sqrt(max(pop_limit / 100, 1))
     for name, feature, weight in model.word_blocks():
-        tables, scores = word_tables(feature, forests.table), forests.scores.astype(np.float64)
+        source = source_side(feature, part.whole).take(part.sentences, part.whole.sentences.lengths)
+        tables, scores = word_tables(feature, part.table, source), forests.scores.astype(np.float64)
         settings = weight.item(), pop_limit, temperature, forests.threads
         with share_done(f"scoring words by {name}") as progress:
             found = tables.rescore(forests.core, scores, *settings, progress)

@@ -53,7 +53,8 @@ def spread(
     shared = _Shared(
         replace(first_pass, model=LinearModel({}), reranker=None, beam=None),
         {name: feature for name, feature, _ in translator.model.word_blocks()},
-        [[part.table for part in own] for own in parts.values()],
+        # Copies, as a table that has been searched holds a C++ object, which cannot be sent.
+        [[replace(part.table) for part in own] for own in parts.values()],
     )
     gpu = bool(shared.word_features) and translator.model.device.type == "cuda"
     with Cluster(address, shared, gpu) as cluster:

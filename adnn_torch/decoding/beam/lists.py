@@ -24,7 +24,7 @@ class FirstPass(NamedTuple):
 
     @classmethod
     def concatenate(cls, parts: Sequence[FirstPass]) -> FirstPass:
-        confidences = [part.confidences for part in parts if part.confidences]
+        confidences = [part.confidences for part in parts if part.confidences is not None]
         return cls(
             Ragged.concatenate([part.words for part in parts]),
             offsets_of(np.concatenate([np.diff(part.offsets) for part in parts])),

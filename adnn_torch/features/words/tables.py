@@ -21,6 +21,7 @@ from adnn_torch.features.batch import known_only
 from adnn_torch.features.words.feature import WordFeature
 from adnn_torch.grammar.table import RuleTable
 from adnn_torch.progress import track
+from adnn_torch.ragged import offsets_of
 
 
 class SourceSide(NamedTuple):
@@ -28,6 +29,12 @@ class SourceSide(NamedTuple):
 
     rows: np.ndarray  # [words, units]
     jumps: np.ndarray  # each sentence's [1 + length, length], flat; empty without a placement
+
+    def take(self, sentences: slice, lengths: np.ndarray) -> SourceSide:
+        """That of some consecutive `sentences`. `lengths` has those of all."""
+        ends = [sentences.start, sentences.stop]
+        words, jumps = (slice(*offsets_of(n)[ends]) for n in (lengths, (1 + lengths) * lengths))
+        return SourceSide(self.rows[words], self.jumps[jumps])
 
 
 @dataclass(eq=False)
@@ -45,9 +52,11 @@ class _Exported:
 _exported: WeakKeyDictionary[WordFeature, _Exported] = WeakKeyDictionary()
 
 
-def word_tables(feature: WordFeature, table: RuleTable) -> _core.WordTables:
+def word_tables(
+    feature: WordFeature, table: RuleTable, source: SourceSide | None = None
+) -> _core.WordTables:
     """The feature as C++ applies it to the sentences and rules of `table`."""
-    exported, source = _export(feature, table), source_side(feature, table)
+    exported, source = _export(feature, table), source or source_side(feature, table)
     return _core.WordTables(
         table.core,
         links=table.rules.links,
