@@ -53,17 +53,20 @@ class Anchor:
             minloglevel=2,
         )
         self.subwords = sentencepiece.SentencePieceProcessor(str(folder / "subwords.model"))
-        counts = Counter(
-            p for side, rows in sides.items() for p in self._write(f"train.{side}", rows)
-        )
-        write_lines(folder / "vocabulary", (f"{piece}\t{n}" for piece, n in counts.most_common()))
+        counts = {side: Counter(self._write(f"train.{side}", rows)) for side, rows in sides.items()}
+        for name, found in (counts | {"both": counts["src"] + counts["tgt"]}).items():
+            write_lines(
+                folder / f"vocabulary.{name}", starmap("{}\t{}".format, found.most_common())
+            )
 
     def train(self, config: dict[str, Any], steps: int, name: str, threads: int = 1) -> float:
         """Returns the CPU seconds."""
         files = {"path_src": "train.src", "path_tgt": "train.tgt"}
         schedule = {"train_steps": steps, "warmup_steps": max(round(_WARM_UP * steps), 1)}
         saving = {"model_path": name, "save_checkpoint_steps": steps}
-        whole = config | {"data": {"train": files}, "src_vocab": "vocabulary", "overwrite": True}
+        source = "both" if config["share_vocab"] else "src"
+        vocabularies = {"src_vocab": f"vocabulary.{source}", "tgt_vocab": "vocabulary.tgt"}
+        whole = config | vocabularies | {"data": {"train": files}, "overwrite": True}
         halved = fast_dtype(torch.device("cpu")) == torch.bfloat16  # as in our own training
         precision = {"compute_dtype": "bf16" if halved else "fp32"}
         # A larger bucket holds a pair several times, and sorting then puts them in one batch.
@@ -116,7 +119,7 @@ def _arguments() -> argparse.Namespace:
     parser.add_argument("--eole", type=Path, required=True, help="its program")
     parser.add_argument("--minutes", type=float, required=True)
     parser.add_argument("--set", nargs="*", default=[], help="key=value, for eole")
-    parser.add_argument("--subwords", type=int, default=6000)
+    parser.add_argument("--subwords", type=int, default=10_000, help="of both languages")
     parser.add_argument("--beam", type=int, default=6)
     parser.add_argument("--threads", type=int, default=1)
     parser.add_argument("--test", action="store_true")

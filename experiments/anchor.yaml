@@ -1,7 +1,6 @@
 # The outside Transformer's settings for eole 0.6.4. `experiments.anchor` adds the files and steps.
 seed: 1
-share_vocab: true
-src_vocab_size: 100000  # all the subwords
+share_vocab: false  # so the softmax spends no time on the source's subwords
 report_every: 200
 
 model:
