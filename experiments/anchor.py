@@ -2,7 +2,7 @@
 
     python -m experiments.anchor tanaka --minutes 45 --eole ~/eole-env/bin/eole
 
-Install eole in an environment of its own, with aiohttp, which it imports but does not declare.
+Install eole in a virtual environment of its own, with aiohttp, which it imports but does not declare.
 `--set training.learning_rate=0.002` changes `anchor.yaml`. It learns the tune split too, and the
 length penalty is chosen on dev. Only `--test` scores the test split and records the result; that of
 a trial stays in its own folder. The steps are as many as one thread takes in `--minutes`, and
@@ -102,7 +102,8 @@ class Anchor:
         return self._run("predict", "predict.yaml", threads=1)
 
     def _run(self, command: str, config: str, threads: int) -> float:
-        program = "env", f"OMP_NUM_THREADS={threads}", self.eole
+        python, mended = self.eole.with_name("python"), Path(__file__).with_name("anchor_eole.py")
+        program = "env", f"OMP_NUM_THREADS={threads}", python, "-I", mended
         return cpu_seconds([*program, command, "-config", config], self.folder)
 
     def _write(self, name: str, sentences: Sequence[Sequence[str]]) -> list[str]:
