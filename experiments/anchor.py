@@ -2,7 +2,7 @@
 
     python -m experiments.anchor tanaka --minutes 45 --eole ~/eole-env/bin/eole
 
-Install eole in a virtual environment of its own, with aiohttp, which it imports but does not declare.
+Install eole in a venv of its own, with aiohttp, which it imports but does not declare.
 `--set training.learning_rate=0.002` changes `anchor.yaml`. It learns the tune split too, and the
 length penalty is chosen on dev. Only `--test` scores the test split and records the result; that of
 a trial stays in its own folder. The steps are as many as one thread takes in `--minutes`, and
