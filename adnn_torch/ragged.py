@@ -19,6 +19,11 @@ def offsets_of(lengths: ArrayLike) -> np.ndarray:
     return offsets
 
 
+def joined_offsets(parts: Sequence[np.ndarray]) -> np.ndarray:
+    """The offsets of the rows of one part after those of another."""
+    return offsets_of(np.concatenate([np.diff(offsets) for offsets in parts]))
+
+
 def row_ids(offsets: np.ndarray) -> np.ndarray:
     """The row of each value."""
     return np.repeat(np.arange(len(offsets) - 1), np.diff(offsets))

@@ -21,7 +21,7 @@ from functools import cached_property
 import numpy as np
 
 from adnn_torch.data.vocabulary import NULL
-from adnn_torch.ragged import Ragged, gather_rows, offsets_of, pair_keys, row_ids
+from adnn_torch.ragged import Ragged, gather_rows, joined_offsets, pair_keys, row_ids
 
 ABSENT = -1
 
@@ -41,7 +41,7 @@ class Ngrams:
     @classmethod
     def concatenate(cls, parts: Sequence[Ngrams]) -> Ngrams:
         return cls(
-            offsets_of(np.concatenate([np.diff(part.offsets) for part in parts])),
+            joined_offsets([part.offsets for part in parts]),
             np.concatenate([part.words for part in parts]),
             np.concatenate([part.posteriors for part in parts]),
             np.concatenate([part.counts for part in parts]),

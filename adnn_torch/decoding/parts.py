@@ -11,7 +11,7 @@ import numpy as np
 from adnn_torch.decoding.search import KBest, Scores
 from adnn_torch.grammar.lattices import Lattices
 from adnn_torch.grammar.table import RuleTable
-from adnn_torch.ragged import Ragged, compact, offsets_of
+from adnn_torch.ragged import Ragged, compact, joined_offsets
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,7 +62,7 @@ def joined(lists: Sequence[KBest]) -> KBest:
     confidences = [found.confidence for found in lists if found.confidence is not None]
     return KBest(
         lists[0].table,
-        offsets_of(np.concatenate([np.diff(found.offsets) for found in lists])),
+        joined_offsets([found.offsets for found in lists]),
         np.concatenate([found.scores for found in lists]),
         np.concatenate([found.lm for found in lists]),
         np.concatenate([found.glue for found in lists]),

@@ -14,7 +14,7 @@ from adnn_torch.errors import require_range
 from adnn_torch.grammar.lattices import Lattices
 from adnn_torch.grammar.rule_list import Rule, RuleList
 from adnn_torch.grammar.table import NO_POSITION, Rules, RuleTable, Sites
-from adnn_torch.ragged import Ragged, compact, gather_rows, offsets_of, row_ids
+from adnn_torch.ragged import Ragged, compact, gather_rows, joined_offsets, offsets_of, row_ids
 
 
 class FixedGrammar:
@@ -125,7 +125,7 @@ def _merged(parts: Sequence[_Matches], sentences: int) -> tuple[Rules, Sites]:
 
     merged = Rules(
         stacked((rules.patterns for rules in tables), NULL),
-        offsets_of(np.concatenate([np.diff(rules.offsets) for rules in tables])),
+        joined_offsets([rules.offsets for rules in tables]),
         Ragged.concatenate([rules.targets for rules in tables]),
         np.concatenate([rules.links for rules in tables]),
         {name: column(name) for name in tables[0].columns},

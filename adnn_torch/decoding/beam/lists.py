@@ -11,7 +11,7 @@ import numpy as np
 from adnn_torch.decoding.ngram_posteriors import NgramPosteriors
 from adnn_torch.decoding.search import KBest
 from adnn_torch.grammar.table import RuleTable
-from adnn_torch.ragged import Ragged, offsets_of, row_ids
+from adnn_torch.ragged import Ragged, joined_offsets, offsets_of, row_ids
 
 
 class FirstPass(NamedTuple):
@@ -27,7 +27,7 @@ class FirstPass(NamedTuple):
         confidences = [part.confidences for part in parts if part.confidences is not None]
         return cls(
             Ragged.concatenate([part.words for part in parts]),
-            offsets_of(np.concatenate([np.diff(part.offsets) for part in parts])),
+            joined_offsets([part.offsets for part in parts]),
             {
                 sharpness: NgramPosteriors.concatenate([p.posteriors[sharpness] for p in parts])
                 for sharpness in parts[0].posteriors
