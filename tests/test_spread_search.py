@@ -37,6 +37,15 @@ def test_a_table_of_one_part_can_be_sent_after_a_search_of_it(corpus):
         assert in_parts.search(table).best() == expected
 
 
+def test_a_part_may_have_no_rule(corpus, monkeypatch):
+    monkeypatch.setattr(spread_search, "_WORDS_PER_TASK", 1)
+    translator = System.load(ROOT / "tests/models/v2/nnjm/model", threads=1)._translator
+    table = translator.table([lines_of(corpus / "dev.syn")[0].split(), []])
+    with spread_search.spread(translator, [table], "somewhere") as in_parts:
+        assert not len(in_parts.parts[table][-1].rules)
+        assert in_parts.search(table).best() == translator.search(table).best()
+
+
 @pytest.mark.parametrize("input_format", ["text", "plf"])
 @pytest.mark.parametrize("kind", ["hybrid", "nnjm_placement"])
 def test_the_lists_are_the_same_to_the_bit(kind, input_format, corpus):
