@@ -19,20 +19,16 @@ _HIERO = {"hiero": Row({"system": "hiero"})}
 _JOINT: dict[str, Any] = {"system": "adnn_e", "system.steps.adnn_e": None}  # no post-training
 
 
-def baselines(corpus: str) -> Design:
-    """The best of these is what a gain is measured from."""
-    tuners = {f"hiero, {tuner.upper()}": tuner for tuner in ("pro", "mert", "mira")}
-    rows = {name: {"system": "hiero", "tuner": tuner} for name, tuner in tuners.items()}
-    return {name: Row(settings, rival=True) for name, settings in rows.items()}
-
-
 def liu(corpus: str) -> Design:
     """Tables 2 and 3 of Liu et al."""
     paper: dict[str, Any] = {"system": "adnn_e", "preset": "paper"}
     if corpus == "pydocs":  # section 5.1 has other values for Chinese
         paper |= {"trainer.loss_weight": 10, "trainer.iterations": 16}
     return {
-        **baselines(corpus),
+        **{
+            f"hiero, {tuner.upper()}": Row({"system": "hiero", "tuner": tuner}, rival=True)
+            for tuner in ("pro", "mert", "mira")
+        },
         "hiero_e": Row({"system": "hiero_e"}),
         "hiero, the paper's preset": Row({"system": "hiero", "preset": "paper"}),
         "adnn_e, the paper's preset": Row(paper),
