@@ -150,6 +150,13 @@ def config_errors() -> Iterator[None]:
         if twice := re.match(r"feature@features\.(\w+) appears more than once", str(error)):
             raise InputError(f"the system already has {twice[1]}; leave it out of extra.") from None
         raise InputError(_misnamed_setting(error.__cause__) or _shortened(error)) from None
+    except ValueError as error:  # Hydra's report of this one does not name the key
+        if not str(error).startswith("Config group override must be"):
+            raise
+        raise InputError(
+            "a choice, such as system or post_tuner, was given null or a number; give it one of "
+            "the names that `adnn-train --help` lists."
+        ) from None
 
 
 def _misnamed_setting(error: BaseException | None) -> str | None:
