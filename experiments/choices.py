@@ -22,7 +22,6 @@ _CONTEXT: Settings = {"system": "best", "system.steps.best": None}
 _SELECTION: Settings = _CONTEXT | {
     "system.steps.joint": None,
     "system.steps.context.add": ["selection"],
-    "post_tuner": None,
 }
 
 CHOICES: dict[str, dict[str, Settings]] = {
@@ -46,6 +45,15 @@ CHOICES: dict[str, dict[str, Settings]] = {
     "context": {
         ", ".join(scorers): _CONTEXT | {"system.steps.context.add": list(scorers)}
         for scorers in (("lexicon", "selection"), ("nnjm",), ("lexicon", "selection", "nnjm"))
+    },
+    "limits": {
+        "the defaults": _CONTEXT,
+        "higher limits": _CONTEXT
+        | {
+            f"+features.{scorer}.{key}": value
+            for scorer in ("lexicon", "selection")
+            for key, value in (("target_vocabulary", 16_000), ("training.max_words", 20_000_000))
+        },
     },
     "pretrained": {
         "hiero": _HIERO,

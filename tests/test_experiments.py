@@ -13,6 +13,7 @@ from adnn_torch.cli.compose import compose
 from adnn_torch.cli.objects import override
 from adnn_torch.features.transformer.training import Budget
 from experiments import designs
+from experiments.choices import CHOICES
 from experiments.headline import equal_time
 from experiments.measuring import resumed, save
 from experiments.preparing import materials_of, with_tuning_pairs
@@ -26,6 +27,11 @@ def test_every_row_is_a_run_of_its_own_wherever_it_is_trained(table):
     rows = [row.settings for row in designs.DESIGNS[table]("demo").values()]
     assert len(set(map(run_name, rows))) == len(rows)
     assert run_name(rows[0] | {"threads": 7, "cache_dir": "elsewhere"}) == run_name(rows[0])
+
+
+@pytest.mark.parametrize("choice", sorted(CHOICES.keys() - {"monolingual"}))  # it needs lm.text
+def test_the_rows_of_a_choice_are_valid_and_differ(choice):
+    assert len(set(map(run_name, CHOICES[choice].values()))) == len(CHOICES[choice])
 
 
 @pytest.fixture
