@@ -14,14 +14,18 @@ import torch
 from adnn_torch.data.bitext import Text
 from adnn_torch.decoding.links import word_links
 from adnn_torch.decoding.translator import Translator
+from adnn_torch.evaluation.metrics import evaluate
 from adnn_torch.features.hypotheses import HypothesisBatch, Spelling
 from adnn_torch.features.words.events import Events
 from adnn_torch.model.folder import load_model
+from adnn_torch.runtime import using_threads
+from adnn_torch.training.run_folder import RunFolder
 from experiments.costs import decoding_seconds
 from experiments.measuring import command_line, save
-from experiments.training import add_run_arguments, finished
+from experiments.training import add_run_arguments, finished, method
 
-_LINES, _REPEATS = 300, 2
+_LINES, _REPEATS = 300, 3
+_LOW_POP_LIMIT = 30
 
 
 @torch.no_grad()
@@ -46,6 +50,14 @@ def accuracy(system: Translator, lines: list[str]) -> dict[str, float]:
     }
 
 
+def dev_scores(system: Translator, run: RunFolder) -> dict[str, float]:
+    source, target = system.tokenizers
+    with using_threads(1):
+        table = system.table(list(map(source.tokenize, run.translations("dev", "source"))))
+        lines = list(map(target.detokenize, system.decode(table).best()))
+    return evaluate(lines, run.references("dev"), run.scoring, ["bleu"])
+
+
 def main() -> None:
     parser = command_line(__doc__)
     add_run_arguments(parser)
@@ -53,18 +65,18 @@ def main() -> None:
 
     rows, systems = {}, {}
     for name in "hiero", "nnjm":
-        run, step = finished({"system": name, "data.test.lines": 0}, arguments)
-        dev, lines = run.results["steps"][step]["dev"], run.translations("dev", "source")[:_LINES]
-        rows[name] = {key: dev[key] for key in ("bleu", "length_ratio")}
-        systems[name] = load_model(run.path / "model", torch.device("cpu"))
+        run, _ = finished({"system": name, "data.test.lines": 0}, arguments)
+        for row, pop_limit in (name, None), (f"{name}, low pop limit", _LOW_POP_LIMIT):
+            systems[row] = system = load_model(run.path / "model", torch.device("cpu"))
+            system.pop_limit = pop_limit or system.pop_limit
+            rows[row] = {"pop_limit": system.pop_limit} | dev_scores(system, run)
+    lines = run.translations("dev", "source")[:_LINES]
     for _ in range(_REPEATS):  # in turn, so that a slow spell hits all alike
         for name, system in systems.items():
             ms = 1000 * decoding_seconds(system, lines, 1, time.process_time) / len(lines)
             rows[name]["decoding_ms"] = min(ms, rows[name].get("decoding_ms", ms))
 
-    # Paths say where the data is, and are no part of the method.
-    given = [s for s in arguments.settings if not s.partition("=")[0].endswith(("dir", "file"))]
-    result = {"settings": given, "rows": rows} | accuracy(systems["nnjm"], lines)
+    result = {"settings": method(arguments), "rows": rows} | accuracy(systems["nnjm"], lines)
     save(arguments.results, f"nnjm-{arguments.corpus}", result)
     print(result)
 
