@@ -17,6 +17,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from itertools import chain, starmap
+from operator import itemgetter
 from pathlib import Path
 from typing import Any, cast
 
@@ -35,7 +36,8 @@ from experiments.preparing import materials_of, with_tuning_pairs
 
 _TRIAL_STEPS = 40, 190  # the difference between two short trainings gives the time of a step
 _WARM_UP = 0.08
-_LENGTH_PENALTIES = 1.0, 1.5, 2.0, 2.5  # powers of the length, by which ln p is divided
+_LENGTH_PENALTIES = 0.0, 0.5, 1.0, 1.5, 2.0, 2.5  # powers of the length, by which ln p is divided
+_FINER_PENALTY = 0.25  # the best of those is also tried this much lower and higher
 _CHECKED_SENTENCES = 50
 
 
@@ -115,6 +117,13 @@ class Anchor:
             "length_penalty": length_penalty,
         }
 
+    def best_on_dev(self, beam: int) -> dict[str, float]:
+        """The scores with the length penalty that gives the highest BLEU."""
+        bleu = itemgetter("bleu")
+        best = max((self.score("dev", beam, penalty) for penalty in _LENGTH_PENALTIES), key=bleu)
+        nearby = (best["length_penalty"] + change for change in (-_FINER_PENALTY, _FINER_PENALTY))
+        return max(best, *(self.score("dev", beam, near) for near in nearby if near > 0), key=bleu)
+
     def _translate(
         self, sentences: Sequence[Sequence[str]], beam: int, penalty: float, **other_files: str
     ) -> float:
@@ -177,8 +186,7 @@ def main() -> None:
         write_lines(trained, [str(steps), str(seconds)])
     steps, seconds = map(float, read_lines(trained))
     anchor.check_search()
-    tried = [anchor.score("dev", arguments.beam, penalty) for penalty in _LENGTH_PENALTIES]
-    scores = {"dev": max(tried, key=lambda scores: scores["bleu"])}
+    scores = {"dev": anchor.best_on_dev(arguments.beam)}
     if arguments.test:
         scores["test"] = anchor.score("test", arguments.beam, scores["dev"]["length_penalty"])
     print(scores["dev"])

@@ -14,9 +14,10 @@ START_UP, STEP, SENTENCE = 7, 0.25, 0.002  # CPU seconds
 
 @dataclass
 class Eole:
-    """It knows the references, and gives them in full only at one length penalty."""
+    """It knows the references, and cuts them shorter as the length penalty leaves its best."""
 
     references: dict
+    best_penalty: float = 1.5
     mean_log_p: dict = field(default_factory=lambda: {"PRED": -3.0, "GOLD": -3.0})
     trainings: list = field(default_factory=list)
 
@@ -29,7 +30,8 @@ class Eole:
         lines = []
         for source in sources:
             pieces = owner.subwords.encode(self.references[source], out_type=str)
-            best = pieces if config["alpha"] == 1.5 else pieces[:2]
+            kept = 1 / (1 + abs(config["alpha"] - self.best_penalty))
+            best = pieces[: round(kept * len(pieces))]
             lines += [" ".join(best), *[""] * (config["n_best"] - 1)]
         write(owner.folder / "output", lines)
         log = [f"{kind} SCORE: {value}, PPL: 1" for kind, value in self.mean_log_p.items()]
@@ -79,6 +81,12 @@ def test_a_trial_publishes_nothing_and_its_training_is_reused(eole, run):
 
     run("--set", "training.weight_decay=0.5")
     assert eole.trainings[-1]["weight_decay"] == 0.5
+
+
+@pytest.mark.parametrize("penalty", [0, 0.25, 1.25])
+def test_the_best_length_penalty_is_found(eole, run, penalty):
+    eole.best_penalty = penalty
+    assert read_json(run("--test"))["test"]["length_penalty"] == penalty
 
 
 def test_a_search_that_disagrees_with_training_is_not_scored(eole, run, tmp_path):
