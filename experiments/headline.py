@@ -4,7 +4,8 @@
 
 A system's results replace its earlier ones, and those of other systems stay. `transformer` trains
 for as long as the whole of `hybrid` did, and on the tune split too. `--pairs` cuts the training
-corpus short. For trials, give `data.test.lines=0` and another folder as `--results`.
+and tune splits down to so many in all. For trials, give `data.test.lines=0` and another folder as
+`--results`.
 """
 
 from __future__ import annotations
@@ -30,6 +31,7 @@ from experiments.training import (
 SYSTEMS = "hiero", "adnn_e", "sparse_ae", "best", "hybrid", "transformer"
 
 _ENDLESS_EPOCHS = 10_000
+_TUNING_SHARE, _MOST_TUNING_PAIRS = 0.2, 2000
 
 
 def measured(output: Output) -> dict[str, Any]:
@@ -41,6 +43,12 @@ def measured(output: Output) -> dict[str, Any]:
     by_step = {name: report["dev"]["bleu"] for name, report in run.results["steps"].items()}
     notes = {"steps_on_dev": by_step, "machine": machine(), "interrupted": was_interrupted(run)}
     return scores | costs({step: run})[step] | notes
+
+
+def of_size(pairs: int) -> dict[str, Any]:
+    """The settings for someone who has only so many pairs, and must spare some for tuning."""
+    tuning = min(round(_TUNING_SHARE * pairs), _MOST_TUNING_PAIRS)
+    return {"data.train.lines": pairs - tuning, "data.tune.lines": tuning}
 
 
 def equal_time(runs: list[dict[str, Any]]) -> dict[str, Any]:
@@ -56,7 +64,7 @@ def main() -> None:
     parser.add_argument("--systems", nargs="+", choices=SYSTEMS, default=SYSTEMS)
     add_repeats_argument(parser)
     parser.add_argument("--keep", action="store_true", help="the recorded runs, and add the rest")
-    parser.add_argument("--pairs", type=int, help="of the training corpus; by default, all")
+    parser.add_argument("--pairs", type=int, help="to train and tune on; by default, all")
     arguments = parser.parse_args()
 
     name = "-".join(map(str, filter(None, ["headline", arguments.corpus, arguments.pairs])))
@@ -64,7 +72,7 @@ def main() -> None:
     for system in arguments.systems:
         settings: dict[str, Any] = {"system": system}
         if arguments.pairs:
-            settings["data.train.lines"] = arguments.pairs
+            settings |= of_size(arguments.pairs)
         if system == "transformer":
             if "hybrid" not in result["runs"]:
                 parser.error("the Transformer gets the time of hybrid; run that first")

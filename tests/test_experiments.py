@@ -5,6 +5,7 @@ import json
 import re
 import shutil
 import sys
+from itertools import starmap
 
 import pytest
 from helpers import KINDS, ROOT, lines_of, write
@@ -14,7 +15,7 @@ from adnn_torch.cli.objects import override
 from adnn_torch.features.transformer.training import Budget
 from experiments import designs
 from experiments.choices import CHOICES
-from experiments.headline import equal_time
+from experiments.headline import equal_time, of_size
 from experiments.measuring import resumed, save
 from experiments.preparing import materials_of, with_tuning_pairs
 from experiments.report import plots
@@ -136,6 +137,15 @@ def test_a_network_alone_also_learns_the_tune_split_and_is_tuned_on_dev(own_corp
     for settings in own_file, ["text.case=lower"], ["data.dev.lines=0"]:
         with pytest.raises(SystemExit, match="tokenised corpus in one folder"):
             with_tuning_pairs([*corpus, *settings], tmp_path)
+
+
+def test_every_system_has_the_same_pairs_of_a_cut_corpus(own_corpus, tmp_path):
+    corpus = ["data=files", f"data.dir={own_corpus}", "data.src=syn", "data.tgt=en"]
+    corpus += [f"cache_dir={tmp_path / 'cache'}", *starmap(override, of_size(20).items())]
+    ours = materials_of(corpus).inputs
+    assert (len(ours.train), len(ours.held_out["tune"])) == (16, 4)
+    alone = [*corpus, *starmap(override, with_tuning_pairs(corpus, tmp_path).items())]
+    assert len(materials_of(alone).inputs.train) == 20
 
 
 def test_runs_with_other_settings_are_not_replaced(tmp_path):

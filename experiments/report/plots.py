@@ -1,7 +1,7 @@
 """Test BLEU against training time and against the corpus' size, from the headline results.
 
 python -m experiments.report.plots time tanaka pydocs
-python -m experiments.report.plots size tanaka 2000 5000 15000 45000
+python -m experiments.report.plots size tanaka 2000 5000 15000 47000
 """
 
 from __future__ import annotations
@@ -37,7 +37,7 @@ def by_time(corpora: Sequence[str]) -> Figure:
 
 
 def by_size(corpus: str, sizes: Sequence[int]) -> Figure:
-    """The last of the `sizes`, in pairs, is that of the whole corpus."""
+    """The last of the `sizes`, in pairs, is that of the whole corpus with its tune split."""
     figure = Figure((6, 3.6), layout="constrained")
     axes = figure.subplots()
     parts = [load("headline", corpus, str(size)) for size in sizes[:-1]]
@@ -45,7 +45,7 @@ def by_size(corpus: str, sizes: Sequence[int]) -> Figure:
     for name in _BY_SIZE:
         if all(name in runs for runs in results):
             _draw(axes, name, sizes, [runs[name] for runs in results])
-    _label(axes, corpus, "training pairs", sizes)
+    _label(axes, corpus, "pairs for training and tuning", sizes)
     _add_legend(figure)
     return figure
 
