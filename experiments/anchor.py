@@ -5,8 +5,8 @@
 Install eole in a venv of its own, with aiohttp, which it imports but does not declare.
 `--set training.learning_rate=0.002` changes `anchor.yaml`. It learns the tune split too, and the
 length penalty is chosen on dev. Only `--test` scores the test split and records the result; that of
-a trial stays in its own folder. The steps are as many as one thread takes in `--minutes`, and
-`--threads` only gets through them sooner.
+a trial stays in its own folder. The steps are as many as one thread takes in `--minutes`, by a
+rough estimate that `--steps` replaces. The same command resumes an interrupted training.
 """
 
 from __future__ import annotations
@@ -35,6 +35,7 @@ from experiments.measuring import command_line, cpu_seconds, save
 from experiments.preparing import materials_of, with_tuning_pairs
 
 _TRIAL_STEPS = 40, 190  # the difference between two short trainings gives the time of a step
+_STEPS_PER_CHECKPOINT = 2500  # eole starts again after each, in some twenty seconds
 _WARM_UP = 0.08
 _LENGTH_PENALTIES = 0.0, 0.5, 1.0, 1.5, 2.0, 2.5  # powers of the length, by which ln p is divided
 _FINER_PENALTY = 0.25  # the best of those is also tried this much lower and higher
@@ -64,21 +65,20 @@ class Anchor:
                 folder / f"vocabulary.{name}", starmap("{}\t{}".format, found.most_common())
             )
 
-    def train(self, config: dict[str, Any], steps: int, name: str, threads: int = 1) -> float:
-        """Returns the CPU seconds."""
-        files = {"path_src": "train.src", "path_tgt": "train.tgt"}
-        schedule = {"train_steps": steps, "warmup_steps": max(round(_WARM_UP * steps), 1)}
-        saving = {"model_path": name, "save_checkpoint_steps": steps}
-        source = "both" if config["share_vocab"] else "src"
-        vocabularies = {"src_vocab": f"vocabulary.{source}", "tgt_vocab": "vocabulary.tgt"}
-        whole = config | vocabularies | {"data": {"train": files}, "overwrite": True}
-        halved = fast_dtype(torch.device("cpu")) == torch.bfloat16  # as in our own training
-        precision = {"compute_dtype": "bf16" if halved else "fp32"}
-        # A larger bucket holds a pair several times, and sorting then puts them in one batch.
-        bucket = {"bucket_size": len(self.inputs.train)}
-        training = precision | bucket | config["training"] | schedule | saving
-        write_json(self.folder / "config.yaml", whole | {"training": training})
-        return self._run("train", "config.yaml", threads)
+    def steps_in(self, minutes: float, config: dict[str, Any]) -> int:
+        short, long = (self._train(config, steps, "trial") for steps in _TRIAL_STEPS)
+        return round(60 * minutes * (_TRIAL_STEPS[1] - _TRIAL_STEPS[0]) / (long - short))
+
+    def has_trained(self, steps: int) -> bool:
+        return (self.folder / "model" / f"step_{steps}").exists()
+
+    def train_to_checkpoint(self, config: dict[str, Any], steps: int) -> float:
+        """The next part of a training of so many `steps`. Returns its CPU seconds."""
+        if parts := len([*self.folder.glob("model/step_*")]):
+            # With one seed, every part would read the same batches.
+            training = config["training"] | {"train_from": "model"}
+            config = config | {"seed": config["seed"] + parts, "training": training}
+        return self._train(config, steps, "model")
 
     def check_search(self) -> None:
         """Stop unless the search gives its translations the ln p that training's pass does."""
@@ -124,6 +124,21 @@ class Anchor:
         nearby = (best["length_penalty"] + change for change in (-_FINER_PENALTY, _FINER_PENALTY))
         return max(best, *(self.score("dev", beam, near) for near in nearby if near > 0), key=bleu)
 
+    def _train(self, config: dict[str, Any], steps: int, name: str) -> float:
+        files = {"path_src": "train.src", "path_tgt": "train.tgt"}
+        schedule = {"train_steps": steps, "warmup_steps": max(round(_WARM_UP * steps), 1)}
+        saving = {"model_path": name, "save_checkpoint_steps": _STEPS_PER_CHECKPOINT}
+        source = "both" if config["share_vocab"] else "src"
+        vocabularies = {"src_vocab": f"vocabulary.{source}", "tgt_vocab": "vocabulary.tgt"}
+        whole = config | vocabularies | {"data": {"train": files}, "overwrite": True}
+        halved = fast_dtype(torch.device("cpu")) == torch.bfloat16  # as in our own training
+        precision = {"compute_dtype": "bf16" if halved else "fp32"}
+        # A larger bucket holds a pair several times, and sorting then puts them in one batch.
+        bucket = {"bucket_size": len(self.inputs.train)}
+        training = precision | bucket | config["training"] | schedule | saving
+        write_json(self.folder / "config.yaml", whole | {"training": training})
+        return self._run("train", "config.yaml")
+
     def _translate(
         self, sentences: Sequence[Sequence[str]], beam: int, penalty: float, **other_files: str
     ) -> float:
@@ -134,11 +149,11 @@ class Anchor:
         batches = {"batch_size": 100, "batch_type": "sents"}
         device = {"compute_dtype": "fp32", "self_attn_backend": "pytorch", "gpu_ranks": []}
         write_json(self.folder / "predict.yaml", files | search | batches | device)
-        return self._run("predict", "predict.yaml", threads=1)
+        return self._run("predict", "predict.yaml")
 
-    def _run(self, command: str, config: str, threads: int) -> float:
+    def _run(self, command: str, config: str) -> float:
         python, mended = self.eole.with_name("python"), Path(__file__).with_name("anchor_eole.py")
-        program = "env", f"OMP_NUM_THREADS={threads}", python, "-I", mended
+        program = "env", "OMP_NUM_THREADS=1", python, "-I", mended
         return cpu_seconds([*program, command, "-config", config], self.folder)
 
     def _write(self, name: str, sentences: Sequence[Sequence[str]]) -> list[str]:
@@ -154,10 +169,10 @@ def _arguments() -> argparse.Namespace:
     parser.add_argument("settings", nargs="*", help="key=value, for reading the corpus")
     parser.add_argument("--eole", type=Path, required=True, help="its program")
     parser.add_argument("--minutes", type=float, required=True)
+    parser.add_argument("--steps", type=int, help="that fill those minutes, if you know them")
     parser.add_argument("--set", nargs="*", default=[], help="key=value, for eole")
     parser.add_argument("--subwords", type=int, default=10_000, help="of both languages")
     parser.add_argument("--beam", type=int, default=6)
-    parser.add_argument("--threads", type=int, default=1)
     parser.add_argument("--test", action="store_true")
     parser.add_argument("--folder", type=Path, default=Path("runs/anchor"))
     return parser.parse_args()
@@ -173,24 +188,27 @@ def main() -> None:
     enlarged = with_tuning_pairs(corpus, arguments.folder / "corpora")
     inputs = materials_of([*corpus, *starmap(override, enlarged.items())]).inputs
     name = f"{arguments.corpus}-{arguments.minutes:g}"
-    folder = (
-        arguments.folder / f"{name}-{digest(config, arguments.subwords, inputs.train.digest)[:8]}"
-    )
+    chosen_steps = [arguments.steps] if arguments.steps else []
+    identity = digest(config, arguments.subwords, inputs.train.digest, *chosen_steps)
+    folder = arguments.folder / f"{name}-{identity[:8]}"
     folder.mkdir(parents=True, exist_ok=True)
     anchor = Anchor(arguments.eole.absolute(), folder, inputs, arguments.subwords)
 
     if not (trained := folder / "trained.txt").exists():
-        short, long = (anchor.train(config, steps, "trial") for steps in _TRIAL_STEPS)
-        steps = round(60 * arguments.minutes * (_TRIAL_STEPS[1] - _TRIAL_STEPS[0]) / (long - short))
-        seconds = anchor.train(config, steps, "model", arguments.threads)
+        write_lines(
+            trained, [str(arguments.steps or anchor.steps_in(arguments.minutes, config)), "0"]
+        )
+    planned, spent = read_lines(trained)
+    steps, seconds = int(planned), float(spent)
+    while not anchor.has_trained(steps):
+        seconds += anchor.train_to_checkpoint(config, steps)
         write_lines(trained, [str(steps), str(seconds)])
-    steps, seconds = map(float, read_lines(trained))
     anchor.check_search()
     scores = {"dev": anchor.best_on_dev(arguments.beam)}
     if arguments.test:
         scores["test"] = anchor.score("test", arguments.beam, scores["dev"]["length_penalty"])
     print(scores["dev"])
-    options = {key: vars(arguments)[key] for key in ("minutes", "threads", "subwords", "beam")}
+    options = {key: vars(arguments)[key] for key in ("minutes", "subwords", "beam")}
     costs = {"training_seconds": seconds, "decoding_ms": scores["dev"]["decoding_ms"]}
     result = {"config": config, "steps": steps} | options | costs | scores
     # A trial never takes the place of a published result.

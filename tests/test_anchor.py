@@ -20,12 +20,22 @@ class Eole:
     best_penalty: float = 1.5
     mean_log_p: dict = field(default_factory=lambda: {"PRED": -3.0, "GOLD": -3.0})
     trainings: list = field(default_factory=list)
+    interrupted_after: int | None = None  # trainings
+
+    def train(self, folder, options):
+        if len(self.trainings) == self.interrupted_after:
+            raise KeyboardInterrupt
+        self.trainings.append(options)
+        saved = folder.glob(f"{options['train_from']}/step_*") if "train_from" in options else []
+        start = max((int(path.name.removeprefix("step_")) for path in saved), default=0)
+        end = min(start + options["save_checkpoint_steps"], options["train_steps"])
+        (folder / options["model_path"] / f"step_{end}").mkdir(parents=True)
+        return START_UP + STEP * (end - start)
 
     def run(self, owner, command, name):
         config = read_json(owner.folder / name)
         if command == "train":
-            self.trainings.append(config["training"])
-            return START_UP + STEP * config["training"]["train_steps"]
+            return self.train(owner.folder, config["training"] | {"seed": config["seed"]})
         sources = [owner.subwords.decode(s.split()) for s in lines_of(owner.folder / "input")]
         lines = []
         for source in sources:
@@ -49,7 +59,7 @@ def eole(own_corpus, monkeypatch):
         sources = lines_of(own_corpus / f"{split}.syn")
         write(own_corpus / f"{split}.en", [references[source] for source in sources])
     eole = Eole(references)
-    monkeypatch.setattr(anchor.Anchor, "_run", lambda *call, **_: eole.run(*call[:3]))
+    monkeypatch.setattr(anchor.Anchor, "_run", lambda *call: eole.run(*call))
     return eole
 
 
@@ -81,6 +91,16 @@ def test_a_trial_publishes_nothing_and_its_training_is_reused(eole, run):
 
     run("--set", "training.weight_decay=0.5")
     assert eole.trainings[-1]["weight_decay"] == 0.5
+
+
+def test_an_interrupted_training_goes_on_with_new_batches_and_counts_all_its_time(eole, run):
+    eole.interrupted_after = 1
+    with pytest.raises(KeyboardInterrupt):
+        run("--steps", "6000")
+    eole.interrupted_after = None
+    result = read_json(run("--steps", "6000", "--test"))
+    assert [options["seed"] for options in eole.trainings] == [1, 2, 3]
+    assert (result["steps"], result["training_seconds"]) == (6000, 3 * START_UP + 6000 * STEP)
 
 
 @pytest.mark.parametrize("penalty", [0, 0.25, 1.25])
