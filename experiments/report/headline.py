@@ -64,6 +64,22 @@ def headline(corpus: str) -> str:
     return "\n\n".join([table(header, rows), *notes])
 
 
+def corpus_sizes(corpus: str, *sizes: str) -> str:
+    """Test BLEU and training time on parts of a corpus. `headline` has those on the whole."""
+    results = [load("headline", corpus, size)["runs"] for size in sizes]
+    systems = [name for name in SYSTEMS if any(name in runs for runs in results)]
+
+    def cell(runs: Runs) -> str:
+        bleu = mean_and_spread([run["test"]["bleu"] for run in runs])
+        return f"{bleu} in {training_minutes(runs):.1f} min"
+
+    rows = [
+        [f"{int(size):,}", *(cell(runs[name]) if name in runs else "" for name in systems)]
+        for size, runs in zip(sizes, results, strict=True)
+    ]
+    return table(["pairs", *(f"`{name}`" for name in systems)], rows)
+
+
 def step_gains(system: str, *corpora: str) -> str:
     """Dev BLEU after a system's first step, and what each later one adds, as means over runs."""
     rows = []
