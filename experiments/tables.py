@@ -14,7 +14,6 @@ from statistics import mean
 from typing import Any
 
 from adnn_torch.evaluation.comparison import Comparison
-from adnn_torch.evaluation.metrics import evaluate
 from adnn_torch.training.comparing import compare_outputs
 from adnn_torch.training.grouping import Output
 from experiments.costs import costs
@@ -22,22 +21,11 @@ from experiments.designs import DESIGNS
 from experiments.measuring import command_line, save
 from experiments.training import add_repeats_argument, add_run_arguments, trainings
 
-# cdec's figures on these corpora are for so many of the first test lines.
-_PEER_LINES = {"kyoto": 500, "pydocs": 1000}
 
-
-def details(outputs: list[Output], corpus: str) -> dict[str, Any]:
-    """What a comparison on the test split does not say of a system, as means over its runs."""
-    lines = slice(_PEER_LINES.get(corpus))
-
-    def peer_bleu(output: Output) -> float:
-        run, step = output
-        references = [reference[lines] for reference in run.references("test")]
-        return evaluate(run.translations("test", step)[lines], references, run.scoring, [])["bleu"]
-
+def details(outputs: list[Output]) -> dict[str, Any]:
+    """What a comparison on the test split does not say of a system."""
     return {
         "dev": mean(run.results["steps"][step]["dev"]["bleu"] for run, step in outputs),
-        "bleu_on_peer_lines": mean(map(peer_bleu, outputs)),
         "trained_on": sorted({run.results["device"] for run, _ in outputs}),
     }
 
@@ -72,9 +60,7 @@ def main() -> None:
     systems = {system: trainings(row.settings, arguments) for system, row in design.items()}
     comparison = compare_outputs(systems, "test", ["chrf"])
     comparison.write(arguments.folder / name)
-    rows = {
-        row.system: asdict(row) | details(systems[row.system], corpus) for row in comparison.rows
-    }
+    rows = {row.system: asdict(row) | details(systems[row.system]) for row in comparison.rows}
     extras = [against_best_rival(systems, comparison, [s for s in design if design[s].rival])]
     if arguments.costs:
         extras.append(costs({system: outputs[0][0] for system, outputs in systems.items()}))

@@ -9,13 +9,6 @@ from adnn_torch.evaluation.comparison import mean_and_spread
 from adnn_torch.evaluation.significance import format_p
 from experiments.report.common import load, table
 
-# Test BLEU of cdec f7c4899, on the lines that experiments.tables calls the peer's.
-_CDEC = {"tanaka": 29.39, "pydocs": 34.47, "kyoto": 19.60}
-
-
-def _rows(name: str) -> dict[str, Any]:
-    return {row["system"]: row for row in load(name)["rows"]}
-
 
 def _gain(gain: float | None, p_value: float | None) -> str:
     return "" if gain is None or p_value is None else f"{gain:+.2f} ({format_p(p_value)})"
@@ -82,12 +75,3 @@ def across(name: str, *corpora: str) -> str:
 
     rows = [[system, *(cell(result[system]) for result in results)] for system in results[0]]
     return table(["", *corpora], rows)
-
-
-def peer_lines(*corpora: str) -> str:
-    names, rows = [f"hiero, {tuner}" for tuner in ("PRO", "MERT", "MIRA")], []
-    for corpus in corpora:
-        found = _rows(f"liu-{corpus}")
-        bleus = [*(found[name]["bleu_on_peer_lines"] for name in names), _CDEC[corpus]]
-        rows.append([corpus, *(f"{bleu:.2f}" for bleu in bleus)])
-    return table(["corpus", *names, "cdec"], rows)
