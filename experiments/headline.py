@@ -31,7 +31,8 @@ from experiments.training import (
 SYSTEMS = "hiero", "adnn_e", "sparse_ae", "best", "hybrid", "transformer"
 
 _ENDLESS_EPOCHS = 10_000
-_TUNING_SHARE, _MOST_TUNING_PAIRS = 0.2, 2000
+# A small corpus gains more from its pairs in training than in tuning.
+_TUNING_SHARE, _MOST_TUNING_PAIRS = 0.05, 2000
 
 
 def measured(output: Output) -> dict[str, Any]:

@@ -154,11 +154,11 @@ def test_a_network_alone_also_learns_the_tune_split_and_is_tuned_on_dev(own_corp
 
 def test_every_system_has_the_same_pairs_of_a_cut_corpus(own_corpus, tmp_path):
     corpus = ["data=files", f"data.dir={own_corpus}", "data.src=syn", "data.tgt=en"]
-    corpus += [f"cache_dir={tmp_path / 'cache'}", *starmap(override, of_size(20).items())]
+    corpus += [f"cache_dir={tmp_path / 'cache'}", *starmap(override, of_size(60).items())]
     ours = materials_of(corpus).inputs
-    assert (len(ours.train), len(ours.held_out["tune"])) == (16, 4)
+    assert (len(ours.train), len(ours.held_out["tune"])) == (57, 3)
     alone = [*corpus, *starmap(override, with_tuning_pairs(corpus, tmp_path).items())]
-    assert len(materials_of(alone).inputs.train) == 20
+    assert len(materials_of(alone).inputs.train) == 60
 
 
 def test_runs_with_other_settings_are_not_replaced(tmp_path):
