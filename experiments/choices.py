@@ -7,12 +7,16 @@ Each run is a whole training, with a seed of its own.
 
 from __future__ import annotations
 
+import argparse
 from typing import Any
 
+from adnn_torch.data.split_files import find_split
 from experiments.measuring import command_line, save
-from experiments.training import add_run_arguments, finished, method, seeded
+from experiments.training import add_run_arguments, finished, located_corpus, method, seeded
 
 Settings = dict[str, Any]
+
+_ALL_TARGETS = "ALL_TARGETS"  # stands for the file with the training split's target side
 
 _HIERO: Settings = {"system": "hiero"}
 _ADNN_E: Settings = {"system": "adnn_e"}
@@ -27,8 +31,7 @@ _SELECTION: Settings = _CONTEXT | {
 CHOICES: dict[str, dict[str, Settings]] = {
     "spans": {f"span {span}": _HIERO | {"grammar.max_span": span} for span in (10, 20, 32)},
     "tuners": {name.upper(): _HIERO | {"tuner": name} for name in ("mert", "mira", "pro")},
-    # The command line gives `lm.text`, as only it knows where the corpus is.
-    "monolingual": {"hiero": _HIERO | {"lm.text": None}, "hiero with lm.text": _HIERO},
+    "monolingual": {"hiero": _HIERO, "hiero with lm.text": _HIERO | {"lm.text": _ALL_TARGETS}},
     "optimizers": {
         "conjugate gradient": _ADNN_E,
         "Adam": _ADNN_E | {"optimizer": "adam"},
@@ -64,6 +67,15 @@ CHOICES: dict[str, dict[str, Settings]] = {
 }
 
 
+def _with_paths(row: Settings, arguments: argparse.Namespace) -> Settings:
+    """A downloaded corpus lies in the cache, under a name that a command line cannot know."""
+    if row.get("lm.text") != _ALL_TARGETS:
+        return row
+    data, folder = located_corpus(arguments)
+    _, targets = find_split(folder, "train", data.src, data.tgt)
+    return row | {"lm.text": targets}
+
+
 def _steps(results: dict[str, Any]) -> dict[str, dict[str, float]]:
     """Each step's dev BLEU, and its CPU time without that of the folds."""
     return {
@@ -85,7 +97,8 @@ def main() -> None:
     rows: dict[str, list[dict[str, Any]]] = {name: [] for name in CHOICES[arguments.choice]}
     for seed in range(1, arguments.runs + 1):
         for name, row in CHOICES[arguments.choice].items():
-            run, step = finished(seeded(row, seed) | {"data.test.lines": 0}, arguments)
+            settings = seeded(_with_paths(row, arguments), seed)
+            run, step = finished(settings | {"data.test.lines": 0}, arguments)
             dev, stages = run.results["steps"][step]["dev"], run.results["stages"]
             rows[name].append(
                 {

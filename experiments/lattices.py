@@ -12,16 +12,13 @@ from pathlib import Path
 from typing import Any
 
 from adnn_torch import System
-from adnn_torch.cli.compose import checked, compose
 from adnn_torch.data.split_files import find_split
 from adnn_torch.data.text import read_lines
 from adnn_torch.evaluation.metrics import Scorer, Scoring
 from adnn_torch.evaluation.significance import paired_bootstrap
-from adnn_torch.storage import user_path
-from adnn_torch.training.cache import Cache
-from adnn_torch.training.inputs import corpus_folder, lattice_folder
+from adnn_torch.training.inputs import lattice_folder
 from experiments.measuring import command_line, save
-from experiments.training import add_run_arguments, finished
+from experiments.training import add_run_arguments, finished, located_corpus, method
 
 _BEST_PATHS, _LATTICES = "best paths", "lattices"
 _FORMATS = {_BEST_PATHS: "text", _LATTICES: "plf"}
@@ -33,9 +30,7 @@ def main() -> None:
     parser = command_line(__doc__)
     add_run_arguments(parser)
     arguments = parser.parse_args()
-    config = checked(compose([f"data={arguments.corpus}", *arguments.settings]))
-    data = config.data
-    folder, _ = corpus_folder(data, Cache(user_path(config.cache_dir)))
+    data, folder = located_corpus(arguments)
     recognised = lattice_folder(data, folder)
     assert recognised
 
@@ -78,9 +73,8 @@ def main() -> None:
                 else None,
             }
         )
-    # Paths say where the data is, and are no part of the method.
-    method = [s for s in arguments.settings if not s.partition("=")[0].endswith(("dir", "file"))]
-    save(arguments.results, f"lattices-{arguments.corpus}", {"settings": method, "rows": rows})
+    result = {"settings": method(arguments), "rows": rows}
+    save(arguments.results, f"lattices-{arguments.corpus}", result)
 
 
 if __name__ == "__main__":

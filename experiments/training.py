@@ -8,11 +8,14 @@ from pathlib import Path
 from typing import Any
 
 from adnn_torch import train
-from adnn_torch.cli.compose import compose, recipe_of
+from adnn_torch.cli.compose import checked, compose, recipe_of
 from adnn_torch.cli.objects import override
-from adnn_torch.storage import digest
+from adnn_torch.storage import digest, user_path
+from adnn_torch.training.cache import Cache
 from adnn_torch.training.comparing import output_of
+from adnn_torch.training.config import DataConfig
 from adnn_torch.training.grouping import Output
+from adnn_torch.training.inputs import corpus_folder
 from adnn_torch.training.run import CIRCUMSTANCES
 from adnn_torch.training.run_folder import RESULTS
 from experiments.costs import training_seconds
@@ -29,6 +32,13 @@ def add_run_arguments(parser: argparse.ArgumentParser) -> None:
 
 def add_repeats_argument(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--runs", type=int, default=3, help="of a system that trains quickly")
+
+
+def located_corpus(arguments: argparse.Namespace) -> tuple[DataConfig, Path | None]:
+    """The command line's corpus, and the folder of its splits, which is built if need be."""
+    config = checked(compose([f"data={arguments.corpus}", *arguments.settings]))
+    folder, _ = corpus_folder(config.data, Cache(user_path(config.cache_dir)))
+    return config.data, folder
 
 
 def finished(settings: dict[str, Any], arguments: argparse.Namespace) -> Output:
@@ -61,7 +71,7 @@ def enough(seconds: Sequence[float], runs: int) -> bool:
 
 def method(arguments: argparse.Namespace) -> list[str]:
     """The command line's settings, without those that say where the data is or what to print."""
-    incidental = "dir", "file", "lm.text", "verbose"
+    incidental = "dir", "file", "verbose"
     return [s for s in arguments.settings if not s.partition("=")[0].endswith(incidental)]
 
 

@@ -9,6 +9,7 @@ from itertools import starmap
 
 import pytest
 from helpers import KINDS, ROOT, lines_of, write
+from omegaconf import OmegaConf
 
 from adnn_torch.cli.compose import compose
 from adnn_torch.cli.objects import override
@@ -30,7 +31,7 @@ def test_every_row_is_a_run_of_its_own_wherever_it_is_trained(table):
     assert run_name(rows[0] | {"threads": 7, "cache_dir": "elsewhere"}) == run_name(rows[0])
 
 
-@pytest.mark.parametrize("choice", sorted(CHOICES.keys() - {"monolingual"}))  # it needs lm.text
+@pytest.mark.parametrize("choice", CHOICES)
 def test_the_rows_of_a_choice_are_valid_and_differ(choice):
     assert len(set(map(run_name, CHOICES[choice].values()))) == len(CHOICES[choice])
 
@@ -44,6 +45,14 @@ def run(tiny, tmp_path, monkeypatch):
         importlib.import_module(f"experiments.{script}").main()
 
     return run
+
+
+def test_the_monolingual_text_is_the_whole_corpus_target_side(run, tiny, tmp_path):
+    run("choices", "monolingual", "files", "data.train.lines=200")
+    configs = map(OmegaConf.load, (tmp_path / "runs").glob("*/config.yaml"))
+    assert {config.lm.text for config in configs} == {None, str(tiny["data.dir"] / "train.en")}
+    rows = json.loads((tmp_path / "monolingual-files.json").read_text())["rows"]
+    assert list(rows) == ["hiero", "hiero with lm.text"]
 
 
 def test_the_headline_repeats_short_trainings_and_leaves_others_blank(run, tmp_path, monkeypatch):
