@@ -29,8 +29,7 @@ Pair = tuple[str, str]
 
 LANGUAGES = "de", "en"
 HELD_OUT = {"dev": 3000, "tune": 500}
-RUN = {"system": "hiero", "tuner.iterations": 3, "tuner.select": "last", "threads": 1}
-RUN |= {"alignment.samplers": 1, "pop_limit": 30, "nbest": 50}
+RUN = {"system": "hiero", "tuner.select": "last", "threads": 1}
 RAW = {"tokenize": True, "case": "truecase"}
 VERSION_1 = {"version": 1}
 ROWS: list[dict[str, int]] = [
