@@ -12,11 +12,18 @@ from typing import Any
 
 from adnn_torch.data.split_files import find_split
 from experiments.measuring import command_line, save
-from experiments.training import add_run_arguments, finished, located_corpus, method, seeded
+from experiments.training import (
+    add_run_arguments,
+    finished,
+    given_settings,
+    located_corpus,
+    method,
+    seeded,
+)
 
 Settings = dict[str, Any]
 
-_ALL_TARGETS = "ALL_TARGETS"  # stands for the file with the training split's target side
+_MORE_TEXT = "MORE_TEXT"  # the command line's `lm.text`, or else the training split's whole target
 
 _HIERO: Settings = {"system": "hiero"}
 _ADNN_E: Settings = {"system": "adnn_e"}
@@ -31,7 +38,10 @@ _SELECTION: Settings = _CONTEXT | {
 CHOICES: dict[str, dict[str, Settings]] = {
     "spans": {f"span {span}": _HIERO | {"grammar.max_span": span} for span in (10, 20, 32)},
     "tuners": {name.upper(): _HIERO | {"tuner": name} for name in ("mert", "mira", "pro")},
-    "monolingual": {"hiero": _HIERO, "hiero with lm.text": _HIERO | {"lm.text": _ALL_TARGETS}},
+    "monolingual": {
+        "hiero": _HIERO | {"lm.text": None},
+        "hiero with lm.text": _HIERO | {"lm.text": _MORE_TEXT},
+    },
     "optimizers": {
         "conjugate gradient": _ADNN_E,
         "Adam": _ADNN_E | {"optimizer": "adam"},
@@ -69,8 +79,10 @@ CHOICES: dict[str, dict[str, Settings]] = {
 
 def _with_paths(row: Settings, arguments: argparse.Namespace) -> Settings:
     """A downloaded corpus lies in the cache, under a name that a command line cannot know."""
-    if row.get("lm.text") != _ALL_TARGETS:
+    if row.get("lm.text") != _MORE_TEXT:
         return row
+    if given := given_settings(arguments).get("lm.text"):
+        return row | {"lm.text": given}
     data, folder = located_corpus(arguments)
     _, targets = find_split(folder, "train", data.src, data.tgt)
     return row | {"lm.text": targets}

@@ -34,6 +34,10 @@ def add_repeats_argument(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--runs", type=int, default=3, help="of a system that trains quickly")
 
 
+def given_settings(arguments: argparse.Namespace) -> dict[str, str]:
+    return dict(setting.split("=", 1) for setting in arguments.settings)
+
+
 def located_corpus(arguments: argparse.Namespace) -> tuple[DataConfig, Path | None]:
     """The command line's corpus, and the folder of its splits, which is built if need be."""
     config = checked(compose([f"data={arguments.corpus}", *arguments.settings]))
@@ -43,8 +47,8 @@ def located_corpus(arguments: argparse.Namespace) -> tuple[DataConfig, Path | No
 
 def finished(settings: dict[str, Any], arguments: argparse.Namespace) -> Output:
     """The run of these settings and the command line's; trained if it is not there yet."""
-    common = dict(setting.split("=", 1) for setting in arguments.settings)
-    settings = {"data": arguments.corpus, "metrics": ["bleu"]} | common | settings
+    common = {"data": arguments.corpus, "metrics": ["bleu"]} | given_settings(arguments)
+    settings = common | settings
     folder = arguments.folder / run_name(settings)
     if not (folder / RESULTS).exists():
         train(settings, run_dir=folder)
@@ -71,7 +75,7 @@ def enough(seconds: Sequence[float], runs: int) -> bool:
 
 def method(arguments: argparse.Namespace) -> list[str]:
     """The command line's settings, without those that say where the data is or what to print."""
-    incidental = "dir", "file", "verbose"
+    incidental = "dir", "file", "lm.text", "verbose"
     return [s for s in arguments.settings if not s.partition("=")[0].endswith(incidental)]
 
 

@@ -55,6 +55,14 @@ def test_the_monolingual_text_is_the_whole_corpus_target_side(run, tiny, tmp_pat
     assert list(rows) == ["hiero", "hiero with lm.text"]
 
 
+def test_a_given_monolingual_text_is_for_the_second_row_alone(run, tiny, tmp_path):
+    text = shutil.copy(tiny["data.dir"] / "train.en", tmp_path / "more.txt")
+    run("choices", "monolingual", "files", "data.train.lines=200", f"lm.text={text}")
+    configs = map(OmegaConf.load, (tmp_path / "runs").glob("*/config.yaml"))
+    assert {config.lm.text for config in configs} == {None, str(text)}
+    assert "more.txt" not in (tmp_path / "monolingual-files.json").read_text()
+
+
 def test_the_headline_repeats_short_trainings_and_leaves_others_blank(run, tmp_path, monkeypatch):
     run("headline", "--systems", "hiero", "--runs", "1", "files")
     shutil.rmtree(tmp_path / "runs")
