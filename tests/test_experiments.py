@@ -83,22 +83,22 @@ def test_the_headline_repeats_short_trainings_and_leaves_others_blank(run, tmp_p
     assert cells["adnn_e"][1:3] == [f"{scores[split]['bleu']:.2f}" for split in ("dev", "test")]
 
 
-def scored(bleu, minutes, machine="fast"):
+def scored(bleu, minutes, machine="AVX2"):
     scores = {"bleu": bleu, "chrf": 50, "length_ratio": 1}
     costs = {"training_seconds": 60 * minutes, "minutes": minutes, "decoding_ms": minutes}
     return {"dev": scores, "test": scores, "machine": machine} | costs
 
 
 def test_the_headline_never_mixes_the_times_of_two_machines(tmp_path, monkeypatch):
-    runs = {"hiero": [scored(30, 1), scored(32, 9, "slow")], "best": [scored(35, 20, "slow")]}
+    other = "AVX512, bfloat16"
+    runs = {"hiero": [scored(30, 1), scored(32, 9, other)], "best": [scored(35, 20, other)]}
     save(tmp_path, "headline-toy", {"runs": runs})
     monkeypatch.setattr("experiments.report.common.RESULTS", tmp_path)
-    *rows, _, note = headline("toy").splitlines()
+    rows = headline("toy").splitlines()
     cells = {name: row for name, *row in (re.split(r" *\| *", row)[1:-1] for row in rows)}
     assert cells["`hiero`"][2].startswith("31.00")
     assert cells["`hiero`"][-2:] == ["1 min", "1.0 ms"]
     assert cells["`best`"][-2:] == ["20 min †", "20.0 ms †"]
-    assert note == "† Timed on: slow."
 
 
 def test_each_corpus_size_has_a_row_with_the_systems_that_were_run_on_it(tmp_path, monkeypatch):

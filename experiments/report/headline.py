@@ -30,11 +30,12 @@ def training_minutes(runs: Runs) -> float:
     return mean(run["training_seconds"] for run in timed_alike(runs)) / 60
 
 
-def _cells(runs: Runs, mark: str) -> list[str]:
+def _cells(runs: Runs) -> list[str]:
     def of_test(key: str) -> list[float]:
         return [run["test"][key] for run in runs]
 
     timed = timed_alike(runs)
+    mark = " †" if "bfloat16" in timed[0]["machine"] else ""
     over = "over " if any(run.get("interrupted") for run in timed) else ""
     return [
         str(len(runs)),
@@ -48,20 +49,13 @@ def _cells(runs: Runs, mark: str) -> list[str]:
 
 
 def headline(corpus: str) -> str:
-    """Times from another machine than the first row's have a mark, which is explained below."""
+    """A † marks the times from a processor with bfloat16, on which networks train faster."""
     header = [corpus, "runs", "dev", "test", "chrF", "length", "training", "a sentence"]
     recorded = load("headline", corpus)["runs"]
     systems = [(f"`{name}`", recorded.get(name, [])) for name in SYSTEMS]
     systems += [("eole", [anchor]) for anchor in anchors_on(corpus)]
-    machines = dict.fromkeys(runs[0]["machine"] for _, runs in systems if runs)
-    marks = {machine: f" {'†' * number}".rstrip() for number, machine in enumerate(machines)}
     blank = [""] * (len(header) - 1)
-    rows = [
-        [name, *(_cells(runs, marks[runs[0]["machine"]]) if runs else blank)]
-        for name, runs in systems
-    ]
-    notes = [f"{mark.strip()} Timed on: {machine}." for machine, mark in marks.items() if mark]
-    return "\n\n".join([table(header, rows), *notes])
+    return table(header, [[name, *(_cells(runs) if runs else blank)] for name, runs in systems])
 
 
 def corpus_sizes(corpus: str, *sizes: str) -> str:
