@@ -15,6 +15,7 @@ from adnn_torch.evaluation.bleu import References, quality
 from adnn_torch.evaluation.oracle import oracle
 from adnn_torch.progress import Monitor
 from adnn_torch.ragged import argmax_rows
+from adnn_torch.tuning.classifier import LOSSES, Classifier, Examples
 from adnn_torch.tuning.length import word_bonus
 from adnn_torch.tuning.loop import tunable_state
 from adnn_torch.tuning.objectives import ExpectedBleu, Listwise, Logistic, MaxMargin
@@ -174,6 +175,20 @@ def test_pro_selects_the_sparse_features_that_matter():
     )
     assert (weights[1:5] > 0).all()
     assert np.count_nonzero(weights) < 500
+
+
+def test_codes_among_sparse_features_are_fitted_as_in_a_plain_array():
+    random = np.random.default_rng(0)
+    filled = random.permutation(200) < 80
+    x = random.normal(0.1, 1, (2000, 200)) * (filled | (random.random((2000, 200)) < 0.02))
+    x, importance = x.astype(np.float32), np.ones(2000, np.float32)
+    classifier = Classifier(LOSSES["svm"], np.full(200, 0.01), np.zeros(200))
+    plain, mixed = (
+        classifier.fit(Examples(rows, importance), np.zeros(200))[0]
+        for rows in (x, sparse.csr_array(x))
+    )
+    assert np.abs(plain).max() > 0.1
+    assert mixed == pytest.approx(plain, abs=2e-3)
 
 
 def two_block_problem(anchor, sparse_block):

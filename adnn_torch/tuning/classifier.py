@@ -8,12 +8,14 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy import optimize, special
+from scipy.sparse.linalg import LinearOperator
 
 from adnn_torch.tuning.tuner import Matrix
 
 Loss = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]  # each margin's loss and derivative
 
 _KEPT_SHARES = (1, 1 / 2, 1 / 4, 1 / 8, 1 / 16, 1 / 32)
+_WIDE_BLOCK = 50  # columns; the few dense features are not worth a copy
 
 
 def _logistic(margins: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -26,6 +28,25 @@ def _squared_hinge(margins: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 LOSSES: dict[str, Loss] = {"logistic": _logistic, "svm": _squared_hinge}
+
+
+def _for_products(x: Matrix) -> Matrix | LinearOperator:
+    """The same matrix. A wide block of filled columns, such as codes, is multiplied densely."""
+    if isinstance(x, np.ndarray):
+        return x
+    filled = np.bincount(x.indices, minlength=x.shape[1]) > x.shape[0] / 2
+    if filled.sum() < _WIDE_BLOCK:
+        return x
+    block, rest = x[:, filled].toarray(), x[:, ~filled]
+
+    def transposed(slopes: np.ndarray) -> np.ndarray:
+        sums = np.empty(len(filled), x.dtype)
+        sums[filled], sums[~filled] = slopes @ block, slopes @ rest
+        return sums
+
+    return LinearOperator(
+        x.shape, lambda w: block @ w[filled] + rest @ w[~filled], transposed, dtype=x.dtype
+    )
 
 
 class Examples(NamedTuple):
@@ -67,6 +88,7 @@ class Classifier:
         x, l2 = x[:, free], self.l2[free]
         # Solving for rescaled weights gives the same optimum in far fewer iterations.
         scale = 1 / np.sqrt((x * x).mean(0) + 4 * l2 + 1e-12)
+        x = _for_products(x)
 
         def objective(scaled: np.ndarray) -> tuple[float, np.ndarray]:
             change = scaled * scale
