@@ -225,6 +225,19 @@ def materials(tiny):
     return materials_of([override(key, value) for key, value in settings.items()])
 
 
+@pytest.mark.parametrize("name", ["n3", "n4"])
+def test_a_linear_first_layer_does_not_saturate_the_code(name):
+    preset = compose(["system=sparse_ae", f"autoencoder={name}"]).autoencoder
+    torch.manual_seed(0)
+    random, training = np.random.default_rng(0), Reconstruction(**preset.training)
+    model = Autoencoder(FEATURES, preset.layers)
+    optimizer = training.optimizer(model)
+    for _ in range(10):
+        training.update(model, optimizer, sample(random, 100))
+    codes = model.encoder(SparseRows(sample(random, 100), torch.device("cpu")))
+    assert (codes.abs() > 0.45).float().mean() < 0.05
+
+
 def test_the_control_keeps_its_random_encoder(materials):
     codes = materials.feature("codes").module()
     assert codes.encoder.first.weight.std().item() == pytest.approx(0.3, rel=0.1)

@@ -4,3 +4,5 @@ defaults:
   - _self_
 
 layers: [[2000, linear], [50, sigmoid], [2000, linear]]
+training:
+  row_step: 0.002  # a linear first layer is unbounded, and longer steps saturate the code
