@@ -1,6 +1,6 @@
 """Translating a recogniser's lattices, against translating its best paths. It uses dev alone.
 
-    python -m experiments.lattices callhome_lattices threads=1 data.tune.lines=2000
+    python -m experiments.lattices callhome_lattices threads=1
 
 One system is tuned on each kind of input. Both then translate the whole of dev, on one thread.
 """
