@@ -38,11 +38,11 @@ def liu(corpus: str) -> Design:
 
 
 def adnn_ablation(corpus: str) -> Design:
-    """Changes to adnn_e at one lambda, without post-training, as in footnote 5 of Liu et al."""
+    """Changes to the default adnn_e, without post-training, as in footnote 5 of Liu et al."""
     changes: dict[str, dict[str, Any]] = {
-        "adnn_e, λ = 10,000": {},
+        "adnn_e": {},
         "tuning set only": {"cross_fit.sentences": 0},
-        "max-margin": {"objective": "max_margin", "trainer.loss_weight": None},  # its own λ
+        "max-margin": {"objective": "max_margin"},
         "expected BLEU": {"objective": "expected_bleu"},
         "plain conjugate gradient": {
             "optimizer": "cg",
@@ -57,21 +57,19 @@ def adnn_ablation(corpus: str) -> Design:
         "unscaled vectors": {"embedding.scale": None},
         "last iterate": {"trainer.averaged": False},
         "regularised towards zero": {"trainer.anchored": False},
-        "λ = 1,000": {"trainer.loss_weight": 1000},
-        "λ = 100,000": {"trainer.loss_weight": 100_000},
+        "λ = 10,000": {"trainer.loss_weight": 10_000},
+        "λ = 1,000,000": {"trainer.loss_weight": 1_000_000},
         "no network": {"system.steps.joint.add": []},
     }
-    joint = _JOINT | {"trainer.loss_weight": 10_000}
-    return _HIERO | {name: Row(joint | change) for name, change in changes.items()}
+    return _HIERO | {name: Row(_JOINT | change) for name, change in changes.items()}
 
 
 def zhao4(corpus: str) -> Design:
-    """The rows after n6 are ours: controls, larger steps, and cross-fitting."""
+    """The rows after n6 are ours: controls, and larger steps."""
     coded: dict[str, dict[str, Any]] = {
         name: {"system": "sparse_ae", "autoencoder": name} for name in (*AUTOENCODERS, "untrained")
     }
     coded["no codes"] = coded["n1"] | {"system.steps.sparse_ae.add": []}
-    fine_tuned = {"system": "sparse", "extra": ["cross_fit_codes"]}
     long = {"tuners.codes.interpolation": 0.75, "tuners.codes.iterations": 2}
     in_search = {"features.codes.deferred": False}  # such steps give them too much weight to wait
     return {
@@ -84,11 +82,21 @@ def zhao4(corpus: str) -> Design:
             f"{name}, steps of 0.75": Row(coded[name] | long | in_search)
             for name in ("n6", "untrained", "no codes")
         },
-        "sparse, cross-fitted": Row({"system": "sparse", "extra": ["cross_fit_sparse"]}),
-        "fine-tuned codes": Row(fine_tuned),
-        "the same, no codes": Row(
-            fine_tuned | {"system.steps.cross_fitted.add": ["corpus_sparse"]}
-        ),
+    }
+
+
+def fine_tuned_codes(corpus: str) -> Design:
+    """An encoder that learns from the translation loss, against the same step without it.
+
+    Each keeps its last iteration, as one that dev rejected would be `dense` again.
+    """
+    sparse = {"system": "dense", "extra": ["cross_fit_sparse"], "trainer.select": "last"}
+    coded = {"system": "dense", "extra": ["cross_fit_codes"], "tuners.corpus_codes.select": "last"}
+    return {
+        "dense": Row({"system": "dense"}),
+        "cross_fit_sparse": Row(sparse),
+        "no codes": Row(coded | {"system.steps.cross_fitted.add": ["corpus_sparse"]}, rival=True),
+        "cross_fit_codes": Row(coded),
     }
 
 
@@ -127,5 +135,6 @@ def best_ablation(corpus: str) -> Design:
 
 
 DESIGNS: dict[str, Callable[[str], Design]] = {
-    design.__name__: design for design in (liu, adnn_ablation, zhao4, best_ablation)
+    design.__name__: design
+    for design in (liu, adnn_ablation, zhao4, fine_tuned_codes, best_ablation)
 }

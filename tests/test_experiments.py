@@ -24,7 +24,7 @@ from experiments.report.headline import corpus_sizes, headline, step_gains
 from experiments.training import run_name
 
 
-@pytest.mark.parametrize("table", ["zhao4", "best_ablation"])
+@pytest.mark.parametrize("table", ["zhao4", "fine_tuned_codes", "best_ablation"])
 def test_every_row_is_a_run_of_its_own_wherever_it_is_trained(table):
     rows = [row.settings for row in designs.DESIGNS[table]("demo").values()]
     assert len(set(map(run_name, rows))) == len(rows)
