@@ -9,6 +9,9 @@ from helpers import KINDS, ROOT, lines_of, parse_kbest
 from adnn_torch import InputError, System, train
 
 SAVED = sorted(path.parent for path in (ROOT / "tests/models").glob("*/*/model"))
+# At this line's pop limit two hypotheses tie, so a processor's rounding decides which is pruned.
+# Its translation is the same either way, but not its derivation.
+TIED = {(ROOT / "tests/models/v2/adnn_e", 4)}
 
 
 def test_there_is_a_saved_model_of_each_kind():
@@ -21,9 +24,11 @@ def test_saved_models_translate_as_they_did(folder, program):
     found = parse_kbest(program("decode", *settings).out)
     expected = parse_kbest((folder / "output.txt").read_text())
     assert [row[1] for row in found] == [row[1] for row in expected]
-    for (_, _, features, score), (_, _, old_features, old_score) in zip(
+    for (line, _, features, score), (_, _, old_features, old_score) in zip(
         found, expected, strict=True
     ):
+        if (folder, line) in TIED:
+            continue
         assert score == pytest.approx(old_score, abs=2e-3)
         assert all(
             features[name] == pytest.approx(old, abs=2e-3) for name, old in old_features.items()
