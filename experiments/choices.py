@@ -46,11 +46,6 @@ CHOICES: dict[str, dict[str, Settings]] = {
         "conjugate gradient": _ADNN_E,
         "Adam": _ADNN_E | {"optimizer": "adam"},
     },
-    "iterations": {
-        "one iteration a batch": _LAST,
-        "two": _LAST | {"optimizer.max_iter": 2, "optimizer.restart": True},
-    },
-    "losses": {"listwise": _ADNN_E, "hinge": _ADNN_E | {"objective": "max_margin"}},
     "lengths": {
         "by length": _LAST,
         "all sentences alike": _LAST | {"objective.by_length": False},

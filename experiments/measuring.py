@@ -17,7 +17,7 @@ from adnn_torch import __version__
 from adnn_torch.storage import read_json, write_json
 
 RESULTS = Path(__file__).parent / "results"
-TRAIN = Path(__file__).parents[1] / "train.py"
+TRAIN, DECODE = (Path(__file__).parents[1] / name for name in ("train.py", "decode.py"))
 
 
 def command_line(description: str | None) -> argparse.ArgumentParser:
@@ -45,11 +45,6 @@ def machine() -> str:
 
 def save(folder: Path, name: str, result: dict[str, Any]) -> None:
     write_json(folder / f"{name}.json", {"version": __version__, "machine": machine()} | result)
-
-
-def released_environment() -> dict[str, str]:
-    """For an interpreter with another release installed, which must not find this checkout."""
-    return {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
 
 
 def resumed(folder: Path, name: str, settings: list[str]) -> dict[str, Any]:

@@ -38,10 +38,12 @@ def given_settings(arguments: argparse.Namespace) -> dict[str, str]:
     return dict(setting.split("=", 1) for setting in arguments.settings)
 
 
-def located_corpus(arguments: argparse.Namespace) -> tuple[DataConfig, Path | None]:
+def located_corpus(arguments: argparse.Namespace) -> tuple[DataConfig, Path]:
     """The command line's corpus, and the folder of its splits, which is built if need be."""
     config = checked(compose([f"data={arguments.corpus}", *arguments.settings]))
     folder, _ = corpus_folder(config.data, Cache(user_path(config.cache_dir)))
+    if not folder:
+        raise SystemExit("this experiment needs a corpus in one folder; give it as data.dir.")
     return config.data, folder
 
 

@@ -227,15 +227,24 @@ def test_a_table_with_costs_and_what_its_codes_have_learned(run, tmp_path, monke
 
 
 @pytest.mark.slow
-def test_the_streaming_benchmark_compares_three_decoders(tmp_path, monkeypatch):
+def test_the_streaming_benchmark_times_start_up_apart(tmp_path, monkeypatch):
     saved = ROOT / "tests/models/v1/hiero"
     arguments = ["tiny", saved / "model", saved / "input.txt", "threads=1", "--results", tmp_path]
-    sizes = ["--starts", 1, "--typed", 3, "--lines", 25, "--released", sys.executable]
+    sizes = ["--starts", 1, "--typed", 3, "--lines", 25]
     monkeypatch.setattr(sys, "argv", ["streaming", *map(str, arguments + sizes)])
-    monkeypatch.setattr("experiments.benchmarks.streaming.released_environment", lambda: None)
     importlib.import_module("experiments.benchmarks.streaming").main()
     result = json.loads((tmp_path / "streaming-tiny.json").read_text())
-    assert result["translated_alike"] == 3
+    assert result["typed_lines"] == 3
     assert list(result["peak_mb_by_lines"])[-1] == "25"
-    for name in "released", "same_folder", "saved_again":
-        assert result["first_line"][name]["cpu"] > result["typed_line"][name]["cpu"] > 0
+    assert result["first_line"]["cpu"] > result["typed_line"]["cpu"] > 0
+
+
+def test_the_extraction_benchmark_takes_a_corpus_as_a_training_does(tiny, tmp_path, monkeypatch):
+    settings = [override(key, value) for key, value in tiny.items() if key != "data"]
+    arguments = "files", "--repeats", "1", *settings, "grammar.max_span=5"
+    monkeypatch.setattr(sys, "argv", ["extraction", *arguments, "--results", str(tmp_path)])
+    importlib.import_module("experiments.benchmarks.extraction").main()
+    result = json.loads((tmp_path / "extraction-files.json").read_text())
+    assert result["grammar"]["max_span"] == 5
+    stored, bare = (result["systems"][name] for name in ("with_stored", "without_stored"))
+    assert stored["rules"] == bare["rules"] > result["sentences"]

@@ -32,12 +32,13 @@ def test_an_enlarged_corpus_is_new_text_that_is_still_parallel():
 @pytest.mark.slow
 def test_the_benchmark_outgrows_its_corpus_and_resumes(corpus, tmp_path, monkeypatch):
     def run(*pairs):
-        settings = [f"{key}={TINY[key]}" for key in ("tuner.iterations", "pop_limit", "metrics")]
-        arguments = "tiny", corpus, "syn", "en", tmp_path, *settings, "--results", tmp_path
+        keys = "data.src", "data.tgt", "tuner.iterations", "pop_limit", "metrics"
+        settings = [f"data.dir={corpus}", *(f"{key}={TINY[key]}" for key in keys)]
+        arguments = "files", tmp_path, *settings, "--results", tmp_path
         arguments += "--systems", "hiero", "--pairs", *pairs
         monkeypatch.setattr(sys, "argv", ["scale", *map(str, arguments)])
         scale.main()
-        return read_json(tmp_path / "scale-tiny.json")["runs"]["hiero"]
+        return read_json(tmp_path / "scale-files.json")["runs"]["hiero"]
 
     small, both = run(100), run(700)
     assert both["100"] == small["100"]

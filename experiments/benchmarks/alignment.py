@@ -1,13 +1,13 @@
 """CPU time and quality of word alignment, ours and the eflomal program's, on the same corpus.
 
-    python -m experiments.benchmarks.alignment NAME FOLDER SRC TGT MODEL --eflomal P [LABEL=LINKS]
+    python -m experiments.benchmarks.alignment CORPUS threads=1 --eflomal PROGRAM
 
 Both run with their defaults on one thread, from the text files to both directions' links. Ours
 includes symmetrising; eflomal's links are symmetrised in the same way, but not timed for that.
 
-Each alignment, and any file of LINKS, is judged by the BLEU of its rules on the tune and dev splits
-together. The weights, language model and limits are those of MODEL, a `hiero` of the same corpus,
-so the score has none of the noise of tuning.
+Each alignment is judged by the BLEU of its rules on the tune and dev splits together. Both have the
+weights of one `hiero` that was trained on eflomal's links, so the score has none of the noise of
+tuning, and cannot favour ours.
 """
 
 from __future__ import annotations
@@ -30,9 +30,10 @@ from adnn_torch.evaluation.bleu import quality
 from adnn_torch.grammar.extraction import CorpusGrammar
 from adnn_torch.model.opening import load_linear_model
 from adnn_torch.ragged import Ragged
-from adnn_torch.storage import write_lines
+from adnn_torch.storage import digest, write_lines
 from adnn_torch.tuning.tuning_set import TuningSet
 from experiments.measuring import command_line, cpu_seconds, save
+from experiments.training import add_run_arguments, finished, located_corpus
 
 
 def eflomal(program: Path, train: Bitext) -> tuple[Ragged, float]:
@@ -52,6 +53,15 @@ def eflomal(program: Path, train: Bitext) -> tuple[Ragged, float]:
     return symmetrised(train, *found), seconds
 
 
+def written(alignment: Ragged, train: Bitext, folder: Path) -> Path:
+    """A file for `alignment.file`, with an empty line for each pair that was skipped."""
+    lines = [""] * train.line_count
+    for number, links in zip(train.lines, alignment, strict=True):
+        lines[number] = " ".join(f"{f}-{e}" for f, e in links.tolist())
+    write_lines(path := folder / f"links-{digest(lines)[:8]}.txt", lines)
+    return path
+
+
 def bleu(model: Path, train: Bitext, alignment: Ragged, held_out: HeldOut) -> float:
     """Of `model`, with the rules of this `alignment` in place of its own."""
     translator = load_linear_model(model)
@@ -63,33 +73,28 @@ def bleu(model: Path, train: Bitext, alignment: Ragged, held_out: HeldOut) -> fl
 
 def main() -> None:
     parser = command_line(__doc__)
-    parser.add_argument("name")
-    parser.add_argument("folder", type=Path)
-    parser.add_argument("languages", nargs=2)
-    parser.add_argument("model", type=Path)
-    parser.add_argument("links", nargs="*")
-    parser.add_argument("--eflomal", type=lambda text: Path(text).absolute())
+    add_run_arguments(parser)
+    parser.add_argument("--eflomal", type=lambda text: Path(text).absolute(), required=True)
     arguments = parser.parse_intermixed_args()
+    data, folder = located_corpus(arguments)
 
     def files(split: str) -> SplitFiles:
-        return SplitFiles(find_split(arguments.folder, split, *arguments.languages))
+        return SplitFiles(find_split(folder, split, data.src, data.tgt))
 
     start = time.process_time()
-    train = read_bitext(files("train"), Tokenizers(), 200)
-    aligners: dict[str, tuple[Ragged, float | None]] = {}
-    aligners["adnn-torch"] = align(train, AlignmentSettings()), time.process_time() - start
-    if arguments.eflomal:
-        aligners["eflomal"] = eflomal(arguments.eflomal, train)
-    for label, _, path in (given.partition("=") for given in arguments.links):
-        aligners[label] = read_alignment(Path(path), train), None
+    train = read_bitext(files("train"), Tokenizers(), data.max_length)
+    aligners = {"adnn-torch": (align(train, AlignmentSettings()), time.process_time() - start)}
+    aligners["eflomal"] = eflomal(arguments.eflomal, train)
+    links = written(aligners["eflomal"][0], train, arguments.folder)
+    run, _ = finished({"system": "hiero", "alignment.file": links, "data.test.lines": 0}, arguments)
 
     tune, dev = (read_held_out(files(split), Tokenizers()) for split in ("tune", "dev"))
     both = HeldOut([*tune.sources, *dev.sources], [*tune.references, *dev.references])
     results = {
-        label: {"cpu_seconds": seconds, "bleu": bleu(arguments.model, train, alignment, both)}
+        label: {"cpu_seconds": seconds, "bleu": bleu(run.path / "model", train, alignment, both)}
         for label, (alignment, seconds) in aligners.items()
     }
-    save(arguments.results, f"alignment-{arguments.name}", {"aligners": results})
+    save(arguments.results, f"alignment-{arguments.corpus}", {"aligners": results})
     print(results)
 
 

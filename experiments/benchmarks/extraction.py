@@ -1,10 +1,10 @@
-"""CPU time of rule extraction from one aligned corpus: ours, the released code's and cdec's.
+"""CPU time of rule extraction: ours, with and without its stored rules, and cdec's.
 
-    python -m experiments.benchmarks.extraction NAME FOLDER SRC TGT ALIGNMENT [key=value ...]
-        --released PYTHON --sacompile P --extract P
+    python -m experiments.benchmarks.extraction CORPUS [key=value ...] [--sacompile P --extract P]
 
-All extract for the tune split on one thread. The keys are those under `grammar`, and cdec needs
-max_targets=0. Indexing and loading are not counted. PYTHON has the released package installed.
+All extract for the tune split on one thread. cdec needs grammar.max_targets=0. Indexing and loading
+are not counted.
+
 cdec's time includes writing its grammars, which is how it hands them to its decoder; ours are used
 from memory. It shares no work between sentences, so it is timed on --cdec-lines of them, evenly
 spaced.
@@ -12,26 +12,23 @@ spaced.
 
 from __future__ import annotations
 
-import json
 import shutil
-import subprocess
-import sys
 import tempfile
+import time
 from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from adnn_torch.data.alignment import read_alignment
 from adnn_torch.data.bitext import Bitext, Sentence
-from adnn_torch.data.corpus import read_bitext, read_held_out
-from adnn_torch.data.split_files import SplitFiles, find_split
-from adnn_torch.data.tokenizer import Tokenizers
 from adnn_torch.formats.moses_rules import escape
 from adnn_torch.grammar.extraction import STORED_FILES, CorpusGrammar, ExtractionSettings
 from adnn_torch.ragged import Ragged
-from adnn_torch.storage import write_json, write_lines
-from experiments.measuring import command_line, cpu_seconds, fastest, released_environment, save
+from adnn_torch.storage import write_lines
+from experiments.measuring import command_line, cpu_seconds, fastest, save
+from experiments.preparing import materials_of
+
+_ALONE = 50  # sentences
 
 
 def cdec_seconds(
@@ -73,34 +70,33 @@ def cdec_seconds(
         return cpu_seconds(command, folder, folder / "input") - loading
 
 
-def timed(
-    python: Path | None, index: Path, settings: ExtractionSettings, sentences: Path
-) -> dict[str, float]:
-    """By a process of its own. Without a `python`, it is this code."""
-    timer = Path(__file__).with_name("extraction_timer.py")
-    command = [python or sys.executable, timer, index, json.dumps(asdict(settings)), sentences]
-    environment = released_environment() if python else None
-    return json.loads(subprocess.check_output(list(map(str, command)), env=environment))
+def timed(grammar: CorpusGrammar, sources: Sequence[Sentence]) -> dict[str, float]:
+    """CPU milliseconds a sentence, in one batch and alone."""
+    start = time.process_time()
+    rules = len(grammar.table(sources).rules)
+    batch_seconds, first = time.process_time() - start, sources[:_ALONE]
+    alone_seconds = fastest(lambda: [grammar.table([words]) for words in first], 1)
+    return {
+        "rules": rules,
+        "batch_ms": 1000 * batch_seconds / len(sources),
+        "alone_ms": 1000 * alone_seconds / len(first),
+    }
 
 
-def ours(
-    grammar: CorpusGrammar, sources: Sequence[Sentence], released: Path | None, repeats: int
-) -> dict[str, Any]:
-    """The systems take turns, and each figure is the least of its `repeats`."""
+def ours(grammar: CorpusGrammar, sources: Sequence[Sentence], repeats: int) -> dict[str, Any]:
+    """The two indexes take turns, and each figure is the least of its `repeats`."""
     with tempfile.TemporaryDirectory() as scratch:
-        whole, bare, sentences = (Path(scratch, name) for name in ("whole", "bare", "input.json"))
-        write_json(sentences, sources)
+        whole, bare = Path(scratch, "whole"), Path(scratch, "bare")
         saving = fastest(lambda: grammar.save(whole), 1)
         shutil.copytree(whole, bare, ignore=shutil.ignore_patterns(*STORED_FILES))
         index_mb, whole_mb = (
             sum(p.stat().st_size for p in f.iterdir()) / 2**20 for f in (bare, whole)
         )
-        systems: dict[str, tuple[Path | None, Path]] = (
-            {"released": (released, bare)} if released else {}
-        )
-        systems |= {"without_stored": (None, bare), "with_stored": (None, whole)}
         rounds = [
-            {name: timed(*system, grammar.settings, sentences) for name, system in systems.items()}
+            {
+                name: timed(CorpusGrammar.load(index, grammar.settings), sources)
+                for name, index in (("without_stored", bare), ("with_stored", whole))
+            }
             for _ in range(repeats)
         ]
     least = {
@@ -117,36 +113,26 @@ def ours(
 
 def main() -> None:
     parser = command_line(__doc__)
-    parser.add_argument("name")
-    parser.add_argument("folder", type=Path)
-    parser.add_argument("languages", nargs=2)
-    parser.add_argument("alignment", type=Path)
-    parser.add_argument("settings", nargs="*")
-    parser.add_argument("--released", type=Path, metavar="PYTHON")
+    parser.add_argument("corpus")
+    parser.add_argument("settings", nargs="*", help="key=value, as for a training")
     parser.add_argument("--repeats", type=int, default=2)
     for program in "--sacompile", "--extract":
         parser.add_argument(program, type=lambda text: Path(text).absolute())
     parser.add_argument("--cdec-lines", type=int, default=400)
-    arguments = parser.parse_args()
+    arguments = parser.parse_intermixed_args()
 
-    files = {
-        split: SplitFiles(find_split(arguments.folder, split, *arguments.languages))
-        for split in ("train", "tune")
-    }
-    train = read_bitext(files["train"], Tokenizers(), 200)
-    tune = read_held_out(files["tune"], Tokenizers())
-    alignment = read_alignment(arguments.alignment, train)
-    given = (setting.split("=") for setting in arguments.settings)
-    settings = ExtractionSettings(**{key: int(value) for key, value in given})
+    materials = materials_of([f"data={arguments.corpus}", *arguments.settings])
+    train, tune = materials.inputs.train, materials.inputs.held_out["tune"]
+    alignment, settings = materials.alignment, materials.config.grammar
     grammar = CorpusGrammar.build(train, alignment, settings)
     result = {"sentences": len(tune), "grammar": asdict(settings)}
-    result |= ours(grammar, tune.sources, arguments.released, arguments.repeats)
+    result |= ours(grammar, tune.sources, arguments.repeats)
     if arguments.extract:
         some = tune.sources[:: max(1, len(tune) // arguments.cdec_lines)]
         programs = arguments.sacompile, arguments.extract
         seconds = cdec_seconds(*programs, train, alignment, some, settings)
         result |= {"cdec_lines": len(some), "cdec_ms": 1000 * seconds / len(some)}
-    save(arguments.results, f"extraction-{arguments.name}", result)
+    save(arguments.results, f"extraction-{arguments.corpus}", result)
     print(result)
 
 

@@ -1,9 +1,9 @@
 """Each stage's CPU time and peak memory as the corpus grows, to sizes beyond the corpus' own.
 
-    python -m experiments.benchmarks.scale NAME FOLDER SRC TGT WORK [SETTING=VALUE ...]
+    python -m experiments.benchmarks.scale CORPUS WORK [SETTING=VALUE ...]
 
-`enlarging.py` makes the pairs that FOLDER lacks. Each run is a process with one thread, and takes
-the settings. WORK keeps the corpus, caches and runs, so the same command resumes where it was
+`enlarging.py` makes the pairs that the corpus lacks. Each run is a process with one thread, and
+takes the settings. WORK keeps the corpus, caches and runs, so the same command resumes where it was
 stopped. Results are added to those of earlier commands with the same settings.
 """
 
@@ -25,6 +25,7 @@ from adnn_torch.lm.model import ARPA_NAME
 from adnn_torch.storage import atomic, read_json
 from experiments.benchmarks.enlarging import copies
 from experiments.measuring import TRAIN, command_line, resumed, save
+from experiments.training import located_corpus, method
 
 
 def training_files(folder: Path, languages: list[str], pairs: int, work: Path) -> list[Path]:
@@ -55,20 +56,19 @@ def measured(run: Path) -> dict[str, Any]:
 
 def main() -> None:
     parser = command_line(__doc__)
-    parser.add_argument("name")
-    parser.add_argument("folder", type=Path)
-    parser.add_argument("languages", nargs=2)
+    parser.add_argument("corpus")
     parser.add_argument("work", type=Path)
     parser.add_argument("settings", nargs="*")
     parser.add_argument("--pairs", type=int, nargs="+", default=[35_000, 350_000, 3_500_000])
     parser.add_argument("--systems", nargs="+", default=["hiero", "best"])
     arguments = parser.parse_intermixed_args()
 
-    name, work, languages = f"scale-{arguments.name}", arguments.work, arguments.languages
-    result = resumed(arguments.results, name, arguments.settings)
+    corpus, folder = located_corpus(arguments)
+    name, work, languages = f"scale-{arguments.corpus}", arguments.work, [corpus.src, corpus.tgt]
+    result = resumed(arguments.results, name, method(arguments))
     for pairs in arguments.pairs:
-        source, target = training_files(arguments.folder, languages, pairs, work)
-        data = {"dir": arguments.folder, "src": languages[0], "tgt": languages[1]}
+        source, target = training_files(folder, languages, pairs, work)
+        data = {"dir": folder, "src": corpus.src, "tgt": corpus.tgt}
         data |= {"train.src": source, "train.tgt": target, "train.lines": pairs}
         for system in arguments.systems:
             run = work / f"{system}-{pairs}"

@@ -10,8 +10,6 @@ from experiments.report.common import load, table
 
 _DECODERS = "Moses2", "adnn-torch", "adnn-torch, search version 1"
 
-_RELEASED = "c1d70e7"
-
 
 def _stage_cells(stages: dict[str, Any]) -> dict[str, str]:
     """The CPU time and peak memory of each kind of stage, and of all."""
@@ -44,21 +42,13 @@ def scale(name: str) -> str:
     return table(header, [[label, *cells] for label, cells in rows.items()])
 
 
-def alignment(*names: str) -> str:
-    rows = []
-    for name in names:
-        for aligner, result in load("alignment", name)["aligners"].items():
-            seconds = f"{result['cpu_seconds']:.1f} s" if result["cpu_seconds"] else ""
-            rows.append([name, aligner, seconds, f"{result['bleu']:.2f}"])
-    return table(["corpus", "aligner", "CPU time", "BLEU"], rows)
-
-
-def whole_run(name: str) -> str:
+def alignment(*corpora: str) -> str:
     rows = [
-        [label, f"{run['cpu_seconds']:.0f} s", f"{run['dev_bleu']:.2f}"]
-        for label, run in load("whole_run", name)["runs"].items()
+        [corpus, aligner, f"{result['cpu_seconds']:.1f} s", f"{result['bleu']:.2f}"]
+        for corpus in corpora
+        for aligner, result in load("alignment", corpus)["aligners"].items()
     ]
-    return table([name, "CPU time", "dev BLEU"], rows)
+    return table(["corpus", "aligner", "CPU time", "BLEU"], rows)
 
 
 def search(*names: str) -> str:
@@ -95,30 +85,24 @@ def large_lm(name: str) -> str:
     return table(["", "CPU time", "private memory", "new on disk"], rows)
 
 
-def extraction(*names: str) -> str:
+def extraction(*corpora: str) -> str:
     rows = []
-    for name in names:
-        result = load("extraction", name)
+    for corpus in corpora:
+        systems = load("extraction", corpus)["systems"]
         for label, key in ("in a batch", "batch_ms"), ("alone", "alone_ms"):
-            ms = [result["systems"][s][key] for s in ("released", "without_stored", "with_stored")]
+            ms = [systems[index][key] for index in ("with_stored", "without_stored")]
             cells = (f"{value:.2f} ms" if value < 10 else f"{value:.0f} ms" for value in ms)
-            rows.append([_at_its_grammar(name, result), label, *cells, f"{ms[0] / ms[2]:.1f}"])
-    header = ["corpus", "a sentence", _RELEASED, "no stored rules", "stored rules", "times faster"]
-    return table(header, rows)
+            rows.append([corpus, label, *cells])
+    return table(["corpus", "a sentence", "with stored rules", "without"], rows)
 
 
-def storing(*names: str) -> str:
+def storing(*corpora: str) -> str:
     rows = []
-    for name in names:
-        result = load("extraction", name)
+    for corpus in corpora:
+        result = load("extraction", corpus)
         sizes = (f"{result[key]:.0f} MB" for key in ("stored_mb", "index_mb"))
-        rows.append([_at_its_grammar(name, result), f"{result['saving_seconds']:.1f} s", *sizes])
+        rows.append([corpus, f"{result['saving_seconds']:.1f} s", *sizes])
     return table(["corpus", "CPU time", "stored rules", "the rest of the index"], rows)
-
-
-def _at_its_grammar(name: str, result: dict[str, Any]) -> str:
-    grammar = result["grammar"]
-    return f"{name.partition('-')[0]}, span {grammar['max_span']}, {grammar['samples']} samples"
 
 
 def decoding(*names: str) -> str:
@@ -141,19 +125,13 @@ def decoding(*names: str) -> str:
     return table(header, rows)
 
 
-def streaming(*names: str) -> str:
-    rows = []
-    for name in names:
-        result = load("streaming", name)
-        model = f"{_at_its_grammar(name, result)}, {' '.join(result['settings'])}"
-        for label, key, unit, scale in (
-            ("first line", "first_line", "{:.2f} s", 1),
-            ("typed line", "typed_line", "{:.1f} ms", 1000),
-        ):
-            times = [result[key][s]["cpu"] for s in ("released", "same_folder", "saved_again")]
-            cells = (unit.format(scale * seconds) for seconds in times)
-            rows.append([model, label, *cells, f"{times[0] / times[2]:.1f}"])
-    return table(["model", "", _RELEASED, "the same folder", "saved again", "times faster"], rows)
+def streaming(name: str) -> str:
+    result, clocks = load("streaming", name), ("wall", "cpu")
+    rows = [
+        ["the first line", *(f"{result['first_line'][clock]:.2f} s" for clock in clocks)],
+        ["a typed line", *(f"{1000 * result['typed_line'][clock]:.0f} ms" for clock in clocks)],
+    ]
+    return table(["", "wall time", "CPU time"], rows)
 
 
 def streaming_memory(name: str) -> str:
@@ -162,24 +140,6 @@ def streaming_memory(name: str) -> str:
     return table(
         ["lines piped in", "peak memory"], [[f"{int(n):,}", f"{mb} MB"] for n, mb in shown]
     )
-
-
-def scorers(corpus: str) -> str:
-    systems = load("scorers", corpus)["systems"]
-    rows = []
-    for name, ours in systems["ours"].items():
-        released = systems["released"][name]
-        cells = (f"{found['seconds']:.0f} s, {found['loss']:.2f}" for found in (released, ours))
-        rows.append([name, *cells, f"{released['seconds'] / ours['seconds']:.1f}"])
-    return table(["scorer", _RELEASED, "today", "times faster"], rows)
-
-
-def neighbour(name: str) -> str:
-    seconds, rows = load(name)["seconds"], []
-    for label, key in (_RELEASED, "released"), ("today", "ours"):
-        idle, busy = seconds[key]["idle"], seconds[key]["busy"]
-        rows.append([label, f"{idle:.0f} s", f"{busy:.0f} s", f"{busy / idle:.1f}"])
-    return table(["", "idle", "beside a busy process", "times slower"], rows)
 
 
 def reading(name: str) -> str:
