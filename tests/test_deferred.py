@@ -3,10 +3,12 @@
 import numpy as np
 import pytest
 import torch
+from helpers import KINDS
 from test_search import translator_for
 
-from adnn_torch import InputError, RuleFeature
+from adnn_torch import InputError, RuleFeature, train
 from adnn_torch.decoding import deferred
+from adnn_torch.model.folder import load_model
 
 SENTENCES = [list("abab"), [], list("bba")]
 
@@ -64,3 +66,15 @@ def test_a_deferred_feature_that_gives_nan_is_named(tmp_path):
     feature.forward = lambda rules: torch.full((len(rules),), torch.nan)
     with pytest.raises(InputError, match="wavy gives scores that are NaN"):
         translator.search(table)
+
+
+def test_codes_that_are_no_longer_deferred_keep_their_autoencoder(tiny, tmp_path):
+    settings = tiny | KINDS["sparse_ae"] | {"cache_dir": tmp_path / "cache"}
+    first = train(settings, run_dir=tmp_path / "first")
+    second = train(settings | {"features.codes.deferred": False}, run_dir=tmp_path / "second")
+    assert second.results["stages"]["feature codes"]["cached"]
+    assert not second.results["stages"]["step sparse_ae"]["cached"]
+    models = (
+        load_model(run.folder / "model", torch.device("cpu")).model for run in (first, second)
+    )
+    assert [model.features["codes"].deferred for model in models] == [True, False]

@@ -66,6 +66,7 @@ class FittedModule(nn.Module):
 
     width = 1  # values per row, each with a weight of its own
     initial_weight = 0.0  # of each value, before tuning
+    ignored_by_fit: tuple[str, ...] = ()  # optional settings that can change without a new `fit`
 
     def __setattr__(self, name: str, value: Any) -> None:
         # torch would register the submodule, and then never find it behind the class's member.

@@ -106,9 +106,11 @@ class Materials:
             specs.resolve({TARGET: t}, self.allowed) for t in specs.targets(spec)
         ]
         design = Design(spec, classes, self.sizes, self.config.seed, self.arithmetic)
-        handles = (part for part in design.module().modules() if isinstance(part, Pretrained))
+        module = design.module()
+        handles = (part for part in module.modules() if isinstance(part, Pretrained))
         design = replace(design, pretrained=tuple(float(handle.checksum) for handle in handles))
-        return Fitted(design, self.cache.result(f"feature {name}", Fitting(design, self.lessons)))
+        fitting = Fitting(design.without(module.ignored_by_fit), self.lessons)
+        return Fitted(design, self.cache.result(f"feature {name}", fitting))
 
     def _word_vectors(self, side: str) -> np.ndarray | WordVectors:
         if side in self.inputs.vectors:

@@ -27,6 +27,7 @@ class RuleCodes(RuleFeature):
     """The middle layer of an autoencoder of `inputs`, of which only the encoder is kept."""
 
     refitted_per_fold = False
+    ignored_by_fit = ("deferred",)
 
     def __init__(
         self,

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Collection
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
@@ -48,6 +49,10 @@ class Design(Declared):
         seed_torch(self.seed, self.arithmetic.device)
         allowed: specs.Allowed = [*self.classes, *specs.named(self.spec)]
         return specs.build(self.spec, self.sizes, allowed).to(self.arithmetic.device)
+
+    def without(self, options: Collection[str]) -> Design:
+        """The same, with these options left to their defaults."""
+        return replace(self, spec={k: v for k, v in self.spec.items() if k not in options})
 
 
 @dataclass(frozen=True, eq=False)
