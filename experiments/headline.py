@@ -4,8 +4,8 @@
 
 A system's results replace its earlier ones, and those of other systems stay. `transformer` trains
 for as long as the whole of `hybrid` did, and on the tune split too. `--pairs` cuts the training
-and tune splits down to so many in all. For trials, give `data.test.lines=0` and another folder as
-`--results`.
+and tune splits down to so many in all. `--tuning` keeps so many sentences of the tune split, and
+trains on the others. For trials, give `data.test.lines=0` and another folder as `--results`.
 """
 
 from __future__ import annotations
@@ -65,15 +65,20 @@ def main() -> None:
     parser.add_argument("--systems", nargs="+", choices=SYSTEMS, default=SYSTEMS)
     add_repeats_argument(parser)
     parser.add_argument("--keep", action="store_true", help="the recorded runs, and add the rest")
-    parser.add_argument("--pairs", type=int, help="to train and tune on; by default, all")
+    division = parser.add_mutually_exclusive_group()
+    division.add_argument("--pairs", type=int, help="to train and tune on; by default, all")
+    division.add_argument("--tuning", type=int, help="sentences to tune on; by default, all")
     arguments = parser.parse_args()
 
-    name = "-".join(map(str, filter(None, ["headline", arguments.corpus, arguments.pairs])))
+    variant = arguments.pairs or (arguments.tuning and f"tuning-{arguments.tuning}")
+    name = "-".join(map(str, filter(None, ["headline", arguments.corpus, variant])))
     result = resumed(arguments.results, name, method(arguments))
     for system in arguments.systems:
         settings: dict[str, Any] = {"system": system}
         if arguments.pairs:
             settings |= of_size(arguments.pairs)
+        corpus = [f"data={arguments.corpus}", *arguments.settings]
+        corpus += [override(key, value) for key, value in settings.items()]
         if system == "transformer":
             if "hybrid" not in result["runs"]:
                 parser.error("the Transformer gets the time of hybrid; run that first")
@@ -82,10 +87,10 @@ def main() -> None:
                     "hybrid was interrupted, so its time is unknown; run it again with a new "
                     "cache_dir and --folder"
                 )
-            corpus = [f"data={arguments.corpus}", *arguments.settings]
-            corpus += [override(key, value) for key, value in settings.items()]
             settings |= with_tuning_pairs(corpus, arguments.folder / "corpora")
             settings |= equal_time(result["runs"]["hybrid"])
+        elif arguments.tuning:
+            settings |= with_tuning_pairs(corpus, arguments.folder / "corpora", arguments.tuning)
         runs = result["runs"].get(system, []) if arguments.keep else []
         while not enough([run["training_seconds"] for run in runs], arguments.runs):
             runs.append(measured(finished(seeded(settings, len(runs) + 1), arguments)))

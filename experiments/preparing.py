@@ -32,23 +32,26 @@ def training_data(materials: Materials) -> TrainingData:
     return materials.training_data(Path(), Monitor())
 
 
-def with_tuning_pairs(settings: Sequence[str], root: Path) -> dict[str, Any]:
-    """The settings for a copy of a tokenised corpus, in `root`, that suits a network alone.
+def with_tuning_pairs(settings: Sequence[str], root: Path, kept: int = 0) -> dict[str, Any]:
+    """The settings for a copy of a tokenised corpus, in `root`, that trains on its tune split too.
 
-    Our systems fit thousands of weights to the tune split, so a network gets it to train on, with a
-    pair for each reference. Dev takes its place, for the length of the translations.
+    Each reference makes a pair. The first `kept` sentences stay as the tune split. With none kept,
+    dev takes its place, which suits a network alone: it tunes little but its translations' length.
     """
     materials = materials_of(settings)
     data, train, held_out = materials.config.data, materials.inputs.train, materials.inputs.held_out
     has_own_files = any(s.src or s.file for s in (data.train, data.tune, data.dev, data.test))
     if has_own_files or materials.config.text != TextConfig() or {"tune", "dev"} - held_out.keys():
         raise SystemExit(
-            "a network alone needs a tokenised corpus in one folder, with tune and dev splits; "
-            "give it as data.dir, without settings under text."
+            "training on the tune split needs a tokenised corpus in one folder, with tune and dev "
+            "splits; give it as data.dir, without settings under text."
         )
-    tune, splits = held_out["tune"], held_out | {"tune": held_out["dev"]}
+    tune = held_out["tune"]
+    if not 0 <= kept < len(tune):
+        raise SystemExit(f"the tune split has {len(tune)} sentences; keep fewer than that.")
+    splits = held_out | {"tune": tune if kept else held_out["dev"]}
     pairs = [*zip(train.source.words(), train.target.words(), strict=True)]
-    for source, references in zip(tune.sources, tune.references, strict=True):
+    for source, references in zip(tune.sources[kept:], tune.references[kept:], strict=True):
         pairs += [(list(source), list(words)) for words in references if source and words]
     files = {
         f"train.{language}": [" ".join(pair[side]) for pair in pairs]
@@ -61,4 +64,4 @@ def with_tuning_pairs(settings: Sequence[str], root: Path) -> dict[str, Any]:
     folder = root / f"{data.name}-{digest(files)[:8]}"
     for name, lines in files.items():
         write_lines(folder / name, lines)
-    return {"data.dir": str(folder), "data.train.lines": None, "data.tune.lines": None}
+    return {"data.dir": str(folder), "data.train.lines": None, "data.tune.lines": kept or None}

@@ -20,7 +20,7 @@ from experiments.headline import equal_time, of_size
 from experiments.measuring import resumed, save
 from experiments.preparing import materials_of, with_tuning_pairs
 from experiments.report import plots
-from experiments.report.headline import corpus_sizes, headline, step_gains
+from experiments.report.headline import corpus_sizes, headline, step_gains, with_less_tuning
 from experiments.training import run_name
 
 
@@ -81,6 +81,16 @@ def test_the_headline_repeats_short_trainings_and_leaves_others_blank(run, tmp_p
     (results,) = (tmp_path / "runs").glob("*-adnn_e-*/results.json")
     scores = json.loads(results.read_text())["steps"]["adnn_e"]
     assert cells["adnn_e"][1:3] == [f"{scores[split]['bleu']:.2f}" for split in ("dev", "test")]
+
+
+def test_a_headline_with_less_tuning_has_a_table_of_its_own(run, tmp_path, monkeypatch):
+    run("headline", "--systems", "hiero", "--runs", "1", "--tuning", "10", "files")
+    (config,) = map(OmegaConf.load, (tmp_path / "runs").glob("*/config.yaml"))
+    assert config.data.tune.lines == 10
+    assert not (tmp_path / "headline-files.json").exists()
+    monkeypatch.setattr("experiments.report.common.RESULTS", tmp_path)
+    (row,) = with_less_tuning("files", "10").splitlines()[2:]
+    assert row.startswith("| `hiero`")
 
 
 def scored(bleu, minutes, machine="AVX2"):
@@ -167,6 +177,18 @@ def test_a_network_alone_also_learns_the_tune_split_and_is_tuned_on_dev(own_corp
     for settings in own_file, ["text.case=lower"], ["data.dev.lines=0"]:
         with pytest.raises(SystemExit, match="tokenised corpus in one folder"):
             with_tuning_pairs([*corpus, *settings], tmp_path)
+
+
+def test_tuning_sentences_that_are_not_kept_are_trained_on(own_corpus, tmp_path):
+    corpus = ["data=files", f"data.dir={own_corpus}", "data.src=syn", "data.tgt=en"]
+    corpus += ["data.train.lines=5", "data.tune.lines=7", f"cache_dir={tmp_path / 'cache'}"]
+    divided = with_tuning_pairs(corpus, tmp_path, kept=3)
+    inputs = materials_of([*corpus, *starmap(override, divided.items())]).inputs
+    train, tune = (lines_of(own_corpus / f"{split}.en") for split in ("train", "tune"))
+    assert list(map(" ".join, inputs.train.target.words())) == [*train[:5], *tune[3:7]]
+    assert list(map(list, inputs.held_out["tune"].reference_lines)) == [tune[:3]]
+    with pytest.raises(SystemExit, match="has 7 sentences"):
+        with_tuning_pairs(corpus, tmp_path, kept=7)
 
 
 def test_every_system_has_the_same_pairs_of_a_cut_corpus(own_corpus, tmp_path):

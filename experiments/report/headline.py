@@ -14,6 +14,8 @@ from experiments.report.common import load, table
 
 Runs = list[dict[str, Any]]
 
+_COLUMNS = "runs", "dev", "test", "chrF", "length", "training", "a sentence"
+
 
 def anchors_on(corpus: str) -> Runs:
     """eole's trainings, from the shortest."""
@@ -50,12 +52,19 @@ def _cells(runs: Runs) -> list[str]:
 
 def headline(corpus: str) -> str:
     """A † marks the times from a processor with bfloat16, on which networks train faster."""
-    header = [corpus, "runs", "dev", "test", "chrF", "length", "training", "a sentence"]
     recorded = load("headline", corpus)["runs"]
     systems = [(f"`{name}`", recorded.get(name, [])) for name in SYSTEMS]
     systems += [("eole", [anchor]) for anchor in anchors_on(corpus)]
-    blank = [""] * (len(header) - 1)
-    return table(header, [[name, *(_cells(runs) if runs else blank)] for name, runs in systems])
+    blank = [""] * len(_COLUMNS)
+    rows = [[name, *(_cells(runs) if runs else blank)] for name, runs in systems]
+    return table([corpus, *_COLUMNS], rows)
+
+
+def with_less_tuning(corpus: str, sentences: str) -> str:
+    """The systems that were also run with most of the tune split as training pairs."""
+    recorded = load("headline", corpus, "tuning", sentences)["runs"]
+    rows = [[f"`{name}`", *_cells(recorded[name])] for name in SYSTEMS if name in recorded]
+    return table([corpus, *_COLUMNS], rows)
 
 
 def corpus_sizes(corpus: str, *sizes: str) -> str:
