@@ -69,6 +69,8 @@ def main() -> None:
     division.add_argument("--pairs", type=int, help="to train and tune on; by default, all")
     division.add_argument("--tuning", type=int, help="sentences to tune on; by default, all")
     arguments = parser.parse_args()
+    if any(size is not None and size < 1 for size in (arguments.pairs, arguments.tuning)):
+        parser.error("--pairs and --tuning must be at least 1")
 
     variant = arguments.pairs or (arguments.tuning and f"tuning-{arguments.tuning}")
     name = "-".join(map(str, filter(None, ["headline", arguments.corpus, variant])))

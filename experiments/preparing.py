@@ -47,7 +47,7 @@ def with_tuning_pairs(settings: Sequence[str], root: Path, kept: int = 0) -> dic
             "splits; give it as data.dir, without settings under text."
         )
     tune = held_out["tune"]
-    if not 0 <= kept < len(tune):
+    if kept >= len(tune):
         raise SystemExit(f"the tune split has {len(tune)} sentences; keep fewer than that.")
     splits = held_out | {"tune": tune if kept else held_out["dev"]}
     pairs = [*zip(train.source.words(), train.target.words(), strict=True)]

@@ -91,6 +91,8 @@ def test_a_headline_with_less_tuning_has_a_table_of_its_own(run, tmp_path, monke
     monkeypatch.setattr("experiments.report.common.RESULTS", tmp_path)
     (row,) = with_less_tuning("files", "10").splitlines()[2:]
     assert row.startswith("| `hiero`")
+    with pytest.raises(SystemExit):
+        run("headline", "--systems", "hiero", "--runs", "1", "--tuning", "0", "files")
 
 
 def scored(bleu, minutes, machine="AVX2"):
