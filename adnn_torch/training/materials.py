@@ -106,10 +106,10 @@ class Materials:
             specs.resolve({TARGET: t}, self.allowed) for t in specs.targets(spec)
         ]
         design = Design(spec, classes, self.sizes, self.config.seed, self.arithmetic)
-        module = design.module()
-        handles = (part for part in module.modules() if isinstance(part, Pretrained))
+        handles = (part for part in design.module().modules() if isinstance(part, Pretrained))
         design = replace(design, pretrained=tuple(float(handle.checksum) for handle in handles))
-        fitting = Fitting(design.without(module.ignored_by_fit), self.lessons)
+        ignored = specs.resolve(spec, self.allowed).ignored_by_fit
+        fitting = Fitting(design.without(ignored), self.lessons)
         return Fitted(design, self.cache.result(f"feature {name}", fitting))
 
     def _word_vectors(self, side: str) -> np.ndarray | WordVectors:
