@@ -12,7 +12,7 @@ from omegaconf import OmegaConf
 from scipy.sparse import csr_array
 from torch import nn
 
-from adnn_torch import InputError, Pro, RuleFeature, System, Trainer, train
+from adnn_torch import InputError, Pro, Rescorer, RuleFeature, System, Trainer, train
 from adnn_torch.cli.compose import CONF_DIR, register_schemas
 from adnn_torch.features.base import weighted
 from adnn_torch.features.sparse.model1 import TranslationTable
@@ -23,7 +23,10 @@ from adnn_torch.runtime import seeded
 from adnn_torch.tuning.fine_tuning import FineTuner
 
 GPU = torch.device("cuda")
-_REAL = [pytest.mark.gpu, pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")]
+_REAL = [
+    pytest.mark.gpu,
+    pytest.mark.skipif(not torch.cuda.is_available(), reason="for `make test-gpu`"),
+]
 
 
 @pytest.fixture
@@ -73,6 +76,20 @@ class Misplaced(RuleFeature):
 
     def forward(self, rules):
         return rules.target[:, 0] * torch.ones(len(rules))
+
+
+class CountedRules(RuleFeature):
+    initial_weight = 1.0
+
+    def forward(self, rules):
+        return torch.ones(len(rules))
+
+
+class CountedWords(Rescorer):
+    initial_weight = 1.0
+
+    def forward(self, hypotheses):
+        return torch.tensor([float(len(words)) for words in hypotheses.spellings])
 
 
 def _ones():
@@ -135,6 +152,14 @@ def test_a_feature_that_leaves_a_tensor_on_the_host_is_caught(system, tuning):
     system.model.weights["misplaced"].data.fill_(1)
     with pytest.raises(RuntimeError, match="same device"):
         system.translate(tuning[0][0])
+
+
+def test_values_that_are_made_on_the_host_are_moved(system, tuning):
+    system.add("ones", CountedRules)
+    system.add("counted", CountedWords)
+    best = system.kbest(tuning[0][0], 1)[0]
+    assert best.features["ones"] > 0
+    assert best.features["counted/0"] == len(best.words)
 
 
 @pytest.mark.filterwarnings("ignore:CUDA reports")

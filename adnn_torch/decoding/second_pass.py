@@ -73,7 +73,7 @@ class SecondPass(nn.Module):
             batch = hypothesis_batch(table, owners[rows], kbest.words.take(rows), own_links, device)
             result = rescorer(batch)
             _require_values(result, name, (len(rows), rescorer.width))
-            values[rows] = result.float().reshape(len(rows), -1)
+            values[rows] = result.to(values).reshape(len(rows), -1)
         return values.cpu().numpy()
 
 

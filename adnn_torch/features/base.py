@@ -160,7 +160,7 @@ class RuleFeature(FittedModule):
             yield self.times_matrix(batch, matrix)
 
     def checked(self, rules: RuleBatch) -> Values:
-        """[n, width] in float32: `forward`, with its result's shape verified."""
+        """[n, width] in float32, on the batch's device: `forward`, with its result's shape verified."""
         if not len(rules):  # an empty line; no feature should have to allow for it
             return torch.zeros(0, self.width, device=rules.device)
         with differentiable_on(rules.device, self):
@@ -178,9 +178,9 @@ class RuleFeature(FittedModule):
                 f"{type(self).__name__}.forward returned shape {tuple(values.shape)} for "
                 f"{len(rules)} rules; return [rules, {self.width}], or set its `width`."
             )
-        return (
-            values.float() if isinstance(values, Tensor) else values.astype(np.float32, copy=False)
-        )
+        if isinstance(values, Tensor):
+            return values.to(rules.device, torch.float32)
+        return values.astype(np.float32, copy=False)
 
 
 @torch.no_grad()

@@ -110,7 +110,7 @@ class StepScorer(Rescorer):
 
     def shares_of(self, words: Tensor) -> Tensor:
         """`shares`, with none for padding or the end."""
-        return self.shares(words).masked_fill(words == NULL, 0)
+        return self.shares(words).to(words.device).masked_fill(words == NULL, 0)
 
     def checked_start(self, batch: HypothesisBatch) -> State:
         """`start`, with the form of its result verified."""
