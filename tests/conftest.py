@@ -18,6 +18,12 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 os.environ.update(RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0", RAY_USAGE_STATS_ENABLED="0")
 
 
+def pytest_configure(config):
+    # Most tests load a model on the default device, and compare it with tensors on the CPU.
+    if config.option.markexpr != "gpu":
+        os.environ["CUDA_VISIBLE_DEVICES"] = ""
+
+
 @pytest.fixture(scope="session")
 def shared():
     if not (SHARED / "reference").is_dir():

@@ -99,7 +99,7 @@ def test_decoding_survives_the_death_of_a_worker(
     assert (outcome.code, outcome.out) == (0, expected)
 
 
-def test_tasks_that_ask_for_a_gpu_get_one(cluster):
+def test_tasks_that_ask_for_a_gpu_get_one(cluster, monkeypatch):
     def work(state, job):
         import ray
 
@@ -107,6 +107,7 @@ def test_tasks_that_ask_for_a_gpu_get_one(cluster):
 
     with pytest.raises(InputError, match="has no GPU"), Cluster(cluster.address, None, gpu=True):
         pass
+    monkeypatch.delenv("CUDA_VISIBLE_DEVICES")
     cluster.add_node(**NODE, num_gpus=1)  # Ray takes our word for it
     with Cluster(cluster.address, None, gpu=True) as remote:
         gpus, workers = zip(*remote.map(work, range(3)), strict=True)
