@@ -109,7 +109,7 @@ def test_subwords_are_saved_with_the_model_and_checked(run, tmp_path, name):
     for _ in range(2):  # the second time, over the first
         run.system.save(tmp_path)
     assert (tmp_path / "model.json").read_text() == (run.folder / "model/model.json").read_text()
-    (tmp_path / name).write_bytes((tmp_path / name).read_bytes()[:-1])
+    (tmp_path / name).write_bytes((tmp_path / name).read_bytes()[:-1] + b"?")
     with pytest.raises(InputError, match=name):
         System.load(tmp_path)
 

@@ -8,7 +8,6 @@ import random
 import shutil
 from dataclasses import replace
 
-import kenlm
 import numpy as np
 import pytest
 from helpers import alignment_of, bitext_of, lines_of, parse_kbest, write
@@ -31,7 +30,7 @@ FURTHER = {"lm_2": 0.9, "unknown_words_2": -0.2, "lm_3": -0.3}
 
 
 def kenlm_scores(lm, sentences):
-    model = kenlm.Model(str(lm.arpa))
+    model = pytest.importorskip("kenlm").Model(str(lm.arpa))
     return np.array([model.score(" ".join(words)) * math.log(10) for words in sentences])
 
 

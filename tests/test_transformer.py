@@ -153,6 +153,7 @@ def test_no_words_tokens_begin_anothers_and_a_saved_state_spells_alike():
 
 
 def test_a_target_word_that_is_a_piece_of_source_words_can_be_written():
+    pytest.importorskip("sentencepiece", "0.2.3")  # earlier ones learn no "ing" from so few words
     target = [word for letter in "bcdfgklmprstv" for word in (f"in{letter}", f"{letter}g")] * 3
     bitext, pieces = bitext_of([(["bing", "cing", "ding"], target)]), Pieces()
     outputs = pieces.learn(bitext, 0, 8)
