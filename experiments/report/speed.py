@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
+from collections.abc import Iterable
 from typing import Any
 
 from experiments.report.common import load, table
@@ -150,3 +151,27 @@ def reading(name: str) -> str:
         for layout, sizes in formats.items()
     ]
     return table(header, rows)
+
+
+def devices(name: str) -> str:
+    result = load(name)
+
+    def cells(found: dict[str, Any]) -> dict[str, str]:
+        coder, best = found["autoencoder"], found["best"]
+        networks = (best[f"feature {name}"] for name in ("lexicon", "selection", "nnjm"))
+        return {
+            f"`n6` with {coder['features']:,} inputs, in batches of 1,000": (
+                f"{coder['rules_per_second']:,.0f} rules a second, in {coder['peak_gb']:.1f} GB"
+            ),
+            "the three context networks of `best`": _clock_time(networks),
+            "all of `best`": _clock_time(best.values()),
+            "all of `adnn_e`": _clock_time(found["adnn_e"].values()),
+        }
+
+    on_gpu, on_cpu = cells(result["cuda"]), cells(result["cpu"])
+    rows = [[work, cell, on_cpu[work]] for work, cell in on_gpu.items()]
+    return table(["training", result["gpu"], "CPU"], rows)
+
+
+def _clock_time(stages: Iterable[dict[str, float]]) -> str:
+    return f"{sum(stage['seconds'] for stage in stages):.1f} s"
