@@ -160,7 +160,7 @@ class RuleFeature(FittedModule):
             yield self.times_matrix(batch, matrix)
 
     def checked(self, rules: RuleBatch) -> Values:
-        """[n, width] in float32, on the batch's device: `forward`, with its result's shape verified."""
+        """[n, width] in float32 on the batch's device: `forward`, with its shape verified."""
         if not len(rules):  # an empty line; no feature should have to allow for it
             return torch.zeros(0, self.width, device=rules.device)
         with differentiable_on(rules.device, self):
