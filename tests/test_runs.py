@@ -92,7 +92,7 @@ def test_a_folder_is_kept_for_its_own_run(tiny, own_corpus, tmp_path):
     with FileLock(tmp_path / "run/.lock"), pytest.raises(InputError, match="another process"):
         train(settings)
     write(own_corpus / "dev.en", lines_of(own_corpus / "dev.en")[::-1])
-    with pytest.raises(InputError, match=r"sha256\.dev is"):
+    with pytest.raises(InputError, match=r"sha256\.dev differs; "):
         train(settings)
     assert outputs(tmp_path / "run") == before
     (tmp_path / "mine/model").mkdir(parents=True)

@@ -96,8 +96,9 @@ def _common_references(runs: Sequence[RunFolder], split: str) -> list[list[str]]
     for run in runs[1:]:
         if composed(theirs := run.references(split)) != expected:
             raise InputError(
-                f"{first.path} and {run.path} have different {split} sets. If one is the other "
-                "tokenised, detokenise that run's translations and give them as a file."
+                f"{first.path} and {run.path} have different {split} sets; compare runs on one "
+                "corpus. If one is the other tokenised, detokenise that run's translations and "
+                "give them as a file."
             )
         if theirs != expected:  # version 0.1.0 stored references in NFC, not as they were written
             references = theirs

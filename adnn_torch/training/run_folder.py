@@ -44,6 +44,12 @@ def _comparable(identity: Mapping[str, Any]) -> dict[str, Any]:
     }
 
 
+def _difference(key: str, there: object, here: object) -> str:
+    if key.startswith("sha256."):  # the hashes would tell a reader nothing
+        return f"{key} differs"
+    return f"{key} is {there} there and {here} here"
+
+
 class RunFolder:
     """The folder at `path`, of a run that is new, interrupted or finished."""
 
@@ -82,7 +88,7 @@ class RunFolder:
             keys = [key for key in keys if not key.startswith(_OF_FEATURES)]
         keys.sort(key=lambda key: not key.endswith("name"))
         differences = [
-            f"{key} is {there.get(key, _ABSENT)} there and {identity.get(key, _ABSENT)} here"
+            _difference(key, there.get(key, _ABSENT), identity.get(key, _ABSENT))
             for key in keys
             if there.get(key, _ABSENT) != identity.get(key, _ABSENT)
         ]
