@@ -210,7 +210,7 @@ def test_training_tunes_the_weight_of_paths_and_saves_it(spoken, tiny, tmp_path,
     assert "not tuned on lattices" not in caplog.text
 
     write(spoken / "dev.plf", [line.replace("-5", "-6") for line in lines_of(spoken / "dev.plf")])
-    with pytest.raises(InputError, match=r"sha256\.dev is"):
+    with pytest.raises(InputError, match=r"sha256\.dev differs"):
         train(settings | PLF, system="hiero", run_dir=tmp_path / "run")
     write(spoken / "dev.plf", ["()", "((", *lines_of(spoken / "dev.plf")[2:]])
     with pytest.raises(InputError, match=r"dev\.plf:2: at character 3"):
