@@ -28,7 +28,7 @@ _MIN_COUNT, _QUERIES, _SHOWN, _NEIGHBOURS = 5, 1000, 8, 2
 _COMMON = 500
 
 
-def least(run: RunFolder, error: str) -> float:
+def _least(run: RunFolder, error: str) -> float:
     events = EventAccumulator(str(run.path / "tensorboard" / "feature_codes")).Reload()
     return min(event.value for event in events.Scalars(f"reconstruction/{error}"))
 
@@ -103,8 +103,8 @@ def main() -> None:
     translator = load_model(runs["n6"].path / "model", torch.device("cpu"))
     table = translator.table([line.split() for line in runs["n6"].translations("dev", "source")])
     result = {
-        "errors": {"the mean": least(runs["n1"], "error_of_mean")}  # all hold out the same rules
-        | {name: least(runs[name], "held_out") for name in AUTOENCODERS},
+        "errors": {"the mean": _least(runs["n1"], "error_of_mean")}  # all hold out the same rules
+        | {name: _least(runs[name], "held_out") for name in AUTOENCODERS},
         "neighbours": neighbours(translator.model, table),
         "concentration": {"features": _COMMON, "explained": concentration(translator.model, table)},
         "weights": sparse_weights(runs["sparse"]),

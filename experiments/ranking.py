@@ -2,14 +2,13 @@
 
     python -m experiments.ranking callhome
 
-The lists are those of `sparse` for the dev split. A step after `sparse` keeps its last iteration,
-whatever dev says, as otherwise a row could be `sparse` again and tell nothing of its own features.
+The lists are those of `sparse` for the dev split. Give it the settings that
+`experiments.tables zhao4` had, and it finds those runs.
 """
 
 from __future__ import annotations
 
 from itertools import islice
-from typing import Any
 
 import numpy as np
 import torch
@@ -23,7 +22,6 @@ from adnn_torch.tuning.objectives import Listwise
 from adnn_torch.tuning.pool import Pool
 from adnn_torch.tuning.scale import best_scale
 from adnn_torch.tuning.tuning_set import TuningSet
-from experiments.codes import least
 from experiments.designs import zhao4
 from experiments.measuring import command_line, save
 from experiments.training import add_run_arguments, finished, method, seeded
@@ -46,21 +44,6 @@ def ranking_losses(pool: Pool, scores: np.ndarray) -> np.ndarray:
     return losses(best_scale(lambda factor: losses(factor).mean(), behind_first, least=0.01))
 
 
-def _reconstructs(settings: dict[str, Any]) -> bool:
-    """Whether the row trains the autoencoder that the group `autoencoder` describes."""
-    coded = settings["system"].endswith("_ae") and settings.get("system.steps.sparse_ae.add") != []
-    return coded and settings.get("autoencoder") != "untrained"
-
-
-def _last_iteration(settings: dict[str, Any]) -> dict[str, Any]:
-    if settings["system"].endswith("_ae"):
-        return {"tuners.codes.select": "last"}
-    if extra := settings.get("extra"):
-        tuner = "tuners.corpus_codes" if "cross_fit_codes" in extra else "trainer"
-        return {f"{tuner}.select": "last"}
-    return {}
-
-
 def _translator(run: RunFolder) -> Translator:
     return load_model(run.path / "model", torch.device("cpu"))
 
@@ -76,32 +59,26 @@ def _dev_lists(run: RunFolder) -> Pool:
 def main() -> None:
     parser = command_line(__doc__)
     add_run_arguments(parser)
-    parser.add_argument("--rows", nargs="+", help="these rows and sparse; by default, all")
-    parser.add_argument("--batches", type=int, help="the most that an autoencoder trains on")
     arguments = parser.parse_args()
 
-    design = {name: seeded(row.settings, 1) for name, row in zhao4(arguments.corpus).items()}
-    if unknown := set(arguments.rows or ()) - design.keys():
-        parser.error(f"there is no row {min(unknown)!r}; choose from {list(design)}")
-    limit = {"autoencoder.training.max_batches": arguments.batches} if arguments.batches else {}
-    baseline, _ = finished(design["sparse"], arguments)
-    pool = _dev_lists(baseline)
-    baseline_losses = ranking_losses(pool, pool.scores(_translator(baseline).model))
-
-    rows = {}
-    for name in dict.fromkeys(["sparse", *(arguments.rows or design)]):
-        reconstructs = _reconstructs(design[name])
-        settings = design[name] | _last_iteration(design[name]) | (limit if reconstructs else {})
-        run, step = finished(settings, arguments)
-        losses = ranking_losses(pool, pool.scores(_translator(run).model))
-        rows[name] = {
-            "loss": float(losses.mean()),
-            "standard_error": float(stats.sem(losses - baseline_losses)),
-            "dev": run.results["steps"][step]["dev"]["bleu"],
-            "reconstruction": least(run, "held_out") if reconstructs else None,
+    runs = {
+        name: finished(seeded(row.settings, 1), arguments)[0]
+        for name, row in zhao4(arguments.corpus).items()
+    }
+    pool = _dev_lists(runs["sparse"])
+    losses = {
+        name: ranking_losses(pool, pool.scores(_translator(run).model))
+        for name, run in runs.items()
+    }
+    rows = {
+        name: {
+            "loss": float(parts.mean()),
+            "standard_error": float(stats.sem(parts - losses["sparse"])),
         }
-        result = {"settings": method(arguments), "batches": arguments.batches, "rows": rows}
-        save(arguments.results, f"ranking-{arguments.corpus}", result)
+        for name, parts in losses.items()
+    }
+    result = {"settings": method(arguments), "rows": rows}
+    save(arguments.results, f"ranking-{arguments.corpus}", result)
     print(rows)
 
 

@@ -229,9 +229,9 @@ def test_a_table_with_costs_and_what_its_codes_have_learned(run, tmp_path, monke
     monkeypatch.setattr("experiments.codes.zhao4", lambda _: design)
     run("tables", "--runs", "1", "--costs", "zhao4", "files")
     run("codes", "files")
-    assert len(list((tmp_path / "runs").glob("*/results.json"))) == 3
     monkeypatch.setattr("experiments.ranking.zhao4", lambda _: design)
     run("ranking", "files")
+    assert len(list((tmp_path / "runs").glob("*/results.json"))) == 3
 
     dense, sparse, _, n6 = json.loads((tmp_path / "zhao4-files.json").read_text())["rows"]
     assert "rival" not in dense | sparse
@@ -243,9 +243,7 @@ def test_a_table_with_costs_and_what_its_codes_have_learned(run, tmp_path, monke
     assert found["nearest_shares_a_word"] > found["random_shares_a_word"]
     assert "word_pair" in codes["weights"]
     ranked = json.loads((tmp_path / "ranking-files.json").read_text())["rows"]
-    assert ranked["n6"]["dev"] < n6["dev"]  # the last iteration, which dev had rejected
     assert ranked["n1"] == ranked["n6"]
-    assert ranked["n6"]["reconstruction"] == codes["errors"]["n6"]
     assert ranked["sparse"]["standard_error"] == 0 < ranked["dense"]["standard_error"]
     assert ranked["dense"]["loss"] != ranked["sparse"]["loss"]
 

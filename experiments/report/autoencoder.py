@@ -19,26 +19,22 @@ def _extremes(family: dict[str, Any]) -> list[tuple[float, str]]:
     return [family["highest"], family["lowest"]]
 
 
-def reconstruction(*corpora: str) -> str:
-    errors = {corpus: load("codes", corpus)["errors"] for corpus in corpora}
-    rows = [[corpus, *(f"{e:.2f}" for e in found.values())] for corpus, found in errors.items()]
-    return table(["corpus", *errors[corpora[0]]], rows)
+def reconstruction(corpus: str) -> str:
+    errors = load("codes", corpus)["errors"]
+    return table(list(errors), [[f"{error:.2f}" for error in errors.values()]])
 
 
 def ranking(corpus: str) -> str:
     found = load("ranking", corpus)["rows"]
 
-    def cells(row: dict[str, Any]) -> list[str]:
-        difference = f"{row['loss'] - found['sparse']['loss']:+.4f} ± {row['standard_error']:.4f}"
-        return [
-            f"{row['reconstruction']:.2f}" if row["reconstruction"] else "",
-            f"{row['loss']:.4f}",
-            "" if row is found["sparse"] else difference,
-            f"{row['dev']:.2f}",
-        ]
+    def difference(row: dict[str, float]) -> str:
+        return f"{row['loss'] - found['sparse']['loss']:+.4f} ± {row['standard_error']:.4f}"
 
-    header = ["system", "error of Eq. 2", "ranking loss", "less that of sparse", "dev BLEU"]
-    return table(header, [[name, *cells(row)] for name, row in found.items()])
+    rows = [
+        [name, f"{row['loss']:.4f}", "" if name == "sparse" else difference(row)]
+        for name, row in found.items()
+    ]
+    return table(["system", "ranking loss", "less that of sparse"], rows)
 
 
 def neighbours(corpus: str) -> str:
@@ -78,10 +74,9 @@ def rule_stream(corpus: str) -> str:
     return table(header, [["peak memory", *(f"{max(peaks[:n]):,} MB" for n in millions)]])
 
 
-def concentration(*corpora: str) -> str:
-    found = {corpus: load("codes", corpus)["concentration"] for corpus in corpora}
-    shares = " and ".join(f"{row['explained']:.0%} on {corpus}" for corpus, row in found.items())
+def concentration(corpus: str) -> str:
+    found = load("codes", corpus)["concentration"]
     return (
-        f"The {found[corpora[0]]['features']} commonest features explain, by linear regression, "
-        f"this much of the variance of\n`n6`'s codes on other rules: {shares}."
+        f"The {found['features']} commonest features explain, by linear regression, "
+        f"{found['explained']:.0%} of the variance of `n6`'s codes on other rules."
     )
