@@ -20,6 +20,7 @@ os.environ.update(RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0", RAY_USAGE_STATS_ENABLED
 
 def pytest_configure(config):
     # Most tests load a model on the default device, and compare it with tensors on the CPU.
+    # So only a run with exactly `-m gpu` sees a GPU.
     if config.option.markexpr != "gpu":
         os.environ["CUDA_VISIBLE_DEVICES"] = ""
 

@@ -124,7 +124,8 @@ class StepScorer(Rescorer):
             raise InputError(
                 f"{type(self).__name__}.step must return [prefixes, tokens] of ln p, and a state."
             )
-        return log_p.float(), self._checked(result[1], len(previous), "step")
+        state = self._checked(result[1], len(previous), "step")
+        return log_p.to(previous.device, torch.float32), state
 
     def within(self, tokens: Tensor, log_p: Tensor) -> Tensor:
         """`tokens`, with the unknown one for those that have no column in `log_p`."""
