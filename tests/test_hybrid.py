@@ -52,11 +52,12 @@ def test_the_manuals_scorer_learns_guides_reranks_and_saves(adnn_run, held_out, 
 
 
 def test_tuning_learns_to_trust_the_forest_over_a_poor_network(hybrid, held_out):
+    pytest.importorskip("sentencepiece", "0.2.3")  # earlier ones give the network other pieces
     system = System.load(hybrid.folder / "model", threads=1)
     beam = system._translator.beam
     beam.weights[:4], system._untuned = 0.05, ["transformer"]
     history = system.tune(*held_out, Mira(iterations=3))
-    assert max(row["tune"].bleu for row in history) > history[0]["tune"].bleu + 10
+    assert max(row["tune"].bleu for row in history) > history[0]["tune"].bleu + 20
     assert beam.weights[:4].sum() > 1
     assert beam.weights[-1] == pytest.approx(1)
 
