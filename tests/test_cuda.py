@@ -12,7 +12,7 @@ from omegaconf import OmegaConf
 from scipy.sparse import csr_array
 from torch import nn
 
-from adnn_torch import InputError, Pro, Rescorer, RuleFeature, System, Trainer, train
+from adnn_torch import InputError, Pro, Rescorer, RuleFeature, StepScorer, System, Trainer, train
 from adnn_torch.cli.compose import CONF_DIR, register_schemas
 from adnn_torch.features.base import weighted
 from adnn_torch.features.sparse.model1 import TranslationTable
@@ -92,6 +92,21 @@ class CountedWords(Rescorer):
         return torch.tensor([float(len(words)) for words in hypotheses.spellings])
 
 
+class Uniform(StepScorer):
+    def __init__(self, sizes):
+        super().__init__()
+        self.tokens = sizes.target_words
+
+    def start(self, batch):
+        return batch.sentences
+
+    def step(self, state, previous):
+        return torch.zeros(len(previous), self.tokens).log_softmax(1), state
+
+    def shares(self, words):
+        return torch.zeros(words.shape)
+
+
 def _ones():
     return torch.ones(3, device=GPU)
 
@@ -160,6 +175,13 @@ def test_values_that_are_made_on_the_host_are_moved(system, tuning):
     best = system.kbest(tuning[0][0], 1)[0]
     assert best.features["ones"] > 0
     assert best.features["counted/0"] == len(best.words)
+
+
+def test_a_step_scorers_values_are_moved_too(system, tuning):
+    system.add("uniform", Uniform, rerank=True)
+    best = system.kbest(tuning[0][0], 1)[0]
+    each = -np.log(len(system.vocabularies[1]))
+    assert best.features["uniform/0"] == pytest.approx((len(best.words) + 1) * each, abs=1e-3)
 
 
 @pytest.mark.filterwarnings("ignore:CUDA reports")
