@@ -158,7 +158,7 @@ def devices(name: str) -> str:
 
     def cells(found: dict[str, Any]) -> dict[str, str]:
         coder, best = found["autoencoder"], found["best"]
-        networks = (best[f"feature {name}"] for name in ("lexicon", "selection", "nnjm"))
+        networks = (best[f"feature {part}"] for part in ("lexicon", "selection", "nnjm"))
         return {
             f"`n6` with {coder['features']:,} inputs, in batches of 1,000": (
                 f"{coder['rules_per_second']:,.0f} rules a second, in {coder['peak_gb']:.1f} GB"
