@@ -32,12 +32,16 @@ def training_minutes(runs: Runs) -> float:
     return mean(run["training_seconds"] for run in timed_alike(runs)) / 60
 
 
+def _mark(runs: Runs) -> str:
+    """For the times from a processor with bfloat16, on which networks train faster."""
+    return " †" if "bfloat16" in runs[0]["machine"] else ""
+
+
 def _cells(runs: Runs) -> list[str]:
     def of_test(key: str) -> list[float]:
         return [run["test"][key] for run in runs]
 
-    timed = timed_alike(runs)
-    mark = " †" if "bfloat16" in timed[0]["machine"] else ""
+    timed, mark = timed_alike(runs), _mark(runs)
     over = "over " if any(run.get("interrupted") for run in timed) else ""
     return [
         str(len(runs)),
@@ -51,7 +55,6 @@ def _cells(runs: Runs) -> list[str]:
 
 
 def headline(corpus: str) -> str:
-    """A † marks the times from a processor with bfloat16, on which networks train faster."""
     recorded = load("headline", corpus)["runs"]
     systems = [(f"`{name}`", recorded.get(name, [])) for name in SYSTEMS]
     systems += [("eole", [anchor]) for anchor in anchors_on(corpus)]
@@ -74,7 +77,7 @@ def corpus_sizes(corpus: str, *sizes: str) -> str:
 
     def cell(runs: Runs) -> str:
         bleu = mean_and_spread([run["test"]["bleu"] for run in runs])
-        return f"{bleu} in {training_minutes(runs):.1f} min"
+        return f"{bleu} in {training_minutes(runs):.1f} min{_mark(runs)}"
 
     rows = [
         [f"{int(size):,}", *(cell(runs[name]) if name in runs else "" for name in systems)]
