@@ -17,21 +17,22 @@ _LINES, _REPEATS = 500, 3
 _NOT_TRAINING = ("reading", "translation", "rules for test", "saving")
 
 
+def translate(translator: Translator, lines: Sequence[str]) -> list[str]:
+    """From text to text, as one batch."""
+    table = translator.table([translator.tokenizers.source.tokenize(line) for line in lines])
+    return list(map(translator.tokenizers.target.detokenize, translator.decode(table).best()))
+
+
 def decoding_seconds(
     translator: Translator,
     lines: Sequence[str],
     threads: int,
     clock: Callable[[], float] = time.perf_counter,
 ) -> float:
-    """From text to text."""
-
-    def work() -> None:
-        table = translator.table([translator.tokenizers.source.tokenize(line) for line in lines])
-        list(map(translator.tokenizers.target.detokenize, translator.decode(table).best()))
-
+    """The time of `translate`."""
     translator.threads = threads
     with using_threads(threads):
-        return fastest(work, 1, clock)
+        return fastest(lambda: translate(translator, lines), 1, clock)
 
 
 def training_seconds(run: RunFolder) -> float:

@@ -248,6 +248,23 @@ def test_a_table_with_costs_and_what_its_codes_have_learned(run, tmp_path, monke
     assert ranked["dense"]["loss"] != ranked["sparse"]["loss"]
 
 
+def test_a_model_translates_with_its_codes_in_the_search_and_deferred(run, tmp_path, monkeypatch):
+    heavy = {"tuners.codes.interpolation": 0.75, "tuners.codes.select": "last"}
+    row = designs.Row(KINDS["sparse_ae"] | heavy | {"features.codes.deferred": False})
+    monkeypatch.setattr("experiments.deferring.zhao4", lambda _: {"heavy": row})
+    monkeypatch.setattr("experiments.deferring._MODELS", ["heavy"])
+    # So narrow a beam leaves deferred codes no choice.
+    monkeypatch.setattr("adnn_torch.decoding.deferred._BEAM_NATS", 1e-4)
+    run("deferring", "files")
+
+    found = json.loads((tmp_path / "deferring-files.json").read_text())["rows"]["heavy"]
+    (results,) = (tmp_path / "runs").glob("*/results.json")
+    own = json.loads(results.read_text())["steps"]["sparse_ae"]["dev"]["bleu"]
+    assert found["in_search"]["bleu"] == pytest.approx(own)
+    assert found["deferred"]["bleu"] != pytest.approx(own)
+    assert 0 < found["changed"] < found["lines"]
+
+
 @pytest.mark.slow
 def test_the_streaming_benchmark_times_start_up_apart(tmp_path, monkeypatch):
     saved = ROOT / "tests/models/v1/hiero"

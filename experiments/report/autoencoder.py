@@ -37,6 +37,22 @@ def ranking(corpus: str) -> str:
     return table(["system", "ranking loss", "less that of sparse"], rows)
 
 
+def deferring(corpus: str) -> str:
+    def cell(decoding: dict[str, float]) -> str:
+        return f"{decoding['bleu']:.2f} in {decoding['decoding_ms']:.1f} ms"
+
+    rows = [
+        [
+            name,
+            cell(row["in_search"]),
+            cell(row["deferred"]),
+            f"{row['changed']} of {row['lines']:,}",
+        ]
+        for name, row in load("deferring", corpus)["rows"].items()
+    ]
+    return table([corpus, "in the search", "deferred", "translations changed"], rows)
+
+
 def neighbours(corpus: str) -> str:
     found = load("codes", corpus)["neighbours"]
     rows = [[f"`{rule}`" for rule in example] for example in found["examples"]]
