@@ -87,7 +87,9 @@ def rule_stream(corpus: str) -> str:
     peaks = load("rule_stream", corpus)["peak_mb"]
     millions = sorted({1, min(3, len(peaks)), min(10, len(peaks)), len(peaks)})
     header = ["rules streamed", *(f"{count} million" for count in millions)]
-    return table(header, [["peak memory", *(f"{max(peaks[:n]):,} MB" for n in millions)]])
+    return table(
+        header, [["peak in the last million", *(f"{peaks[n - 1]:,} MB" for n in millions)]]
+    )
 
 
 def concentration(corpus: str) -> str:
