@@ -21,6 +21,7 @@ from experiments.measuring import command_line, save
 from experiments.training import add_run_arguments, finished, method, seeded
 
 _MODELS = "n6", "n6, steps of 0.75"
+_KEPT = {"tuners.codes.select": "last"}  # a step that dev rejects would leave the codes no weight
 
 
 def _translated(run: RunFolder, deferred: bool) -> tuple[list[str], dict[str, float]]:
@@ -46,9 +47,10 @@ def main() -> None:
     arguments = parser.parse_args()
 
     design = zhao4(arguments.corpus)
-    rows = {
-        name: measured(finished(seeded(design[name].settings, 1), arguments)[0]) for name in _MODELS
-    }
+    rows = {}
+    for name in _MODELS:
+        run, _ = finished(seeded(design[name].settings | _KEPT, 1), arguments)
+        rows[name] = measured(run)
     result = {"settings": method(arguments), "rows": rows}
     save(arguments.results, f"deferring-{arguments.corpus}", result)
     print(rows)

@@ -249,8 +249,8 @@ def test_a_table_with_costs_and_what_its_codes_have_learned(run, tmp_path, monke
 
 
 def test_a_model_translates_with_its_codes_in_the_search_and_deferred(run, tmp_path, monkeypatch):
-    heavy = {"tuners.codes.interpolation": 0.75, "tuners.codes.select": "last"}
-    row = designs.Row(KINDS["sparse_ae"] | heavy | {"features.codes.deferred": False})
+    heavy = {"tuners.codes.interpolation": 0.75, "features.codes.deferred": False}
+    row = designs.Row(KINDS["sparse_ae"] | heavy)
     monkeypatch.setattr("experiments.deferring.zhao4", lambda _: {"heavy": row})
     monkeypatch.setattr("experiments.deferring._MODELS", ["heavy"])
     # So narrow a beam leaves deferred codes no choice.
