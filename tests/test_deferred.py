@@ -60,6 +60,18 @@ def test_only_the_rules_of_the_better_derivations_are_scored(tmp_path, monkeypat
     assert feature.rows == len(np.unique(unaided.uses.values)) < len(table.rules)
 
 
+def test_a_deferred_feature_without_weight_is_not_computed(tmp_path):
+    translator, table, feature = system_with(0, tmp_path)
+    translator.model.weights["wavy"].data.zero_()
+    expected = translator.search(table, k=50)
+    assert feature.rows > 0
+
+    feature.deferred, feature.rows = True, 0
+    found = translator.search(translator.table(SENTENCES), k=50)
+    assert found.scores == pytest.approx(expected.scores)
+    assert feature.rows == 0
+
+
 def test_a_deferred_feature_that_gives_nan_is_named(tmp_path):
     translator, table, feature = system_with(0, tmp_path)
     feature.deferred = True

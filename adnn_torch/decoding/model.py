@@ -172,8 +172,9 @@ class AdditiveModel(nn.Module, LinearModel):
         """All but word features: a score per rule, and per candidate if features see places."""
         linear = super().scores(table)
         rules, candidates = linear.rules, linear.candidates
-        for name, feature, _ in self.rule_blocks():
-            if name in without:
+        for name, feature, weights in self.rule_blocks():
+            costly_and_unused = feature.deferred and not weights.any()
+            if name in without or costly_and_unused:
                 continue
             scores = self.feature_scores(table, name)
             if feature.sees_sentence:
