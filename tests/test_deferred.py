@@ -8,6 +8,7 @@ from test_search import translator_for
 
 from adnn_torch import InputError, RuleFeature, train
 from adnn_torch.decoding import deferred
+from adnn_torch.features.value_cache import keeping
 from adnn_torch.model.folder import load_model
 
 SENTENCES = [list("abab"), [], list("bba")]
@@ -77,6 +78,15 @@ def test_a_deferred_feature_that_gives_nan_is_named(tmp_path):
     feature.deferred = True
     feature.forward = lambda rules: torch.full((len(rules),), torch.nan)
     with pytest.raises(InputError, match="wavy gives scores that are NaN"):
+        translator.search(table)
+
+
+def test_nan_is_named_in_tuning_while_a_deferred_feature_has_no_weight(tmp_path):
+    translator, table, feature = system_with(0, tmp_path)
+    feature.deferred = True
+    translator.model.weights["wavy"].data.zero_()
+    values = {feature: torch.full((len(table.rules), 1), torch.nan)}
+    with keeping(table, values), pytest.raises(InputError, match="wavy gives scores that are NaN"):
         translator.search(table)
 
 

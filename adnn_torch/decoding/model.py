@@ -173,8 +173,9 @@ class AdditiveModel(nn.Module, LinearModel):
         linear = super().scores(table)
         rules, candidates = linear.rules, linear.candidates
         for name, feature, weights in self.rule_blocks():
-            costly_and_unused = feature.deferred and not weights.any()
-            if name in without or costly_and_unused:
+            # Tuning has computed the values already, and may give them weight, so they are checked.
+            unused = not weights.any() and kept_values(table, feature) is None
+            if name in without or (feature.deferred and unused):
                 continue
             scores = self.feature_scores(table, name)
             if feature.sees_sentence:
