@@ -7,6 +7,7 @@ A table stands between `<!-- KIND NAME ... -->` and `<!-- end -->`. Its kind is 
 
 from __future__ import annotations
 
+import argparse
 import re
 
 from adnn_torch.storage import write_lines
@@ -41,6 +42,13 @@ def rewritten(page: str) -> str:
     return _BLOCK.sub(lambda m: f"{m[1]}{_KINDS[m[2]](*m[3].split())}\n{m[4]}", page)
 
 
-if __name__ == "__main__":
+def main() -> None:
+    argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
+    ).parse_args()
     for path in DOCS.glob("*.md"):
         write_lines(path, rewritten(path.read_text(encoding="utf-8")).splitlines())
+
+
+if __name__ == "__main__":
+    main()

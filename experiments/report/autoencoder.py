@@ -88,7 +88,7 @@ def rule_stream(corpus: str) -> str:
     millions = sorted({1, min(3, len(peaks)), min(10, len(peaks)), len(peaks)})
     header = ["rules streamed", *(f"{count} million" for count in millions)]
     return table(
-        header, [["peak in the last million", *(f"{peaks[n - 1]:,} MB" for n in millions)]]
+        header, [["peak during that million", *(f"{peaks[n - 1]:,} MB" for n in millions)]]
     )
 
 

@@ -32,9 +32,13 @@ def training_minutes(runs: Runs) -> float:
     return mean(run["training_seconds"] for run in timed_alike(runs)) / 60
 
 
+def had_bfloat16(runs: Runs) -> bool:
+    """Whether the times are from such a processor, on which networks train faster."""
+    return "bfloat16" in runs[0]["machine"]
+
+
 def _mark(runs: Runs) -> str:
-    """For the times from a processor with bfloat16, on which networks train faster."""
-    return " †" if "bfloat16" in runs[0]["machine"] else ""
+    return " †" if had_bfloat16(runs) else ""
 
 
 def _cells(runs: Runs) -> list[str]:

@@ -15,7 +15,7 @@ from matplotlib.figure import Figure
 
 from experiments.headline import SYSTEMS
 from experiments.report.common import DOCS, load
-from experiments.report.headline import Runs, anchors_on, training_minutes
+from experiments.report.headline import Runs, anchors_on, had_bfloat16, training_minutes
 
 _COLOURS = {name: f"C{number}" for number, name in enumerate([*SYSTEMS, "eole"])}
 _ALONE = "transformer", "eole"  # drawn with squares, as they use no rules
@@ -30,7 +30,8 @@ def by_time(corpora: Sequence[str]) -> Figure:
         series = {name: [runs] for name, runs in load("headline", corpus)["runs"].items()}
         series["eole"] = [[anchor] for anchor in anchors_on(corpus)]
         for name in filter(series.get, _COLOURS):
-            _draw(axes, name, list(map(training_minutes, series[name])), series[name])
+            minutes = list(map(training_minutes, series[name]))
+            _draw(axes, name, minutes, series[name], line="none")  # the machines differ
         _label(axes, corpus, "CPU minutes of training", [1, 3, 10, 30, 100])
     _add_legend(figure)
     return figure
@@ -44,17 +45,21 @@ def by_size(corpus: str, sizes: Sequence[int]) -> Figure:
     results = [result["runs"] for result in (*parts, load("headline", corpus))]
     for name in _BY_SIZE:
         if all(name in runs for runs in results):
-            _draw(axes, name, sizes, [runs[name] for runs in results])
+            _draw(axes, name, sizes, [runs[name] for runs in results], line="solid")
     _label(axes, corpus, "pairs for training and tuning", sizes)
     _add_legend(figure)
     return figure
 
 
-def _draw(axes: Axes, name: str, places: Sequence[float], points: Sequence[Runs]) -> None:
+def _draw(
+    axes: Axes, name: str, places: Sequence[float], points: Sequence[Runs], line: str
+) -> None:
     bleus = [mean(run["test"]["bleu"] for run in runs) for runs in points]
-    axes.plot(
-        places, bleus, marker="s" if name in _ALONE else "o", color=_COLOURS[name], label=name
-    )
+    marker = "s" if name in _ALONE else "o"
+    axes.plot(places, bleus, marker=marker, linestyle=line, color=_COLOURS[name], label=name)
+    for place, bleu, runs in zip(places, bleus, points, strict=True):
+        if had_bfloat16(runs):  # hollow, like a table's †
+            axes.scatter(place, bleu, s=10, marker=marker, color="white", zorder=3)
 
 
 def _label(axes: Axes, title: str, across: str, ticks: Sequence[int]) -> None:
