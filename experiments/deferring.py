@@ -8,11 +8,12 @@ Each model translates the dev split twice: with its codes in the search, and wit
 from __future__ import annotations
 
 import time
-from typing import Any
+from typing import Any, cast
 
 import torch
 
 from adnn_torch.evaluation.metrics import evaluate
+from adnn_torch.features.base import RuleFeature
 from adnn_torch.model.folder import load_model
 from adnn_torch.training.run_folder import RunFolder
 from experiments.costs import decoding_seconds, translate
@@ -27,7 +28,7 @@ _KEPT = {"tuners.codes.select": "last"}  # a step that dev rejects would leave t
 def _translated(run: RunFolder, deferred: bool) -> tuple[list[str], dict[str, float]]:
     """The dev translations, and their BLEU and CPU time."""
     translator = load_model(run.path / "model", torch.device("cpu"))
-    translator.model.features["codes"].deferred = deferred
+    cast(RuleFeature, translator.model.features["codes"]).deferred = deferred
     lines = run.translations("dev", "source")
     seconds = decoding_seconds(translator, lines, 1, time.process_time)
     translations = translate(translator, lines)
