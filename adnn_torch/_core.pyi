@@ -15,7 +15,6 @@ COUNTED_ORDERS: int
 CHAINS_PER_GROUP: int
 MAX_HISTORY: int
 WORD_LANES: int
-SEARCH_VERSION: int
 MAX_RULE_FEATURES: int
 MOSES_LOG_FLOOR: float
 
@@ -150,7 +149,6 @@ class RuleTable:
         threads: int,
         progress: Callable[[float], None] | None,
         forests: bool = False,
-        version: int = ...,
     ) -> dict[str, Any]: ...
 
 class Forests:

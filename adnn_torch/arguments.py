@@ -9,8 +9,8 @@ from os import PathLike
 from pathlib import Path
 from types import ModuleType
 
-from adnn_torch.data.text import MAX_LINE_BYTES, is_too_long
-from adnn_torch.errors import InputError
+from adnn_torch.base.errors import InputError
+from adnn_torch.text.lines import MAX_LINE_BYTES, is_too_long
 
 
 def checked_sentence(text: object, name: str = "the sentence") -> str:

@@ -9,27 +9,27 @@ from types import ModuleType
 from typing import Any
 
 from adnn_torch.arguments import checked_allowed, checked_path, checked_sentences
-from adnn_torch.cli.compose import recipe_of
-from adnn_torch.cli.objects import (
-    add_own_features,
-    add_step_scorers,
-    add_word_features,
-    compose_objects,
-)
-from adnn_torch.errors import InputError
+from adnn_torch.base.errors import InputError
+from adnn_torch.base.imports import Spec
+from adnn_torch.base.progress import log
 from adnn_torch.evaluation.comparison import Comparison
 from adnn_torch.features.base import RuleFeature
 from adnn_torch.features.rescorer import Rescorer
 from adnn_torch.features.steps import StepScorer
 from adnn_torch.features.words.feature import WordFeature
-from adnn_torch.model import specs
-from adnn_torch.progress import log
+from adnn_torch.store import specs
 from adnn_torch.system import System
-from adnn_torch.targets import Spec
-from adnn_torch.training.closing import closing_table
 from adnn_torch.training.comparing import compare_named
+from adnn_torch.training.compose import recipe_of
+from adnn_torch.training.objects import (
+    add_own_features,
+    add_step_scorers,
+    add_word_features,
+    compose_objects,
+)
 from adnn_torch.training.run import run_training
 from adnn_torch.training.run_folder import RunFolder
+from adnn_torch.training.summary import closing_table
 
 Feature = type | str  # a class, or the name of one
 

@@ -21,36 +21,36 @@ from adnn_torch.arguments import (
     checked_sentences,
     warn_of_split_references,
 )
-from adnn_torch.cores import choose_threads
-from adnn_torch.data.bitext import HeldOut
-from adnn_torch.data.checks import warn_of_lattices, warn_of_unknown
-from adnn_torch.data.corpus import too_long
-from adnn_torch.data.lattices.lattice import any_lattice
-from adnn_torch.data.term_pairs import Entries
-from adnn_torch.data.text import normalise
-from adnn_torch.data.tokenizer import Tokenizers
-from adnn_torch.decoding.forced import force
-from adnn_torch.decoding.model import AdditiveModel, Derivations
-from adnn_torch.decoding.search import MAX_K, MAX_POP_LIMIT
-from adnn_torch.decoding.translator import Translator
+from adnn_torch.base.devices import choose_device, seeded, using_threads
+from adnn_torch.base.errors import InputError, located, require_choice, require_count
+from adnn_torch.base.progress import log
+from adnn_torch.base.threads import choose_threads
+from adnn_torch.corpus.bitext import HeldOut
+from adnn_torch.corpus.checks import warn_of_lattices, warn_of_unknown
+from adnn_torch.corpus.reading import too_long
+from adnn_torch.corpus.term_pairs import Entries
 from adnn_torch.display.forest import Forest
 from adnn_torch.display.hypothesis import Hypothesis, hypotheses_of, rule_scores
 from adnn_torch.display.pages import Page, derivations_page, differences_page
-from adnn_torch.errors import InputError, located, require_choice, require_count
 from adnn_torch.evaluation.bleu import Quality, quality
 from adnn_torch.evaluation.oracle import oracle
 from adnn_torch.features.batch import RuleBatch
 from adnn_torch.features.dense import is_of_rules
-from adnn_torch.formats.batches import in_batches
-from adnn_torch.formats.input_format import source_reader
-from adnn_torch.formats.loading import load_foreign
-from adnn_torch.model.folder import load_model, save_model
-from adnn_torch.progress import log
-from adnn_torch.runtime import choose_device, seeded, using_threads
+from adnn_torch.interop.batches import in_batches
+from adnn_torch.interop.input_format import source_reader
+from adnn_torch.interop.loading import load_foreign
+from adnn_torch.search.additive import AdditiveModel, Derivations
+from adnn_torch.search.forced import force
+from adnn_torch.search.kbest import MAX_K, MAX_POP_LIMIT
+from adnn_torch.store.folder import load_model, save_model
+from adnn_torch.text.lattices.lattice import any_lattice
+from adnn_torch.text.lines import normalise
+from adnn_torch.text.tokenizer import Tokenizers
 from adnn_torch.training.adding import add_feature
-from adnn_torch.tuning.automatic import Automatic
+from adnn_torch.translator import Translator
+from adnn_torch.tuning.gradient.trainer import Trainer
+from adnn_torch.tuning.linear.automatic import Automatic
 from adnn_torch.tuning.retuning import retune
-from adnn_torch.tuning.trainer import Trainer
 from adnn_torch.tuning.tuner import Tuner
 from adnn_torch.tuning.tuning_set import TuningSet, divided
 
@@ -405,8 +405,7 @@ class System:
 
     def _default_tuner(self) -> Tuner:
         new = (feature for name, feature, _ in self.model.blocks() if name in self._untuned)
-        trainer = Trainer(loss_weight=None, optimizer="pcg")
-        return Automatic() if all(feature.is_frozen for feature in new) else trainer
+        return Automatic() if all(feature.is_frozen for feature in new) else Trainer()
 
     def _tuning_set(
         self, sources: Sequence[str], references: References, input_format: str = "text"

@@ -34,4 +34,6 @@ list(FILTER kenlm_sources EXCLUDE REGEX "(main|test)\\.cc$")
 add_library(kenlm STATIC ${kenlm_sources})
 target_include_directories(kenlm SYSTEM PUBLIC "${kenlm_root}")
 target_compile_definitions(kenlm PUBLIC KENLM_MAX_ORDER=${KENLM_MAX_ORDER})
+# KenLM derives from std::binary_function, which libc++ drops in C++17 unless it is asked for.
+target_compile_definitions(kenlm PUBLIC _LIBCPP_ENABLE_CXX17_REMOVED_UNARY_BINARY_FUNCTION)
 target_compile_options(kenlm PRIVATE -w)

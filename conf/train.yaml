@@ -16,9 +16,6 @@ defaults:
   - override hydra/job_logging: none
   - override hydra/hydra_logging: none
 
-trainer:
-  loss_weight: null  # lambda suits the objective and the number of sentences
-
 hydra:
   output_subdir: null
   run:

@@ -25,14 +25,14 @@ import sentencepiece
 import torch
 from omegaconf import OmegaConf
 
-from adnn_torch.cli.objects import override
-from adnn_torch.data.text import read_lines
+from adnn_torch.base.devices import fast_dtype
+from adnn_torch.base.files import digest, write_json, write_lines
 from adnn_torch.evaluation.metrics import Scoring, evaluate
-from adnn_torch.runtime import fast_dtype
-from adnn_torch.storage import digest, write_json, write_lines
+from adnn_torch.text.lines import read_lines
 from adnn_torch.training.inputs import Inputs
+from adnn_torch.training.objects import override
 from experiments.measuring import command_line, cpu_seconds, save
-from experiments.preparing import materials_of, with_tuning_pairs
+from experiments.preparing import resources_of, with_tuning_pairs
 
 _TRIAL_STEPS = 40, 190  # the difference between two short trainings gives the time of a step
 _STEPS_PER_CHECKPOINT = 2500  # eole starts again after each, in some twenty seconds
@@ -186,7 +186,7 @@ def main() -> None:
     )
     corpus = [f"data={arguments.corpus}", *arguments.settings]
     enlarged = with_tuning_pairs(corpus, arguments.folder / "corpora")
-    inputs = materials_of([*corpus, *starmap(override, enlarged.items())]).inputs
+    inputs = resources_of([*corpus, *starmap(override, enlarged.items())]).inputs
     name = f"{arguments.corpus}-{arguments.minutes:g}"
     chosen_steps = [arguments.steps] if arguments.steps else []
     identity = digest(config, arguments.subwords, inputs.train.digest, *chosen_steps)

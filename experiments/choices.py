@@ -10,7 +10,7 @@ from __future__ import annotations
 import argparse
 from typing import Any
 
-from adnn_torch.data.split_files import find_split
+from adnn_torch.corpus.split_files import find_split
 from experiments.measuring import command_line, save
 from experiments.training import (
     add_run_arguments,

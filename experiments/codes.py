@@ -13,12 +13,12 @@ import numpy as np
 import torch
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
-from adnn_torch.data.text import read_lines
-from adnn_torch.data.vocabulary import is_word
-from adnn_torch.decoding.model import AdditiveModel
 from adnn_torch.features.batch import RuleBatch
 from adnn_torch.grammar.table import RuleTable
-from adnn_torch.model.folder import load_model
+from adnn_torch.search.additive import AdditiveModel
+from adnn_torch.store.folder import load_model
+from adnn_torch.text.lines import read_lines
+from adnn_torch.text.vocabulary import is_word
 from adnn_torch.training.run_folder import RunFolder
 from experiments.designs import AUTOENCODERS, zhao4
 from experiments.measuring import command_line, save

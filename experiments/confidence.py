@@ -15,11 +15,11 @@ import torch
 from scipy.special import softmax
 from scipy.stats import mannwhitneyu
 
-from adnn_torch.data.text import read_lines
-from adnn_torch.decoding.confidence import LM_WEIGHT, confidences_of, sharpness_of, with_confidence
-from adnn_torch.decoding.forest import search_forests
-from adnn_torch.decoding.search import KBest
-from adnn_torch.model.folder import load_model
+from adnn_torch.search.confidence import LM_WEIGHT, confidences_of, sharpness_of, with_confidence
+from adnn_torch.search.forest import search_forests
+from adnn_torch.search.kbest import KBest
+from adnn_torch.store.folder import load_model
+from adnn_torch.text.lines import read_lines
 from experiments.measuring import command_line, save
 
 _LM_WEIGHTS = sorted({0.1, 0.2, 0.3, 0.5, 1.0, LM_WEIGHT})
@@ -55,9 +55,9 @@ def main() -> None:
     system = load_model(arguments.model, torch.device("cpu"))
     source, target = system.tokenizers
     table = system.table([source.tokenize(line) for line in read_lines(arguments.source)])
-    scores, limit, version = system.model.scores(table), system.pop_limit, system.search_version
+    scores, limit = system.model.scores(table), system.pop_limit
     lists, forests = search_forests(
-        table, system.lms, scores, pop_limit=limit, k=100, distinct=True, version=version
+        table, system.lms, scores, pop_limit=limit, k=100, distinct=True
     )
     best, references = lists.take(lists.offsets[:-1]), read_lines(arguments.reference)
     pairs = zip(best.best(), map(target.tokenize, references), strict=True)

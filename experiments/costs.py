@@ -7,10 +7,10 @@ from collections.abc import Callable, Mapping, Sequence
 
 import torch
 
-from adnn_torch.decoding.translator import Translator
-from adnn_torch.model.folder import load_model
-from adnn_torch.runtime import using_threads
+from adnn_torch.base.devices import using_threads
+from adnn_torch.store.folder import load_model
 from adnn_torch.training.run_folder import RunFolder
+from adnn_torch.translator import Translator
 from experiments.measuring import fastest
 
 _LINES, _REPEATS = 500, 3

@@ -14,7 +14,7 @@ import torch
 
 from adnn_torch.evaluation.metrics import evaluate
 from adnn_torch.features.base import RuleFeature
-from adnn_torch.model.folder import load_model
+from adnn_torch.store.folder import load_model
 from adnn_torch.training.run_folder import RunFolder
 from experiments.costs import decoding_seconds, translate
 from experiments.designs import zhao4

@@ -13,9 +13,9 @@ from __future__ import annotations
 from statistics import mean
 from typing import Any
 
-from adnn_torch.cli.objects import override
 from adnn_torch.evaluation.metrics import evaluate
 from adnn_torch.training.grouping import Output
+from adnn_torch.training.objects import override
 from experiments.costs import costs, was_interrupted
 from experiments.measuring import command_line, machine, resumed, save
 from experiments.preparing import with_tuning_pairs

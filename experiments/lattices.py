@@ -12,10 +12,10 @@ from pathlib import Path
 from typing import Any
 
 from adnn_torch import System
-from adnn_torch.data.split_files import find_split
-from adnn_torch.data.text import read_lines
+from adnn_torch.corpus.split_files import find_split
 from adnn_torch.evaluation.metrics import Scorer, Scoring
 from adnn_torch.evaluation.significance import paired_bootstrap
+from adnn_torch.text.lines import read_lines
 from adnn_torch.training.inputs import lattice_folder
 from experiments.measuring import command_line, save
 from experiments.training import add_run_arguments, finished, located_corpus, method

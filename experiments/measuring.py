@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from adnn_torch import __version__
-from adnn_torch.storage import read_json, write_json
+from adnn_torch.base.files import read_json, write_json
 
 RESULTS = Path(__file__).parent / "results"
 TRAIN, DECODE = (Path(__file__).parents[1] / name for name in ("train.py", "decode.py"))
@@ -32,7 +32,7 @@ def machine() -> str:
     """With its vector instructions, on which a network's speed depends more than on its name."""
     import torch  # only now, as some benchmarks measure the memory of a process without it
 
-    from adnn_torch.runtime import fast_dtype
+    from adnn_torch.base.devices import fast_dtype
 
     processor = platform.processor()
     with suppress(OSError, KeyError):

@@ -11,15 +11,15 @@ from functools import partial
 import numpy as np
 import torch
 
-from adnn_torch.data.bitext import Text
-from adnn_torch.decoding.links import word_links
-from adnn_torch.decoding.translator import Translator
+from adnn_torch.base.devices import using_threads
+from adnn_torch.corpus.bitext import Text
 from adnn_torch.evaluation.metrics import evaluate
 from adnn_torch.features.hypotheses import HypothesisBatch, Spelling
 from adnn_torch.features.words.events import Events
-from adnn_torch.model.folder import load_model
-from adnn_torch.runtime import using_threads
+from adnn_torch.search.links import word_links
+from adnn_torch.store.folder import load_model
 from adnn_torch.training.run_folder import RunFolder
+from adnn_torch.translator import Translator
 from experiments.costs import decoding_seconds
 from experiments.measuring import command_line, save
 from experiments.training import add_run_arguments, finished, method

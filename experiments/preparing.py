@@ -6,30 +6,30 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from adnn_torch.cli.compose import checked, compose
-from adnn_torch.cores import choose_threads
+from adnn_torch.base.devices import choose_device
+from adnn_torch.base.files import digest, write_lines
+from adnn_torch.base.progress import Monitor
+from adnn_torch.base.threads import choose_threads
 from adnn_torch.display.tensorboard import Board
 from adnn_torch.features.base import TrainingData
-from adnn_torch.progress import Monitor
-from adnn_torch.runtime import choose_device
-from adnn_torch.storage import digest, write_lines
 from adnn_torch.training.cache import Cache
+from adnn_torch.training.compose import checked, compose
 from adnn_torch.training.config import TextConfig
 from adnn_torch.training.inputs import read_inputs
-from adnn_torch.training.materials import Materials
+from adnn_torch.training.resources import Resources
 
 
-def materials_of(settings: Sequence[str]) -> Materials:
+def resources_of(settings: Sequence[str]) -> Resources:
     config = checked(compose(list(settings)))
     cache = Cache(Path(config.cache_dir))
     board = Board(cache.root / "curves")
     device, threads = choose_device(config.device), choose_threads(config.threads)
-    return Materials(config, read_inputs(config, cache), cache, board, device, threads, allowed=())
+    return Resources(config, read_inputs(config, cache), cache, board, device, threads, allowed=())
 
 
-def training_data(materials: Materials) -> TrainingData:
+def training_data(resources: Resources) -> TrainingData:
     """For a `fit` that writes no checkpoints."""
-    return materials.training_data(Path(), Monitor())
+    return resources.training_data(Path(), Monitor())
 
 
 def with_tuning_pairs(settings: Sequence[str], root: Path, kept: int = 0) -> dict[str, Any]:
@@ -38,10 +38,10 @@ def with_tuning_pairs(settings: Sequence[str], root: Path, kept: int = 0) -> dic
     Each reference makes a pair. The first `kept` sentences stay as the tune split. With none kept,
     dev takes its place, which suits a network alone: it tunes little but its translations' length.
     """
-    materials = materials_of(settings)
-    data, train, held_out = materials.config.data, materials.inputs.train, materials.inputs.held_out
+    resources = resources_of(settings)
+    data, train, held_out = resources.config.data, resources.inputs.train, resources.inputs.held_out
     has_own_files = any(s.src or s.file for s in (data.train, data.tune, data.dev, data.test))
-    if has_own_files or materials.config.text != TextConfig() or {"tune", "dev"} - held_out.keys():
+    if has_own_files or resources.config.text != TextConfig() or {"tune", "dev"} - held_out.keys():
         raise SystemExit(
             "training on the tune split needs a tokenised corpus in one folder, with tune and dev "
             "splits; give it as data.dir, without settings under text."

@@ -14,11 +14,11 @@ import numpy as np
 import torch
 from scipy import stats
 
-from adnn_torch.data.bitext import HeldOut
-from adnn_torch.decoding.translator import Translator
-from adnn_torch.model.folder import load_model
+from adnn_torch.corpus.bitext import HeldOut
+from adnn_torch.store.folder import load_model
 from adnn_torch.training.run_folder import RunFolder
-from adnn_torch.tuning.objectives import Listwise
+from adnn_torch.translator import Translator
+from adnn_torch.tuning.gradient.objectives import Listwise
 from adnn_torch.tuning.pool import Pool
 from adnn_torch.tuning.scale import best_scale
 from adnn_torch.tuning.tuning_set import TuningSet

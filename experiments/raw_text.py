@@ -16,9 +16,9 @@ from pathlib import Path
 from statistics import mean
 from typing import Any
 
-from adnn_torch.data.text import read_lines
+from adnn_torch.base.files import file_digest, write_lines
 from adnn_torch.evaluation.comparison import Row, compare_systems
-from adnn_torch.storage import file_digest, write_lines
+from adnn_torch.text.lines import read_lines
 from adnn_torch.training.config import TextConfig
 from adnn_torch.training.grouping import Output
 from adnn_torch.training.tokenizers import learn_tokenizers

@@ -8,14 +8,14 @@ from pathlib import Path
 from typing import Any
 
 from adnn_torch import train
-from adnn_torch.cli.compose import checked, compose, recipe_of
-from adnn_torch.cli.objects import override
-from adnn_torch.storage import digest, user_path
+from adnn_torch.base.files import digest, user_path
 from adnn_torch.training.cache import Cache
 from adnn_torch.training.comparing import output_of
+from adnn_torch.training.compose import checked, compose, recipe_of
 from adnn_torch.training.config import DataConfig
 from adnn_torch.training.grouping import Output
 from adnn_torch.training.inputs import corpus_folder
+from adnn_torch.training.objects import override
 from adnn_torch.training.run import CIRCUMSTANCES
 from adnn_torch.training.run_folder import RESULTS
 from experiments.costs import training_seconds

@@ -24,6 +24,6 @@ except ImportError as error:
     sys.exit(f"error: {error}; install this package, pytest and pytest-xdist for {sys.executable}.")
 END
 
-"$python" -m pytest tests/test_cuda.py tests/test_word_features.py -m gpu
+"$python" -m pytest tests/end_to_end/test_cuda.py tests/features/test_word_features.py -m gpu
 mkdir -p "$results"
 "$python" -m experiments.benchmarks.devices --results "$results"

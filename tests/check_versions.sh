@@ -32,5 +32,6 @@ adnn-train run_dir="$run" cache_dir="$folder/runs/cache" 2> "$folder/train.log" 
 adnn-decode model="$run/model" < "$run/translations/test.source.txt" > "$folder/runs/output.txt"
 cmp "$folder/runs/output.txt" "$run/translations/test.adnn_e.txt"
 adnn-compare "$run:hiero" "$run"
-pytest --quiet -p no:cacheprovider tests/test_{cache,libraries,models,raw_text}.py
+pytest --quiet -p no:cacheprovider \
+  tests/{training/test_cache,base/test_libraries,store/test_models,end_to_end/test_raw_text}.py
 echo "$(python --version), with the $versions dependencies: all is well"

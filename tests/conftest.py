@@ -7,9 +7,9 @@ from pathlib import Path
 
 import pytest
 import torch
-from helpers import SHARED, TINY, Outcome, write_tiny_corpus
 
 from adnn_torch.cli import programs
+from tests.helpers import SHARED, TINY, Outcome, write_tiny_corpus
 
 torch.set_num_threads(1)
 # A shell's background job ignores Ctrl-C, and so would every program that the tests start.

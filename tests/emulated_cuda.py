@@ -3,7 +3,7 @@
     with emulated_cuda() as gpu:
         torch.ones(3, device="cuda") + torch.ones(3)  # fails, as it would on a GPU
 
-All arithmetic is the CPU's. The emulation remembers which storages are meant to be on the GPU,
+All backend is the CPU's. The emulation remembers which storages are meant to be on the GPU,
 and refuses what CUDA refuses: mixed devices, NumPy views, CPU generators, and the gradient of a
 recurrent layer in evaluation mode. It knows nothing of kernels, rounding, speed or memory, and of a
 backward pass it sees only what is written in Python.

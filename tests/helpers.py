@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from adnn_torch.data.bitext import Bitext, Text
-from adnn_torch.data.corpora.demo import write_demo
-from adnn_torch.ragged import Ragged, offsets_of
+from adnn_torch.base.ragged import Ragged, offsets_of
+from adnn_torch.corpus.bitext import Bitext, Text
+from adnn_torch.corpus.named.demo import write_demo
 
 ROOT = Path(__file__).parents[1]
 SHARED = ROOT.parent / "shared"

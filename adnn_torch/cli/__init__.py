@@ -1,1 +1,1 @@
-"""The programs and their help. Only this package imports Hydra."""
+"""The three programs."""

@@ -6,9 +6,9 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, fields
 from typing import Any
 
-from adnn_torch.data.lattices.reading import INPUT_FORMATS
-from adnn_torch.decoding.search import MAX_K, MAX_POP_LIMIT
-from adnn_torch.errors import InputError, require_choice, require_range
+from adnn_torch.base.errors import InputError, require_choice, require_range
+from adnn_torch.search.kbest import MAX_K, MAX_POP_LIMIT
+from adnn_torch.text.lattices.reading import INPUT_FORMATS
 
 _NOT_FOR_EXPORT = (
     "output",

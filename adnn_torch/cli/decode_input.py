@@ -13,23 +13,24 @@ from itertools import chain, islice
 from typing import NamedTuple, cast
 
 from adnn_torch._core import MAX_SENTENCE_LENGTH
+from adnn_torch.base.errors import InputError, located
+from adnn_torch.base.files import user_path
+from adnn_torch.base.progress import log
 from adnn_torch.cli.decode_config import DecodeConfig
 from adnn_torch.cli.decode_output import refuse_overwriting
-from adnn_torch.data import checks, corpus
-from adnn_torch.data.lattices.limits import LatticeTooLarge, size_of
-from adnn_torch.data.lattices.plf import parse_plf
-from adnn_torch.data.readers import sgml
-from adnn_torch.data.readers.formats import READERS, extension_of, reader_of
-from adnn_torch.data.readers.labels import SOURCE
-from adnn_torch.data.readers.request import Request
-from adnn_torch.data.text import LINE_TOO_LONG, decompressed, normalise, open_bytes, read_blocks
-from adnn_torch.decoding.linear import LinearModel
-from adnn_torch.decoding.translator import Translator
-from adnn_torch.errors import InputError, located
-from adnn_torch.formats.input_format import source_reader
-from adnn_torch.formats.segments import Segment, SegmentReader, has_bare_segments
-from adnn_torch.progress import log
-from adnn_torch.storage import user_path
+from adnn_torch.corpus import checks
+from adnn_torch.corpus import reading as corpus
+from adnn_torch.corpus.readers import sgml
+from adnn_torch.corpus.readers.formats import READERS, extension_of, reader_of
+from adnn_torch.corpus.readers.labels import SOURCE
+from adnn_torch.corpus.readers.request import Request
+from adnn_torch.interop.input_format import source_reader
+from adnn_torch.interop.segments import Segment, SegmentReader, has_bare_segments
+from adnn_torch.search.linear import LinearModel
+from adnn_torch.text.lattices.limits import LatticeTooLarge, size_of
+from adnn_torch.text.lattices.plf import parse_plf
+from adnn_torch.text.lines import LINE_TOO_LONG, decompressed, normalise, open_bytes, read_blocks
+from adnn_torch.translator import Translator
 
 _HYPOTHESES_PER_BATCH = 200_000
 _LINES_KEPT = 5000  # for a page

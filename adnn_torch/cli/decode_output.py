@@ -10,10 +10,10 @@ from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import IO, Any, BinaryIO
 
+from adnn_torch.base.errors import InputError
+from adnn_torch.base.files import user_path, writing
 from adnn_torch.cli.decode_config import DecodeConfig
-from adnn_torch.errors import InputError
-from adnn_torch.model.opening import files_in
-from adnn_torch.storage import user_path, writing
+from adnn_torch.store.opening import files_in
 
 _STANDARD_OUTPUT = (None, "-", "/dev/stdout")
 

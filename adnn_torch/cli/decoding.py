@@ -11,20 +11,20 @@ from itertools import chain, islice
 
 from threadpoolctl import threadpool_limits
 
+from adnn_torch.base.errors import reporting_memory
+from adnn_torch.base.files import user_path
+from adnn_torch.base.threads import choose_threads
 from adnn_torch.cli.decode_config import DecodeConfig
 from adnn_torch.cli.decode_input import Batch, Input
 from adnn_torch.cli.decode_output import open_output, refuse_overwriting
-from adnn_torch.cores import choose_threads
-from adnn_torch.decoding.linear import LinearModel
-from adnn_torch.decoding.translator import Translator
-from adnn_torch.errors import reporting_memory
-from adnn_torch.formats.kbest import kbest_lines
-from adnn_torch.formats.loading import load_foreign
-from adnn_torch.formats.report import Report
-from adnn_torch.formats.translator import ForeignTranslator, decode_segments
-from adnn_torch.model.opening import load_linear_model, read_manifest
-from adnn_torch.storage import user_path
+from adnn_torch.display.kbest_lines import kbest_lines
+from adnn_torch.interop.loading import load_foreign
+from adnn_torch.interop.report import Report
+from adnn_torch.interop.translator import ForeignTranslator, decode_segments
+from adnn_torch.search.linear import LinearModel
+from adnn_torch.store.opening import load_linear_model, read_manifest
 from adnn_torch.training.cluster import Cluster
+from adnn_torch.translator import Translator
 
 
 def needs_torch(config: DecodeConfig) -> bool:

@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
+from adnn_torch.base.devices import choose_device, using_threads
+from adnn_torch.base.files import user_path
+from adnn_torch.base.threads import choose_threads
 from adnn_torch.cli.decode_config import DecodeConfig
 from adnn_torch.cli.decode_input import Input
 from adnn_torch.cli.decoding import configure, foreign, write_translations
-from adnn_torch.cores import choose_threads
-from adnn_torch.decoding.model import AdditiveModel
-from adnn_torch.decoding.translator import Translator
 from adnn_torch.display.pages import derivations_page, differences_page
-from adnn_torch.formats.export import export
-from adnn_torch.model.folder import load_model
-from adnn_torch.runtime import choose_device, using_threads
-from adnn_torch.storage import user_path
+from adnn_torch.interop.export import export
+from adnn_torch.search.additive import AdditiveModel
+from adnn_torch.store.folder import load_model
+from adnn_torch.translator import Translator
 
 _LINES_ON_A_PAGE, _DIFFERENCES_SHOWN = 200, 20
 

@@ -12,9 +12,9 @@ from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from adnn_torch.base.errors import InputError, OutOfMemory, TrainingError, reporting_memory
+from adnn_torch.base.version import __version__
 from adnn_torch.cli.help import DECODE_HELP, TRAIN_HELP
-from adnn_torch.errors import InputError, OutOfMemory, TrainingError, reporting_memory
-from adnn_torch.version import __version__
 
 if TYPE_CHECKING:
     from omegaconf import DictConfig
@@ -27,7 +27,7 @@ def train() -> None:
 
         import hydra
 
-        from adnn_torch.cli import compose
+        from adnn_torch.training import compose
 
         compose.register_schemas()
         os.environ["HYDRA_FULL_ERROR"] = "1"  # so that errors reach us rather than Hydra's printer
@@ -45,9 +45,9 @@ def _train_once(config: DictConfig) -> float:
     from hydra.core.hydra_config import HydraConfig
     from hydra.types import RunMode
 
-    from adnn_torch.cli.compose import recipe_of
-    from adnn_torch.training.closing import closing_table
+    from adnn_torch.training.compose import recipe_of
     from adnn_torch.training.run import dev_score, run_training
+    from adnn_torch.training.summary import closing_table
 
     _set_up_process()  # a launcher may have started a new one
     sweeping = HydraConfig.get().mode == RunMode.MULTIRUN

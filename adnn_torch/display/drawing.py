@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from html import escape
 from itertools import accumulate
 
-from adnn_torch.decoding.derivation import Node, alignment_of
+from adnn_torch.search.derivation import Node, alignment_of
 
 # Stops a notebook from reading dollar signs in the user's words as mathematics.
 NO_MATHS = 'class="tex2jax_ignore mathjax_ignore"'

@@ -9,18 +9,18 @@ import torch
 from torch import Tensor
 
 from adnn_torch._core import MAX_NGRAM_ORDER
-from adnn_torch.data.vocabulary import NULL
-from adnn_torch.decoding.confidence import confidences_of, sharpness_of, with_confidence
-from adnn_torch.decoding.forest import DEFAULT_THRESHOLD, GLUE_RULE, NO_WORD, Forests
-from adnn_torch.decoding.model import Derivations
-from adnn_torch.decoding.partition import log_partitions_and_marginals, to_array
-from adnn_torch.decoding.search import MAX_K, KBest
-from adnn_torch.decoding.translator import Translator
+from adnn_torch.base.errors import InputError, require_count, require_range
 from adnn_torch.display.forest_drawing import draw_forest
 from adnn_torch.display.hypothesis import Hypothesis, hypotheses_of
 from adnn_torch.display.pages import Page
-from adnn_torch.errors import InputError, require_count, require_range
 from adnn_torch.features.batch import RuleBatch
+from adnn_torch.search.additive import Derivations
+from adnn_torch.search.confidence import confidences_of, sharpness_of, with_confidence
+from adnn_torch.search.forest import DEFAULT_THRESHOLD, GLUE_RULE, NO_WORD, Forests
+from adnn_torch.search.kbest import MAX_K, KBest
+from adnn_torch.search.partition import log_partitions_and_marginals, to_array
+from adnn_torch.text.vocabulary import NULL
+from adnn_torch.translator import Translator
 
 _LARGEST_SCORE = 1e30
 _LARGEST_SEED = 2**63 - 1

@@ -13,10 +13,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from adnn_torch.data.vocabulary import X1, X2
-from adnn_torch.decoding.forest import GLUE_RULE, Forests
 from adnn_torch.display.drawing import NO_MATHS, text_width
 from adnn_torch.grammar.table import RuleTable
+from adnn_torch.search.forest import GLUE_RULE, Forests
+from adnn_torch.text.vocabulary import X1, X2
 
 Span = tuple[int, int]
 

@@ -9,17 +9,17 @@ from html import escape
 import numpy as np
 import torch
 
-from adnn_torch.decoding.beam.lists import BeamLists
-from adnn_torch.decoding.derivation import Node, alignment_of, pieces_of, source_of
-from adnn_torch.decoding.model import AdditiveModel
-from adnn_torch.decoding.nearest import nearest_derivations
-from adnn_torch.decoding.search import KBest
-from adnn_torch.decoding.translator import Translator
 from adnn_torch.display.drawing import NO_MATHS, draw, shaded
 from adnn_torch.features.base import weighted
 from adnn_torch.features.batch import RuleBatch
-from adnn_torch.formats.report import Report
-from adnn_torch.formats.translator import ForeignTranslator
+from adnn_torch.interop.report import Report
+from adnn_torch.interop.translator import ForeignTranslator
+from adnn_torch.search.additive import AdditiveModel
+from adnn_torch.search.derivation import Node, alignment_of, pieces_of, source_of
+from adnn_torch.search.kbest import KBest
+from adnn_torch.second_pass.beam.lists import BeamLists
+from adnn_torch.second_pass.nearest import nearest_derivations
+from adnn_torch.translator import Translator
 
 LINEAR = "linear"
 

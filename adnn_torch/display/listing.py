@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from adnn_torch.decoding.translator import Translator
+from adnn_torch.translator import Translator
 
 
 def weight_listing(translator: Translator) -> Iterator[str]:

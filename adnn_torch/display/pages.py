@@ -10,16 +10,16 @@ from pathlib import Path
 
 import numpy as np
 
-from adnn_torch.data.lattices.lattice import any_lattice
-from adnn_torch.data.vocabulary import UNKNOWN
-from adnn_torch.decoding.forced import PATIENCE, TooAmbiguousError, force
-from adnn_torch.decoding.translator import Translator
+from adnn_torch.base.errors import InputError
+from adnn_torch.base.files import write_lines
 from adnn_torch.display.drawing import NO_MATHS, html_table
 from adnn_torch.display.hypothesis import Hypothesis, hypotheses_of
-from adnn_torch.errors import InputError
-from adnn_torch.formats.batches import in_batches
-from adnn_torch.formats.input_format import source_reader
-from adnn_torch.storage import write_lines
+from adnn_torch.interop.batches import in_batches
+from adnn_torch.interop.input_format import source_reader
+from adnn_torch.search.forced import PATIENCE, TooAmbiguousError, force
+from adnn_torch.text.lattices.lattice import any_lattice
+from adnn_torch.text.vocabulary import UNKNOWN
+from adnn_torch.translator import Translator
 
 _SENTENCES_PER_BATCH = 1000
 _DECIDING_FEATURES = 5

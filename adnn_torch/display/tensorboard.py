@@ -11,8 +11,8 @@ from pathlib import Path
 from torch import Tensor
 from torch.utils.tensorboard import SummaryWriter
 
-from adnn_torch.progress import Monitor
-from adnn_torch.storage import atomic, remove
+from adnn_torch.base.files import atomic, remove
+from adnn_torch.base.progress import Monitor
 
 _PUNCTUATION = re.compile(r"[!-/:-@\[-`{-~]")
 

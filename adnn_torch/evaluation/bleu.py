@@ -8,12 +8,12 @@ import numpy as np
 from sacrebleu.metrics import BLEU
 
 from adnn_torch import _core
-from adnn_torch.data.bitext import HeldOut
-from adnn_torch.data.tokenizer import Tokenizer
-from adnn_torch.data.vocabulary import Vocabulary
-from adnn_torch.decoding.bleu import LENGTH, MATCHES, REFERENCE_LENGTH, TOTALS
+from adnn_torch.base.ragged import Ragged, offsets_of
+from adnn_torch.corpus.bitext import HeldOut
 from adnn_torch.evaluation.restoring import ScoredWords
-from adnn_torch.ragged import Ragged, offsets_of
+from adnn_torch.search.bleu import LENGTH, MATCHES, REFERENCE_LENGTH, TOTALS
+from adnn_torch.text.tokenizer import Tokenizer
+from adnn_torch.text.vocabulary import Vocabulary
 
 
 class Quality(NamedTuple):

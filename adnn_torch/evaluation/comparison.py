@@ -10,10 +10,10 @@ from pathlib import Path
 import numpy as np
 from tabulate import tabulate
 
-from adnn_torch.errors import require_choice
+from adnn_torch.base.errors import require_choice
+from adnn_torch.base.files import write_lines
 from adnn_torch.evaluation.metrics import METRICS, Scorer, Scoring
 from adnn_torch.evaluation.significance import format_p, paired_bootstrap
-from adnn_torch.storage import write_lines
 
 TABLE_FORMATS = {"text": "simple", "markdown": "pipe", "latex": "latex_booktabs"}
 

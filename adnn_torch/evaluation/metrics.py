@@ -10,7 +10,7 @@ import numpy as np
 from sacrebleu.metrics import BLEU, CHRF, TER
 from sacrebleu.metrics.base import Metric
 
-from adnn_torch.errors import InputError, require_choice
+from adnn_torch.base.errors import InputError, require_choice
 
 METRICS = {"bleu": "BLEU", "chrf": "chrF", "ter": "TER"}
 

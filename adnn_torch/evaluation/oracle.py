@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import numpy as np
 
-from adnn_torch.decoding.bleu import bleu_of_sums, sentence_bleu
+from adnn_torch.base.ragged import argmax_rows
 from adnn_torch.evaluation.bleu import Quality, quality
-from adnn_torch.ragged import argmax_rows
+from adnn_torch.search.bleu import bleu_of_sums, sentence_bleu
 
 _PASSES = 3
 

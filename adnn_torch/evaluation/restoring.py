@@ -10,11 +10,11 @@ from __future__ import annotations
 import numpy as np
 from sacrebleu.metrics import BLEU
 
-from adnn_torch.data.text import split
-from adnn_torch.data.tokenizer import Tokenizer
-from adnn_torch.data.tokenizing.spacing import JOINED
-from adnn_torch.data.vocabulary import Vocabulary
-from adnn_torch.ragged import Ragged, compact
+from adnn_torch.base.ragged import Ragged, compact
+from adnn_torch.text.lines import split
+from adnn_torch.text.tokenizer import Tokenizer
+from adnn_torch.text.tokenizing.spacing import JOINED
+from adnn_torch.text.vocabulary import Vocabulary
 
 
 class ScoredWords:

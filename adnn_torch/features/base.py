@@ -14,17 +14,17 @@ import torch
 from scipy import sparse
 from torch import Tensor, nn
 
-from adnn_torch.data.bitext import Bitext
-from adnn_torch.data.tokenizer import Tokenizers
-from adnn_torch.data.vocabulary import Vocabulary
-from adnn_torch.errors import InputError
+from adnn_torch.base.errors import InputError
+from adnn_torch.base.progress import Monitor
+from adnn_torch.base.ragged import Ragged, row_ids
+from adnn_torch.corpus.bitext import Bitext
 from adnn_torch.features.batch import RuleBatch
 from adnn_torch.features.hypotheses import HypothesisBatch, Spelling
 from adnn_torch.features.value_cache import Values
 from adnn_torch.grammar.table import RuleTable
 from adnn_torch.nn.recurrent import differentiable_on
-from adnn_torch.progress import Monitor
-from adnn_torch.ragged import Ragged, row_ids
+from adnn_torch.text.tokenizer import Tokenizers
+from adnn_torch.text.vocabulary import Vocabulary
 
 _MAX_KEPT_BYTES = 2 << 30
 

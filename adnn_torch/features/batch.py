@@ -10,12 +10,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from adnn_torch.data.vocabulary import UNKNOWN, Vocabulary
-from adnn_torch.errors import InputError
+from adnn_torch.base.errors import InputError
+from adnn_torch.base.ragged import Ragged, compact, gather_rows
 from adnn_torch.features.dense import column_at
 from adnn_torch.features.value_cache import Values, kept_values
 from adnn_torch.grammar.table import RuleTable
-from adnn_torch.ragged import Ragged, compact, gather_rows
+from adnn_torch.text.vocabulary import UNKNOWN, Vocabulary
 
 _RULES_PER_BATCH = 8192
 _CANDIDATES_PER_BATCH = 200_000

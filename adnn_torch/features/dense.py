@@ -7,10 +7,10 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from adnn_torch.data.lattices.lattice import LATTICE
-from adnn_torch.data.vocabulary import is_word
-from adnn_torch.errors import require_choice
+from adnn_torch.base.errors import require_choice
 from adnn_torch.grammar.table import Rules, RuleTable
+from adnn_torch.text.lattices.lattice import LATTICE
+from adnn_torch.text.vocabulary import is_word
 
 # These two belong to a derivation, not to any of its rules.
 LM, GLUE = "lm", "glue"

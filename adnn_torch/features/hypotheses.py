@@ -10,11 +10,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from adnn_torch.data.bitext import Text
-from adnn_torch.data.tokenizer import Tokenizers
-from adnn_torch.errors import InputError
+from adnn_torch.base.errors import InputError
+from adnn_torch.base.ragged import Ragged
+from adnn_torch.corpus.bitext import Text
 from adnn_torch.features.batch import known_only
-from adnn_torch.ragged import Ragged
+from adnn_torch.text.tokenizer import Tokenizers
 
 
 @dataclass(frozen=True, eq=False)

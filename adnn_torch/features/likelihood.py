@@ -10,11 +10,11 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from adnn_torch.checkpoints import load_checkpoint, save_checkpoint
-from adnn_torch.errors import TrainingError
+from adnn_torch.base.checkpoints import load_checkpoint, save_checkpoint
+from adnn_torch.base.devices import fast_dtype, seed_torch
+from adnn_torch.base.errors import TrainingError
+from adnn_torch.base.progress import Monitor, log, track
 from adnn_torch.optim.muon import Muon
-from adnn_torch.progress import Monitor, log, track
-from adnn_torch.runtime import fast_dtype, seed_torch
 
 _CHECKPOINT_EVERY = 500
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from torch import Tensor
 
-from adnn_torch.errors import require_fields, require_range
+from adnn_torch.base.errors import require_fields, require_range
 from adnn_torch.features.base import FittedModule, TrainingData
 from adnn_torch.features.likelihood import train_by_likelihood
 

@@ -13,7 +13,7 @@ from typing import Any, TypeAlias
 
 from torch import Tensor
 
-from adnn_torch.errors import InputError
+from adnn_torch.base.errors import InputError
 
 State: TypeAlias = Any
 

@@ -9,15 +9,15 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from adnn_torch.data.tokenizer import Tokenizer
-from adnn_torch.data.vocabulary import NULL, UNKNOWN
-from adnn_torch.errors import InputError
+from adnn_torch.base.errors import InputError
+from adnn_torch.base.ragged import Ragged
 from adnn_torch.features.base import TrainingData
 from adnn_torch.features.hypotheses import HypothesisBatch
 from adnn_torch.features.rescorer import Rescorer
 from adnn_torch.features.schedule import Schedule
 from adnn_torch.features.states import State, mapped, require_rows
-from adnn_torch.ragged import Ragged
+from adnn_torch.text.tokenizer import Tokenizer
+from adnn_torch.text.vocabulary import NULL, UNKNOWN
 
 # What -inf counts as, since a translation may be required to have a word that a scorer rules out.
 LEAST_LOG_P = -1000.0

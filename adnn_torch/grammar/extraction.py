@@ -10,18 +10,18 @@ from typing import Any
 import numpy as np
 
 from adnn_torch import _core
-from adnn_torch.data.bitext import Bitext, Sentence
-from adnn_torch.data.vocabulary import Vocabulary
-from adnn_torch.errors import require_range
+from adnn_torch.base.errors import require_range
+from adnn_torch.base.files import map_array, write_arrays
+from adnn_torch.base.held_file import HeldFile
+from adnn_torch.base.progress import share_done
+from adnn_torch.base.ragged import Ragged
+from adnn_torch.corpus.bitext import Bitext, Sentence
 from adnn_torch.grammar import stored_rules
 from adnn_torch.grammar.index import build_index
 from adnn_torch.grammar.lattices import Lattices
 from adnn_torch.grammar.stored_rules import StoredRules
 from adnn_torch.grammar.table import Rules, RuleTable, Sites
-from adnn_torch.held_file import HeldFile
-from adnn_torch.progress import share_done
-from adnn_torch.ragged import Ragged
-from adnn_torch.storage import map_array, write_arrays
+from adnn_torch.text.vocabulary import Vocabulary
 
 MAX_TARGET_SYMBOLS = 64
 

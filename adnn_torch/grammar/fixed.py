@@ -8,13 +8,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from adnn_torch import _core
-from adnn_torch.data.bitext import Sentence
-from adnn_torch.data.vocabulary import NULL, Vocabulary
-from adnn_torch.errors import require_range
+from adnn_torch.base.errors import require_range
+from adnn_torch.base.ragged import Ragged, compact, gather_rows, joined_offsets, offsets_of, row_ids
+from adnn_torch.corpus.bitext import Sentence
 from adnn_torch.grammar.lattices import Lattices
 from adnn_torch.grammar.rule_list import Rule, RuleList
 from adnn_torch.grammar.table import NO_POSITION, Rules, RuleTable, Sites
-from adnn_torch.ragged import Ragged, compact, gather_rows, joined_offsets, offsets_of, row_ids
+from adnn_torch.text.vocabulary import NULL, Vocabulary
 
 
 class FixedGrammar:

@@ -11,15 +11,15 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import accumulate, chain, islice
 
-from adnn_torch.data.bitext import Sentence
-from adnn_torch.data.language import language_of
-from adnn_torch.data.term_pairs import Entries, term_pairs
-from adnn_torch.data.tokenizer import Tokenizer, Tokenizers
-from adnn_torch.data.tokenizing import casing
-from adnn_torch.data.vocabulary import UNKNOWN, Vocabulary
-from adnn_torch.errors import InputError, located
+from adnn_torch.base.errors import InputError, located
+from adnn_torch.base.progress import log
+from adnn_torch.corpus.bitext import Sentence
+from adnn_torch.corpus.term_pairs import Entries, term_pairs
 from adnn_torch.grammar.table import Term
-from adnn_torch.progress import log
+from adnn_torch.text.language import language_of
+from adnn_torch.text.tokenizer import Tokenizer, Tokenizers
+from adnn_torch.text.tokenizing import casing
+from adnn_torch.text.vocabulary import UNKNOWN, Vocabulary
 
 _SAMPLE = 200  # entries by which the direction is judged
 

@@ -12,9 +12,9 @@ from collections.abc import Mapping
 import numpy as np
 
 from adnn_torch._core import COUNTED_ORDERS, MAX_EXTRACTION_SPAN
-from adnn_torch.data.bitext import Bitext, Text
-from adnn_torch.data.vocabulary import NULL, Vocabulary
-from adnn_torch.ragged import Ragged, distinct_pairs, offsets_of
+from adnn_torch.base.ragged import Ragged, distinct_pairs, offsets_of
+from adnn_torch.corpus.bitext import Bitext, Text
+from adnn_torch.text.vocabulary import NULL, Vocabulary
 
 _SOURCE = np.dtype([("phrases", "u4"), ("first", "i4"), ("last", "i4"), ("lexical", "f4")])
 _TARGET = np.dtype(

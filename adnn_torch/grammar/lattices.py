@@ -11,14 +11,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from adnn_torch.data.bitext import Sentence
-from adnn_torch.data.lattices.lattice import Lattice, any_lattice, lattice_of
-from adnn_torch.ragged import Ragged, offsets_of
+from adnn_torch.base.ragged import Ragged, offsets_of
+from adnn_torch.corpus.bitext import Sentence
+from adnn_torch.text.lattices.lattice import Lattice, any_lattice, lattice_of
 
 
 @dataclass(frozen=True, eq=False)
 class Lattices:
-    """`data/lattices/lattice.py` describes a single one."""
+    """`text/lattices/lattice.py` describes a single one."""
 
     words: Sequence[Sentence]  # of each lattice's arcs
     offsets: np.ndarray  # [lattices + 1], into the arcs

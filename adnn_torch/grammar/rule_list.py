@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from adnn_torch.data.vocabulary import NULL, X1, X2, Vocabulary
+from adnn_torch.base.ragged import Ragged, gather_rows, offsets_of
 from adnn_torch.grammar.table import Rules
-from adnn_torch.ragged import Ragged, gather_rows, offsets_of
+from adnn_torch.text.vocabulary import NULL, X1, X2, Vocabulary
 
 
 class Rule(NamedTuple):

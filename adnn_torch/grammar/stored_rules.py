@@ -11,8 +11,8 @@ from collections.abc import Mapping
 import numpy as np
 
 from adnn_torch import _core
-from adnn_torch.data.vocabulary import FIRST_WORD
-from adnn_torch.progress import share_done
+from adnn_torch.base.progress import share_done
+from adnn_torch.text.vocabulary import FIRST_WORD
 
 ARRAYS = ("patterns", "targets", "target_offsets", "links", "statistics", "settings")
 

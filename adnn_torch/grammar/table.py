@@ -14,12 +14,12 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from adnn_torch import _core
-from adnn_torch.data.bitext import Sentence
-from adnn_torch.data.tokenizer import Tokenizers
-from adnn_torch.data.tokenizing.spacing import markings
-from adnn_torch.data.vocabulary import UNKNOWN, Vocabulary
+from adnn_torch.base.ragged import Ragged, compact, gather_rows, offsets_of, row_ids
+from adnn_torch.corpus.bitext import Sentence
 from adnn_torch.grammar.lattices import Lattices
-from adnn_torch.ragged import Ragged, compact, gather_rows, offsets_of, row_ids
+from adnn_torch.text.tokenizer import Tokenizers
+from adnn_torch.text.tokenizing.spacing import markings
+from adnn_torch.text.vocabulary import UNKNOWN, Vocabulary
 
 NO_POSITION = -1
 UNLINKED = -1  # in place of the source word that a target word is linked to

@@ -16,10 +16,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from adnn_torch.data.tokenizing.spacing import JOINED
-from adnn_torch.data.vocabulary import NULL, X1, Vocabulary
+from adnn_torch.base.ragged import Ragged, gather_rows, offsets_of
 from adnn_torch.grammar.table import NO_POSITION, Rules, RuleTable, Sites, Term
-from adnn_torch.ragged import Ragged, gather_rows, offsets_of
+from adnn_torch.text.tokenizing.spacing import JOINED
+from adnn_torch.text.vocabulary import NULL, X1, Vocabulary
 
 _NO_TERM = -1
 

@@ -8,9 +8,9 @@ from __future__ import annotations
 
 import numpy as np
 
-from adnn_torch.data.tokenizer import Tokenizer
-from adnn_torch.data.vocabulary import Vocabulary
 from adnn_torch.grammar.table import RuleTable
+from adnn_torch.text.tokenizer import Tokenizer
+from adnn_torch.text.vocabulary import Vocabulary
 
 
 def keeping_verbatim(table: RuleTable) -> RuleTable:

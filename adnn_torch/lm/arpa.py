@@ -12,11 +12,11 @@ from pathlib import Path
 import numpy as np
 
 from adnn_torch._core import MAX_LM_ORDER, arpa_entries
-from adnn_torch.data.text import read_lines, split
-from adnn_torch.data.vocabulary import Vocabulary
-from adnn_torch.errors import InputError
+from adnn_torch.base.errors import InputError
+from adnn_torch.base.ragged import offsets_of
 from adnn_torch.lm.kneser_ney import Order
-from adnn_torch.ragged import offsets_of
+from adnn_torch.text.lines import read_lines, split
+from adnn_torch.text.vocabulary import Vocabulary
 
 _MARKER = re.compile(r"\\*(<s>|</s>|<unk>|<UNK>)")
 _COUNT = re.compile(r"ngram ([0-9]+) ?= ?([0-9]+)")

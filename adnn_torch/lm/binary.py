@@ -6,7 +6,7 @@ import mmap
 import struct
 from pathlib import Path
 
-from adnn_torch.errors import InputError
+from adnn_torch.base.errors import InputError
 from adnn_torch.lm.arpa import require_order
 
 # After 88 bytes that test portability: the order, whether the words are stored, and their number.

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import math
 
-from adnn_torch.data.bitext import Text
-from adnn_torch.data.tokenizing.spacing import JOINED
+from adnn_torch.base.progress import log
+from adnn_torch.corpus.bitext import Text
 from adnn_torch.lm.model import UNKNOWN_ID, LanguageModel
-from adnn_torch.progress import log
+from adnn_torch.text.tokenizing.spacing import JOINED
 
 _WITHOUT_UNK = -100.0  # the log10 probability that KenLM makes up
 

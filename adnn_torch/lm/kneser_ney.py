@@ -11,9 +11,9 @@ from itertools import pairwise
 
 import numpy as np
 
-from adnn_torch.data.vocabulary import UNKNOWN
-from adnn_torch.progress import log
-from adnn_torch.ragged import Ragged, distinct_pairs
+from adnn_torch.base.progress import log
+from adnn_torch.base.ragged import Ragged, distinct_pairs
+from adnn_torch.text.vocabulary import UNKNOWN
 
 BEGIN, END = 1, 2  # text has no non-terminals, so the sentence markers borrow their ids
 

@@ -14,16 +14,16 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from adnn_torch import _core
-from adnn_torch.data.bitext import Text
-from adnn_torch.data.text import normalise, open_bytes
-from adnn_torch.data.vocabulary import FIRST_WORD, Vocabulary
-from adnn_torch.errors import InputError, reporting_memory
-from adnn_torch.held_file import HeldFile
+from adnn_torch.base.errors import InputError, reporting_memory
+from adnn_torch.base.files import write_lines
+from adnn_torch.base.held_file import HeldFile
+from adnn_torch.base.progress import log
+from adnn_torch.corpus.bitext import Text
 from adnn_torch.lm.arpa import arpa_lines, escape, kenlm_refusal, require_order, tidy_lines
 from adnn_torch.lm.binary import HEADER_BYTES, is_binary, is_mappable, stored_words
 from adnn_torch.lm.kneser_ney import estimate
-from adnn_torch.progress import log
-from adnn_torch.storage import write_lines
+from adnn_torch.text.lines import normalise, open_bytes
+from adnn_torch.text.vocabulary import FIRST_WORD, Vocabulary
 
 BINARY_NAME, ARPA_NAME = "lm.bin", "lm.arpa.gz"
 UNKNOWN_ID = 0  # KenLM's

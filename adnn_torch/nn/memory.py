@@ -10,7 +10,7 @@ from pathlib import Path
 
 import torch
 
-from adnn_torch.errors import InputError
+from adnn_torch.base.errors import InputError
 from adnn_torch.nn.autoencoder import Layer
 
 

@@ -7,7 +7,7 @@ from itertools import pairwise
 import torch
 from torch import Tensor, nn
 
-from adnn_torch.runtime import block_size
+from adnn_torch.base.devices import block_size
 
 _CLASS_BOUNDARIES = (300, 2000, 8000)
 _ROWS_PER_BLOCK = 96  # few enough for their logits to stay in the cache

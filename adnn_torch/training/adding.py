@@ -11,12 +11,8 @@ from typing import Any
 import numpy as np
 from torch import Tensor
 
-from adnn_torch.decoding.beam.beam import Beam
-from adnn_torch.decoding.beam.settings import BeamSettings
-from adnn_torch.decoding.model import Feature
-from adnn_torch.decoding.reranking import Reranker
-from adnn_torch.decoding.translator import Translator
-from adnn_torch.errors import InputError
+from adnn_torch.base.errors import InputError
+from adnn_torch.base.progress import Monitor
 from adnn_torch.features.adnn.word_vectors import EmbeddingSettings, train_word_vectors
 from adnn_torch.features.base import FittedModule, TrainingData
 from adnn_torch.features.rescorer import Rescorer
@@ -24,9 +20,13 @@ from adnn_torch.features.steps import StepScorer
 from adnn_torch.grammar.extraction import CorpusGrammar
 from adnn_torch.grammar.index import indexed_corpus
 from adnn_torch.grammar.table import RuleTable
-from adnn_torch.model import specs
-from adnn_torch.progress import Monitor
+from adnn_torch.search.additive import Feature
+from adnn_torch.second_pass.beam.beam import Beam
+from adnn_torch.second_pass.beam.settings import BeamSettings
+from adnn_torch.second_pass.reranker import Reranker
+from adnn_torch.store import specs
 from adnn_torch.training.config import require_feature_name
+from adnn_torch.translator import Translator
 
 _RESCORED_HYPOTHESES = 100
 _SAMPLED_SENTENCES = 500  # of the corpus, in place of a tuning set

@@ -1,23 +1,75 @@
-"""The results of stages, verified before use and shared safely between processes."""
+"""The stages of a run, and the cache of their results, which processes share.
+
+A stage is a frozen dataclass whose fields are its inputs. Its key is the fingerprint of those and
+of the code. `build` sees nothing else of the run, so it cannot use an input that is not in its key.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
+import torch
 from filelock import FileLock, Timeout
 
+from adnn_torch.base.files import digest, read_json, remove, write_json
+from adnn_torch.base.progress import Monitor, log
 from adnn_torch.display.tensorboard import Board
-from adnn_torch.progress import Monitor, log
-from adnn_torch.storage import digest, read_json, remove, write_json
-from adnn_torch.training.account import announce_stage
-from adnn_torch.training.fingerprint import fingerprint
+from adnn_torch.training.fingerprint import fingerprint, state_of
 from adnn_torch.training.meter import Meter
+from adnn_torch.training.run_log import announce_stage
 from adnn_torch.training.sealing import seal, verified
-from adnn_torch.training.stages.base import Stage, Stored, Work
+
+
+class Fingerprinted:
+    """The base of frozen dataclasses that go into keys. Each is fingerprinted once."""
+
+    @cached_property
+    def digest(self) -> str:
+        """What stands for this object in a key: its fields, and the code that they lead to."""
+        return fingerprint([type(self), state_of(self)])
+
+
+class Stage(Fingerprinted):
+    """A piece of work whose result is cached."""
+
+    has_curves: ClassVar[bool] = False  # whether it writes to `Work.monitor`
+
+    def build(self, work: Work) -> None:
+        """Write the result into `work.output`."""
+        raise NotImplementedError
+
+
+@dataclass(frozen=True)
+class Stored:
+    """A stage's result, or a file of the user's. In a key, only its contents' `digest` counts."""
+
+    path: Path
+    digest: str
+
+
+@dataclass(frozen=True)
+class Backend:
+    """What can change the rounding of a network's computations, and so their result."""
+
+    device: torch.device
+    threads: int
+    torch_version: str = str(torch.__version__)
+
+
+@dataclass(frozen=True)
+class Work:
+    """One attempt at a stage."""
+
+    output: Path
+    scratch: Path  # for checkpoints: it survives an interruption, and is found under the same key
+    monitor: Monitor
+    cache: Cache  # for the stages that this one needs only if it is built
+
 
 _COST = "cost.json"
 _NOT_RESULTS = (_COST, "tensorboard/")  # they differ each time that a stage is built
@@ -25,7 +77,7 @@ _NOT_RESULTS = (_COST, "tensorboard/")  # they differ each time that a stage is 
 
 @dataclass(eq=False)
 class Cache:
-    """The `Workshop` that keeps each result in `root/KIND/KEY`.
+    """Builds stages, and keeps each result in `root/KIND/KEY`.
 
     Stages' curves appear on `board`, even if they were cached. `costs` has the time and memory of
     each stage that was asked for, by name.

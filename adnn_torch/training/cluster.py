@@ -14,9 +14,9 @@ from types import ModuleType
 from typing import Any, Generic, TypeVar
 from uuid import uuid4
 
-from adnn_torch.errors import InputError
-from adnn_torch.extras import optional_library
-from adnn_torch.loaded_code import python_digests
+from adnn_torch.base.errors import InputError
+from adnn_torch.base.imports import optional_library
+from adnn_torch.base.loaded_code import python_digests
 
 State = TypeVar("State")
 Job = TypeVar("Job")

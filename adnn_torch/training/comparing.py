@@ -6,12 +6,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from adnn_torch.data import checks
-from adnn_torch.data.text import normalise, read_lines
-from adnn_torch.errors import InputError
+from adnn_torch.base.errors import InputError
+from adnn_torch.base.progress import log
+from adnn_torch.corpus import checks
 from adnn_torch.evaluation.comparison import Comparison, compare_systems, table_files
 from adnn_torch.evaluation.metrics import Scoring
-from adnn_torch.progress import log
+from adnn_torch.text.lines import normalise, read_lines
 from adnn_torch.training.grouping import Output, grouped
 from adnn_torch.training.run_folder import RunFolder
 

@@ -9,20 +9,20 @@ from typing import Any, NamedTuple
 from torch.nn import ModuleDict, ParameterDict
 
 from adnn_torch._core import MAX_SENTENCE_LENGTH
-from adnn_torch.data.aligner import AlignmentSettings
-from adnn_torch.data.corpora.download import Download
-from adnn_torch.data.lattices.reading import INPUT_FORMATS
-from adnn_torch.data.split_files import SPLITS
-from adnn_torch.decoding.beam.settings import BeamSettings
-from adnn_torch.decoding.search import MAX_K, MAX_POP_LIMIT
-from adnn_torch.errors import InputError, require_choice, require_range
+from adnn_torch.base.errors import InputError, require_choice, require_range
+from adnn_torch.corpus.aligner import AlignmentSettings
+from adnn_torch.corpus.named.download import Download
+from adnn_torch.corpus.split_files import SPLITS
 from adnn_torch.evaluation.metrics import METRICS
 from adnn_torch.features.adnn.word_vectors import EmbeddingSettings
 from adnn_torch.features.dense import INITIAL_WEIGHTS, LATTICE_WEIGHTS, parsed
 from adnn_torch.grammar.extraction import ExtractionSettings
 from adnn_torch.lm.arpa import require_order
-from adnn_torch.model import specs
-from adnn_torch.tuning.trainer import Trainer
+from adnn_torch.search.kbest import MAX_K, MAX_POP_LIMIT
+from adnn_torch.second_pass.beam.settings import BeamSettings
+from adnn_torch.store import specs
+from adnn_torch.text.lattices.reading import INPUT_FORMATS
+from adnn_torch.tuning.gradient.trainer import Trainer
 
 
 @dataclass

@@ -24,9 +24,9 @@ from typing import Any
 import numpy as np
 from torch import Tensor, nn
 
-from adnn_torch.checkpoints import tensor_digest
-from adnn_torch.loaded_code import code_digests, is_ours
-from adnn_torch.storage import digest, file_digest
+from adnn_torch.base.checkpoints import tensor_digest
+from adnn_torch.base.files import digest, file_digest
+from adnn_torch.base.loaded_code import code_digests, is_ours
 
 _INSTALLED = {"site-packages", "dist-packages"}
 _ADDRESS = re.compile(r" at 0x[0-9a-f]+")

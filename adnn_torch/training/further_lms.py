@@ -7,19 +7,19 @@ from pathlib import Path
 
 import numpy as np
 
-from adnn_torch.data import checks
-from adnn_torch.data.bitext import HeldOut, Text
-from adnn_torch.data.corpus import read_monolingual
-from adnn_torch.data.text import open_bytes
-from adnn_torch.data.tokenizer import Tokenizer
+from adnn_torch.base.files import file_digest
+from adnn_torch.base.progress import log
+from adnn_torch.corpus import checks
+from adnn_torch.corpus.bitext import HeldOut, Text
+from adnn_torch.corpus.reading import read_monolingual
 from adnn_torch.features.dense import LM, of_lm
 from adnn_torch.lm.checks import warn_of_gaps
 from adnn_torch.lm.model import BINARY_NAME, LanguageModel
-from adnn_torch.progress import log
-from adnn_torch.storage import file_digest
+from adnn_torch.text.lines import open_bytes
+from adnn_torch.text.tokenizer import Tokenizer
+from adnn_torch.training.cache import Cache, Stored
 from adnn_torch.training.config import TrainConfig
 from adnn_torch.training.split_paths import paths_of
-from adnn_torch.training.stages.base import Stored, Workshop
 from adnn_torch.training.stages.language_model import (
     ConvertedLm,
     EstimatedLm,
@@ -48,15 +48,13 @@ def read_lm_inputs(
     return inputs
 
 
-def further_lm(
-    number: int, given: LmInput, order: int, target: Text, workshop: Workshop
-) -> FurtherLm:
+def further_lm(number: int, given: LmInput, order: int, target: Text, cache: Cache) -> FurtherLm:
     """The run's language model of this `number`, from 0. `target` is the bitext's side."""
     (path, content), name = given, of_lm(LM, number)
     if isinstance(content, Text):
-        lm = FurtherLm(name, workshop.result(name, EstimatedLm(content, order)), content, order)
+        lm = FurtherLm(name, cache.result(name, EstimatedLm(content, order)), content, order)
     else:
-        lm = FurtherLm(name, workshop.result(name, ConvertedLm(content)))
+        lm = FurtherLm(name, cache.result(name, ConvertedLm(content)))
     warn_of_gaps(LanguageModel(lm.files.path / BINARY_NAME), target, str(path))
     return lm
 

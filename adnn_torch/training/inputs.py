@@ -9,19 +9,20 @@ from pathlib import Path
 
 import numpy as np
 
-from adnn_torch.data import checks, corpus
-from adnn_torch.data.alignment import read_alignment
-from adnn_torch.data.bitext import Bitext, HeldOut, Text
-from adnn_torch.data.corpora import recipes
-from adnn_torch.data.split_files import SPLITS, SplitFiles
-from adnn_torch.data.text import normalise, open_bytes, read_lines
-from adnn_torch.data.tokenizer import Tokenizers
-from adnn_torch.data.vectors import read_vectors
-from adnn_torch.errors import InputError
+from adnn_torch.base.errors import InputError
+from adnn_torch.base.files import digest, file_digest, user_path
+from adnn_torch.base.progress import log
+from adnn_torch.base.ragged import Ragged
+from adnn_torch.corpus import checks
+from adnn_torch.corpus import reading as corpus
+from adnn_torch.corpus.alignment import read_alignment
+from adnn_torch.corpus.bitext import Bitext, HeldOut, Text
+from adnn_torch.corpus.named import recipes
+from adnn_torch.corpus.split_files import SPLITS, SplitFiles
+from adnn_torch.corpus.vectors import read_vectors
 from adnn_torch.features.dense import LM, of_lm
-from adnn_torch.progress import log
-from adnn_torch.ragged import Ragged
-from adnn_torch.storage import digest, file_digest, user_path
+from adnn_torch.text.lines import normalise, open_bytes, read_lines
+from adnn_torch.text.tokenizer import Tokenizers
 from adnn_torch.training.cache import Cache
 from adnn_torch.training.config import DataConfig, TrainConfig
 from adnn_torch.training.further_lms import LmInput, read_lm_inputs

@@ -8,26 +8,26 @@ from typing import Any
 
 import yaml
 
-from adnn_torch.cores import choose_threads
+from adnn_torch.base.devices import choose_device, using_threads
+from adnn_torch.base.files import digest, user_path, write_json, write_lines
+from adnn_torch.base.progress import log
+from adnn_torch.base.threads import choose_threads
+from adnn_torch.base.version import __version__
 from adnn_torch.display.listing import weight_listing
 from adnn_torch.display.tensorboard import Board
 from adnn_torch.evaluation.metrics import Scoring, evaluate
 from adnn_torch.lm.checks import warn_of_gaps
 from adnn_torch.lm.model import BINARY_NAME, LanguageModel
-from adnn_torch.model import specs
-from adnn_torch.model.folder import save_model
-from adnn_torch.progress import log
-from adnn_torch.runtime import choose_device, using_threads
-from adnn_torch.storage import digest, user_path, write_json, write_lines
-from adnn_torch.training.account import account, announce_tuning
+from adnn_torch.store import specs
+from adnn_torch.store.folder import save_model
 from adnn_torch.training.cache import Cache
 from adnn_torch.training.config import Recipe
 from adnn_torch.training.inputs import read_inputs
-from adnn_torch.training.materials import Materials
+from adnn_torch.training.resources import Resources
 from adnn_torch.training.run_folder import RESULTS, RunFolder, flattened
+from adnn_torch.training.run_log import announce_tuning, run_log
 from adnn_torch.training.stages.feature import source_code
 from adnn_torch.training.steps import Steps, check_steps
-from adnn_torch.version import __version__
 
 # These say where and how fast a run is made, not what it is.
 CIRCUMSTANCES = ("run_dir", "cache_dir", "threads", "device", "cluster", "metrics", "verbose")
@@ -38,7 +38,7 @@ def run_training(recipe: Recipe, classes: Sequence[type] = (), sweeping: bool = 
 
     `classes` are features that have no importable name. When `sweeping`, run_dir holds all runs.
     """
-    with account(recipe.config.verbose):
+    with run_log(recipe.config.verbose):
         return _run(recipe, classes, sweeping)
 
 
@@ -61,16 +61,16 @@ def _run(recipe: Recipe, classes: Sequence[type], sweeping: bool) -> RunFolder:
         path /= f"{config.data.name}-{config.system.name}-{digest(identity)[:8]}"
 
     run, board = RunFolder(path), Board(path / "tensorboard")
-    materials = Materials(config, inputs, cache, board, device, threads, allowed)
-    check_steps(materials)
+    resources = Resources(config, inputs, cache, board, device, threads, allowed)
+    check_steps(resources)
     if config.lm.file:
-        lm = materials.lm.path / BINARY_NAME  # converting it is what checks it
+        lm = resources.lm.path / BINARY_NAME  # converting it is what checks it
         warn_of_gaps(LanguageModel(lm), inputs.train.target, config.lm.file)
-    _ = materials.further_lms  # likewise, before the run's folder is claimed
+    _ = resources.further_lms  # likewise, before the run's folder is claimed
     with run.claimed(identity), using_threads(threads):
         as_yaml = yaml.safe_dump(resolved, sort_keys=False, allow_unicode=True)
         write_lines(path / "config.yaml", as_yaml.splitlines())
-        results = _train(materials, run)
+        results = _train(resources, run)
         write_json(path / RESULTS, results)
         last = results["steps"][results["final"]]
         scores = {f"final/{split}": last[split]["bleu"] for split in results["splits"]}
@@ -80,9 +80,9 @@ def _run(recipe: Recipe, classes: Sequence[type], sweeping: bool) -> RunFolder:
     return run
 
 
-def _train(materials: Materials, run: RunFolder) -> dict[str, Any]:
-    config, inputs = materials.config, materials.inputs
-    steps, (source, target) = Steps(materials), inputs.tokenizers
+def _train(resources: Resources, run: RunFolder) -> dict[str, Any]:
+    config, inputs = resources.config, resources.inputs
+    steps, (source, target) = Steps(resources), inputs.tokenizers
     scoring = Scoring(target.bleu_tokenizer, lowercase=target.case == "lower")
     splits: list[str] = [split for split in ("dev", "test") if split in inputs.held_out] or ["tune"]
     references = {split: inputs.held_out[split].reference_lines for split in splits}
@@ -100,7 +100,7 @@ def _train(materials: Materials, run: RunFolder) -> dict[str, Any]:
             run.write_translations(split, name, lines)
             metrics = config.metrics if split == splits[-1] else []
             reports[name][split] = evaluate(lines, references[split], scoring, metrics)
-    with materials.cache.uncached("saving"):
+    with resources.cache.uncached("saving"):
         save_model(translator := steps.translator, run.path / "model")
     write_lines(run.path / "weights.txt", weight_listing(translator))
     return {
@@ -111,15 +111,15 @@ def _train(materials: Materials, run: RunFolder) -> dict[str, Any]:
         "synthetic": config.data.synthetic,
         "seed": config.seed,
         "post_seed": config.post_seed,
-        "device": materials.device.type,
-        "threads": materials.threads,
+        "device": resources.device.type,
+        "threads": resources.threads,
         "sha256": inputs.digests,
         "scoring": asdict(scoring),
         "splits": splits,
         "seen": inputs.seen,
         "final": list(reports)[-1],
         "steps": reports,
-        "stages": materials.cache.costs,
+        "stages": resources.cache.costs,
     }
 
 

@@ -9,13 +9,13 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
-from adnn_torch.data.split_files import SPLITS
-from adnn_torch.data.text import read_lines
-from adnn_torch.errors import InputError
+from adnn_torch.base.errors import InputError
+from adnn_torch.base.files import read_json, write_json, write_lines
+from adnn_torch.base.imports import TARGET
+from adnn_torch.corpus.split_files import SPLITS
 from adnn_torch.evaluation.metrics import Scoring
-from adnn_torch.model.registry import short_name
-from adnn_torch.storage import read_json, write_json, write_lines
-from adnn_torch.targets import TARGET
+from adnn_torch.store.registry import short_name
+from adnn_torch.text.lines import read_lines
 
 RESULTS = "results.json"
 

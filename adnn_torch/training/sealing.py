@@ -6,7 +6,7 @@ import json
 import os
 from pathlib import Path
 
-from adnn_torch.storage import file_digest
+from adnn_torch.base.files import file_digest
 
 _SEAL = "sha256.json"
 _known: dict[tuple[object, ...], str] = {}

@@ -6,11 +6,11 @@ import glob
 from pathlib import Path
 from typing import Any
 
-from adnn_torch.data.readers.request import Request
-from adnn_torch.data.split_files import Part, SplitFiles, find_lattices, find_split
-from adnn_torch.errors import InputError
-from adnn_torch.progress import log
-from adnn_torch.storage import user_path
+from adnn_torch.base.errors import InputError
+from adnn_torch.base.files import user_path
+from adnn_torch.base.progress import log
+from adnn_torch.corpus.readers.request import Request
+from adnn_torch.corpus.split_files import Part, SplitFiles, find_lattices, find_split
 from adnn_torch.training.config import DataConfig, SplitConfig
 
 

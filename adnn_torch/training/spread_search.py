@@ -11,15 +11,15 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from adnn_torch.decoding.linear import LinearModel
-from adnn_torch.decoding.model import AdditiveModel
-from adnn_torch.decoding.parts import Part, joined, parts_of
-from adnn_torch.decoding.search import KBest, Scores
-from adnn_torch.decoding.translator import Translator
+from adnn_torch.base.devices import using_threads
 from adnn_torch.features.words.feature import WordFeature
 from adnn_torch.grammar.table import RuleTable
-from adnn_torch.runtime import using_threads
+from adnn_torch.search.additive import AdditiveModel
+from adnn_torch.search.kbest import KBest, Scores
+from adnn_torch.search.linear import LinearModel
+from adnn_torch.search.parts import Part, joined, parts_of
 from adnn_torch.training.cluster import Cluster
+from adnn_torch.translator import Translator
 
 _WORDS_PER_TASK = 1500
 

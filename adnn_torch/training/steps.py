@@ -7,28 +7,28 @@ from typing import Any
 
 import torch
 
-from adnn_torch.checkpoints import load_tensors
-from adnn_torch.data.text import read_lines
-from adnn_torch.decoding.translator import Translator
-from adnn_torch.errors import InputError
+from adnn_torch.base.checkpoints import load_tensors
+from adnn_torch.base.errors import InputError
+from adnn_torch.base.imports import TARGET, locate
 from adnn_torch.features.dense import LATTICE_WEIGHTS, initial_weights
 from adnn_torch.features.rescorer import Rescorer
 from adnn_torch.features.sparse.counts import SparseFeatures
 from adnn_torch.features.steps import StepScorer
-from adnn_torch.model import specs
-from adnn_torch.targets import TARGET, locate
+from adnn_torch.store import specs
+from adnn_torch.text.lines import read_lines
+from adnn_torch.training.cache import Stored
 from adnn_torch.training.config import StepConfig, TrainConfig
-from adnn_torch.training.materials import Materials
-from adnn_torch.training.stages.base import Stored
+from adnn_torch.training.resources import Resources
 from adnn_torch.training.stages.blueprint import STATE, BeamDesign, Blueprint, Reranking
 from adnn_torch.training.stages.cross_fitting import CrossFitting
 from adnn_torch.training.stages.feature import Fitted
 from adnn_torch.training.stages.translation import OUTPUT, Translation
 from adnn_torch.training.stages.tuning import BeamTuning, FirstPassTuning, SecondPassTuning
-from adnn_torch.tuning.mert import Mert
-from adnn_torch.tuning.mira import Mira
-from adnn_torch.tuning.optimizers import optimizer_settings
-from adnn_torch.tuning.trainer import Trainer
+from adnn_torch.translator import Translator
+from adnn_torch.tuning.gradient.optimizers import optimizer_settings
+from adnn_torch.tuning.gradient.trainer import Trainer
+from adnn_torch.tuning.linear.mert import Mert
+from adnn_torch.tuning.linear.mira import Mira
 from adnn_torch.tuning.tuner import LinearTuner, Tuner
 from adnn_torch.tuning.tuning_set import at_most, divided
 
@@ -45,9 +45,9 @@ def tuner_of(config: TrainConfig, step: StepConfig) -> Tuner:
     return tuner
 
 
-def check_steps(materials: Materials) -> None:
+def check_steps(resources: Resources) -> None:
     """Refuse now what would otherwise fail after the steps before it had run."""
-    config, second_pass, has_sparse = materials.config, "", False
+    config, second_pass, has_sparse = resources.config, "", False
     if not config.steps:
         raise InputError("system.steps is empty; choose a system, such as system=hiero.")
     for name, step in config.steps.items():
@@ -68,11 +68,11 @@ def check_steps(materials: Materials) -> None:
             tuner.make_optimizer([torch.zeros(1, requires_grad=True)])
         has_guide, second_pass = not step.beam or second_pass == "beam", own
         for feature in step.add:
-            module = specs.build(config.features[feature], materials.sizes, materials.allowed)
+            module = specs.build(config.features[feature], resources.sizes, resources.allowed)
             if isinstance(module, Rescorer) != bool(own):
                 kind = "Rescorer" if own else "RuleFeature or a WordFeature"
                 raise InputError(f"step {name} adds {feature}, which must be a {kind}.")
-            module.check_all(materials.device)
+            module.check_all(resources.device)
             has_guide |= isinstance(module, StepScorer)
             has_sparse |= isinstance(module, SparseFeatures)
         if has_sparse and not own and isinstance(tuner, Mert | Mira):
@@ -86,23 +86,23 @@ def check_steps(materials: Materials) -> None:
 class Steps:
     """Runs the steps in order. `system` is what they have made so far."""
 
-    def __init__(self, materials: Materials) -> None:
-        self.materials, self.config, self.cache = materials, materials.config, materials.cache
-        self.held_out = materials.inputs.held_out
+    def __init__(self, resources: Resources) -> None:
+        self.resources, self.config, self.cache = resources, resources.config, resources.cache
+        self.held_out = resources.inputs.held_out
         tuning, dev = self.held_out["tune"], self.held_out.get("dev")
         self.tuning, self.dev = (tuning, dev) if dev else divided(tuning)
-        weights = initial_weights(self.config.system.dense, 1 + len(materials.further_lms))
+        weights = initial_weights(self.config.system.dense, 1 + len(resources.further_lms))
         weights |= LATTICE_WEIGHTS if self.config.input_format == "plf" else {}
-        self.system = Blueprint(materials.corpus, weights, self.config.pop_limit)
+        self.system = Blueprint(resources.corpus, weights, self.config.pop_limit)
 
     @property
     def translator(self) -> Translator:
         """The system so far, newly assembled."""
-        return self.system.translator(self.materials.threads)
+        return self.system.translator(self.resources.threads)
 
     def run(self, name: str, step: StepConfig) -> dict[str, Any]:
         """Returns what the step has to report."""
-        added = {feature: self.materials.feature(feature) for feature in step.add}
+        added = {feature: self.resources.feature(feature) for feature in step.add}
         tune = self._tune_reranker if step.rerank else self._tune_first_pass
         tune = self._tune_beam if step.beam else tune
         return load_tensors(tune(f"step {name}", step, added).path / STATE)[1]
@@ -117,11 +117,11 @@ class Steps:
         tuner, cross_fitting = tuner_of(self.config, step), None
         system = replace(self.system, features=self.system.features | added)
         if added or tuner.trains_networks:
-            system = replace(system, arithmetic=self.materials.arithmetic)
+            system = replace(system, backend=self.resources.backend)
         if step.cross_fit and self.config.cross_fit.sentences:
             # Folds are decoded by the system as it stands, so that many steps can share them.
             settings = asdict(self.config.cross_fit)
-            cross_fitting = CrossFitting(self.system, self.materials.lessons, **settings)
+            cross_fitting = CrossFitting(self.system, self.resources.fit_inputs, **settings)
         stage = FirstPassTuning(
             system,
             tuner,
@@ -142,7 +142,7 @@ class Steps:
     def _tune_reranker(self, name: str, step: StepConfig, added: dict[str, Fitted]) -> Stored:
         second = self.system.reranking or Reranking(self.config.nbest)
         second = replace(second, k=step.nbest or second.k, rescorers=second.rescorers | added)
-        system = replace(self.system, reranking=second, arithmetic=self.materials.arithmetic)
+        system = replace(self.system, reranking=second, backend=self.resources.backend)
         stage = SecondPassTuning(
             system,
             tuner_of(self.config, step),
@@ -158,7 +158,7 @@ class Steps:
     def _tune_beam(self, name: str, step: StepConfig, added: dict[str, Fitted]) -> Stored:
         beam = self.system.beam or BeamDesign(self.config.beam)
         beam = replace(beam, scorers=beam.scorers | added)
-        system = replace(self.system, beam=beam, arithmetic=self.materials.arithmetic)
+        system = replace(self.system, beam=beam, backend=self.resources.backend)
         tuning, dev = (
             at_most(self.tuning, _BEAM_SENTENCES),
             self.dev and at_most(self.dev, _BEAM_SENTENCES),

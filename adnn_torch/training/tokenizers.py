@@ -8,11 +8,11 @@ from itertools import islice
 
 import regex
 
-from adnn_torch.data.moses_tokenizer import TOKENIZER_VERSIONS
-from adnn_torch.data.tokenizer import Tokenizers
-from adnn_torch.data.tokenizing.characters import SOUTHEAST_ASIAN
-from adnn_torch.data.tokenizing.subwords import Subwords
-from adnn_torch.progress import log
+from adnn_torch.base.progress import log
+from adnn_torch.store.moses_tokenizer import TOKENIZER_VERSIONS
+from adnn_torch.text.tokenizer import Tokenizers
+from adnn_torch.text.tokenizing.characters import SOUTHEAST_ASIAN
+from adnn_torch.text.tokenizing.subwords import Subwords
 from adnn_torch.training.config import TextConfig
 
 Rows = Callable[[], Iterable[Sequence[str]]]  # reads the training pairs from their start

@@ -15,16 +15,16 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from adnn_torch.checkpoints import load_progress, save_progress
-from adnn_torch.decoding.beam.beam import NGRAMS, Beam
-from adnn_torch.decoding.beam.evidence import forest_values
-from adnn_torch.decoding.beam.lists import BeamLists, FirstPass
-from adnn_torch.decoding.bleu import LENGTH, MATCHES, REFERENCE_LENGTH, TOTALS
-from adnn_torch.decoding.translator import Translator
+from adnn_torch.base.checkpoints import load_progress, save_progress
+from adnn_torch.base.progress import Monitor, log, track
+from adnn_torch.base.ragged import Ragged, row_ids
 from adnn_torch.evaluation.bleu import Quality, quality
 from adnn_torch.grammar.table import RuleTable
-from adnn_torch.progress import Monitor, log, track
-from adnn_torch.ragged import Ragged, row_ids
+from adnn_torch.search.bleu import LENGTH, MATCHES, REFERENCE_LENGTH, TOTALS
+from adnn_torch.second_pass.beam.beam import NGRAMS, Beam
+from adnn_torch.second_pass.beam.evidence import forest_values
+from adnn_torch.second_pass.beam.lists import BeamLists, FirstPass
+from adnn_torch.translator import Translator
 from adnn_torch.tuning.length import word_bonus
 from adnn_torch.tuning.pool import Pool
 from adnn_torch.tuning.tuner import Tuner

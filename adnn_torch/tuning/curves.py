@@ -5,13 +5,13 @@ from __future__ import annotations
 import numpy as np
 import torch
 
-from adnn_torch.data.bitext import HeldOut
-from adnn_torch.decoding.model import AdditiveModel
-from adnn_torch.decoding.search import KBest
+from adnn_torch.base.progress import Monitor
+from adnn_torch.corpus.bitext import HeldOut
 from adnn_torch.evaluation.bleu import Quality
 from adnn_torch.features.batch import RuleBatch
 from adnn_torch.grammar.table import RuleTable
-from adnn_torch.progress import Monitor
+from adnn_torch.search.additive import AdditiveModel
+from adnn_torch.search.kbest import KBest
 
 _SAMPLE_SENTENCES = 8
 _SAMPLE_FOR_ACTIVATIONS = 200

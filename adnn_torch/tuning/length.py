@@ -7,8 +7,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from adnn_torch.decoding.model import DENSE, AdditiveModel
 from adnn_torch.features.dense import WORDS
+from adnn_torch.search.additive import DENSE, AdditiveModel
 from adnn_torch.tuning.pool import Pool
 
 _BISECTIONS = 12

@@ -17,17 +17,17 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from adnn_torch.checkpoints import load_progress, prefixed, save_progress, under
-from adnn_torch.decoding.model import AdditiveModel
-from adnn_torch.decoding.translator import Translator
-from adnn_torch.errors import TrainingError
+from adnn_torch.base.checkpoints import load_progress, prefixed, save_progress, under
+from adnn_torch.base.devices import seed_torch
+from adnn_torch.base.errors import TrainingError
+from adnn_torch.base.progress import Monitor, log, track
 from adnn_torch.evaluation.bleu import Quality, quality
 from adnn_torch.features.base import values_to_keep
 from adnn_torch.features.dense import WORDS
 from adnn_torch.features.value_cache import keeping
 from adnn_torch.grammar.table import RuleTable
-from adnn_torch.progress import Monitor, log, track
-from adnn_torch.runtime import seed_torch
+from adnn_torch.search.additive import AdditiveModel
+from adnn_torch.translator import Translator
 from adnn_torch.tuning.curves import record_iteration
 from adnn_torch.tuning.length import set_length
 from adnn_torch.tuning.pool import Pool

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from adnn_torch.errors import require_range
+from adnn_torch.base.errors import require_range
 from adnn_torch.tuning.pool import Pool
 
 _DRAWS_PER_BLOCK = 200_000

@@ -9,16 +9,16 @@ from functools import cached_property
 import numpy as np
 import torch
 
-from adnn_torch.decoding.bleu import sentence_bleu
-from adnn_torch.decoding.linear import dense_features
-from adnn_torch.decoding.model import AdditiveModel, Derivations
-from adnn_torch.decoding.search import KBest
+from adnn_torch.base.ragged import Ragged, argmax_rows, offsets_of, row_ids
 from adnn_torch.evaluation.bleu import Quality, quality
 from adnn_torch.features.batch import RuleBatch
 from adnn_torch.features.dense import GLUE
 from adnn_torch.features.words.feature import WordFeature
 from adnn_torch.grammar.table import RuleTable
-from adnn_torch.ragged import Ragged, argmax_rows, offsets_of, row_ids
+from adnn_torch.search.additive import AdditiveModel, Derivations
+from adnn_torch.search.bleu import sentence_bleu
+from adnn_torch.search.kbest import KBest
+from adnn_torch.search.linear import dense_features
 
 _ARRAYS = "offsets", "dense", "statistics", "keys", "use_offsets", "use_values"
 _WORD_VALUES = "word_values-"

@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 
-from adnn_torch.decoding.translator import Translator
+from adnn_torch.base.progress import Monitor
 from adnn_torch.evaluation.bleu import Quality
-from adnn_torch.progress import Monitor
+from adnn_torch.translator import Translator
 from adnn_torch.tuning.beam import tune_beam
+from adnn_torch.tuning.linear.pro import Pro
 from adnn_torch.tuning.loop import tunable_state, tune
-from adnn_torch.tuning.pro import Pro
-from adnn_torch.tuning.second_pass import MBR_SHARPNESSES, tune_reranker
+from adnn_torch.tuning.reranker import MBR_SHARPNESSES, tune_reranker
 from adnn_torch.tuning.tuner import LinearTuner, Tuner
 from adnn_torch.tuning.tuning_set import TuningSet
 

@@ -10,16 +10,16 @@ import numpy as np
 import torch
 from scipy import sparse
 
-from adnn_torch.data.tokenizer import Tokenizers
-from adnn_torch.data.vocabulary import Vocabulary
-from adnn_torch.decoding.model import AdditiveModel, Feature
+from adnn_torch.base.files import map_arrays, write_arrays
+from adnn_torch.base.ragged import Ragged
 from adnn_torch.features.base import RuleFeature, values_to_keep
 from adnn_torch.features.batch import RuleBatch
 from adnn_torch.features.value_cache import Values, keep
 from adnn_torch.features.words.feature import WordFeature
 from adnn_torch.grammar.table import Rules, RuleTable, Sites
-from adnn_torch.ragged import Ragged
-from adnn_torch.storage import map_arrays, write_arrays
+from adnn_torch.search.additive import AdditiveModel, Feature
+from adnn_torch.text.tokenizer import Tokenizers
+from adnn_torch.text.vocabulary import Vocabulary
 from adnn_torch.tuning.pool import Pool
 
 

@@ -12,9 +12,9 @@ from scipy import sparse
 from torch import Tensor
 from torch.nn.utils import parameters_to_vector, vector_to_parameters
 
-from adnn_torch.decoding.model import DENSE, AdditiveModel
-from adnn_torch.errors import InputError, require_choice, require_numbers, require_range
-from adnn_torch.progress import Monitor
+from adnn_torch.base.errors import InputError, require_choice, require_numbers, require_range
+from adnn_torch.base.progress import Monitor
+from adnn_torch.search.additive import DENSE, AdditiveModel
 from adnn_torch.tuning.pool import Pool
 
 Matrix: TypeAlias = np.ndarray | sparse.csr_array

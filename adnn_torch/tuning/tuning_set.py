@@ -7,11 +7,11 @@ from itertools import compress
 
 import numpy as np
 
-from adnn_torch.data.bitext import HeldOut
-from adnn_torch.decoding.search import KBest
-from adnn_torch.decoding.translator import Translator
+from adnn_torch.corpus.bitext import HeldOut
 from adnn_torch.evaluation.bleu import References
 from adnn_torch.grammar.table import RuleTable
+from adnn_torch.search.kbest import KBest
+from adnn_torch.translator import Translator
 from adnn_torch.tuning.pool import Pool
 
 _FEWEST_TO_DIVIDE = 40

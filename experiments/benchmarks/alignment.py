@@ -20,17 +20,17 @@ from typing import cast
 
 import numpy as np
 
-from adnn_torch.data.aligner import AlignmentSettings, align, symmetrised
-from adnn_torch.data.alignment import read_alignment
-from adnn_torch.data.bitext import Bitext, HeldOut
-from adnn_torch.data.corpus import read_bitext, read_held_out
-from adnn_torch.data.split_files import SplitFiles, find_split
-from adnn_torch.data.tokenizer import Tokenizers
+from adnn_torch.base.files import digest, write_lines
+from adnn_torch.base.ragged import Ragged
+from adnn_torch.corpus.aligner import AlignmentSettings, align, symmetrised
+from adnn_torch.corpus.alignment import read_alignment
+from adnn_torch.corpus.bitext import Bitext, HeldOut
+from adnn_torch.corpus.reading import read_bitext, read_held_out
+from adnn_torch.corpus.split_files import SplitFiles, find_split
 from adnn_torch.evaluation.bleu import quality
 from adnn_torch.grammar.extraction import CorpusGrammar
-from adnn_torch.model.opening import load_linear_model
-from adnn_torch.ragged import Ragged
-from adnn_torch.storage import digest, write_lines
+from adnn_torch.store.opening import load_linear_model
+from adnn_torch.text.tokenizer import Tokenizers
 from adnn_torch.tuning.tuning_set import TuningSet
 from experiments.measuring import command_line, cpu_seconds, save
 from experiments.training import add_run_arguments, finished, located_corpus

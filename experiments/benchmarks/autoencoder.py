@@ -18,6 +18,7 @@ import torch
 from scipy.sparse import csr_array
 from torch import nn
 
+from adnn_torch.base.devices import seed_torch, using_threads
 from adnn_torch.features.autoencoder.reconstruction import (
     Reconstruction,
     error_of_mean,
@@ -26,10 +27,9 @@ from adnn_torch.features.autoencoder.reconstruction import (
 from adnn_torch.features.autoencoder.rule_samples import RuleSamples
 from adnn_torch.features.sparse.counts import SparseFeatures
 from adnn_torch.nn.autoencoder import Autoencoder
-from adnn_torch.runtime import seed_torch, using_threads
 from adnn_torch.training.cache import Cache
 from experiments.measuring import command_line, save
-from experiments.preparing import materials_of, training_data
+from experiments.preparing import resources_of, training_data
 
 _LAYERS = [(2000, "sigmoid"), (100, "sigmoid"), (2000, "sigmoid")]
 _SIZES, _DENSE_SIZE = (100_000, 200_000, 826_532), 200_000
@@ -104,12 +104,12 @@ def main() -> None:
     parser.add_argument("--batch-size", type=int, default=1000, help="by default the paper's")
     arguments = parser.parse_args()
 
-    materials, batch_size = materials_of(arguments.settings), arguments.batch_size
-    cache, device, data = materials.cache, materials.device, training_data(materials)
-    with using_threads(materials.threads):
-        features = SparseFeatures(materials.sizes, max_features=max(_SIZES), **_VOCABULARY)
+    resources, batch_size = resources_of(arguments.settings), arguments.batch_size
+    cache, device, data = resources.cache, resources.device, training_data(resources)
+    with using_threads(resources.threads):
+        features = SparseFeatures(resources.sizes, max_features=max(_SIZES), **_VOCABULARY)
         features.fit(data)
-        seed_torch(materials.config.seed, device)
+        seed_torch(resources.config.seed, device)
         stream = RuleSamples(features, data, batch_size)
         with cache.uncached("supply"):
             widest = list(islice(stream.batches(0), arguments.steps))

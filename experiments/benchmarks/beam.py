@@ -13,10 +13,10 @@ from pathlib import Path
 
 import torch
 
-from adnn_torch.data.text import read_lines
+from adnn_torch.base.devices import using_threads
 from adnn_torch.evaluation.metrics import Scoring, evaluate
-from adnn_torch.model.folder import load_model
-from adnn_torch.runtime import using_threads
+from adnn_torch.store.folder import load_model
+from adnn_torch.text.lines import read_lines
 from experiments.measuring import command_line, fastest, save
 
 

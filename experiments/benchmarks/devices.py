@@ -17,7 +17,7 @@ import torch
 from scipy.sparse import csr_array
 
 from adnn_torch import train
-from adnn_torch.runtime import choose_device, seeded
+from adnn_torch.base.devices import choose_device, seeded
 from adnn_torch.training.cache import Cache
 from experiments.benchmarks.autoencoder import measure
 from experiments.measuring import command_line, save

@@ -12,8 +12,8 @@ from itertools import count
 
 import numpy as np
 
-from adnn_torch.data.bitext import Bitext, Text
-from adnn_torch.ragged import Ragged
+from adnn_torch.base.ragged import Ragged
+from adnn_torch.corpus.bitext import Bitext, Text
 
 _FUNCTION_WORDS = 30  # the most frequent source words stay, as do their n-grams in real text
 

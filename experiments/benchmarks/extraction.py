@@ -20,13 +20,13 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from adnn_torch.data.bitext import Bitext, Sentence
-from adnn_torch.formats.moses_rules import escape
+from adnn_torch.base.files import write_lines
+from adnn_torch.base.ragged import Ragged
+from adnn_torch.corpus.bitext import Bitext, Sentence
 from adnn_torch.grammar.extraction import STORED_FILES, CorpusGrammar, ExtractionSettings
-from adnn_torch.ragged import Ragged
-from adnn_torch.storage import write_lines
+from adnn_torch.interop.moses.rules import escape
 from experiments.measuring import command_line, cpu_seconds, fastest, save
-from experiments.preparing import materials_of
+from experiments.preparing import resources_of
 
 _ALONE = 50  # sentences
 
@@ -121,9 +121,9 @@ def main() -> None:
     parser.add_argument("--cdec-lines", type=int, default=400)
     arguments = parser.parse_intermixed_args()
 
-    materials = materials_of([f"data={arguments.corpus}", *arguments.settings])
-    train, tune = materials.inputs.train, materials.inputs.held_out["tune"]
-    alignment, settings = materials.alignment, materials.config.grammar
+    resources = resources_of([f"data={arguments.corpus}", *arguments.settings])
+    train, tune = resources.inputs.train, resources.inputs.held_out["tune"]
+    alignment, settings = resources.alignment, resources.config.grammar
     grammar = CorpusGrammar.build(train, alignment, settings)
     result = {"sentences": len(tune), "grammar": asdict(settings)}
     result |= ours(grammar, tune.sources, arguments.repeats)

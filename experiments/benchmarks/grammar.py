@@ -17,8 +17,8 @@ import time
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
-from adnn_torch.data.text import read_lines, split
-from adnn_torch.formats.loading import load_foreign
+from adnn_torch.interop.loading import load_foreign
+from adnn_torch.text.lines import read_lines, split
 from experiments.measuring import command_line, save
 
 _SIDES = {"cdec": (1, 2), "joshua": (1, 2), "moses": (0, 1)}  # among a line's fields

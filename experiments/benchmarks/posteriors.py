@@ -19,12 +19,12 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from adnn_torch.data.text import read_lines
-from adnn_torch.data.vocabulary import NULL
-from adnn_torch.decoding.confidence import sharpness_of
-from adnn_torch.decoding.forest import Forests, search_forests
-from adnn_torch.decoding.search import search
-from adnn_torch.model.folder import load_model
+from adnn_torch.search.confidence import sharpness_of
+from adnn_torch.search.forest import Forests, search_forests
+from adnn_torch.search.kbest import search
+from adnn_torch.store.folder import load_model
+from adnn_torch.text.lines import read_lines
+from adnn_torch.text.vocabulary import NULL
 from experiments.measuring import command_line, fastest, save
 
 _LM_WEIGHTS = 0.3, 1.0

@@ -15,10 +15,10 @@ from pathlib import Path
 
 import numpy as np
 
-from adnn_torch.data.corpus import read_bitext
-from adnn_torch.data.readers.request import Request
-from adnn_torch.data.split_files import Part, SplitFiles
-from adnn_torch.data.tokenizer import Tokenizers
+from adnn_torch.corpus.readers.request import Request
+from adnn_torch.corpus.reading import read_bitext
+from adnn_torch.corpus.split_files import Part, SplitFiles
+from adnn_torch.text.tokenizer import Tokenizers
 from experiments.measuring import command_line, save
 
 # By format and file: what precedes the pairs, one pair, and what follows them.

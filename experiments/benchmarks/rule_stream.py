@@ -7,11 +7,11 @@ No network is trained, as its memory is fixed before the first batch.
 
 from __future__ import annotations
 
+from adnn_torch.base.devices import using_threads
 from adnn_torch.features.autoencoder.rule_samples import RuleSamples
 from adnn_torch.features.sparse.counts import SparseFeatures
-from adnn_torch.runtime import using_threads
 from experiments.measuring import command_line, save
-from experiments.preparing import materials_of, training_data
+from experiments.preparing import resources_of, training_data
 
 _BATCH_SIZE = 10_000  # ten times the default, so that less of what is extracted goes unused
 
@@ -22,10 +22,10 @@ def main() -> None:
     parser.add_argument("--millions", type=int, default=33)
     arguments = parser.parse_args()
 
-    materials = materials_of(arguments.settings)
-    cache, data, peaks = materials.cache, training_data(materials), []
-    with using_threads(materials.threads):
-        features = SparseFeatures(materials.sizes, sample_rules=1_000_000)
+    resources = resources_of(arguments.settings)
+    cache, data, peaks = resources.cache, training_data(resources), []
+    with using_threads(resources.threads):
+        features = SparseFeatures(resources.sizes, sample_rules=1_000_000)
         features.fit(data)
         batches = RuleSamples(features, data, _BATCH_SIZE).batches(0)
         for _ in range(arguments.millions):
@@ -34,7 +34,7 @@ def main() -> None:
                     next(batches)
             peaks.append(cache.costs["million"]["peak_mb"])
             print(len(peaks), peaks[-1], flush=True)
-    save(arguments.results, f"rule_stream-{materials.config.data.name}", {"peak_mb": peaks})
+    save(arguments.results, f"rule_stream-{resources.config.data.name}", {"peak_mb": peaks})
 
 
 if __name__ == "__main__":

@@ -16,13 +16,13 @@ from itertools import islice, takewhile
 from pathlib import Path
 from typing import Any
 
-from adnn_torch.data.aligner import AlignmentSettings, align
-from adnn_torch.data.corpus import read_bitext
-from adnn_torch.data.split_files import SplitFiles, find_split
-from adnn_torch.data.text import read_lines
-from adnn_torch.data.tokenizer import Tokenizers
+from adnn_torch.base.files import atomic, read_json
+from adnn_torch.corpus.aligner import AlignmentSettings, align
+from adnn_torch.corpus.reading import read_bitext
+from adnn_torch.corpus.split_files import SplitFiles, find_split
 from adnn_torch.lm.model import ARPA_NAME
-from adnn_torch.storage import atomic, read_json
+from adnn_torch.text.lines import read_lines
+from adnn_torch.text.tokenizer import Tokenizers
 from experiments.benchmarks.enlarging import copies
 from experiments.measuring import TRAIN, command_line, resumed, save
 from experiments.training import located_corpus, method

@@ -16,7 +16,6 @@ import argparse
 import re
 import tempfile
 from collections.abc import Callable
-from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -24,22 +23,22 @@ from typing import Any
 import numpy as np
 import torch
 
-from adnn_torch.data.text import read_lines, split
-from adnn_torch.formats.export import export
-from adnn_torch.formats.kbest import kbest_lines
-from adnn_torch.formats.loading import load_foreign
-from adnn_torch.formats.translator import ForeignTranslator
+from adnn_torch.base.devices import using_threads
+from adnn_torch.base.files import write_lines
+from adnn_torch.display.kbest_lines import kbest_lines
+from adnn_torch.interop.export import export
+from adnn_torch.interop.loading import load_foreign
+from adnn_torch.interop.translator import ForeignTranslator
 from adnn_torch.lm.model import LanguageModel
-from adnn_torch.model.folder import load_model
-from adnn_torch.runtime import using_threads
-from adnn_torch.storage import write_lines
+from adnn_torch.store.folder import load_model
+from adnn_torch.text.lines import read_lines, split
 from experiments.measuring import command_line, cpu_seconds, fastest, save
 
 Decode = Callable[[int, int], tuple[float, list[str]]]  # (pop limit, k) -> seconds, k-best lines
 
 Point = dict[str, Any]
 
-OURS, OURS_VERSION_1, MOSES2 = "adnn-torch", "adnn-torch, search version 1", "Moses2"
+OURS, MOSES2 = "adnn-torch", "Moses2"
 _REFERENCE_POP_LIMIT, _K = 100, 100
 
 
@@ -135,10 +134,9 @@ def measure(decode: Decode, pop_limit: int, k: int, sentences: int) -> Point:
 def matched(decoders: dict[str, Decode], sentences: int, repeats: int) -> dict[str, Any]:
     """Moses2 at its usual pop limit, and ours at the lowest multiple of ten that is as good."""
     target = measure(decoders[MOSES2], _REFERENCE_POP_LIMIT, 1, sentences)["score"]
-    limits = {MOSES2: _REFERENCE_POP_LIMIT}
-    for name in OURS, OURS_VERSION_1:
-        ladder = (measure(decoders[name], limit, 1, sentences) for limit in range(20, 1000, 10))
-        limits[name] = next(row["pop_limit"] for row in ladder if row["score"] >= target)
+    ladder = (measure(decoders[OURS], limit, 1, sentences) for limit in range(20, 1000, 10))
+    lowest = next(row["pop_limit"] for row in ladder if row["score"] >= target)
+    limits = {MOSES2: _REFERENCE_POP_LIMIT, OURS: lowest}
 
     def side_by_side(k: int) -> dict[str, Point]:
         """The decoders take turns, so that a busy moment of the machine slows them all."""
@@ -168,7 +166,6 @@ def decoders_of(
         offset = 2 * model.model.dense_weights["words"]  # Moses counts <s> and </s> as words
     decoders = {
         OURS: ours(translator, folder),
-        OURS_VERSION_1: ours(replace(translator, search_version=1), folder),
     }
     if arguments.moses2:
         programs = arguments.moses2, arguments.create_probing_pt

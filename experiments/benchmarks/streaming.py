@@ -20,7 +20,7 @@ from itertools import cycle, islice
 from pathlib import Path
 from typing import NamedTuple
 
-from adnn_torch.data.text import read_lines
+from adnn_torch.text.lines import read_lines
 from experiments.measuring import DECODE, command_line, save
 
 _MEMORY_SAMPLES = 10

@@ -10,7 +10,7 @@ from __future__ import annotations
 import argparse
 import re
 
-from adnn_torch.storage import write_lines
+from adnn_torch.base.files import write_lines
 from experiments.report import (
     api,
     autoencoder,

@@ -7,7 +7,7 @@ from typing import Any
 
 from tabulate import tabulate
 
-from adnn_torch.storage import read_json
+from adnn_torch.base.files import read_json
 from experiments.measuring import RESULTS
 
 DOCS = RESULTS.parents[1] / "docs"

@@ -6,8 +6,8 @@ from itertools import pairwise
 from statistics import mean
 from typing import Any
 
+from adnn_torch.base.files import read_json
 from adnn_torch.evaluation.comparison import mean_and_spread
-from adnn_torch.storage import read_json
 from experiments.headline import SYSTEMS
 from experiments.measuring import RESULTS
 from experiments.report.common import load, table

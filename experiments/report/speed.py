@@ -9,7 +9,7 @@ from typing import Any
 
 from experiments.report.common import load, table
 
-_DECODERS = "Moses2", "adnn-torch", "adnn-torch, search version 1"
+_DECODERS = "Moses2", "adnn-torch"
 
 
 def _stage_cells(stages: dict[str, Any]) -> dict[str, str]:
@@ -65,7 +65,7 @@ def search(*names: str) -> str:
             sides = (points[side] for side in _DECODERS)
             cells = (cell(point, points["Moses2"]) for point in sides)
             rows.append([name, result["sentences"], result["max_span"], label, *cells])
-    return table(["model", "lines", "span", "output", "Moses2", "ours", "ours, version 1"], rows)
+    return table(["model", "lines", "span", "output", "Moses2", "ours"], rows)
 
 
 def grammar_loading(*dialects: str) -> str:

@@ -1,4 +1,4 @@
-// The hypergraphs that the search leaves, as flat arrays; `decoding/forest.py` describes each.
+// The hypergraphs that the search leaves, as flat arrays; `search/forest.py` describes each.
 //
 //   const Forests forests(table, arrays.views());   // checked once
 //   const Forest forest = forests[sentence];

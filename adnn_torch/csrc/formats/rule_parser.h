@@ -4,7 +4,7 @@
 //   parser.read(text);                      // whole lines, as often as there are more
 //   RuleList rules = parser.finish();
 //
-// A bad line throws RuleFault. The wording of errors is left to `formats/rule_lines.py`, and so is
+// A bad line throws RuleFault. The wording of errors is left to `interop/rule_lines.py`, and so is
 // decoding: the text is UTF-8, and its lines end with LF.
 #pragma once
 

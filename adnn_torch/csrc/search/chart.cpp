@@ -11,11 +11,13 @@
 //
 // Corners are popped by estimate + hope. At temperature T, a cell stops once
 //
-//   pops >= pops_per_limit * pop_limit * breadth * exp(-slack / T - shortfall / (within_cell * T))
+//   pops >= kPopsPerLimit * pop_limit * breadth * exp(-slack / T - shortfall / (kWithinCell * T))
 //
 // where shortfall is how far the next corner's priority lies below the cell's best promise, and
-// breadth grows with the cell's width, as its number of good translations does. `steering.h` has
-// the constants that differ between versions.
+// breadth grows with the cell's width, as its number of good translations does.
+//
+// The constants were set on development data, for the best model score in a given time. They decide
+// which translation is found, and never enter a score.
 #include "search/chart.h"
 
 #include <algorithm>
@@ -26,8 +28,16 @@ namespace {
 // Those in nats are multiplied by n.
 constexpr float kUntriedEdgeNats = 2.5f;  // the gain from joining that is hoped of a new edge
 constexpr float kTypicalJoinNats = 1;
-constexpr float kOpenWordNats = 0.5f;  // per first word that more context will rescore
+constexpr float kOpenWordNats = 0.5f;     // per first word that more context will rescore
+constexpr float kTemperatureNats = 2.3f;  // at a pop limit of 100; it grows with the limit's root
 
+// The share of a corner's gain from joining that is expected of its neighbour, if that has:
+constexpr float kShareSameWords = 0.9f;   // another child, with the same words at the joins
+constexpr float kShareOtherWords = 0.3f;  // another child, with other words at every join
+constexpr float kShareOtherRule = 0.4f;
+
+constexpr float kPopsPerLimit = 3;  // the textbook scores several corners per pop
+constexpr float kWithinCell = 8;    // a corner's shortfall in its cell counts this many times less
 constexpr float kBreadthPerWord = 0.2f;
 constexpr float kBreadthOfPrefix = 0.8f;  // only its last words vary, however wide it is
 
@@ -51,7 +61,7 @@ void Chart::fill() {
   // Where the language model counts for little, the scale of the other scores keeps lists deep.
   const float per_word = std::abs(parse_[parse_.goal()].inside) / (parse_.length() + 1);
   const float scale = std::max({nat_, 0.1f * per_word, 1e-20f});
-  temperature_ = steering_.temperature_nats * scale * std::sqrt(std::max(pop_limit_, 100) / 100.0f);
+  temperature_ = kTemperatureNats * scale * std::sqrt(std::max(pop_limit_, 100) / 100.0f);
   for (int32_t cell = 1; cell <= parse_.goal(); ++cell) fill_cell(cell);
   goal_ = beams_[parse_.goal()].size ? ranked(parse_.goal(), 0).hypothesis : kNone;
 }
@@ -59,14 +69,13 @@ void Chart::fill() {
 float Chart::budget(int32_t cell) const {
   const float breadth =
       parse_.is_prefix(cell) ? kBreadthOfPrefix : kBreadthPerWord * parse_[cell].distance;
-  return steering_.pops_per_limit * pop_limit_ * (steering_.by_width ? breadth : 1) *
-         std::exp(-parse_.slack(cell) / temperature_);
+  return kPopsPerLimit * pop_limit_ * breadth * std::exp(-parse_.slack(cell) / temperature_);
 }
 
 void Chart::fill_cell(int32_t cell) {
   if (parse_[cell].inside == -INFINITY || parse_[cell].outside == -INFINITY) return;
   const float most = budget(cell);
-  const float per_temperature = 1 / (steering_.within_cell * temperature_);
+  const float per_temperature = 1 / (kWithinCell * temperature_);
   seed(cell);
   hypothesis_of_state_.clear();
   const int32_t first_hypothesis = hypotheses_.size();
@@ -158,7 +167,7 @@ void Chart::push_neighbours(const Corner& corner, const Option& option, float pr
   if (rank + 1 < options_.count(edge.site)) {
     options_.prefetch(edge.site, rank + 1);
     push(0, options_.estimate(edge.site, rank + 1) - options_.estimate(edge.site, rank),
-         steering_.share_other_rule);
+         kShareOtherRule);
   }
 }
 
@@ -168,8 +177,8 @@ float Chart::share(const Option& option, int32_t child, const Ranked& now,
   const int joins = option.fragment_count - 1;
   const int changed = ((option.fragments[0] != child) & (now.first_word != next.first_word)) +
                       ((option.fragments[joins] != child) & (now.last_word != next.last_word));
-  const float loss = steering_.share_same_words - steering_.share_other_words;
-  return steering_.share_same_words - loss * changed / std::max(joins, 1);
+  const float loss = kShareSameWords - kShareOtherWords;
+  return kShareSameWords - loss * changed / std::max(joins, 1);
 }
 
 void Chart::recombine(int32_t cell, Arc arc, uint64_t key, float prospect) {

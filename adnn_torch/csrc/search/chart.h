@@ -34,11 +34,7 @@ class Chart {
 
   Chart(const Parse& parse, Options& options, const Scoring& scoring,
         const SearchSettings& settings)
-      : parse_(parse),
-        options_(options),
-        scoring_(scoring),
-        pop_limit_(settings.pop_limit),
-        steering_(kSteerings[settings.version - 1]) {}
+      : parse_(parse), options_(options), scoring_(scoring), pop_limit_(settings.pop_limit) {}
 
   void fill();
 
@@ -90,7 +86,6 @@ class Chart {
   Options& options_;
   const Scoring& scoring_;
   int pop_limit_;
-  const Steering steering_;
   int32_t goal_ = kNone;
   float nat_ = 0;          // the model score of one nat in every language model
   float temperature_ = 0;  // the slack that divides a budget by e

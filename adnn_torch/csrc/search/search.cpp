@@ -26,7 +26,6 @@ bool is_moderate(float score) { return std::abs(score) < kLargestScore; }
 void check(const RuleTable& table, const Scoring& scoring, const SearchSettings& settings) {
   require(settings.pop_limit >= 1 && settings.k >= 1 && settings.max_span >= 1,
           "pop_limit, k and max_span must be at least 1");
-  require(settings.version >= 1 && settings.version <= kSearchVersion, "no such search version");
   require(scoring.rules.size() == table.targets.size() &&
               scoring.local_lm.size() == table.targets.size(),
           "there must be one score per rule");

@@ -8,7 +8,6 @@
 #include "common/parallel.h"
 #include "forest/kbest.h"
 #include "lm/language_model.h"
-#include "search/steering.h"
 
 namespace adnn {
 
@@ -30,8 +29,7 @@ struct SearchSettings {
   int pop_limit;
   int max_span;
   int k;
-  bool distinct;                 // one derivation per string
-  int version = kSearchVersion;  // of the steering, from 1
+  bool distinct;  // one derivation per string
 };
 
 // Each sentence's hypotheses, best first. If `forests` is given, it gets all that the search found.

@@ -10,14 +10,14 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from adnn_torch.data.vocabulary import NULL, UNKNOWN, X1, X2
-from adnn_torch.errors import InputError
+from adnn_torch.base.devices import block_size
+from adnn_torch.base.errors import InputError
+from adnn_torch.base.ragged import Ragged, offsets_of
 from adnn_torch.features.adnn.placed_words import PlacedWords
 from adnn_torch.features.base import RuleFeature, Sizes, TrainingData
 from adnn_torch.features.batch import RuleBatch, capped
 from adnn_torch.grammar.table import RuleTable
-from adnn_torch.ragged import Ragged, offsets_of
-from adnn_torch.runtime import block_size
+from adnn_torch.text.vocabulary import NULL, UNKNOWN, X1, X2
 
 NONTERMINAL_VALUE = 0.1
 

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from adnn_torch.errors import InputError
+from adnn_torch.base.errors import InputError
 from adnn_torch.features.base import RuleFeature, Sizes, TrainingData
 from adnn_torch.features.batch import RuleBatch
 from adnn_torch.features.dense import GLUE, INITIAL_WEIGHTS, LM

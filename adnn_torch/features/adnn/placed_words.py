@@ -10,9 +10,9 @@ import torch
 from scipy.sparse import csr_array
 from torch import Tensor, nn
 
-from adnn_torch.data.vocabulary import UNKNOWN
+from adnn_torch.base.ragged import Ragged, compact
 from adnn_torch.nn.sparse_input import SparseRows
-from adnn_torch.ragged import Ragged, compact
+from adnn_torch.text.vocabulary import UNKNOWN
 
 
 class PlacedWords:

@@ -9,14 +9,14 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from adnn_torch.data.bitext import Text
-from adnn_torch.data.vocabulary import FIRST_WORD, UNKNOWN, Vocabulary
-from adnn_torch.errors import require_range
+from adnn_torch.base.devices import seed_torch
+from adnn_torch.base.errors import require_range
+from adnn_torch.base.progress import Monitor
+from adnn_torch.corpus.bitext import Text
 from adnn_torch.features.batch import capped
 from adnn_torch.features.likelihood import train_by_likelihood
 from adnn_torch.nn.rnn_lm import RnnLanguageModel
-from adnn_torch.progress import Monitor
-from adnn_torch.runtime import seed_torch
+from adnn_torch.text.vocabulary import FIRST_WORD, UNKNOWN, Vocabulary
 
 
 @dataclass

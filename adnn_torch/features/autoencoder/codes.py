@@ -8,7 +8,9 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from adnn_torch.errors import require_choice, require_range
+from adnn_torch.base.devices import block_size
+from adnn_torch.base.errors import require_choice, require_range
+from adnn_torch.base.progress import log
 from adnn_torch.features.autoencoder.reconstruction import Reconstruction, error_of_mean
 from adnn_torch.features.autoencoder.rule_samples import RuleSamples
 from adnn_torch.features.base import RuleFeature, Sizes, TrainingData
@@ -17,8 +19,6 @@ from adnn_torch.features.sparse.counts import SparseFeatures
 from adnn_torch.nn.autoencoder import ACTIVATIONS, Autoencoder, Encoder
 from adnn_torch.nn.memory import require_room
 from adnn_torch.nn.sparse_input import SparseRows
-from adnn_torch.progress import log
-from adnn_torch.runtime import block_size
 
 _RULES_PER_BLOCK = 512  # few enough for a wide layer's activations to stay in the cache
 

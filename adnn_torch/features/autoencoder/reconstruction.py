@@ -12,11 +12,11 @@ import numpy as np
 import torch
 from scipy.sparse import csr_array
 
-from adnn_torch.checkpoints import load_checkpoint, load_tensors, save_checkpoint, save_tensors
-from adnn_torch.errors import TrainingError, require_range
+from adnn_torch.base.checkpoints import load_checkpoint, load_tensors, save_checkpoint, save_tensors
+from adnn_torch.base.errors import TrainingError, require_range
+from adnn_torch.base.progress import Monitor, log, track
 from adnn_torch.nn.autoencoder import INITIAL_SCALE, Autoencoder
 from adnn_torch.nn.sparse_input import SparseRows
-from adnn_torch.progress import Monitor, log, track
 
 
 @dataclass

@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from scipy.sparse import csr_array, vstack
 
-from adnn_torch.errors import InputError
+from adnn_torch.base.errors import InputError
 from adnn_torch.features.base import TrainingData
 from adnn_torch.features.batch import RuleBatch
 from adnn_torch.features.sparse import training_rules

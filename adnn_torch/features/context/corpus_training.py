@@ -6,9 +6,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from adnn_torch.data.bitext import Text
-from adnn_torch.data.vocabulary import UNKNOWN
+from adnn_torch.corpus.bitext import Text
 from adnn_torch.features.batch import capped
+from adnn_torch.text.vocabulary import UNKNOWN
 
 
 def padded(text: Text, rows: np.ndarray, vocabulary: int, device: torch.device) -> Tensor:

@@ -5,10 +5,10 @@ from __future__ import annotations
 import numpy as np
 from torch import Tensor
 
+from adnn_torch.base.ragged import gather_rows, offsets_of, row_ids
 from adnn_torch.features.batch import RuleBatch, capped
 from adnn_torch.features.context.rare_words import RareWords
 from adnn_torch.features.context.word_events import Events, WordEvents, word_events
-from adnn_torch.ragged import gather_rows, offsets_of, row_ids
 
 
 class PlacedEvents:

@@ -8,8 +8,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from adnn_torch.data.vocabulary import FIRST_WORD, UNKNOWN
 from adnn_torch.features.base import FittedModule
+from adnn_torch.text.vocabulary import FIRST_WORD, UNKNOWN
 
 _UNSEEN_COUNT = 0.5
 

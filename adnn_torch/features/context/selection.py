@@ -11,7 +11,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from adnn_torch.data.vocabulary import Vocabulary
+from adnn_torch.base.devices import mixed_precision
 from adnn_torch.features.base import RuleFeature, Sizes, TrainingData
 from adnn_torch.features.batch import RuleBatch, capped
 from adnn_torch.features.context.corpus_training import padded, with_unknowns
@@ -21,7 +21,7 @@ from adnn_torch.features.context.word_events import MAX_FERTILITY, WordEvents, w
 from adnn_torch.features.schedule import Schedule
 from adnn_torch.nn.sentence_encoders import RecurrentEncoder
 from adnn_torch.nn.word_softmax import word_log_probabilities, word_softmax
-from adnn_torch.runtime import mixed_precision
+from adnn_torch.text.vocabulary import Vocabulary
 
 _INSERTED_WORDS = 100
 _ORDER_RANK = 32

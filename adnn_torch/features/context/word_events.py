@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from adnn_torch.data.vocabulary import NULL, X1, X2, is_word
-from adnn_torch.ragged import Ragged
+from adnn_torch.base.ragged import Ragged
+from adnn_torch.text.vocabulary import NULL, X1, X2, is_word
 
 MAX_FERTILITY = 3
 

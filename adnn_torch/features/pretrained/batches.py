@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from adnn_torch.ragged import Ragged
+from adnn_torch.base.ragged import Ragged
 
 _TOKENS_PER_BATCH = 1024  # a language model's logits take 200 MB for so many
 

@@ -14,8 +14,8 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from adnn_torch.errors import InputError
-from adnn_torch.extras import optional_library
+from adnn_torch.base.errors import InputError
+from adnn_torch.base.imports import optional_library
 
 _REMEMBERED_BYTES = 2 << 30
 _BYTES_PER_ENTRY = 1000  # a tensor's own size, and its key's

@@ -11,13 +11,13 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
-from adnn_torch.errors import InputError, require_choice
-from adnn_torch.extras import optional_library
+from adnn_torch.base.errors import InputError, require_choice
+from adnn_torch.base.imports import optional_library
+from adnn_torch.base.ragged import Ragged
 from adnn_torch.features.base import Sizes
 from adnn_torch.features.hypotheses import HypothesisBatch
 from adnn_torch.features.pretrained.model import Location, Pretrained
 from adnn_torch.features.steps import StepScorer
-from adnn_torch.ragged import Ragged
 
 _CLASSES = {"seq2seq": "AutoModelForSeq2SeqLM", "causal": "AutoModelForCausalLM"}
 _SOURCE = "{source}"

@@ -10,8 +10,9 @@ import torch
 from scipy.sparse import csr_array
 from torch import Tensor
 
-from adnn_torch.data.vocabulary import Vocabulary
-from adnn_torch.errors import require_choice, require_range
+from adnn_torch.base.errors import require_choice, require_range
+from adnn_torch.base.progress import log, track
+from adnn_torch.base.ragged import Ragged
 from adnn_torch.features.base import RuleFeature, Sizes, TrainingData
 from adnn_torch.features.batch import RuleBatch
 from adnn_torch.features.sparse import training_rules
@@ -19,8 +20,7 @@ from adnn_torch.features.sparse.families import FAMILIES, Context, Found
 from adnn_torch.features.sparse.host_tables import HostTables
 from adnn_torch.features.sparse.model1 import TranslationTable, find, spontaneous_words
 from adnn_torch.features.sparse.rule_words import RuleWords
-from adnn_torch.progress import log, track
-from adnn_torch.ragged import Ragged
+from adnn_torch.text.vocabulary import Vocabulary
 
 _FAMILY_SHIFT = 56
 _RULES_PER_BATCH = 100_000

@@ -11,10 +11,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from adnn_torch.data.vocabulary import NULL, X1, X2, Vocabulary, is_word
+from adnn_torch.base.ragged import Ragged
 from adnn_torch.features.sparse.model1 import TranslationTable, pair_keys
 from adnn_torch.features.sparse.rule_words import RuleWords
-from adnn_torch.ragged import Ragged
+from adnn_torch.text.vocabulary import NULL, X1, X2, Vocabulary, is_word
 
 Found = tuple[np.ndarray, np.ndarray]  # rules and keys
 

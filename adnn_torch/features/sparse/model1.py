@@ -7,10 +7,10 @@ import torch
 from scipy.sparse import csr_array
 from torch import Tensor
 
-from adnn_torch.data.vocabulary import NULL
+from adnn_torch.base.progress import track
+from adnn_torch.base.ragged import Ragged, gather_rows, row_ids
 from adnn_torch.features.sparse.host_tables import HostTables
-from adnn_torch.progress import track
-from adnn_torch.ragged import Ragged, gather_rows, row_ids
+from adnn_torch.text.vocabulary import NULL
 
 _SENTENCES_PER_BLOCK = 10_000
 

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from adnn_torch.data.vocabulary import is_word
 from adnn_torch.features.batch import RuleBatch
+from adnn_torch.text.vocabulary import is_word
 
 
 class Pairs(NamedTuple):

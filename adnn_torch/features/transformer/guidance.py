@@ -10,8 +10,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from adnn_torch.base.ragged import Ragged
 from adnn_torch.nn.transformer import Transformer
-from adnn_torch.ragged import Ragged
 
 _LEAST_ATTENTION = 1e-6
 

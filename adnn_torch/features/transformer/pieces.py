@@ -9,11 +9,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from adnn_torch.data.bitext import Bitext, Text
-from adnn_torch.data.tokenizing.subwords import Subwords
-from adnn_torch.data.vocabulary import FIRST_WORD, UNKNOWN, Vocabulary
+from adnn_torch.base.ragged import Ragged, offsets_of
+from adnn_torch.corpus.bitext import Bitext, Text
 from adnn_torch.features.base import FittedModule
-from adnn_torch.ragged import Ragged, offsets_of
+from adnn_torch.text.tokenizing.subwords import Subwords
+from adnn_torch.text.vocabulary import FIRST_WORD, UNKNOWN, Vocabulary
 
 # Follows every piece but a word's last, so that no word's tokens begin another's.
 _CONTINUES = " "

@@ -9,8 +9,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from adnn_torch.data.vocabulary import NULL, UNKNOWN
-from adnn_torch.errors import InputError, require_count, require_range
+from adnn_torch.base.errors import InputError, require_count, require_range
+from adnn_torch.base.ragged import Ragged
 from adnn_torch.features.base import Sizes, TrainingData
 from adnn_torch.features.hypotheses import HypothesisBatch
 from adnn_torch.features.steps import StepScorer
@@ -18,7 +18,7 @@ from adnn_torch.features.transformer.guidance import TokenLinks
 from adnn_torch.features.transformer.pieces import Pieces
 from adnn_torch.features.transformer.training import Budget, train_transformer
 from adnn_torch.nn.transformer import Memory, Past, Transformer
-from adnn_torch.ragged import Ragged
+from adnn_torch.text.vocabulary import NULL, UNKNOWN
 
 _MOST_LAYERS = 200
 

@@ -16,17 +16,17 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from adnn_torch.checkpoints import load_checkpoint, save_checkpoint
-from adnn_torch.data.vocabulary import NULL
-from adnn_torch.errors import InputError, TrainingError, require_fields, require_range
+from adnn_torch.base.checkpoints import load_checkpoint, save_checkpoint
+from adnn_torch.base.devices import block_size, fast_dtype, seed_torch
+from adnn_torch.base.errors import InputError, TrainingError, require_fields, require_range
+from adnn_torch.base.progress import Monitor, log, share_done
+from adnn_torch.base.ragged import Ragged
 from adnn_torch.features.context.corpus_training import with_unknowns
 from adnn_torch.features.transformer.guidance import TokenLinks, guidance_loss, watched_heads
 from adnn_torch.nn.rows import as_rows
 from adnn_torch.nn.transformer import Transformer
 from adnn_torch.optim.muon import Muon
-from adnn_torch.progress import Monitor, log, share_done
-from adnn_torch.ragged import Ragged
-from adnn_torch.runtime import block_size, fast_dtype, seed_torch
+from adnn_torch.text.vocabulary import NULL
 
 _WARM_UP, _DECAY = 0.04, 0.7  # the first and the last share of training, in which the rate changes
 _DECAY_OF_VECTORS = 0.6  # as a share of the matrices'

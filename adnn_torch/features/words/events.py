@@ -8,9 +8,9 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from adnn_torch.data.vocabulary import NULL, X1
 from adnn_torch.features.hypotheses import HypothesisBatch
 from adnn_torch.features.words.affiliation import affiliations
+from adnn_torch.text.vocabulary import NULL, X1
 
 GAP = X1  # in a history, a word that is not yet known
 

@@ -11,8 +11,8 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from adnn_torch._core import MAX_HISTORY
-from adnn_torch.data.vocabulary import FIRST_WORD, NULL, Vocabulary
-from adnn_torch.errors import InputError, require_count, require_range
+from adnn_torch.base.devices import mixed_precision
+from adnn_torch.base.errors import InputError, require_count, require_range
 from adnn_torch.features.base import FittedModule, Sizes, TrainingData
 from adnn_torch.features.batch import capped
 from adnn_torch.features.context.corpus_training import with_unknowns
@@ -23,7 +23,7 @@ from adnn_torch.features.words.events import GAP, Events
 from adnn_torch.nn.dropout import ByteDropout
 from adnn_torch.nn.placement import Placement
 from adnn_torch.nn.self_normalised import choice_loss, self_normalised_loss
-from adnn_torch.runtime import mixed_precision
+from adnn_torch.text.vocabulary import FIRST_WORD, NULL, Vocabulary
 
 # The search estimates a word's score before it knows all of the word's context, so these shares of
 # the training examples lack a part of their history, and their affiliation.

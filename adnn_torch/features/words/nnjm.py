@@ -6,12 +6,12 @@ from typing import Any
 
 from torch import Tensor, nn
 
-from adnn_torch.data.vocabulary import FIRST_WORD
-from adnn_torch.errors import require_count
+from adnn_torch.base.errors import require_count
 from adnn_torch.features.base import Sizes
 from adnn_torch.features.batch import capped
 from adnn_torch.features.words.feature import WordFeature
 from adnn_torch.nn.sentence_encoders import RecurrentEncoder
+from adnn_torch.text.vocabulary import FIRST_WORD
 
 
 class JointModel(WordFeature):

@@ -16,12 +16,12 @@ from torch import Tensor
 from torch.nn import functional
 
 from adnn_torch import _core
-from adnn_torch.errors import InputError
+from adnn_torch.base.errors import InputError
+from adnn_torch.base.progress import track
+from adnn_torch.base.ragged import offsets_of
 from adnn_torch.features.batch import known_only
 from adnn_torch.features.words.feature import WordFeature
 from adnn_torch.grammar.table import RuleTable
-from adnn_torch.progress import track
-from adnn_torch.ragged import offsets_of
 
 
 class SourceSide(NamedTuple):

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from adnn_torch.data.aligner import (
+from adnn_torch.base.files import write_arrays
+from adnn_torch.corpus.aligner import (
     AlignmentSettings,
     Direction,
     align,
@@ -14,10 +15,9 @@ from adnn_torch.data.aligner import (
     sample,
     symmetrised,
 )
-from adnn_torch.data.bitext import Bitext
-from adnn_torch.storage import write_arrays
+from adnn_torch.corpus.bitext import Bitext
+from adnn_torch.training.cache import Stage, Work
 from adnn_torch.training.cluster import Cluster
-from adnn_torch.training.stages.base import Stage, Work
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,7 +28,7 @@ class Alignment(Stage):
     settings: AlignmentSettings
 
     def build(self, work: Work) -> None:
-        address, threads = work.workshop.cluster, work.workshop.threads
+        address, threads = work.cache.cluster, work.cache.threads
         if address:
             with Cluster(address, (self.settings, threads)) as cluster:
                 links = symmetrised(self.bitext, *cluster.map(_sample, directions(self.bitext)))

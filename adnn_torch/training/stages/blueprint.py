@@ -7,17 +7,17 @@ from typing import Any, cast
 
 import torch
 
-from adnn_torch.checkpoints import load_tensors
-from adnn_torch.decoding.beam.beam import Beam
-from adnn_torch.decoding.beam.settings import BeamSettings
-from adnn_torch.decoding.model import AdditiveModel, Feature
-from adnn_torch.decoding.reranking import Reranker
-from adnn_torch.decoding.second_pass import SecondPass
-from adnn_torch.decoding.translator import Translator
+from adnn_torch.base.checkpoints import load_tensors
 from adnn_torch.features.rescorer import Rescorer
-from adnn_torch.training.stages.base import Arithmetic, Declared, Stored
+from adnn_torch.search.additive import AdditiveModel, Feature
+from adnn_torch.second_pass.base import SecondPass
+from adnn_torch.second_pass.beam.beam import Beam
+from adnn_torch.second_pass.beam.settings import BeamSettings
+from adnn_torch.second_pass.reranker import Reranker
+from adnn_torch.training.cache import Backend, Fingerprinted, Stored
 from adnn_torch.training.stages.corpus import Corpus
 from adnn_torch.training.stages.feature import Fitted
+from adnn_torch.translator import Translator
 
 STATE = "state.safetensors"  # a step's result: the tuned tensors, with its report as their notes
 
@@ -66,7 +66,7 @@ def _fill(second: SecondPass, scorers: dict[str, Fitted], tuned: Stored | None) 
 
 
 @dataclass(frozen=True, eq=False)
-class Blueprint(Declared):
+class Blueprint(Fingerprinted):
     """`tuned` is the result of the last step that tuned the first pass. What was added since then
     has its initial weights.
     """
@@ -78,11 +78,11 @@ class Blueprint(Declared):
     tuned: Stored | None = None
     reranking: Reranking | None = None
     beam: BeamDesign | None = None
-    arithmetic: Arithmetic | None = None  # None while torch computes nothing, so the CPU serves
+    backend: Backend | None = None  # None while torch computes nothing, so the CPU serves
 
     def model(self) -> AdditiveModel:
         """A new model, which the caller may change."""
-        device = self.arithmetic.device if self.arithmetic else "cpu"
+        device = self.backend.device if self.backend else "cpu"
         model = AdditiveModel(self.dense).to(device).eval()
         for name, fitted in self.features.items():
             model.add(name, cast(Feature, fitted.module()), fitted.design.spec)

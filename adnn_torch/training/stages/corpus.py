@@ -8,21 +8,21 @@ from functools import cached_property
 
 import numpy as np
 
-from adnn_torch.data.bitext import Bitext, HeldOut
-from adnn_torch.data.tokenizer import Tokenizers
-from adnn_torch.decoding.model import AdditiveModel
-from adnn_torch.decoding.translator import Translator
+from adnn_torch.base.ragged import Ragged
+from adnn_torch.corpus.bitext import Bitext, HeldOut
 from adnn_torch.grammar.extraction import CorpusGrammar, ExtractionSettings
 from adnn_torch.grammar.table import RuleTable
 from adnn_torch.lm.model import BINARY_NAME, LanguageModel
-from adnn_torch.ragged import Ragged
-from adnn_torch.training.stages.base import Declared, Stored, Workshop
+from adnn_torch.search.additive import AdditiveModel
+from adnn_torch.text.tokenizer import Tokenizers
+from adnn_torch.training.cache import Cache, Fingerprinted, Stored
 from adnn_torch.training.stages.index import Index
 from adnn_torch.training.stages.language_model import EstimatedLm, FurtherLm
+from adnn_torch.translator import Translator
 
 
 @dataclass(frozen=True, eq=False)
-class Corpus(Declared):
+class Corpus(Fingerprinted):
     """An input of every stage that extracts rules. Its files are opened once."""
 
     bitext: Bitext
@@ -34,7 +34,7 @@ class Corpus(Declared):
     lm_order: int | None  # None if the model is the user's, and cannot be estimated again
     further_lms: Sequence[FurtherLm] = ()
 
-    def without(self, fold: np.ndarray, name: str, workshop: Workshop) -> Corpus:
+    def without(self, fold: np.ndarray, name: str, cache: Cache) -> Corpus:
         """The corpus that lacks the pairs in `fold`, and does not know the words only they have."""
         rows = np.setdiff1d(np.arange(len(self.bitext)), fold)
         bitext, alignment, lm = self.bitext.take(rows), self.alignment.take(rows), self.lm
@@ -42,13 +42,13 @@ class Corpus(Declared):
             bitext, source=bitext.source.forgetting(), target=bitext.target.forgetting()
         )
         index_stage = Index(bitext, alignment, self.extraction)
-        index = workshop.result(f"index without {name}", index_stage)
+        index = cache.result(f"index without {name}", index_stage)
         if self.lm_order:
             lm_stage = EstimatedLm(bitext.target, self.lm_order, keep_arpa=False)
-            lm = workshop.result(f"lm without {name}", lm_stage)
+            lm = cache.result(f"lm without {name}", lm_stage)
         unseen = self.bitext.target.take(fold)
         further = [  # the first model stands in for one whose text lies wholly in the fold
-            model.without(unseen, name, workshop) or FurtherLm(model.name, lm)
+            model.without(unseen, name, cache) or FurtherLm(model.name, lm)
             for model in self.further_lms
         ]
         return replace(
@@ -59,11 +59,11 @@ class Corpus(Declared):
         """A translator that extracts rules, and has yet to be given a model."""
         return replace(self._translator, threads=threads)
 
-    def table(self, split: str, sentences: HeldOut, workshop: Workshop) -> RuleTable:
+    def table(self, split: str, sentences: HeldOut, cache: Cache) -> RuleTable:
         """The rules of a held-out split, which are extracted once for all the steps of a run."""
         if sentences.digest not in self._tables:
-            with workshop.uncached(f"rules for {split}"):
-                table = self.translator(workshop.threads).table(sentences.sources)
+            with cache.uncached(f"rules for {split}"):
+                table = self.translator(cache.threads).table(sentences.sources)
             self._tables[sentences.digest] = table
         return self._tables[sentences.digest]
 

@@ -11,19 +11,19 @@ from typing import cast
 import numpy as np
 import torch
 
-from adnn_torch.data.bitext import Bitext, HeldOut
-from adnn_torch.decoding.model import AdditiveModel, Feature
-from adnn_torch.decoding.translator import Translator
+from adnn_torch.base.devices import using_threads
+from adnn_torch.base.files import atomic, map_arrays, read_json, write_json
+from adnn_torch.base.progress import log, track
+from adnn_torch.corpus.bitext import Bitext, HeldOut
 from adnn_torch.evaluation.bleu import quality
 from adnn_torch.features.base import FittedModule
-from adnn_torch.progress import log, track
-from adnn_torch.runtime import using_threads
-from adnn_torch.storage import atomic, map_arrays, read_json, write_json
+from adnn_torch.search.additive import AdditiveModel, Feature
+from adnn_torch.training.cache import Cache, Stage, Work
 from adnn_torch.training.cluster import Cluster
 from adnn_torch.training.sealing import seal, verified
-from adnn_torch.training.stages.base import Stage, Work, Workshop
 from adnn_torch.training.stages.blueprint import Blueprint
-from adnn_torch.training.stages.feature import Fitted, Fitting, Lessons
+from adnn_torch.training.stages.feature import FitInputs, Fitted, Fitting
+from adnn_torch.translator import Translator
 from adnn_torch.tuning.shards import load_shard, save_shard
 from adnn_torch.tuning.tuner import Shard
 from adnn_torch.tuning.tuning_set import TuningSet
@@ -36,14 +36,14 @@ class CrossFitting:
     """The settings under `cross_fit`, the system that decodes the folds, and what fitted it."""
 
     decoder: Blueprint
-    lessons: Lessons
+    fit_inputs: FitInputs
     folds: int
     sentences: int
     nbest: int
     shard: int
 
     def shards(
-        self, system: Blueprint, model: AdditiveModel, workshop: Workshop
+        self, system: Blueprint, model: AdditiveModel, cache: Cache
     ) -> tuple[list[Shard], list[float]]:
         """The shards for training `model`, which is `system`'s; and each fold's BLEU."""
         self._warn_of_leaks(model)
@@ -55,15 +55,15 @@ class CrossFitting:
         folds = _folds(len(corpus.bitext), self.folds, self.sentences)
         for number, (fold, decoded) in enumerate(track(list(folds), "folds"), 1):
             label, refitted = f"fold {number}", {}
-            rest = corpus.without(fold, label, workshop)
+            rest = corpus.without(fold, label, cache)
             for name, design in designs.items():
-                fitting = Fitting(design, replace(self.lessons, corpus=rest))
-                state = workshop.result(f"feature {name} without {label}", fitting)
+                fitting = Fitting(design, replace(self.fit_inputs, corpus=rest))
+                state = cache.result(f"feature {name} without {label}", fitting)
                 refitted[name] = Fitted(design, state)
             features = {name: refitted.get(name, f) for name, f in self.decoder.features.items()}
             decoder = replace(self.decoder, corpus=rest, features=features)
             stage = Fold(decoder, refitted, corpus.bitext.take(decoded), self.nbest, self.shard)
-            folder = workshop.result(label, stage).path
+            folder = cache.result(label, stage).path
             for shard in sorted(folder.glob("shard-*")):
                 load = partial(load_shard, shard, model, *vocabularies, corpus.tokenizers)
                 shards.append(Shard(len(map_arrays(shard / "pool")["offsets"]) - 1, load))
@@ -110,12 +110,12 @@ class Fold(Stage):
             held_out = HeldOut(pairs.source.words(), [[words] for words in pairs.target.words()])
             jobs.append((held_out, (work.scratch / f"shard-{number:05}").absolute()))
         features = {name: cast(Feature, f.module()) for name, f in self.refitted.items()}
-        devices = (fitted.design.arithmetic.device for fitted in self.refitted.values())
-        translator = self.decoder.translator(work.workshop.threads)
+        devices = (fitted.design.backend.device for fitted in self.refitted.values())
+        translator = self.decoder.translator(work.cache.threads)
         device = next(devices, translator.model.device)
         state = translator, features, device, self.nbest
         missing = [job for job in jobs if not verified(job[1], job[1].name)]
-        with Cluster(work.workshop.cluster, state, device.type == "cuda") as cluster:
+        with Cluster(work.cache.cluster, state, device.type == "cuda") as cluster:
             list(cluster.map(_decode_shard, missing))
         pools = [map_arrays(folder / "pool") for _, folder in jobs]
         best = np.concatenate([pool["statistics"][pool["offsets"][:-1]] for pool in pools])

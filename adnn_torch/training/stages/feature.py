@@ -11,15 +11,15 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from adnn_torch.checkpoints import load_tensors, save_tensors
-from adnn_torch.data.bitext import HeldOut
+from adnn_torch.base.checkpoints import load_tensors, save_tensors
+from adnn_torch.base.devices import seed_torch
+from adnn_torch.base.imports import TARGET, Spec
+from adnn_torch.base.progress import Monitor
+from adnn_torch.corpus.bitext import HeldOut
 from adnn_torch.features.base import FittedModule, Sizes, TrainingData
-from adnn_torch.model import registry, specs
-from adnn_torch.progress import Monitor
-from adnn_torch.runtime import seed_torch
-from adnn_torch.targets import TARGET, Spec
+from adnn_torch.store import registry, specs
+from adnn_torch.training.cache import Backend, Cache, Fingerprinted, Stage, Stored, Work
 from adnn_torch.training.fingerprint import own_fingerprint
-from adnn_torch.training.stages.base import Arithmetic, Declared, Stage, Stored, Work, Workshop
 from adnn_torch.training.stages.corpus import Corpus
 from adnn_torch.training.stages.word_vectors import WordVectors
 
@@ -34,21 +34,21 @@ def source_code(target: str, allowed: specs.Allowed) -> str:
 
 
 @dataclass(frozen=True, eq=False)
-class Design(Declared):
+class Design(Fingerprinted):
     """A module before it is fitted. `classes` are those that `spec` names."""
 
     spec: Spec
     classes: list[type]
     sizes: Sizes
     seed: int
-    arithmetic: Arithmetic
+    backend: Backend
     pretrained: tuple[float, ...] = ()  # checksums of the weights that `spec` gives only by name
 
     def module(self) -> FittedModule:
         """A new module, always with the same parameters."""
-        seed_torch(self.seed, self.arithmetic.device)
+        seed_torch(self.seed, self.backend.device)
         allowed: specs.Allowed = [*self.classes, *specs.named(self.spec)]
-        return specs.build(self.spec, self.sizes, allowed).to(self.arithmetic.device)
+        return specs.build(self.spec, self.sizes, allowed).to(self.backend.device)
 
     def without(self, options: Collection[str]) -> Design:
         """The same, with these options left to their defaults."""
@@ -56,7 +56,7 @@ class Design(Declared):
 
 
 @dataclass(frozen=True, eq=False)
-class Lessons(Declared):
+class FitInputs(Fingerprinted):
     """What `fit` may learn from. `vectors` has, by side, the user's or a stage that trains some."""
 
     corpus: Corpus
@@ -64,16 +64,16 @@ class Lessons(Declared):
     vectors: dict[str, np.ndarray | WordVectors]
 
     def training_data(
-        self, device: torch.device, folder: Path, monitor: Monitor, workshop: Workshop
+        self, device: torch.device, folder: Path, monitor: Monitor, cache: Cache
     ) -> TrainingData:
         """The argument of `fit`, which keeps its checkpoints in `folder`."""
 
         def word_vectors(side: str) -> Tensor:
             if isinstance(given := self.vectors[side], WordVectors):
-                return given.vectors(f"vectors {side}", workshop)
+                return given.vectors(f"vectors {side}", cache)
             return torch.tensor(given)
 
-        corpus, extract = self.corpus, self.corpus.translator(workshop.threads).table
+        corpus, extract = self.corpus, self.corpus.translator(cache.threads).table
         services = partial(extract, self.tuning.sources), extract, word_vectors
         places = device, folder, monitor
         return TrainingData(corpus.bitext, corpus.alignment, *services, *places, corpus.tokenizers)
@@ -84,13 +84,13 @@ class Fitting(Stage):
     """Writes the state that `fit` leaves the module in."""
 
     design: Design
-    lessons: Lessons
+    fit_inputs: FitInputs
 
     has_curves = True
 
     def build(self, work: Work) -> None:
-        device, module = self.design.arithmetic.device, self.design.module()
-        data = self.lessons.training_data(device, work.scratch, work.monitor, work.workshop)
+        device, module = self.design.backend.device, self.design.module()
+        data = self.fit_inputs.training_data(device, work.scratch, work.monitor, work.cache)
         seed_torch(self.design.seed, device)
         module.fit(data)
         save_tensors(work.output / _STATE, module.state_dict())

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from adnn_torch.data.bitext import Bitext
+from adnn_torch.base.ragged import Ragged
+from adnn_torch.corpus.bitext import Bitext
 from adnn_torch.grammar.extraction import CorpusGrammar, ExtractionSettings
-from adnn_torch.ragged import Ragged
-from adnn_torch.training.stages.base import Stage, Work
+from adnn_torch.training.cache import Stage, Work
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,4 +20,4 @@ class Index(Stage):
 
     def build(self, work: Work) -> None:
         grammar = CorpusGrammar.build(self.bitext, self.alignment, self.extraction)
-        grammar.save(work.output / "index", work.workshop.threads)
+        grammar.save(work.output / "index", work.cache.threads)

@@ -7,11 +7,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from adnn_torch.data.bitext import Sentence, Text
-from adnn_torch.errors import InputError
+from adnn_torch.base.errors import InputError
+from adnn_torch.base.files import file_digest
+from adnn_torch.corpus.bitext import Sentence, Text
 from adnn_torch.lm.model import LanguageModel
-from adnn_torch.storage import file_digest
-from adnn_torch.training.stages.base import Stage, Stored, Work, Workshop
+from adnn_torch.training.cache import Cache, Stage, Stored, Work
 
 _LEAST_OVERLAP = 0.01  # of a fold's words: less is not worth estimating a large model again
 
@@ -49,7 +49,7 @@ class FurtherLm:
     text: Text | None = None
     order: int = 0
 
-    def without(self, fold: Text, label: str, workshop: Workshop) -> FurtherLm | None:
+    def without(self, fold: Text, label: str, cache: Cache) -> FurtherLm | None:
         """The model that has not seen `fold`, as monolingual text often includes the bitext's.
 
         It is None if the text has nothing else.
@@ -60,9 +60,7 @@ class FurtherLm:
         if not len(rest.sentences):
             return None
         stage = EstimatedLm(rest, self.order, keep_arpa=False)
-        return replace(
-            self, files=workshop.result(f"{self.name} without {label}", stage), text=rest
-        )
+        return replace(self, files=cache.result(f"{self.name} without {label}", stage), text=rest)
 
 
 def share_held(text: Text, sentences: Sequence[Sentence]) -> float:

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from adnn_torch.data.corpora import recipes
-from adnn_torch.data.corpora.demo import write_demo
-from adnn_torch.data.corpora.download import Download, Source
-from adnn_torch.training.stages.base import Stage, Work
+from adnn_torch.corpus.named import recipes
+from adnn_torch.corpus.named.demo import write_demo
+from adnn_torch.corpus.named.download import Download, Source
+from adnn_torch.training.cache import Stage, Work
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,5 +26,5 @@ class DownloadedCorpus(Stage):
     download: Download
 
     def build(self, work: Work) -> None:
-        source = Source(self.download, work.workshop.root / "downloads" / self.name)
+        source = Source(self.download, work.cache.root / "downloads" / self.name)
         recipes.build(source, work.output)

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from adnn_torch.data.bitext import HeldOut
-from adnn_torch.storage import write_lines
-from adnn_torch.training.stages.base import Stage, Work
+from adnn_torch.base.files import write_lines
+from adnn_torch.corpus.bitext import HeldOut
+from adnn_torch.training.cache import Stage, Work
 from adnn_torch.training.stages.blueprint import Blueprint
 
 OUTPUT = "output.txt"
@@ -21,7 +21,7 @@ class Translation(Stage):
     sentences: HeldOut
 
     def build(self, work: Work) -> None:
-        translator = self.system.translator(work.workshop.threads)
-        table = self.system.corpus.table(self.split, self.sentences, work.workshop)
+        translator = self.system.translator(work.cache.threads)
+        table = self.system.corpus.table(self.split, self.sentences, work.cache)
         best = translator.decode(table).best()
         write_lines(work.output / OUTPUT, map(translator.tokenizers.target.detokenize, best))

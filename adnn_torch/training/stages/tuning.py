@@ -6,18 +6,18 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Any
 
-from adnn_torch.checkpoints import save_tensors
-from adnn_torch.data.bitext import HeldOut
-from adnn_torch.decoding.translator import Translator
+from adnn_torch.base.checkpoints import save_tensors
+from adnn_torch.corpus.bitext import HeldOut
 from adnn_torch.evaluation.bleu import Quality
+from adnn_torch.training.cache import Stage, Work
 from adnn_torch.training.spread_search import spread
-from adnn_torch.training.stages.base import Stage, Work
 from adnn_torch.training.stages.blueprint import STATE, Blueprint
 from adnn_torch.training.stages.cross_fitting import CrossFitting
+from adnn_torch.translator import Translator
 from adnn_torch.tuning.beam import tune_beam
 from adnn_torch.tuning.curves import record_rule_codes
 from adnn_torch.tuning.loop import tunable_state, tune
-from adnn_torch.tuning.second_pass import tune_reranker
+from adnn_torch.tuning.reranker import tune_reranker
 from adnn_torch.tuning.tuner import LinearTuner, Tuner
 from adnn_torch.tuning.tuning_set import TuningSet
 
@@ -34,7 +34,7 @@ class _Tuning(Stage):
 
     def _sets(self, work: Work) -> tuple[TuningSet, TuningSet | None]:
         def with_rules(split: str, sentences: HeldOut) -> TuningSet:
-            return TuningSet(sentences, self.system.corpus.table(split, sentences, work.workshop))
+            return TuningSet(sentences, self.system.corpus.table(split, sentences, work.cache))
 
         return with_rules("tune", self.tuning), with_rules("dev", self.dev) if self.dev else None
 
@@ -49,10 +49,10 @@ class FirstPassTuning(_Tuning):
     cross_fitting: CrossFitting | None
 
     def build(self, work: Work) -> None:
-        translator = self.system.translator(work.workshop.threads)
+        translator = self.system.translator(work.cache.threads)
         model, (tuning, dev) = translator.model, self._sets(work)
         shards, fold_bleus = (
-            self.cross_fitting.shards(self.system, model, work.workshop)
+            self.cross_fitting.shards(self.system, model, work.cache)
             if self.cross_fitting
             else ([], [])
         )
@@ -82,7 +82,7 @@ class SecondPassTuning(_Tuning):
     mbr_sharpness: list[float]
 
     def build(self, work: Work) -> None:
-        translator = self.system.translator(work.workshop.threads)
+        translator = self.system.translator(work.cache.threads)
         reranker, (tuning, dev) = translator.reranker, self._sets(work)
         assert reranker and isinstance(self.tuner, LinearTuner)
         with _spread(translator, tuning, dev, work) as searching:
@@ -105,7 +105,7 @@ class BeamTuning(_Tuning):
     """Writes the beam's weights and sharpness."""
 
     def build(self, work: Work) -> None:
-        translator = self.system.translator(work.workshop.threads)
+        translator = self.system.translator(work.cache.threads)
         beam = translator.beam
         assert beam
         sets, checkpoint = self._sets(work), work.scratch / "checkpoint.safetensors"
@@ -118,7 +118,7 @@ def _spread(
     translator: Translator, tuning: TuningSet, dev: TuningSet | None, work: Work
 ) -> AbstractContextManager[Translator]:
     tables = [held_out.table for held_out in (tuning, dev) if held_out]
-    return spread(translator, tables, work.workshop.cluster)
+    return spread(translator, tables, work.cache.cluster)
 
 
 def _report(history: list[dict[str, Quality]], kept: int) -> dict[str, Any]:

@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 
 from torch import Tensor
 
-from adnn_torch.checkpoints import load_tensors, save_tensors
-from adnn_torch.data.bitext import Text
+from adnn_torch.base.checkpoints import load_tensors, save_tensors
+from adnn_torch.base.devices import seeded
+from adnn_torch.corpus.bitext import Text
 from adnn_torch.features.adnn.word_vectors import EmbeddingSettings, train_word_vectors
-from adnn_torch.runtime import seeded
-from adnn_torch.training.stages.base import Arithmetic, Stage, Work, Workshop
+from adnn_torch.training.cache import Backend, Cache, Stage, Work
 
 _FILE = "vectors.safetensors"
 
@@ -22,20 +22,20 @@ class WordVectors(Stage):
     side: Text
     text: Text
     settings: EmbeddingSettings
-    arithmetic: Arithmetic
+    backend: Backend
 
     has_curves = True
 
     def build(self, work: Work) -> None:
-        places = self.arithmetic.device, work.scratch, work.monitor
+        places = self.backend.device, work.scratch, work.monitor
         vectors = train_word_vectors(self.text, self.side.vocabulary, self.settings, *places)
         save_tensors(work.output / _FILE, {"vectors": vectors})
 
-    def vectors(self, name: str, workshop: Workshop) -> Tensor:
+    def vectors(self, name: str, cache: Cache) -> Tensor:
         """[ids, dimension], built or found under this stage name."""
         # Whoever asks goes on to draw the same numbers, whether these are cached or not.
-        with seeded(self.settings.seed, self.arithmetic.device):
-            result = workshop.result(name, self)
+        with seeded(self.settings.seed, self.backend.device):
+            result = cache.result(name, self)
         return load_tensors(result.path / _FILE)[0]["vectors"]
 
 

@@ -1,0 +1,1 @@
+"""What every layer needs: errors, ragged arrays, files, progress and devices."""

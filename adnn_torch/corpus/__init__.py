@@ -1,0 +1,1 @@
+"""Splits, their readers, the named corpora, checks and word alignment."""

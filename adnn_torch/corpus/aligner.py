@@ -1,0 +1,97 @@
+"""Word alignment by Gibbs sampling. `csrc/alignment/chains.h` describes the model."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from operator import methodcaller
+from typing import NamedTuple
+
+import numpy as np
+
+from adnn_torch import _core
+from adnn_torch.base.errors import require_range
+from adnn_torch.base.progress import track
+from adnn_torch.base.ragged import Ragged
+from adnn_torch.corpus.bitext import Bitext
+
+_RISING_SWEEPS = 3
+
+
+@dataclass
+class AlignmentSettings:
+    """The settings under `alignment`."""
+
+    file: str | None = None  # the user's own alignment, used instead of the aligner
+    seed: int = 1
+    samplers: int = 4  # Gibbs chains, whose marginals are averaged; rounded up to a multiple of 4
+    sweeps: int | None = None  # over the corpus; by default, the fewer the larger it is
+    jump_weight: float = 0.65  # at 1, a word is linked beside its neighbours whatever it means
+
+    def __post_init__(self) -> None:
+        require_range("alignment.samplers", self.samplers, 1, 1024)
+        require_range("alignment.seed", self.seed, 0, 2**31 - 1)
+        require_range("alignment.jump_weight", self.jump_weight, 0, 1)
+        if self.sweeps is not None:
+            require_range("alignment.sweeps", self.sweeps, 1)
+
+
+class Direction(NamedTuple):
+    """Each word of `explained` is linked to at most one word of `given`."""
+
+    given: Ragged
+    explained: Ragged
+
+
+def align(bitext: Bitext, settings: AlignmentSettings, threads: int = 1) -> Ragged:
+    """Each pair's (source, target) links: both directions', joined by grow-diag-final-and."""
+    both = directions(bitext)
+    batches = [both] if threads > 1 else [[one] for one in both]  # one needs half the memory
+    found = [links for batch in batches for links in sample(batch, settings, threads)]
+    return symmetrised(bitext, *found)
+
+
+def directions(bitext: Bitext) -> list[Direction]:
+    """Forwards, which explains the target, and backwards."""
+    source, target = bitext.source.sentences, bitext.target.sentences
+    return [Direction(source, target), Direction(target, source)]
+
+
+def sample(
+    batch: Sequence[Direction], settings: AlignmentSettings, threads: int
+) -> list[np.ndarray]:
+    """For each direction, the position that each explained word is linked to, or -1."""
+    corpora = [_core.Concordance(f.values, f.offsets, e.values, e.offsets) for f, e in batch]
+    groups = -(-settings.samplers // _core.CHAINS_PER_GROUP)
+    sweeps = settings.sweeps or default_sweeps(len(batch[0].given))
+    *earlier, last = _schedule(sweeps, settings.jump_weight)
+    with ThreadPoolExecutor(threads) as pool:
+        jobs = [(corpus, settings.seed, stream) for corpus in corpora for stream in range(groups)]
+        chains = list(pool.map(lambda job: _core.Chains(*job), jobs))
+        for terms in track(earlier, "aligning"):
+            list(pool.map(methodcaller("sweep", *terms), chains))
+        by_direction = (chains[first : first + groups] for first in range(0, len(chains), groups))
+        return list(pool.map(lambda own: _core.consensus(own, *last), by_direction))
+
+
+def _schedule(sweeps: int, jump_weight: float) -> list[tuple[float, bool]]:
+    """For each sweep, the weight of the jumps and whether fertility counts.
+
+    Links that follow jumps before the lexicon is known tend to stay, so the weight starts at 0.
+    It rises at once, or words that always occur together would be paired for good by chance.
+    """
+    rising = min(_RISING_SWEEPS, sweeps - 1)
+    start = [(jump_weight * sweep / rising, False) for sweep in range(rising)]
+    return start + [(jump_weight, True)] * (sweeps - rising)
+
+
+def default_sweeps(pairs: int) -> int:
+    """A large corpus needs few, as each sweep draws a word's links many times."""
+    return min(max(round(2500 / max(pairs, 1) ** 0.5), 5), 100)
+
+
+def symmetrised(bitext: Bitext, forwards: np.ndarray, backwards: np.ndarray) -> Ragged:
+    """The links of `align`, from what `sample` found for the two `directions`."""
+    source, target = bitext.source.sentences, bitext.target.sentences
+    return Ragged(*_core.grow_diag_final_and(forwards, target.offsets, backwards, source.offsets))

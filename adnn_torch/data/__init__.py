@@ -1,1 +1,0 @@
-"""Text, vocabularies, bitexts and word alignments."""

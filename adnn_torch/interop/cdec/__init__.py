@@ -1,0 +1,1 @@
+"""cdec's grammars, weights and configuration."""

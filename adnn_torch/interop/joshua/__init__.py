@@ -1,0 +1,1 @@
+"""Joshua's grammars and configuration."""

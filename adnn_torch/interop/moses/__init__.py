@@ -1,0 +1,1 @@
+"""Moses's rule tables, configuration and XML input."""

@@ -1,1 +1,0 @@
-"""The model folder, its versions, and the registry of feature names."""

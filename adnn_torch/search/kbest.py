@@ -1,0 +1,171 @@
+"""The call into the C++ search, and the k-best lists that it returns as arrays."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import reduce
+from typing import Any, TypeVar, cast
+
+import numpy as np
+
+from adnn_torch.base.errors import require_count
+from adnn_torch.base.progress import share_done
+from adnn_torch.base.ragged import Ragged, gather_rows, offsets_of, row_ids
+from adnn_torch.features.dense import LM, LOCAL_LM, UNKNOWN_WORDS, WORDS, of_lm
+from adnn_torch.grammar.table import Rules, RuleTable
+from adnn_torch.lm.model import LanguageModel
+from adnn_torch.text.vocabulary import Vocabulary
+
+MAX_K = 1_000_000
+MAX_POP_LIMIT = 10_000_000
+
+Lists = TypeVar("Lists", bound="KBest")
+
+
+@dataclass(frozen=True, eq=False)
+class Scores:
+    """All that the search knows of the model."""
+
+    rules: np.ndarray  # [rules]
+    candidates: np.ndarray | None  # [candidates], for lattices and features that see the sentence
+    lm_weights: Mapping[str, float]  # by feature; a language model that is not here has none
+    glue_weight: float
+
+
+@dataclass(frozen=True, eq=False)
+class KBest:
+    """Hypotheses grouped by sentence, best first. Every sentence has at least one.
+
+    A hypothesis' uses of rules are in pre-order, with children in source
+    order and glued pieces one after another.
+    """
+
+    table: RuleTable
+    offsets: np.ndarray  # [sentences + 1]
+    scores: np.ndarray  # [hypotheses]
+    lm: np.ndarray  # [hypotheses, language models]: ln p
+    glue: np.ndarray  # [hypotheses]: concatenations
+    words: Ragged  # a row per hypothesis
+    uses: Ragged  # a row of rule ids per hypothesis
+    use_sites: np.ndarray  # [uses]
+    use_spans: np.ndarray  # [uses, 2]: source positions, or nodes of a lattice
+    confidence: np.ndarray | None = None  # for each of `words.values`, if it was asked for
+
+    @classmethod
+    def of(cls, table: RuleTable, arrays: dict[str, Any]) -> KBest:
+        """From the arrays that C++ returns."""
+        words = Ragged(arrays.pop("words"), arrays.pop("word_offsets"))
+        uses = Ragged(arrays.pop("use_rules"), arrays.pop("use_offsets"))
+        return cls(table, words=words, uses=uses, **arrays)
+
+    def __len__(self) -> int:
+        return len(self.scores)
+
+    def translation(self, hypothesis: int) -> list[str]:
+        """The words of one hypothesis."""
+        return self.table.target_vocabulary.decode(self.words[hypothesis])
+
+    def confidence_of(self, hypothesis: int) -> list[float] | None:
+        """A probability for each of its words, if the lists have them."""
+        if self.confidence is None:
+            return None
+        return Ragged(self.confidence, self.words.offsets)[hypothesis].tolist()
+
+    def best(self) -> list[list[str]]:
+        """The words of each sentence's first hypothesis."""
+        return [self.translation(hypothesis) for hypothesis in self.offsets[:-1]]
+
+    def take(self, hypotheses: np.ndarray) -> KBest:
+        """These hypotheses, which must be grouped by sentence."""
+        uses, use_offsets = gather_rows(self.uses.offsets, hypotheses)
+        words, word_offsets = gather_rows(self.words.offsets, hypotheses)
+        counts = np.bincount(row_ids(self.offsets)[hypotheses], minlength=len(self.offsets) - 1)
+        return KBest(
+            self.table,
+            offsets_of(counts),
+            self.scores[hypotheses],
+            self.lm[hypotheses],
+            self.glue[hypotheses],
+            Ragged(self.words.values[words], word_offsets),
+            Ragged(self.uses.values[uses], use_offsets),
+            self.use_sites[uses],
+            self.use_spans[uses],
+            None if self.confidence is None else self.confidence[words],
+        )
+
+    def reranked(self: Lists, scores: np.ndarray, k: int) -> Lists:
+        """The best k of each sentence by new scores."""
+        sentences = row_ids(self.offsets)
+        order = np.lexsort((-scores, sentences))
+        ranks = np.arange(len(self)) - self.offsets[sentences]
+        return cast(Lists, replace(self, scores=scores).take(order[ranks < k]))
+
+
+def add_lm_columns(
+    rules: Rules, vocabulary: Vocabulary, lms: Sequence[LanguageModel], threads: int = 1
+) -> None:
+    """Give each rule its number of words and, for each model, its local score and unknown words."""
+    targets, columns = rules.targets, rules.columns
+    for number, lm in enumerate(lms):
+        ids = lm.ids(vocabulary)
+        local, words, unknown = lm.core.score_targets(targets.values, targets.offsets, ids, threads)
+        columns |= {of_lm(LOCAL_LM, number): local, WORDS: words}
+        columns[of_lm(UNKNOWN_WORDS, number)] = unknown
+
+
+def weights_of(lms: Sequence[LanguageModel], by_feature: Mapping[str, float]) -> list[float]:
+    """The weight of each of a system's language models."""
+    return [by_feature.get(of_lm(LM, number), 0.0) for number in range(len(lms))]
+
+
+def local_lm_scores(rules: Rules, weights: Sequence[float]) -> np.ndarray:
+    """[rules]: what language models of these `weights` give each rule without any context."""
+    return reduce(np.add, (w * rules.columns[of_lm(LOCAL_LM, n)] for n, w in enumerate(weights)))
+
+
+def search(
+    table: RuleTable,
+    lms: Sequence[LanguageModel],
+    scores: Scores,
+    *,
+    pop_limit: int = 100,
+    k: int = 1,
+    distinct: bool = False,
+    threads: int = 1,
+) -> KBest:
+    """The k best derivations of each sentence; if `distinct`, one for each string."""
+    return KBest.of(table, call_search(table, lms, scores, pop_limit, k, distinct, threads))
+
+
+def call_search(
+    table: RuleTable,
+    lms: Sequence[LanguageModel],
+    scores: Scores,
+    pop_limit: int,
+    k: int,
+    distinct: bool,
+    threads: int,
+    forests: bool = False,
+) -> dict[str, Any]:
+    """The arrays of the k-best lists, and with `forests` those of the forests under that key."""
+    require_count("pop_limit", pop_limit, 1, MAX_POP_LIMIT)
+    require_count("nbest", k, 1, MAX_K)
+    candidates = np.empty(0, np.float32) if scores.candidates is None else scores.candidates
+    weights = weights_of(lms, scores.lm_weights)
+    ids = [lm.ids(table.target_vocabulary) for lm in lms]
+    with share_done("searching") as progress:
+        return table.core.search(
+            lms=list(zip([lm.core for lm in lms], ids, weights, strict=True)),
+            glue_weight=scores.glue_weight,
+            rule_scores=scores.rules,
+            local_lm=local_lm_scores(table.rules, weights),
+            candidate_scores=candidates,
+            pop_limit=pop_limit,
+            max_span=table.max_span,
+            k=k,
+            distinct=distinct,
+            threads=threads,
+            progress=progress,
+            forests=forests,
+        )

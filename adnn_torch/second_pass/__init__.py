@@ -1,0 +1,1 @@
+"""What may follow the search: a reranker over its lists, or a beam that its forest guides."""

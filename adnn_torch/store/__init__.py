@@ -1,0 +1,1 @@
+"""The model folder. No other package knows that older formats exist."""

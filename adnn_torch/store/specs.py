@@ -1,0 +1,142 @@
+"""Modules described as data: `{"_target_": "network", "option": value}`.
+
+A saved model names its features this way. Naming a class must not be a way to run code, so only
+the registry's features, and those that the user allows, are ever imported.
+"""
+
+from __future__ import annotations
+
+import inspect
+import json
+import os
+from collections.abc import Collection, Iterable, Mapping
+from typing import Any
+
+from torch import nn
+
+from adnn_torch.base.errors import InputError
+from adnn_torch.base.imports import TARGET, Spec, locate, name_of
+from adnn_torch.features.base import FittedModule, RuleFeature, Sizes
+from adnn_torch.features.rescorer import Rescorer
+from adnn_torch.features.words.feature import WordFeature
+from adnn_torch.grammar.extraction import ExtractionSettings
+from adnn_torch.store import registry
+from adnn_torch.text.vocabulary import Vocabulary
+
+PRETRAINED_MODEL = "model"  # the option that names one
+
+Allowed = Collection[str | type]  # classes; or names of modules, classes and pretrained models
+
+
+def spec_of(cls: type | str, options: Mapping[str, Any]) -> tuple[dict[str, Any], list[type]]:
+    """The spec of a class or a name with these options, and the classes to allow for it."""
+    if not isinstance(cls, type | str):
+        raise InputError(
+            f"{cls!r} is not a class; give the feature's class and its options, so that a saved "
+            "model can build it again."
+        )
+    try:  # what comes back from JSON is what a loaded model will pass
+        plain = json.loads(json.dumps(dict(options), default=os.fspath))
+    except (TypeError, ValueError):
+        raise InputError(
+            f"the options {options!r} cannot be saved; use numbers, strings, lists and dicts."
+        ) from None
+    if isinstance(cls, str):
+        return {TARGET: cls, **plain}, []
+    return {TARGET: name_of(cls), **plain}, [cls]
+
+
+def resolve(spec: Spec, allowed: Allowed) -> type[FittedModule]:
+    """The class that `spec` names, if it is one of ours or is allowed."""
+    target = str(spec.get(TARGET))
+    if own := registry.registered(target):
+        return own
+    if not _is_users(target):
+        raise InputError(
+            f"{target} is not a feature; name yours as file.Class, or choose one of "
+            f"{', '.join(registry.NAMES)}."
+        )
+    require_allowed([target], allowed)
+    found = next((c for c in allowed if isinstance(c, type) and name_of(c) == target), None)
+    cls = found or locate(target)
+    if not (isinstance(cls, type) and issubclass(cls, RuleFeature | WordFeature | Rescorer)):
+        raise InputError(
+            f"{target} is not a feature; derive it from RuleFeature, WordFeature or Rescorer."
+        )
+    return cls
+
+
+def require_allowed(targets: Iterable[str], allowed: Allowed) -> None:
+    """Refuse the user's classes among `targets` that are not allowed, all in one message."""
+    names = {name_of(item) if isinstance(item, type) else item for item in allowed}
+    own = sorted(set(filter(_is_users, targets)))
+    if refused := [target for target in own if not {target, _module_of(target)} & names]:
+        modules = sorted(set(map(_module_of, own)))
+        raise InputError(
+            f"this model uses code that is not part of adnn-torch: {', '.join(refused)}. If you "
+            f"trust it, pass allow=[{','.join(modules)}], or in Python allow={modules}."
+        )
+
+
+def sizes_of(source: Vocabulary, target: Vocabulary, rules: ExtractionSettings) -> Sizes:
+    """The sizes for a grammar with these vocabularies and limits."""
+    return Sizes(len(source), len(target), rules.max_source_symbols, rules.max_target_symbols)
+
+
+def build(spec: Spec, sizes: Sizes, allowed: Allowed = ()) -> FittedModule:
+    """The module that `spec` describes, in evaluation mode. An option may be a spec itself."""
+    cls = resolve(spec, allowed)
+    options = {
+        key: build(value, sizes, allowed) if _is_spec(value) else value
+        for key, value in spec.items()
+        if key != TARGET
+    }
+    if _names_pretrained_model(spec):  # the user decides this, and never the file
+        options["trusted"] = str(spec[PRETRAINED_MODEL]) in allowed
+    if cls.__init__ is nn.Module.__init__:  # it has no constructor, and torch's refuses the sizes
+        if options:
+            raise InputError(f"{spec[TARGET]} takes no options; give it a constructor that does.")
+        return cls().eval()
+    try:
+        inspect.signature(cls).bind(sizes, **options)
+    except TypeError as error:
+        raise InputError(
+            f"{spec[TARGET]}: {error}; its constructor must take the sizes, and then its options."
+        ) from None
+    return cls(sizes, **options).eval()
+
+
+def with_short_names(spec: Spec) -> dict[str, Any]:
+    """The same spec, as it is saved."""
+    nested = {key: with_short_names(value) for key, value in spec.items() if _is_spec(value)}
+    return {**spec, **nested, TARGET: registry.short_name(spec[TARGET])}
+
+
+def targets(spec: Spec) -> list[str]:
+    """The classes that a spec names, those of nested features among them."""
+    return [
+        spec[TARGET],
+        *(t for value in spec.values() if _is_spec(value) for t in targets(value)),
+    ]
+
+
+def named(spec: Spec) -> list[str]:
+    """All that the author of a spec thereby allows: its classes and its pretrained models."""
+    own = [spec[TARGET], *([str(spec[PRETRAINED_MODEL])] if _names_pretrained_model(spec) else [])]
+    return own + [name for value in spec.values() if _is_spec(value) for name in named(value)]
+
+
+def _module_of(target: str) -> str:
+    return target.rpartition(".")[0]
+
+
+def _is_users(target: str) -> bool:
+    return _module_of(target).partition(".")[0] not in ("", "adnn_torch")
+
+
+def _names_pretrained_model(spec: Spec) -> bool:
+    return registry.short_name(spec[TARGET]) in registry.PRETRAINED and PRETRAINED_MODEL in spec
+
+
+def _is_spec(value: object) -> bool:
+    return isinstance(value, Mapping) and TARGET in value

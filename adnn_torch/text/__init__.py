@@ -1,0 +1,1 @@
+"""Lines, tokenising, vocabularies, lattices, and the record for one input."""

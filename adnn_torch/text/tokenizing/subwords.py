@@ -1,0 +1,88 @@
+"""Subwords: one SentencePiece model for both languages, so that a name is divided alike in both."""
+
+from __future__ import annotations
+
+import io
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
+
+import regex
+import sentencepiece
+
+from adnn_torch.base.errors import InputError
+from adnn_torch.base.files import digest
+from adnn_torch.text.tokenizing.characters import UNSPACED
+from adnn_torch.text.tokenizing.segmenting import cut
+
+_WORDS_LEARNED_FROM = 500_000  # the commonest; this bounds the time and memory of learning
+_LONGEST_WORD = 1000  # in characters: SentencePiece skips a line of over 4,192 bytes
+_WORDS_REMEMBERED = 100_000
+_WORD_START = "▁"  # SentencePiece puts this before the first piece
+_UNSPACED = regex.compile(UNSPACED, regex.V1)
+
+
+class Subwords:
+    """Divides words by a serialised SentencePiece `model`, except for those that stay `whole`."""
+
+    def __init__(self, model: bytes, whole: Iterable[str] = ()) -> None:
+        self.model, self.whole = model, frozenset(whole)
+        self._processor = sentencepiece.SentencePieceProcessor(model_proto=model)
+        self.split = lru_cache(_WORDS_REMEMBERED)(self._split)
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return type(self), (self.model, self.whole)
+
+    @property
+    def digest(self) -> str:
+        """A hash of all that decides how words are divided."""
+        return digest(self.model.hex(), sorted(self.whole))
+
+    @classmethod
+    def learn(cls, counts: Counter[str], size: int, split_below: int | None = None) -> Subwords:
+        """At most `size` pieces. Words that occur `split_below` times or more stay whole."""
+        every_word = cls(_trained(counts, size))
+        if split_below is None:
+            return every_word
+        frequent = (word for word, count in counts.items() if count >= split_below)
+        return cls(every_word.model, (word for word in frequent if len(every_word.split(word)) > 1))
+
+    def _split(self, word: str) -> Sequence[str]:
+        if word in self.whole:
+            return (word,)
+        # A word with a letter that training never saw is foreign, and is best copied as it is.
+        is_foreign = self._processor.unk_id() in self._processor.encode(word)
+        if _WORD_START in word or (is_foreign and not _UNSPACED.match(word)):
+            return (word,)
+        pieces = self._processor.encode(word, out_type=str)
+        return cut(word, (len(piece.removeprefix(_WORD_START)) for piece in pieces))
+
+
+def _trained(counts: Counter[str], size: int) -> bytes:
+    commonest = counts.most_common(_WORDS_LEARNED_FROM)
+    lines = [f"{word[:_LONGEST_WORD]}\t{count}" for word, count in commonest]
+    if not lines:
+        raise InputError("the training text has no words to learn subwords from; check its files.")
+    model = io.BytesIO()
+    try:
+        sentencepiece.SentencePieceTrainer.train(
+            sentence_iterator=iter(lines),
+            input_format="tsv",
+            model_writer=model,
+            model_type="unigram",  # on German-English dev it translated better than BPE
+            vocab_size=size,
+            hard_vocab_limit=False,  # a small corpus has fewer pieces to offer
+            normalization_rule_name="identity",
+            bos_id=-1,
+            eos_id=-1,
+            num_threads=1,
+            minloglevel=2,
+        )
+    except RuntimeError as error:
+        if not (needed := re.search(r"required_chars\. \d+ vs (\d+)", str(error))):
+            raise
+        raise InputError(
+            f"text.subwords is {size}, and the text's letters alone need {needed[1]}; raise it."
+        ) from None
+    return model.getvalue()

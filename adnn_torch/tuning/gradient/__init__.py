@@ -1,0 +1,1 @@
+"""Tuners that train the networks too, by the gradient of a loss."""

@@ -1,0 +1,1 @@
+"""Tuners that hold every network constant, and fit the weights alone."""

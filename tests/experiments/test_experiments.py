@@ -1,0 +1,289 @@
+"""The scripts behind the published tables."""
+
+import importlib
+import json
+import re
+import shutil
+import sys
+from itertools import starmap
+
+import pytest
+from omegaconf import OmegaConf
+
+from adnn_torch.features.transformer.training import Budget
+from adnn_torch.training.compose import compose
+from adnn_torch.training.objects import override
+from experiments import designs
+from experiments.choices import CHOICES
+from experiments.headline import equal_time, of_size
+from experiments.measuring import resumed, save
+from experiments.preparing import resources_of, with_tuning_pairs
+from experiments.report import plots
+from experiments.report.headline import corpus_sizes, headline, step_gains, with_less_tuning
+from experiments.training import run_name
+from tests.helpers import KINDS, ROOT, lines_of, write
+
+
+@pytest.mark.parametrize("table", ["zhao4", "fine_tuned_codes", "best_ablation"])
+def test_every_row_is_a_run_of_its_own_wherever_it_is_trained(table):
+    rows = [row.settings for row in designs.DESIGNS[table]("demo").values()]
+    assert len(set(map(run_name, rows))) == len(rows)
+    assert run_name(rows[0] | {"threads": 7, "cache_dir": "elsewhere"}) == run_name(rows[0])
+
+
+@pytest.mark.parametrize("choice", CHOICES)
+def test_the_rows_of_a_choice_are_valid_and_differ(choice):
+    assert len(set(map(run_name, CHOICES[choice].values()))) == len(CHOICES[choice])
+
+
+@pytest.fixture
+def run(tiny, tmp_path, monkeypatch):
+    def run(script, *arguments):
+        settings = [override(key, value) for key, value in tiny.items() if key != "data"]
+        folders = "--folder", str(tmp_path / "runs"), "--results", str(tmp_path)
+        monkeypatch.setattr(sys, "argv", [script, *arguments, *settings, *folders])
+        importlib.import_module(f"experiments.{script}").main()
+
+    return run
+
+
+def test_the_monolingual_text_is_the_whole_corpus_target_side(run, tiny, tmp_path):
+    run("choices", "monolingual", "files", "data.train.lines=200")
+    configs = map(OmegaConf.load, (tmp_path / "runs").glob("*/config.yaml"))
+    assert {config.lm.text for config in configs} == {None, str(tiny["data.dir"] / "train.en")}
+    rows = json.loads((tmp_path / "monolingual-files.json").read_text())["rows"]
+    assert list(rows) == ["hiero", "hiero with lm.text"]
+
+
+def test_a_given_monolingual_text_is_for_the_second_row_alone(run, tiny, tmp_path):
+    text = shutil.copy(tiny["data.dir"] / "train.en", tmp_path / "more.txt")
+    run("choices", "monolingual", "files", "data.train.lines=200", f"lm.text={text}")
+    configs = map(OmegaConf.load, (tmp_path / "runs").glob("*/config.yaml"))
+    assert {config.lm.text for config in configs} == {None, str(text)}
+    assert "more.txt" not in (tmp_path / "monolingual-files.json").read_text()
+
+
+def test_the_headline_repeats_short_trainings_and_leaves_others_blank(run, tmp_path, monkeypatch):
+    run("headline", "--systems", "hiero", "--runs", "1", "files")
+    shutil.rmtree(tmp_path / "runs")
+    run("headline", "--systems", "hiero", "--keep", "--runs", "2", "files")
+    (second,) = (tmp_path / "runs").glob("*/config.yaml")
+    assert second.read_text().count(" seed: 2") == 2  # of the alignment and the word vectors
+    monkeypatch.setattr("experiments.training._LONG_SECONDS", 0)
+    run("headline", "--systems", "adnn_e", "--runs", "2", "files")
+    with pytest.raises(SystemExit):  # without the time of hybrid
+        run("headline", "--systems", "transformer", "--runs", "1", "files")
+
+    monkeypatch.setattr("experiments.report.common.RESULTS", tmp_path)
+    rows = (line.split("|")[1:-1] for line in headline("files").splitlines()[2:])
+    cells = {name.strip(" `"): [cell.strip() for cell in row] for name, *row in rows}
+    assert [cells[name][0] for name in ("hiero", "adnn_e", "hybrid")] == ["2", "1", ""]
+    (results,) = (tmp_path / "runs").glob("*-adnn_e-*/results.json")
+    scores = json.loads(results.read_text())["steps"]["adnn_e"]
+    assert cells["adnn_e"][1:3] == [f"{scores[split]['bleu']:.2f}" for split in ("dev", "test")]
+
+
+def test_a_headline_with_less_tuning_has_a_table_of_its_own(run, tmp_path, monkeypatch):
+    run("headline", "--systems", "hiero", "--runs", "1", "--tuning", "10", "files")
+    (config,) = map(OmegaConf.load, (tmp_path / "runs").glob("*/config.yaml"))
+    assert config.data.tune.lines == 10
+    assert not (tmp_path / "headline-files.json").exists()
+    monkeypatch.setattr("experiments.report.common.RESULTS", tmp_path)
+    (row,) = with_less_tuning("files", "10").splitlines()[2:]
+    assert row.startswith("| `hiero`")
+    with pytest.raises(SystemExit):
+        run("headline", "--systems", "hiero", "--runs", "1", "--tuning", "0", "files")
+
+
+def scored(bleu, minutes, machine="AVX2"):
+    scores = {"bleu": bleu, "chrf": 50, "length_ratio": 1}
+    costs = {"training_seconds": 60 * minutes, "minutes": minutes, "decoding_ms": minutes}
+    return {"dev": scores, "test": scores, "machine": machine} | costs
+
+
+def test_the_headline_never_mixes_the_times_of_two_machines(tmp_path, monkeypatch):
+    other = "AVX512, bfloat16"
+    runs = {"hiero": [scored(30, 1), scored(32, 9, other)], "best": [scored(35, 20, other)]}
+    save(tmp_path, "headline-toy", {"runs": runs})
+    monkeypatch.setattr("experiments.report.common.RESULTS", tmp_path)
+    rows = headline("toy").splitlines()
+    cells = {name: row for name, *row in (re.split(r" *\| *", row)[1:-1] for row in rows)}
+    assert cells["`hiero`"][2].startswith("31.00")
+    assert cells["`hiero`"][-2:] == ["1 min", "1.0 ms"]
+    assert cells["`best`"][-2:] == ["20 min †", "20.0 ms †"]
+
+
+def test_each_corpus_size_has_a_row_with_the_systems_that_were_run_on_it(tmp_path, monkeypatch):
+    save(tmp_path, "headline-toy-500", {"runs": {"hybrid": [scored(21, 8)]}})
+    larger = {"hybrid": [scored(26, 12)], "hiero": [scored(24, 0.5)]}
+    save(tmp_path, "headline-toy-2000", {"runs": larger})
+    monkeypatch.setattr("experiments.report.common.RESULTS", tmp_path)
+    header, _, *rows = corpus_sizes("toy", "500", "2000").splitlines()
+    assert [re.split(r" *\| *", row)[1:-1] for row in (header, *rows)] == [
+        ["pairs", "`hiero`", "`hybrid`"],
+        ["500", "", "21.00 in 8.0 min"],
+        ["2,000", "24.00 in 0.5 min", "26.00 in 12.0 min"],
+    ]
+
+
+def test_each_steps_gain_is_over_the_step_before(tmp_path, monkeypatch):
+    bleus = [(30, 32, 31.5), (32, 33, 33.5)]
+    runs = [{"steps_on_dev": dict(zip("cab", run, strict=True))} for run in bleus]
+    save(tmp_path, "headline-toy", {"runs": {"best": runs}})
+    monkeypatch.setattr("experiments.report.common.RESULTS", tmp_path)
+    header, _, row = step_gains("best", "toy").replace("|", " ").splitlines()
+    assert header.split()[2:] == ["`c`", "`a`", "`b`"]
+    assert row.split() == ["toy", "2", "31.00", "+1.50", "+0.00"]
+
+
+def test_the_plots_show_means_and_leave_out_what_was_not_run(tmp_path, monkeypatch):
+    results = {
+        "headline-toy": {
+            "runs": {"hiero": [scored(30, 1), scored(32, 3)], "best": [scored(35, 9)]}
+        },
+        "headline-toy-500": {"runs": {"hiero": [scored(20, 1)]}},
+        "anchor-toy-120": scored(37, 120),
+        "anchor-toy-30": scored(33, 30),
+    }
+    for name, result in results.items():
+        (tmp_path / f"{name}.json").write_text(json.dumps(result))
+    for module in "common", "headline":
+        monkeypatch.setattr(f"experiments.report.{module}.RESULTS", tmp_path)
+
+    def curves(figure):
+        return {line.get_label(): line.get_xydata().tolist() for line in figure.axes[0].lines}
+
+    assert curves(plots.by_time(["toy"])) == {
+        "hiero": [[2, 31]],
+        "best": [[9, 35]],
+        "eole": [[30, 33], [120, 37]],
+    }
+    assert curves(plots.by_size("toy", [500, 900])) == {"hiero": [[500, 20], [900, 31]]}
+
+
+def test_a_network_alone_also_learns_the_tune_split_and_is_tuned_on_dev(own_corpus, tmp_path):
+    (own_corpus / "tune.en").rename(own_corpus / "tune.en.0")
+    references = lines_of(own_corpus / "tune.en.0")
+    write(own_corpus / "tune.en.1", ["", *(f"so {line}" for line in references[1:])])
+    corpus = ["data=files", f"data.dir={own_corpus}", "data.src=syn", "data.tgt=en"]
+    corpus += ["data.train.lines=5", "data.tune.lines=2", f"cache_dir={tmp_path / 'cache'}"]
+    enlarged = with_tuning_pairs(corpus, tmp_path)
+    inputs = resources_of([*corpus, *(override(*item) for item in enlarged.items())]).inputs
+    added = [*references[:2], f"so {references[1]}"]
+    targets = list(map(" ".join, inputs.train.target.words()))
+    assert targets == [*lines_of(own_corpus / "train.en")[:5], *added]
+    for split, original in ("tune", "dev"), ("dev", "dev"), ("test", "test"):
+        (found,) = inputs.held_out[split].reference_lines
+        assert list(found) == lines_of(own_corpus / f"{original}.en")
+    own_file = [f"data.train.src={own_corpus}/train.syn", f"data.train.tgt={own_corpus}/train.en"]
+    for settings in own_file, ["text.case=lower"], ["data.dev.lines=0"]:
+        with pytest.raises(SystemExit, match="tokenised corpus in one folder"):
+            with_tuning_pairs([*corpus, *settings], tmp_path)
+
+
+def test_tuning_sentences_that_are_not_kept_are_trained_on(own_corpus, tmp_path):
+    corpus = ["data=files", f"data.dir={own_corpus}", "data.src=syn", "data.tgt=en"]
+    corpus += ["data.train.lines=5", "data.tune.lines=7", f"cache_dir={tmp_path / 'cache'}"]
+    divided = with_tuning_pairs(corpus, tmp_path, kept=3)
+    inputs = resources_of([*corpus, *starmap(override, divided.items())]).inputs
+    train, tune = (lines_of(own_corpus / f"{split}.en") for split in ("train", "tune"))
+    assert list(map(" ".join, inputs.train.target.words())) == [*train[:5], *tune[3:7]]
+    assert list(map(list, inputs.held_out["tune"].reference_lines)) == [tune[:3]]
+    with pytest.raises(SystemExit, match="has 7 sentences"):
+        with_tuning_pairs(corpus, tmp_path, kept=7)
+
+
+def test_every_system_has_the_same_pairs_of_a_cut_corpus(own_corpus, tmp_path):
+    corpus = ["data=files", f"data.dir={own_corpus}", "data.src=syn", "data.tgt=en"]
+    corpus += [f"cache_dir={tmp_path / 'cache'}", *starmap(override, of_size(60).items())]
+    ours = resources_of(corpus).inputs
+    assert (len(ours.train), len(ours.held_out["tune"])) == (57, 3)
+    alone = [*corpus, *starmap(override, with_tuning_pairs(corpus, tmp_path).items())]
+    assert len(resources_of(alone).inputs.train) == 60
+
+
+def test_runs_with_other_settings_are_not_replaced(tmp_path):
+    save(tmp_path, "toy", {"settings": ["threads=1"], "runs": {"hiero": [1]}})
+    assert resumed(tmp_path, "toy", ["threads=1"])["runs"] == {"hiero": [1]}
+    with pytest.raises(SystemExit, match="threads=1"):
+        resumed(tmp_path, "toy", ["threads=2"])
+
+
+def test_the_transformer_alone_gets_the_time_of_the_whole_hybrid():
+    settings = {"system": "transformer"} | equal_time([{"training_seconds": 2700}])
+    config = compose([override(key, value) for key, value in settings.items()])
+    budget = Budget.of(config.features.transformer.training)
+    assert budget.share_spent(epochs=500, seconds=2690) < 1 <= budget.share_spent(500, 2700)
+
+
+def test_a_table_with_costs_and_what_its_codes_have_learned(run, tmp_path, monkeypatch):
+    one_round = {"tuners.sparse.iterations": 1, "tuners.sparse.select": "last"}
+    design = {
+        "dense": designs.Row({"system": "dense"}),
+        "sparse": designs.Row({"system": "sparse"} | one_round, rival=True),
+        "n1": designs.Row(KINDS["sparse_ae"]),
+        "n6": designs.Row(KINDS["sparse_ae"]),
+    }
+    monkeypatch.setitem(designs.DESIGNS, "zhao4", lambda _: design)
+    monkeypatch.setattr("experiments.codes.AUTOENCODERS", ["n1", "n6"])
+    monkeypatch.setattr("experiments.codes.zhao4", lambda _: design)
+    run("tables", "--runs", "1", "--costs", "zhao4", "files")
+    run("codes", "files")
+    monkeypatch.setattr("experiments.ranking.zhao4", lambda _: design)
+    run("ranking", "files")
+    assert len(list((tmp_path / "runs").glob("*/results.json"))) == 3
+
+    dense, sparse, _, n6 = json.loads((tmp_path / "zhao4-files.json").read_text())["rows"]
+    assert "rival" not in dense | sparse
+    assert n6["gain_over_best"] == pytest.approx(n6["gain"] - sparse["gain"])
+    assert {"training_seconds", "decoding_ms"} <= n6.keys()
+    codes = json.loads((tmp_path / "codes-files.json").read_text())
+    assert list(codes["errors"]) == ["the mean", "n1", "n6"]
+    found = codes["neighbours"]
+    assert found["nearest_shares_a_word"] > found["random_shares_a_word"]
+    assert "word_pair" in codes["weights"]
+    ranked = json.loads((tmp_path / "ranking-files.json").read_text())["rows"]
+    assert ranked["n1"] == ranked["n6"]
+    assert ranked["sparse"]["standard_error"] == 0 < ranked["dense"]["standard_error"]
+    assert ranked["dense"]["loss"] != ranked["sparse"]["loss"]
+
+
+def test_a_model_translates_with_its_codes_in_the_search_and_deferred(run, tmp_path, monkeypatch):
+    heavy = {"tuners.codes.interpolation": 0.75, "features.codes.deferred": False}
+    row = designs.Row(KINDS["sparse_ae"] | heavy)
+    monkeypatch.setattr("experiments.deferring.zhao4", lambda _: {"heavy": row})
+    monkeypatch.setattr("experiments.deferring._MODELS", ["heavy"])
+    # So narrow a beam leaves deferred codes no choice.
+    monkeypatch.setattr("adnn_torch.search.deferred._BEAM_NATS", 1e-4)
+    run("deferring", "files")
+
+    found = json.loads((tmp_path / "deferring-files.json").read_text())["rows"]["heavy"]
+    (results,) = (tmp_path / "runs").glob("*/results.json")
+    own = json.loads(results.read_text())["steps"]["sparse_ae"]["dev"]["bleu"]
+    assert found["in_search"]["bleu"] == pytest.approx(own)
+    assert found["deferred"]["bleu"] != pytest.approx(own)
+    assert 0 < found["changed"] < found["lines"]
+
+
+@pytest.mark.slow
+def test_the_streaming_benchmark_times_start_up_apart(tmp_path, monkeypatch):
+    saved = ROOT / "tests/stored/v1/hiero"
+    arguments = ["tiny", saved / "model", saved / "input.txt", "threads=1", "--results", tmp_path]
+    sizes = ["--starts", 1, "--typed", 3, "--lines", 25]
+    monkeypatch.setattr(sys, "argv", ["streaming", *map(str, arguments + sizes)])
+    importlib.import_module("experiments.benchmarks.streaming").main()
+    result = json.loads((tmp_path / "streaming-tiny.json").read_text())
+    assert result["typed_lines"] == 3
+    assert list(result["peak_mb_by_lines"])[-1] == "25"
+    assert result["first_line"]["cpu"] > result["typed_line"]["cpu"] > 0
+
+
+def test_the_extraction_benchmark_takes_a_corpus_as_a_training_does(tiny, tmp_path, monkeypatch):
+    settings = [override(key, value) for key, value in tiny.items() if key != "data"]
+    arguments = "files", "--repeats", "1", *settings, "grammar.max_span=5"
+    monkeypatch.setattr(sys, "argv", ["extraction", *arguments, "--results", str(tmp_path)])
+    importlib.import_module("experiments.benchmarks.extraction").main()
+    result = json.loads((tmp_path / "extraction-files.json").read_text())
+    assert result["grammar"]["max_span"] == 5
+    stored, bare = (result["systems"][name] for name in ("with_stored", "without_stored"))
+    assert stored["rules"] == bare["rules"] > result["sentences"]

@@ -1,0 +1,206 @@
+data:
+  name: files
+  dir: corpus
+  folder: null
+  lattice_folder: null
+  download: null
+  synthetic: false
+  src: syn
+  tgt: en
+  max_length: 200
+  train:
+    src: null
+    tgt: null
+    file: null
+    columns: null
+    lines: null
+  tune:
+    src: null
+    tgt: null
+    file: null
+    columns: null
+    lines: null
+  dev:
+    src: null
+    tgt: null
+    file: null
+    columns: null
+    lines: null
+  test:
+    src: null
+    tgt: null
+    file: null
+    columns: null
+    lines: null
+input_format: text
+text:
+  tokenize: false
+  case: keep
+  subwords: 0
+  split_below: null
+  version: 2
+alignment:
+  file: null
+  seed: 1
+  samplers: 1
+  sweeps: null
+  jump_weight: 1.0
+lm:
+  order: 4
+  file: null
+  text: null
+  further: null
+grammar:
+  max_nonterminals: 2
+  max_source_symbols: 5
+  max_target_symbols: 12
+  max_span: 20
+  min_gap: 1
+  samples: 2000
+  max_targets: 30
+embedding:
+  dimension: 4
+  epochs: 1.0
+  max_words: 8000000
+  vocabulary: 30000
+  scale: 0.3
+  trainable: true
+  pooled: true
+  seed: 1
+  source_text: null
+  target_text: null
+  source_vectors: null
+  target_vectors: null
+system:
+  name: adnn_d
+  dense:
+  - lm
+  - p_e_given_f
+  - p_f_given_e
+  - lex_e_given_f
+  - lex_f_given_e
+  - words
+  - rules
+  - glue
+  - pass_through
+  - unknown_words
+  - log_pair_count
+  - log_sample_count
+  - singleton_pair
+  - singleton_source
+  steps:
+    hiero:
+      add: []
+      tuner: null
+      iterations: null
+      post: false
+      cross_fit: false
+      rerank: false
+      beam: false
+      mbr_sharpness: []
+      nbest: null
+    joint:
+      add:
+      - network
+      tuner:
+        iterations: 1
+        select: last
+        length_ratio: 1.0
+        batches: 3
+        loss_weight: null
+        anchored: true
+        averaged: true
+        calibrated: true
+      iterations: null
+      post: false
+      cross_fit: true
+      rerank: false
+      beam: false
+      mbr_sharpness: []
+      nbest: null
+    adnn_d:
+      add: []
+      tuner: null
+      iterations: 2
+      post: true
+      cross_fit: false
+      rerank: false
+      beam: false
+      mbr_sharpness: []
+      nbest: null
+features:
+  network:
+    _target_: network
+    hidden:
+    - 10
+    initial_scale: 0.1
+    output_scale: 0.2
+    inputs:
+      _target_: dense_inputs
+      names:
+      - lm
+      - p_e_given_f
+      - p_f_given_e
+      - lex_e_given_f
+      - lex_f_given_e
+      - words
+      - rules
+      - glue
+      - pass_through
+      - unknown_words
+      - log_pair_count
+      - log_sample_count
+      - singleton_pair
+      - singleton_source
+autoencoder: null
+tuner:
+  name: Automatic
+  iterations: 1
+  select: best
+  length_ratio: 1.0
+post_tuner: null
+tuners: {}
+trainer:
+  iterations: 1
+  select: last
+  length_ratio: 1.0
+  batches: 3
+  loss_weight: null
+  anchored: true
+  averaged: true
+  calibrated: true
+objective:
+  name: Listwise
+  batch_size: 64
+  sharpness: 1.0
+  target_sharpness: 10.0
+  by_length: true
+optimizer:
+  _target_: adnn_torch.optim.ConjugateGradient
+  max_iter: 1
+  max_evaluations: 4
+  radius: 0.003
+  momentum: 0.6
+  restart: false
+cross_fit:
+  folds: 3
+  sentences: 20
+  nbest: 5
+  shard: 2000
+beam:
+  size: 6
+  forest: true
+  copy_unknown: true
+  rivals: 5
+pop_limit: 50
+nbest: 10
+seed: 1
+post_seed: null
+metrics:
+- bleu
+device: cpu
+threads: 1
+cluster: null
+run_dir: run
+cache_dir: cache
+verbose: false
