@@ -21,7 +21,7 @@ from tests.interop.test_stock_files import config, decode, load  # noqa: F401
 from tests.search.test_search import translator_for
 from tests.text.test_plf import chain, paths_of, random_lattice, read, sausage
 
-MODELS = ROOT / "tests" / "models" / "v2"
+MODELS = ROOT / "tests" / "stored" / "v2"
 PLF = {"input_format": "plf"}
 
 
