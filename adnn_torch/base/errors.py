@@ -15,6 +15,17 @@ class InputError(ValueError):
     """A file or setting is wrong. The message names the place and the remedy."""
 
 
+class SettingError(InputError):
+    """The setting `name` has a `value` that it may not have."""
+
+    def __init__(self, name: str, value: object, remedy: str) -> None:
+        super().__init__(f"{name} is {value!r}; {remedy}.")
+        self.name, self.value, self.remedy = name, value, remedy
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return type(self), (self.name, self.value, self.remedy)
+
+
 class TrainingError(RuntimeError):
     """Training cannot go on. The last good checkpoint is kept."""
 
@@ -81,4 +92,4 @@ def require_fields(what: str, names: Iterable[str], settings: type) -> None:
 def require_choice(name: str, value: object, *choices: str) -> None:
     """Refuse a setting that is none of `choices`."""
     if value not in choices:
-        raise InputError(f"{name} is {value!r}; choose one of {', '.join(choices)}.")
+        raise SettingError(name, value, f"choose one of {', '.join(choices)}")

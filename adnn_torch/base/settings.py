@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import math
 import re
+from contextlib import suppress
 from dataclasses import fields
 from functools import cache
 from typing import Annotated, Any, ClassVar, get_type_hints
@@ -11,7 +13,7 @@ import msgspec
 import numpy as np
 from msgspec import Meta
 
-from adnn_torch.base.errors import InputError
+from adnn_torch.base.errors import SettingError
 
 Count = Annotated[int, Meta(ge=0)]
 Size = Annotated[int, Meta(ge=1)]
@@ -28,25 +30,47 @@ _TYPE_NAMES = {
     "array": "a list",
     "object": "a mapping",
 }
+_BOUNDS = {"ge": "of at least", "gt": "above", "le": "of at most", "lt": "below"}
 
 
 class Settings:
     """The base of a dataclass that checks its numbers against their annotations when it is made."""
 
-    prefix: ClassVar[str] = ""  # of the fields' names on the command line, such as "beam."
+    prefix: ClassVar[str] = ""  # of the fields' names in messages, such as "beam."
 
     def __post_init__(self) -> None:
         for name, kind in _numeric_fields(type(self)).items():
-            require(self.prefix + name, getattr(self, name), kind)
+            if isinstance(value := getattr(self, name), np.generic):  # a run could not record it
+                object.__setattr__(self, name, value.item())
+            require(self.prefix + name, value, kind)
 
 
 def require(name: str, value: object, kind: Any) -> None:
-    """Refuse a `value` that is not of the annotated type `kind`. The message calls it `name`."""
-    try:
-        msgspec.convert(value.item() if isinstance(value, np.generic) else value, kind)
-    except msgspec.ValidationError as error:
-        expected = re.split(", got | - at ", in_plain_words(error).removeprefix("expected "))[0]
-        raise InputError(f"{name} is {value!r}; set it to {expected}.") from None
+    """Refuse NaN, or a `value` that is not of the annotated type `kind`. `name` is its setting."""
+    value = value.item() if isinstance(value, np.generic) else value
+    with suppress(msgspec.ValidationError):
+        checked = msgspec.convert(value, kind)
+        if not (isinstance(checked, float) and math.isnan(checked)):
+            return
+    raise SettingError(name, value, f"set it to {allowed_values(kind)}")
+
+
+def allowed_values(kind: Any) -> str:
+    """An annotated type in words, such as "a whole number between 1 and 32"."""
+    return _in_words(msgspec.inspect.type_info(kind))
+
+
+def _in_words(info: msgspec.inspect.Type) -> str:
+    if isinstance(info, msgspec.inspect.UnionType):
+        return " or ".join(_in_words(t) for t in info.types if t != msgspec.inspect.NoneType())
+    if isinstance(info, msgspec.inspect.LiteralType):
+        return f"one of {', '.join(map(str, info.values))}"
+    name = type(info).__name__.removesuffix("Type").lower()
+    noun = _TYPE_NAMES.get({"list": "array", "dict": "object"}.get(name, name), name)
+    bounds = {key: bound for key in _BOUNDS if (bound := getattr(info, key, None)) is not None}
+    if bounds.keys() == {"ge", "le"}:
+        return f"{noun} between {bounds['ge']} and {bounds['le']}"
+    return f"{noun} {' and '.join(f'{_BOUNDS[key]} {n}' for key, n in bounds.items())}".strip()
 
 
 def in_plain_words(error: msgspec.ValidationError) -> str:
