@@ -16,13 +16,13 @@ from typing import Any, ClassVar
 import torch
 from filelock import FileLock, Timeout
 
+from adnn_torch.base.checksums import seal, verified
 from adnn_torch.base.files import digest, read_json, remove, write_json
 from adnn_torch.base.progress import Monitor, log
 from adnn_torch.display.tensorboard import Board
 from adnn_torch.training.fingerprint import fingerprint, state_of
 from adnn_torch.training.meter import Meter
 from adnn_torch.training.run_log import announce_stage
-from adnn_torch.training.sealing import seal, verified
 
 
 class Fingerprinted:

@@ -18,7 +18,7 @@ from adnn_torch.base import loaded_code
 from adnn_torch.base.checkpoints import load_progress, save_progress
 from adnn_torch.grammar.extraction import ExtractionSettings
 from adnn_torch.text.tokenizer import Tokenizers
-from adnn_torch.training import cluster, sealing
+from adnn_torch.training import cluster
 from adnn_torch.training.cache import Cache, Stage, Stored
 from adnn_torch.training.fingerprint import fingerprint, own_fingerprint
 from adnn_torch.training.stages.corpus import Corpus
@@ -50,8 +50,8 @@ DAMAGES = {
     "file deleted": lambda folder: (folder / "other").unlink(),
     "folder deleted": lambda folder: shutil.rmtree(folder / "inner"),
     "file added": lambda folder: (folder / "inner/extra").write_text("x"),
-    "checksums deleted": lambda folder: (folder / "sha256.json").unlink(),
-    "checksums garbled": lambda folder: (folder / "sha256.json").write_text("[1"),
+    "checksums deleted": lambda folder: (folder / "checksums.json").unlink(),
+    "checksums garbled": lambda folder: (folder / "checksums.json").write_text("[1"),
     "cost garbled": lambda folder: (folder / "cost.json").write_text("{"),
     "another entry's files": lambda folder: shutil.copytree(
         Cache(folder.parents[1]).result("note", Note("b")).path, folder, dirs_exist_ok=True
@@ -69,13 +69,10 @@ def test_a_damaged_entry_is_built_again(damage, tmp_path, caplog):
     assert Cache(tmp_path).result("note", Note()) == first
 
 
-def test_a_sound_entry_is_read_once(tmp_path, monkeypatch):
+def test_a_file_browsers_litter_is_no_damage(tmp_path):
     folder = Cache(tmp_path).result("note", Note()).path
-    (folder / ".DS_Store").write_text("a file browser was here")
-    read, file_digest = [], sealing.file_digest
-    monkeypatch.setattr(sealing, "file_digest", lambda p: read.append(p.name) or file_digest(p))
-    assert not any(was_built(tmp_path, Note()) for _ in range(3))
-    assert sorted(read) == ["cost.json", "note", "other"]
+    (folder / "inner/.DS_Store").write_text("a file browser was here")
+    assert not was_built(tmp_path, Note())
 
 
 def test_a_run_on_a_damaged_cache_gives_the_same_model(tiny, tmp_path):

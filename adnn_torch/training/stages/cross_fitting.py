@@ -11,6 +11,7 @@ from typing import cast
 import numpy as np
 import torch
 
+from adnn_torch.base.checksums import seal, verified
 from adnn_torch.base.devices import using_threads
 from adnn_torch.base.files import atomic, map_arrays, read_json, write_json
 from adnn_torch.base.progress import log, track
@@ -20,7 +21,6 @@ from adnn_torch.features.base import FittedModule
 from adnn_torch.search.additive import AdditiveModel, Feature
 from adnn_torch.training.cache import Cache, Stage, Work
 from adnn_torch.training.cluster import Cluster
-from adnn_torch.training.sealing import seal, verified
 from adnn_torch.training.stages.blueprint import Blueprint
 from adnn_torch.training.stages.feature import FitInputs, Fitted, Fitting
 from adnn_torch.translator import Translator
