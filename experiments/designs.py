@@ -102,7 +102,7 @@ def fine_tuned_codes(corpus: str) -> Design:
 
 def best_ablation(corpus: str) -> Design:
     """Each part added to hiero alone; then `best`, and the second passes added to that."""
-    adnn, small = _JOINT, "[[200,sigmoid],[50,sigmoid],[200,sigmoid]]"
+    adnn, small = _JOINT, [[200, "sigmoid"], [50, "sigmoid"], [200, "sigmoid"]]
     no_adnn: dict[str, Any] = {"system": "best", "system.steps.joint": None}
     context = no_adnn | {"system.steps.best": None}
     parts: dict[str, dict[str, Any]] = {

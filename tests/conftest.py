@@ -9,7 +9,7 @@ import pytest
 import torch
 
 from adnn_torch.cli import programs
-from tests.helpers import SHARED, TINY, Outcome, write_tiny_corpus
+from tests.helpers import SHARED, TINY, Outcome, arguments_of, write_tiny_corpus
 
 torch.set_num_threads(1)
 # A shell's background job ignores Ctrl-C, and so would every program that the tests start.
@@ -88,7 +88,7 @@ def train_cli(program, tiny, tmp_path):
     def run(**changes):
         settings = tiny | {"system": "hiero", "run_dir": tmp_path / "run"}
         settings |= {key.replace("__", "."): value for key, value in changes.items()}
-        return program("train", *(f"{key}={value}" for key, value in settings.items()))
+        return program("train", *arguments_of(settings))
 
     return run
 

@@ -31,7 +31,7 @@ TINY = {
     "cross_fit.nbest": 5,
     "nbest": 10,
     "pop_limit": 10,
-    "metrics": "[bleu]",
+    "metrics": ["bleu"],
     "threads": 1,
     "device": "cpu",
 }
@@ -39,7 +39,7 @@ TINY = {
 CROSS_FIT = {"cross_fit.sentences": 150, "cross_fit.shard": 40}  # two folds, in several shards
 
 _CODES = {
-    "autoencoder.layers": "[[8,sigmoid],[4,sigmoid],[8,sigmoid]]",
+    "autoencoder.layers": [[8, "sigmoid"], [4, "sigmoid"], [8, "sigmoid"]],
     "autoencoder.training.max_batches": 3,
     "autoencoder.training.batch_size": 50,
 }
@@ -53,6 +53,8 @@ _NNJM = {
     "+features.nnjm.hidden": 8,
     "features.nnjm.training.epochs": 1,
 }
+_ATTENTION = {"+features.attention.dimension": 4, "features.attention.training.epochs": 1}
+BEST = {"post_tuner.iterations": 1, "tuners.sparse.iterations": 1} | _CONTEXT | _NNJM
 BEAM = {
     "features.transformer.dimension": 8,
     "features.transformer.hidden": 8,
@@ -67,7 +69,7 @@ BEAM = {
 KINDS = {
     "hiero": {"system": "hiero"},
     "hiero_e": {"system": "hiero_e", "tuners.embedding.iterations": 1},
-    "adnn_e": {"system": "adnn_e", "features.network.hidden": "[4,3]"},
+    "adnn_e": {"system": "adnn_e", "features.network.hidden": [4, 3]},
     "adnn_d": {"system": "adnn_d"},
     "sparse_ae": {
         "system": "sparse_ae",
@@ -76,26 +78,17 @@ KINDS = {
     }
     | _CODES,
     "adnn_ae": {"system": "adnn_ae"} | _CODES,
-    "best": {
-        "system": "best",
-        "post_tuner.iterations": 1,
-        "tuners.sparse.iterations": 1,
-        "extra": "[rescore,mbr]",
-        "+features.attention.dimension": 4,
-        "features.attention.training.epochs": 1,
-    }
-    | _CONTEXT
-    | _NNJM,
+    "best": {"system": "best", "extra": ["rescore", "mbr"]} | BEST | _ATTENTION,
     "nnjm": {"system": "nnjm"} | _NNJM,
-    "hybrid": {
+    "hybrid": {"system": "hybrid", "system.steps.hybrid.iterations": 1} | BEST | BEAM,
+    "two_step_scorers": {
         "system": "hybrid",
-        "extra": "[beam]",
-        "+features.attention.dimension": 4,
-        "features.attention.training.epochs": 1,
+        "extra": ["beam"],
         "system.steps.hybrid.iterations": 0,
         "system.steps.beam.iterations": 1,
     }
     | {f"system.steps.{step}": None for step in ("joint", "context", "best")}
+    | _ATTENTION
     | BEAM,
     "raw_text": {"system": "hiero", "text.tokenize": True, "text.case": "truecase"},
     "subwords": {"system": "hiero", "text.tokenize": True, "text.subwords": 60},
@@ -126,6 +119,17 @@ class Outcome(NamedTuple):
     out: str
     err: str
     error: str | None  # the one line that a failed program ends with
+
+
+def arguments_of(settings):
+    """The command line that gives these settings of `train`."""
+
+    def spelled(value):
+        if isinstance(value, list):
+            return f"[{','.join(map(spelled, value))}]"
+        return "null" if value is None else str(value)
+
+    return [f"{key}={spelled(value)}" for key, value in settings.items()]
 
 
 def lines_of(path):

@@ -329,7 +329,7 @@ def test_folds_are_scored_by_a_feature_that_has_not_seen_them(name, tiny, tmp_pa
     settings = tiny | CROSS_FIT | {"cross_fit.sentences": 30, "cache_dir": tmp_path / "cache"}
     settings |= {"system": name, f"features.{name}._target_": f"{__name__}.Pairs"}
     if name == "nnjm":
-        settings["extra"] = "[cross_fit_sparse]"
+        settings["extra"] = ["cross_fit_sparse"]
     model = train(settings, run_dir=tmp_path / "run").system._translator
     vocabularies = model.grammar.source_vocabulary, model.grammar.target_vocabulary
     (shard,) = (tmp_path / "cache/fold").glob("*/shard-*")

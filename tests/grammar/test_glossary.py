@@ -175,7 +175,9 @@ def test_every_kind_of_model_gives_terms_that_it_has_never_seen(kind, corpus):
             assert hypothesis.text.count("Xyzzy-Ω (plc)") == sum(w in known for w in line.split())
     copy = pickle.loads(pickle.dumps(system))
     assert copy.translate(long_term).count(long_translation) == 1
-    assert copy.translate(long_term) == long_translation or kind == "transformer"  # it has no forest
+    assert (
+        copy.translate(long_term) == long_translation or kind == "transformer"
+    )  # it has no forest
     assert "Zo" in system.show([long_term])._repr_html_()
     system.glossary = {"qa " * 25: "Whole"}
     assert system.translate("qa " * 25) == "Whole"

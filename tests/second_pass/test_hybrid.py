@@ -143,7 +143,7 @@ def test_a_model_with_an_infinite_sharpness_is_refused(hybrid, tmp_path):
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        ({"system": "transformer", "extra": "[mbr]"}, "in place of any that rerank"),
+        ({"system": "transformer", "extra": ["mbr"]}, "in place of any that rerank"),
         ({"system": "hiero", "system.steps.hiero.beam": True}, "let it add a StepScorer"),
         ({"system": "transformer", "beam.size": 0}, "beam.size is 0"),
         ({"system": "transformer", "features.transformer.dimension": 30}, "multiple of twice"),

@@ -31,8 +31,8 @@ class Memory(Rescorer):
 def test_a_useful_rescorer_gains_and_leaves_the_first_pass_in_proportion(tiny, tmp_path):
     settings = {
         "system": "hiero",
-        "system.dense": "[p_e_given_f,p_f_given_e,words,glue]",  # so that fluency is left to gain
-        "extra": "[rescore]",
+        "system.dense": ["p_e_given_f", "p_f_given_e", "words", "glue"],  # no fluency, as yet
+        "extra": ["rescore"],
         "features.attention._target_": f"{__name__}.Memory",
         "~features.attention.training": None,
         "nbest": 50,

@@ -43,7 +43,7 @@ def test_context_features_are_fitted_again_for_each_fold(tiny, tmp_path):
         tiny
         | KINDS["best"]
         | CROSS_FIT
-        | {"extra": "[cross_fit_sparse]", "objective": "expected_bleu", "system.steps.joint": None}
+        | {"extra": ["cross_fit_sparse"], "objective": "expected_bleu", "system.steps.joint": None}
     )
     settings = {key: value for key, value in settings.items() if "attention" not in key}
     results = train(settings, run_dir=tmp_path / "run").results

@@ -75,7 +75,7 @@ def test_a_changed_corpus_or_setting_is_not_served_from_the_cache(
     assert rebuilt("same") == set()
     assert rebuilt("order", **{"lm.order": 3}) == {"lm", "step hiero"}
     assert rebuilt("samples", **{"grammar.samples": 5}) == {"index", "step hiero"}
-    assert rebuilt("gap", **{"tuner.pairs.min_gap": 0.1}) == {"step hiero"}
+    assert rebuilt("gap", **{"tuner": "pro", "tuner.pairs.min_gap": 0.1}) == {"step hiero"}
     write(own_corpus / "tune.en", lines_of(own_corpus / "tune.en")[::-1])
     assert rebuilt("references") == {"step hiero"}
     write(own_corpus / "train.syn", ["new word", *lines_of(own_corpus / "train.syn")[1:]])
@@ -245,7 +245,8 @@ def test_a_post_tuner_keeps_its_own_iterations(tiny, tmp_path):
 
 
 def test_without_dev_a_sweeper_gets_the_kept_iterations_score(tiny, tmp_path):
-    ruinous = {"optimizer.lr": 100, "trainer.select": "best", "system.steps.adnn_e": None}
+    ruinous = {"optimizer": "adam", "optimizer.lr": 100}
+    ruinous |= {"trainer.select": "best", "system.steps.adnn_e": None}
     run = train(tiny | ruinous | {"data.dev.lines": 0}, run_dir=tmp_path / "run")
     start, trained = (row["tune"]["bleu"] for row in run.results["steps"]["joint"]["iterations"])
     assert dev_score(RunFolder(run.folder)) == max(start, trained) > min(start, trained)

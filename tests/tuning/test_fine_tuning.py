@@ -32,8 +32,8 @@ def test_dropout_scales_what_it_keeps_and_spares_the_original():
 def test_a_run_trains_the_rows_that_its_lists_use_and_saves_them(tiny, tmp_path):
     settings = {
         "system": "hiero",
-        "extra": "[cross_fit_codes]",
-        "features.corpus_codes.layers": "[[8,sigmoid],[4,sigmoid],[8,sigmoid]]",
+        "extra": ["cross_fit_codes"],
+        "features.corpus_codes.layers": [[8, "sigmoid"], [4, "sigmoid"], [8, "sigmoid"]],
         "features.corpus_codes.training.max_batches": 0,
         "+features.corpus_codes.training.initial_scale": 1e-4,
         "tuners.corpus_codes.select": "last",
