@@ -2,12 +2,12 @@ from .base.errors import InputError as InputError
 from .base.errors import TrainingError as TrainingError
 from .display.forest import Forest as Forest
 from .display.hypothesis import Hypothesis as Hypothesis
+from .features.base import Rescorer as Rescorer
 from .features.base import RuleFeature as RuleFeature
 from .features.base import Sizes as Sizes
 from .features.base import TrainingData as TrainingData
 from .features.batch import RuleBatch as RuleBatch
 from .features.hypotheses import HypothesisBatch as HypothesisBatch
-from .features.rescorer import Rescorer as Rescorer
 from .features.steps import StepScorer as StepScorer
 from .features.words.feature import WordFeature as WordFeature
 from .optim import ConjugateGradient as ConjugateGradient

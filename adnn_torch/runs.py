@@ -13,8 +13,7 @@ from adnn_torch.base.errors import InputError
 from adnn_torch.base.imports import Spec
 from adnn_torch.base.progress import log
 from adnn_torch.evaluation.comparison import Comparison
-from adnn_torch.features.base import RuleFeature
-from adnn_torch.features.rescorer import Rescorer
+from adnn_torch.features.base import Rescorer, RuleFeature
 from adnn_torch.features.steps import StepScorer
 from adnn_torch.features.words.feature import WordFeature
 from adnn_torch.store import specs

@@ -15,7 +15,7 @@ from adnn_torch.base.devices import using_threads
 from adnn_torch.corpus.bitext import Text
 from adnn_torch.evaluation.metrics import evaluate
 from adnn_torch.features.hypotheses import HypothesisBatch, Spelling
-from adnn_torch.features.words.events import Events
+from adnn_torch.features.words.affiliation import Events
 from adnn_torch.search.links import word_links
 from adnn_torch.store.folder import load_model
 from adnn_torch.training.run_folder import RunFolder

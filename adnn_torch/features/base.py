@@ -1,4 +1,4 @@
-"""What it takes to add a feature to the search: a module that maps rules to numbers."""
+"""The protocols of features: what they learn from, and how they score rules or translations."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ from adnn_torch.features.batch import RuleBatch
 from adnn_torch.features.hypotheses import HypothesisBatch, Spelling
 from adnn_torch.features.value_cache import Values
 from adnn_torch.grammar.table import RuleTable
-from adnn_torch.nn.recurrent import differentiable_on
+from adnn_torch.nn.layers import differentiable_on
 from adnn_torch.text.tokenizer import Tokenizers
 from adnn_torch.text.vocabulary import Vocabulary
 
@@ -226,3 +226,14 @@ def weighted(values: Values, weights: Tensor) -> Tensor:
     )
     terms = weights.index_select(0, columns) * data
     return weights.new_zeros(values.shape[0]).index_add(0, rows, terms)
+
+
+class Rescorer(FittedModule):
+    """`forward` gives each hypothesis `width` values, whose weights are tuned. It learns in `fit`.
+
+    The constructor takes `Sizes`, and then options that JSON can hold.
+    """
+
+    def forward(self, hypotheses: HypothesisBatch) -> Tensor:
+        """Each translation's values: [n] or [n, width]."""
+        raise NotImplementedError

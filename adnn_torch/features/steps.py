@@ -11,10 +11,9 @@ from torch.nn import functional
 
 from adnn_torch.base.errors import InputError
 from adnn_torch.base.ragged import Ragged
-from adnn_torch.features.base import TrainingData
+from adnn_torch.features.base import Rescorer, TrainingData
 from adnn_torch.features.hypotheses import HypothesisBatch
-from adnn_torch.features.rescorer import Rescorer
-from adnn_torch.features.schedule import Schedule
+from adnn_torch.features.likelihood import Schedule
 from adnn_torch.features.states import State, mapped, require_rows
 from adnn_torch.text.tokenizer import Tokenizer
 from adnn_torch.text.vocabulary import NULL, UNKNOWN

@@ -14,9 +14,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from adnn_torch.nn.dropout import ByteDropout
-from adnn_torch.nn.positions import Rotation, sinusoids
-from adnn_torch.nn.rows import as_rows, from_rows
+from adnn_torch.nn.layers import ByteDropout
+
+_SLOWEST_ROTATION = 1000  # places to a radian; sentences are short
+_SLOWEST_SINUSOID = 10_000
+_ROW_MULTIPLE = 64
 
 
 class Memory(NamedTuple):
@@ -204,3 +206,61 @@ class Transformer(nn.Module):
             positions = real.cumsum(1)[:, -tokens.shape[1] :] - 1
             vectors = vectors + sinusoids(positions, self.dimension)
         return self.dropout(as_rows(vectors))
+
+
+class Rotation(nn.Module):
+    """Rotary positions (Su et al. 2021): a query's score for a key depends on their distance.
+
+    Training cannot drown them out, as it does sinusoids when the token vectors grow.
+    """
+
+    frequencies: Tensor  # [width / 2], in radians for each place
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.register_buffer("frequencies", _SLOWEST_ROTATION ** -_shares(width))
+
+    def forward(self, queries: Tensor, keys: Tensor) -> tuple[Tensor, Tensor]:
+        """Both are [..., places, width], and the queries have the keys' last places.
+
+        As only distances count, padding at the front changes nothing.
+        """
+        places = torch.arange(keys.shape[-2], device=keys.device)
+        angles = places[:, None] * self.frequencies.float()  # [places, width / 2]
+        turns = torch.polar(torch.ones_like(angles), angles)
+        return _turned(queries, turns[-queries.shape[-2] :]), _turned(keys, turns)
+
+
+def sinusoids(positions: Tensor, dimension: int) -> Tensor:
+    """[...] -> [..., dimension], by section 3.5 of Vaswani et al. (2017)."""
+    angles = positions[..., None] / _SLOWEST_SINUSOID ** _shares(dimension, positions.device)
+    return torch.cat([angles.sin(), angles.cos()], -1)
+
+
+def _shares(width: int, device: torch.device | None = None) -> Tensor:
+    """[width / 2], from 0 to almost 1."""
+    return torch.arange(0, width, 2, device=device) / width
+
+
+def _turned(vectors: Tensor, turns: Tensor) -> Tensor:
+    """Each two neighbouring values are a complex number, which a product rotates."""
+    numbers = torch.view_as_complex(vectors.float().unflatten(-1, (-1, 2)))
+    return torch.view_as_real(numbers * turns).flatten(-2).to(vectors.dtype)
+
+
+def as_rows(vectors: Tensor) -> Tensor:
+    """[..., d] -> [rows, d], perhaps with rows of zeros at the end.
+
+    A CPU compiles a bfloat16 kernel for each shape of product. That takes ten times as long as a
+    small product itself, and it keeps only a thousand of them. So in such training the rows are
+    padded to a few round numbers, and stay in bfloat16.
+    """
+    if not (vectors.is_cpu and torch.is_autocast_enabled("cpu")):
+        return vectors.flatten(0, -2)
+    rows = vectors.to(torch.bfloat16, memory_format=torch.contiguous_format).flatten(0, -2)
+    return functional.pad(rows, (0, 0, 0, -len(rows) % _ROW_MULTIPLE))
+
+
+def from_rows(rows: Tensor, shape: torch.Size) -> Tensor:
+    """[rows, d] -> [*shape, d], without the rows that `as_rows` added."""
+    return rows[: shape.numel()].unflatten(0, shape)

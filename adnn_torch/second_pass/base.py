@@ -16,8 +16,8 @@ from adnn_torch.base.imports import Spec
 from adnn_torch.base.progress import track
 from adnn_torch.base.ragged import Ragged, row_ids
 from adnn_torch.corpus.bitext import Text
+from adnn_torch.features.base import Rescorer
 from adnn_torch.features.hypotheses import HypothesisBatch, Spelling
-from adnn_torch.features.rescorer import Rescorer
 from adnn_torch.grammar.table import RuleTable
 from adnn_torch.search.kbest import KBest
 from adnn_torch.search.links import word_links

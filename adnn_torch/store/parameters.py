@@ -14,8 +14,7 @@ from torch.overrides import TorchFunctionMode
 
 from adnn_torch.base.checkpoints import prefixed
 from adnn_torch.base.imports import TARGET, Spec
-from adnn_torch.features.base import Sizes
-from adnn_torch.features.rescorer import Rescorer
+from adnn_torch.features.base import Rescorer, Sizes
 from adnn_torch.search.additive import DENSE, AdditiveModel
 from adnn_torch.second_pass.beam.beam import Beam
 from adnn_torch.second_pass.reranker import Reranker

@@ -16,8 +16,7 @@ from torch import nn
 
 from adnn_torch.base.errors import InputError
 from adnn_torch.base.imports import TARGET, Spec, locate, name_of
-from adnn_torch.features.base import FittedModule, RuleFeature, Sizes
-from adnn_torch.features.rescorer import Rescorer
+from adnn_torch.features.base import FittedModule, Rescorer, RuleFeature, Sizes
 from adnn_torch.features.words.feature import WordFeature
 from adnn_torch.grammar.extraction import ExtractionSettings
 from adnn_torch.store import registry

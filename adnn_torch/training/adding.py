@@ -14,8 +14,7 @@ from torch import Tensor
 from adnn_torch.base.errors import InputError
 from adnn_torch.base.progress import Monitor
 from adnn_torch.features.adnn.word_vectors import EmbeddingSettings, train_word_vectors
-from adnn_torch.features.base import FittedModule, TrainingData
-from adnn_torch.features.rescorer import Rescorer
+from adnn_torch.features.base import FittedModule, Rescorer, TrainingData
 from adnn_torch.features.steps import StepScorer
 from adnn_torch.grammar.extraction import CorpusGrammar
 from adnn_torch.grammar.index import indexed_corpus

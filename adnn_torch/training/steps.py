@@ -10,8 +10,8 @@ import torch
 from adnn_torch.base.checkpoints import load_tensors
 from adnn_torch.base.errors import InputError
 from adnn_torch.base.imports import TARGET, locate
+from adnn_torch.features.base import Rescorer
 from adnn_torch.features.dense import LATTICE_WEIGHTS, initial_weights
-from adnn_torch.features.rescorer import Rescorer
 from adnn_torch.features.sparse.counts import SparseFeatures
 from adnn_torch.features.steps import StepScorer
 from adnn_torch.store import specs

@@ -21,10 +21,10 @@ from torch import nn
 from adnn_torch.base.devices import seed_torch, using_threads
 from adnn_torch.features.autoencoder.reconstruction import (
     Reconstruction,
+    RuleSamples,
     error_of_mean,
     held_out_error,
 )
-from adnn_torch.features.autoencoder.rule_samples import RuleSamples
 from adnn_torch.features.sparse.counts import SparseFeatures
 from adnn_torch.nn.autoencoder import Autoencoder
 from adnn_torch.training.cache import Cache

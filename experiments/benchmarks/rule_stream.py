@@ -8,7 +8,7 @@ No network is trained, as its memory is fixed before the first batch.
 from __future__ import annotations
 
 from adnn_torch.base.devices import using_threads
-from adnn_torch.features.autoencoder.rule_samples import RuleSamples
+from adnn_torch.features.autoencoder.reconstruction import RuleSamples
 from adnn_torch.features.sparse.counts import SparseFeatures
 from experiments.measuring import command_line, save
 from experiments.preparing import resources_of, training_data

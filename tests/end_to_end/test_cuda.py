@@ -15,8 +15,8 @@ from adnn_torch.base.devices import seeded
 from adnn_torch.base.ragged import Ragged
 from adnn_torch.features.base import weighted
 from adnn_torch.features.sparse.model1 import TranslationTable
-from adnn_torch.nn.memory import require_room
-from adnn_torch.nn.word_softmax import word_log_probabilities, word_softmax
+from adnn_torch.nn.autoencoder import require_room
+from adnn_torch.nn.softmax import word_log_probabilities, word_softmax
 from adnn_torch.training.compose import CONF_DIR, register_schemas
 from adnn_torch.tuning.gradient.fine_tuning import FineTuner
 from tests.emulated_cuda import emulated_cuda

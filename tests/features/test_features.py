@@ -12,12 +12,12 @@ from adnn_torch.base.progress import Monitor
 from adnn_torch.features.context.attention import AttentionRescorer
 from adnn_torch.features.context.lexicon import NeuralLexicon
 from adnn_torch.features.context.selection import RuleSelection
-from adnn_torch.features.rescorer import HypothesisBatch
+from adnn_torch.features.hypotheses import HypothesisBatch
 from adnn_torch.features.sparse.counts import SparseFeatures
 from adnn_torch.features.sparse.model1 import TranslationTable
 from adnn_torch.features.sparse.model1_dense import Model1Dense
 from adnn_torch.grammar.extraction import CorpusGrammar, ExtractionSettings
-from adnn_torch.nn.word_softmax import word_log_probabilities, word_softmax
+from adnn_torch.nn.softmax import word_log_probabilities, word_softmax
 from tests.helpers import alignment_of, bitext_of
 
 

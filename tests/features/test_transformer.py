@@ -10,14 +10,17 @@ from torch import nn
 from adnn_torch.base.progress import Monitor
 from adnn_torch.base.ragged import Ragged
 from adnn_torch.features.transformer import training
-from adnn_torch.features.transformer.guidance import TokenLinks, guidance_loss, watched_heads
 from adnn_torch.features.transformer.pieces import Pieces
 from adnn_torch.features.transformer.scorer import TransformerScorer
-from adnn_torch.features.transformer.training import Budget, train_transformer
-from adnn_torch.nn.dropout import ByteDropout
-from adnn_torch.nn.positions import Rotation
-from adnn_torch.nn.rows import as_rows
-from adnn_torch.nn.transformer import Layer, Memory, Past, Transformer
+from adnn_torch.features.transformer.training import (
+    Budget,
+    TokenLinks,
+    guidance_loss,
+    train_transformer,
+    watched_heads,
+)
+from adnn_torch.nn.layers import ByteDropout
+from adnn_torch.nn.transformer import Layer, Memory, Past, Rotation, Transformer, as_rows
 from adnn_torch.optim.muon import orthogonalised
 from adnn_torch.text.vocabulary import UNKNOWN
 from tests.helpers import bitext_of

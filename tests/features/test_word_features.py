@@ -21,7 +21,7 @@ from adnn_torch.features.hypotheses import Spelling
 from adnn_torch.features.words.affiliation import affiliations
 from adnn_torch.features.words.nnjm import JointModel
 from adnn_torch.grammar.fixed import FixedGrammar
-from adnn_torch.nn.self_normalised import self_normalised_loss
+from adnn_torch.nn.softmax import self_normalised_loss
 from adnn_torch.search.derivation import Node
 from adnn_torch.search.forced import PATIENCE, force
 from adnn_torch.search.links import word_links

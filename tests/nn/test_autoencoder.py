@@ -14,12 +14,11 @@ from adnn_torch import InputError
 from adnn_torch.base.progress import Monitor
 from adnn_torch.features.autoencoder.reconstruction import (
     Reconstruction,
+    RuleSamples,
     error_of_mean,
     held_out_error,
 )
-from adnn_torch.features.autoencoder.rule_samples import RuleSamples
-from adnn_torch.nn.autoencoder import Autoencoder
-from adnn_torch.nn.memory import require_room
+from adnn_torch.nn.autoencoder import Autoencoder, require_room
 from adnn_torch.nn.sparse_input import SparseRows
 from adnn_torch.training.compose import checked, compose
 from adnn_torch.training.objects import override
@@ -245,7 +244,7 @@ def test_the_control_keeps_its_random_encoder(resources):
 
 
 def test_a_resumed_stream_goes_on_where_it_stopped(resources, monkeypatch):
-    monkeypatch.setattr("adnn_torch.features.autoencoder.rule_samples._RULES_PER_CHUNK", 100)
+    monkeypatch.setattr("adnn_torch.features.autoencoder.reconstruction._RULES_PER_CHUNK", 100)
     stream = RuleSamples(resources.feature("codes").module().inputs, training_data(resources), 50)
     whole, resumed = list(islice(stream.batches(0), 4)), next(stream.batches(3))
     assert [(batch != resumed).nnz == 0 for batch in whole] == [False, False, False, True]

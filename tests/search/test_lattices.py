@@ -11,7 +11,7 @@ from adnn_torch import InputError, Pro, RuleFeature, System, train
 from adnn_torch.base.files import read_json
 from adnn_torch.display.hypothesis import hypotheses_of
 from adnn_torch.features.batch import RuleBatch
-from adnn_torch.features.context.placed_events import PlacedEvents
+from adnn_torch.features.context.word_events import PlacedEvents
 from adnn_torch.grammar.fixed import FixedGrammar, Rule
 from adnn_torch.interop.batches import in_batches
 from adnn_torch.training.objects import override

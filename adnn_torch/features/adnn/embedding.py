@@ -3,20 +3,23 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import cached_property
+from typing import Any
 from weakref import WeakKeyDictionary
 
 import numpy as np
 import torch
+from scipy.sparse import csr_array
 from torch import Tensor, nn
 from torch.nn import functional
 
 from adnn_torch.base.devices import block_size
 from adnn_torch.base.errors import InputError
-from adnn_torch.base.ragged import Ragged, offsets_of
-from adnn_torch.features.adnn.placed_words import PlacedWords
+from adnn_torch.base.ragged import Ragged, compact, offsets_of
 from adnn_torch.features.base import RuleFeature, Sizes, TrainingData
 from adnn_torch.features.batch import RuleBatch, capped
 from adnn_torch.grammar.table import RuleTable
+from adnn_torch.nn.sparse_input import SparseRows
 from adnn_torch.text.vocabulary import NULL, UNKNOWN, X1, X2
 
 NONTERMINAL_VALUE = 0.1
@@ -131,3 +134,38 @@ def _sum_rows(products: Tensor, rows: Ragged) -> Tensor:
     return functional.embedding_bag(
         indices, products.view(-1, units), offsets, mode="sum", include_last_offset=True
     )
+
+
+class PlacedWords:
+    """The distinct words of `rows`, and which of them stands at each of a row's `positions`."""
+
+    def __init__(self, rows: Ragged, embedding: nn.Embedding, positions: int) -> None:
+        known = np.where(rows.values < embedding.num_embeddings, rows.values, UNKNOWN)
+        words, places = compact(known)
+        ones, slots = np.ones(len(places), np.float32), places * positions + rows.columns
+        matrix = csr_array((ones, slots, rows.offsets), (len(rows), len(words) * positions))
+        self.words = torch.as_tensor(words, device=embedding.weight.device)
+        self.slots = SparseRows(matrix, embedding.weight.device)
+
+    def times(self, embedding: nn.Embedding, columns: Tensor) -> Tensor:
+        """[rows, u]: sums each word's vector times its place in `columns`, [d, places, u]."""
+        products = torch.tensordot(embedding(self.words), columns, 1)  # [words, positions, u]
+        return _SumOverSlots.apply(products.flatten(0, 1), self)
+
+    @cached_property
+    def transposed(self) -> SparseRows:
+        """[words x positions, rows]"""
+        return SparseRows(self.slots.matrix.T.tocsr(), self.slots.device)
+
+
+class _SumOverSlots(torch.autograd.Function):
+    """torch's own backward pass would sort the slots again at every call."""
+
+    @staticmethod
+    def forward(context: Any, products: Tensor, placed: PlacedWords) -> Tensor:
+        context.placed = placed
+        return placed.slots.times(products)
+
+    @staticmethod
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None]:
+        return context.placed.transposed.times(gradient.contiguous()), None

@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from itertools import pairwise
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from adnn_torch.base.errors import InputError
 from adnn_torch.features.base import RuleFeature, Sizes, TrainingData
 from adnn_torch.features.batch import RuleBatch
 from adnn_torch.features.dense import GLUE, INITIAL_WEIGHTS, LM
 from adnn_torch.grammar.table import RuleTable
-from adnn_torch.nn.hidden_layers import HiddenLayers
 
 
 class RuleNetwork(RuleFeature):
@@ -80,3 +80,26 @@ class DenseInputs(RuleFeature):
 
     def forward(self, rules: RuleBatch) -> Tensor:
         return (rules.dense(*self.columns) - self.mean) / self.deviation
+
+
+class HiddenLayers(nn.Module):
+    """sigma(M h' + B), [n, K'] -> [n, u], and any further layers after it."""
+
+    def __init__(self, inputs: int, hidden: Sequence[int], initial_scale: float) -> None:
+        super().__init__()
+        self.first = nn.Linear(inputs, hidden[0])
+        self.further = nn.ModuleList(nn.Linear(a, b) for a, b in pairwise(hidden))
+        # Footnote 3: small Gaussian values, only to break the symmetry between units.
+        nn.init.normal_(self.first.weight, std=initial_scale)
+        nn.init.normal_(self.first.bias, std=initial_scale)
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        """[n, K'] -> [n, u]"""
+        return self.activate(inputs @ self.first.weight.T)
+
+    def activate(self, products: Tensor) -> Tensor:
+        """Everything after M h', which the decoder has a faster way to compute."""
+        units = (products + self.first.bias).sigmoid_()
+        for layer in self.further:
+            units = layer(units).sigmoid_()
+        return units

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from adnn_torch.base.devices import seed_torch
 from adnn_torch.base.errors import require_range
@@ -15,7 +15,7 @@ from adnn_torch.base.progress import Monitor
 from adnn_torch.corpus.bitext import Text
 from adnn_torch.features.batch import capped
 from adnn_torch.features.likelihood import train_by_likelihood
-from adnn_torch.nn.rnn_lm import RnnLanguageModel
+from adnn_torch.nn.softmax import word_softmax
 from adnn_torch.text.vocabulary import FIRST_WORD, UNKNOWN, Vocabulary
 
 
@@ -73,3 +73,29 @@ def train_word_vectors(
     )
     ids = [UNKNOWN] * FIRST_WORD + [text.vocabulary.id(word) for word in vocabulary.own_words]
     return model.embedding.weight.detach().cpu()[capped(torch.tensor(ids), words)]
+
+
+class RnnLanguageModel(nn.Module):
+    """s(t) = sigma(U w(t) + W s(t-1)), then a softmax factored into frequency classes.
+
+    Id 0 is the sentence boundary, and ids are by frequency.
+    """
+
+    def __init__(self, words: int, dimension: int) -> None:
+        super().__init__()
+        self.embedding = nn.Embedding(words, dimension)  # U
+        self.recurrence = nn.Linear(dimension, dimension, bias=False)  # W
+        self.output = word_softmax(dimension, words)
+        nn.init.normal_(self.embedding.weight, std=0.1)
+
+    def forward(self, sentences: Tensor) -> Tensor:
+        """Mean negative log-likelihood per word of [batch, length] sentences, padded with 0."""
+        previous = nn.functional.pad(sentences, (1, 0))
+        following = nn.functional.pad(sentences, (0, 1))
+        state = self.embedding.weight.new_zeros(len(sentences), self.embedding.embedding_dim)
+        states = []
+        for inputs in self.embedding(previous).unbind(1):
+            state = torch.sigmoid(inputs + self.recurrence(state))
+            states.append(state)
+        real = (previous != 0) | (following != 0)
+        return self.output(torch.stack(states, 1)[real], following[real]).loss

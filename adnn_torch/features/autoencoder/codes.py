@@ -11,13 +11,15 @@ from torch import Tensor
 from adnn_torch.base.devices import block_size
 from adnn_torch.base.errors import require_choice, require_range
 from adnn_torch.base.progress import log
-from adnn_torch.features.autoencoder.reconstruction import Reconstruction, error_of_mean
-from adnn_torch.features.autoencoder.rule_samples import RuleSamples
+from adnn_torch.features.autoencoder.reconstruction import (
+    Reconstruction,
+    RuleSamples,
+    error_of_mean,
+)
 from adnn_torch.features.base import RuleFeature, Sizes, TrainingData
 from adnn_torch.features.batch import RuleBatch
 from adnn_torch.features.sparse.counts import SparseFeatures
-from adnn_torch.nn.autoencoder import ACTIVATIONS, Autoencoder, Encoder
-from adnn_torch.nn.memory import require_room
+from adnn_torch.nn.autoencoder import ACTIVATIONS, Autoencoder, Encoder, require_room
 from adnn_torch.nn.sparse_input import SparseRows
 
 _RULES_PER_BLOCK = 512  # few enough for a wide layer's activations to stay in the cache

@@ -12,13 +12,12 @@ from torch.nn import functional
 
 from adnn_torch.features.base import Sizes, TrainingData
 from adnn_torch.features.batch import capped
-from adnn_torch.features.context.corpus_training import padded, with_unknowns
-from adnn_torch.features.context.rare_words import RareWords
 from adnn_torch.features.hypotheses import HypothesisBatch
-from adnn_torch.features.schedule import Schedule
+from adnn_torch.features.likelihood import Schedule
+from adnn_torch.features.rare_words import RareWords, padded, with_unknowns
 from adnn_torch.features.steps import StepScorer
-from adnn_torch.nn.sentence_encoders import RecurrentEncoder, word_embedding
-from adnn_torch.nn.word_softmax import word_log_probabilities, word_softmax
+from adnn_torch.nn.layers import RecurrentEncoder, word_embedding
+from adnn_torch.nn.softmax import word_log_probabilities, word_softmax
 
 
 class _State(NamedTuple):

@@ -14,10 +14,9 @@ from torch.nn import functional
 from adnn_torch.base.devices import mixed_precision
 from adnn_torch.features.base import RuleFeature, Sizes, TrainingData
 from adnn_torch.features.batch import RuleBatch, capped
-from adnn_torch.features.context.corpus_training import padded, with_unknowns
-from adnn_torch.features.context.rare_words import RareWords
-from adnn_torch.features.schedule import Schedule
-from adnn_torch.nn.sentence_encoders import ConvolutionEncoder
+from adnn_torch.features.likelihood import Schedule
+from adnn_torch.features.rare_words import RareWords, padded, with_unknowns
+from adnn_torch.nn.layers import ConvolutionEncoder
 from adnn_torch.text.vocabulary import UNKNOWN
 
 _TRAINING = {"epochs": 2.5, "batch_words": 1400, "matrix_pace": 3.4}

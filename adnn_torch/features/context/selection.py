@@ -14,13 +14,16 @@ from torch.nn import functional
 from adnn_torch.base.devices import mixed_precision
 from adnn_torch.features.base import RuleFeature, Sizes, TrainingData
 from adnn_torch.features.batch import RuleBatch, capped
-from adnn_torch.features.context.corpus_training import padded, with_unknowns
-from adnn_torch.features.context.placed_events import PlacedEvents
-from adnn_torch.features.context.rare_words import RareWords
-from adnn_torch.features.context.word_events import MAX_FERTILITY, WordEvents, word_events
-from adnn_torch.features.schedule import Schedule
-from adnn_torch.nn.sentence_encoders import RecurrentEncoder
-from adnn_torch.nn.word_softmax import word_log_probabilities, word_softmax
+from adnn_torch.features.context.word_events import (
+    MAX_FERTILITY,
+    PlacedEvents,
+    WordEvents,
+    word_events,
+)
+from adnn_torch.features.likelihood import Schedule
+from adnn_torch.features.rare_words import RareWords, padded, with_unknowns
+from adnn_torch.nn.layers import RecurrentEncoder
+from adnn_torch.nn.softmax import word_log_probabilities, word_softmax
 from adnn_torch.text.vocabulary import Vocabulary
 
 _INSERTED_WORDS = 100

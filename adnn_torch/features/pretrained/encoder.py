@@ -14,9 +14,9 @@ from torch.nn.utils.rnn import pad_sequence
 from adnn_torch.features.base import Sizes, TrainingData
 from adnn_torch.features.batch import RuleBatch
 from adnn_torch.features.context.selection import WordEventModel
+from adnn_torch.features.likelihood import Schedule
 from adnn_torch.features.pretrained.batches import by_length
 from adnn_torch.features.pretrained.model import Location, Pretrained
-from adnn_torch.features.schedule import Schedule
 from adnn_torch.text.tokenizer import Tokenizer
 
 

@@ -6,11 +6,10 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from adnn_torch.features.base import Sizes
+from adnn_torch.features.base import Rescorer, Sizes
 from adnn_torch.features.hypotheses import HypothesisBatch
 from adnn_torch.features.pretrained.batches import by_length
 from adnn_torch.features.pretrained.model import Location, Pretrained
-from adnn_torch.features.rescorer import Rescorer
 
 
 class PretrainedLanguageModel(Rescorer):

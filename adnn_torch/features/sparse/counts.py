@@ -15,15 +15,13 @@ from adnn_torch.base.progress import log, track
 from adnn_torch.base.ragged import Ragged
 from adnn_torch.features.base import RuleFeature, Sizes, TrainingData
 from adnn_torch.features.batch import RuleBatch
-from adnn_torch.features.sparse import training_rules
-from adnn_torch.features.sparse.families import FAMILIES, Context, Found
-from adnn_torch.features.sparse.host_tables import HostTables
-from adnn_torch.features.sparse.model1 import TranslationTable, find, spontaneous_words
-from adnn_torch.features.sparse.rule_words import RuleWords
+from adnn_torch.features.sparse.families import FAMILIES, Context, Found, RuleWords
+from adnn_torch.features.sparse.model1 import HostTables, TranslationTable, find, spontaneous_words
 from adnn_torch.text.vocabulary import Vocabulary
 
 _FAMILY_SHIFT = 56
 _RULES_PER_BATCH = 100_000
+_WORDS_PER_CHUNK = 10_000
 
 
 class SparseFeatures(HostTables, RuleFeature):
@@ -98,10 +96,11 @@ class SparseFeatures(HostTables, RuleFeature):
 
     def _sample(self, data: TrainingData) -> Iterator[RuleBatch]:
         seen = 0
-        for sentences in track(training_rules.chunks(data, seed=0), "collecting features"):
-            rules = training_rules.rules_of(data, sentences, np.random.default_rng(0))
+        for sentences in track(training_chunks(data, seed=0), "collecting features"):
+            rules = chunk_rules(data, sentences, np.random.default_rng(0))
             rules.ids.sort()
-            yield from training_rules.in_batches(rules, _RULES_PER_BATCH)
+            for start in range(0, len(rules), _RULES_PER_BATCH):
+                yield RuleBatch(rules.table, rules.ids[start : start + _RULES_PER_BATCH])
             if (seen := seen + len(rules)) >= self.sample_rules:
                 return
 
@@ -127,3 +126,21 @@ class SparseFeatures(HostTables, RuleFeature):
             (*families[key >> _FAMILY_SHIFT], key % 2**_FAMILY_SHIFT) for key in self.keys.tolist()
         )
         return [f"{name}: {family.name(key, source, target)}" for name, family, key in parts]
+
+
+def training_chunks(data: TrainingData, seed: int) -> list[np.ndarray]:
+    """The training sentences, shuffled and divided, as all their rules would not fit in memory."""
+    lengths = data.bitext.source.sentences.lengths
+    order = np.random.default_rng(seed).permutation(len(lengths))
+    return np.split(
+        order, np.flatnonzero(np.diff(np.cumsum(lengths[order]) // _WORDS_PER_CHUNK)) + 1
+    )
+
+
+def chunk_rules(
+    data: TrainingData, sentences: np.ndarray, random: np.random.Generator
+) -> RuleBatch:
+    """Every extracted rule that applies to these training sentences, shuffled."""
+    table = data.extract(data.bitext.source.take(sentences).words())
+    ids = np.flatnonzero(table.rules.columns["pass_through"] == 0)
+    return RuleBatch(table, random.permutation(ids), device=data.device)

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from typing import Any
+
 import numpy as np
 import torch
 from scipy.sparse import csr_array
@@ -9,10 +12,21 @@ from torch import Tensor
 
 from adnn_torch.base.progress import track
 from adnn_torch.base.ragged import Ragged, gather_rows, row_ids
-from adnn_torch.features.sparse.host_tables import HostTables
+from adnn_torch.features.base import FittedModule
 from adnn_torch.text.vocabulary import NULL
 
 _SENTENCES_PER_BLOCK = 10_000
+
+
+class HostTables(FittedModule):
+    """Its own buffers stay on the CPU when it moves, or every batch would copy them back."""
+
+    def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> Any:
+        tables, self._buffers = self._buffers, {}
+        try:
+            return super()._apply(fn, recurse)
+        finally:
+            self._buffers = tables
 
 
 def pair_keys(first: np.ndarray, second: np.ndarray) -> np.ndarray:

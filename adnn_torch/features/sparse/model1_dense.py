@@ -8,9 +8,8 @@ from torch import Tensor
 
 from adnn_torch.features.base import RuleFeature, Sizes, TrainingData
 from adnn_torch.features.batch import RuleBatch
-from adnn_torch.features.sparse.host_tables import HostTables
-from adnn_torch.features.sparse.model1 import TranslationTable, spontaneous_words
-from adnn_torch.features.sparse.rule_words import RuleWords
+from adnn_torch.features.sparse.families import RuleWords
+from adnn_torch.features.sparse.model1 import HostTables, TranslationTable, spontaneous_words
 from adnn_torch.text.vocabulary import NULL, X1, Vocabulary, is_word
 
 _FLOOR = 1e-4

@@ -14,9 +14,8 @@ from adnn_torch.base.ragged import Ragged
 from adnn_torch.features.base import Sizes, TrainingData
 from adnn_torch.features.hypotheses import HypothesisBatch
 from adnn_torch.features.steps import StepScorer
-from adnn_torch.features.transformer.guidance import TokenLinks
 from adnn_torch.features.transformer.pieces import Pieces
-from adnn_torch.features.transformer.training import Budget, train_transformer
+from adnn_torch.features.transformer.training import Budget, TokenLinks, train_transformer
 from adnn_torch.nn.transformer import Memory, Past, Transformer
 from adnn_torch.text.vocabulary import NULL, UNKNOWN
 

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import math
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import partial
 from itertools import count, islice
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -21,10 +22,8 @@ from adnn_torch.base.devices import block_size, fast_dtype, seed_torch
 from adnn_torch.base.errors import InputError, TrainingError, require_fields, require_range
 from adnn_torch.base.progress import Monitor, log, share_done
 from adnn_torch.base.ragged import Ragged
-from adnn_torch.features.context.corpus_training import with_unknowns
-from adnn_torch.features.transformer.guidance import TokenLinks, guidance_loss, watched_heads
-from adnn_torch.nn.rows import as_rows
-from adnn_torch.nn.transformer import Transformer
+from adnn_torch.features.rare_words import with_unknowns
+from adnn_torch.nn.transformer import Transformer, as_rows
 from adnn_torch.optim.muon import Muon
 from adnn_torch.text.vocabulary import NULL
 
@@ -39,6 +38,7 @@ _SECONDS_PER_CHECKPOINT = 60
 _UPDATES_PER_POINT = 50
 _IGNORED = -100  # by cross_entropy
 _ROWS_PER_BLOCK = 256  # few enough for their logits to stay in the cache
+_LEAST_ATTENTION = 1e-6
 
 
 @dataclass
@@ -195,3 +195,49 @@ def _batches(
         order = np.lexsort(((source + random.random(len(source))) * (-1) ** band, band))
         batches = np.split(order, np.flatnonzero(np.diff(lengths[order].cumsum() // tokens)) + 1)
         yield from (batches[number] for number in random.permutation(len(batches)))
+
+
+class TokenLinks(NamedTuple):
+    """A word alignment, with the position of the word that each token is part of."""
+
+    links: Ragged  # per pair, [links, 2]: the source's and the target's word
+    source_words: Ragged
+    target_words: Ragged
+
+    def matrix(self, rows: np.ndarray) -> Tensor:
+        """[pairs, source tokens, target tokens]: whether their words are linked."""
+        links = self.links.take(rows)
+        source = self.source_words.take(rows).padded(fill=-1)
+        target = self.target_words.take(rows).padded(fill=-1)
+        # Padding finds the last row or column, which no word has.
+        words = np.zeros((len(rows), source.max() + 2, target.max() + 2), bool)
+        words[links.rows, links.values[:, 0], links.values[:, 1]] = True
+        pairs = np.arange(len(rows))[:, None, None]
+        return torch.as_tensor(words[pairs, source[:, :, None], target[:, None, :]])
+
+
+@contextmanager
+def watched_heads(network: Transformer) -> Iterator[list[Tensor]]:
+    """Yields a list, to which each decoder layer adds its first head's attention to the source.
+
+    Those are [pairs, the memory's places, places], where place 0 has read no token yet.
+    """
+    heads: list[Tensor] = []
+    with ExitStack() as hooks:
+        for layer in network.decoder:
+            softmax = layer.get_submodule("source_attention.softmax")
+            hooks.enter_context(
+                softmax.register_forward_hook(lambda *call: heads.append(call[-1][:, 0]))
+            )
+        yield heads
+
+
+def guidance_loss(heads: Sequence[Tensor], linked: Tensor) -> Tensor:
+    """The last layer is to look at the source of the next token, and the first at that of the
+    token just read, which tells the later layers how far the translation has come.
+    """
+    source = linked.shape[1]  # the sentence's end, after those tokens, has no link
+    guided = [heads[-1][:, :source, :-1], heads[0][:, :source, 1:]][: len(heads)]
+    has_links = linked.any(1)  # [pairs, target tokens]
+    shares = torch.stack([(weights * linked).sum(1)[has_links] for weights in guided])
+    return -(shares + _LEAST_ATTENTION).log().sum() / has_links.sum().clamp(min=1)

@@ -8,11 +8,15 @@ of the nearest aligned word on either side, for which a search needs more states
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 import torch
 from torch import Tensor
 from torch.nn import functional
 
+from adnn_torch.features.hypotheses import HypothesisBatch
 from adnn_torch.grammar.table import UNLINKED
+from adnn_torch.text.vocabulary import NULL, X1
 
 
 def middle_links(linked: Tensor) -> Tensor:
@@ -30,3 +34,47 @@ def affiliations(alignment: Tensor, source_lengths: Tensor) -> Tensor:
     linked_places = places.where(own != UNLINKED, own.shape[1])
     next_linked = linked_places.flip(1).cummin(1).values.flip(1)
     return own.gather(1, next_linked)
+
+
+GAP = X1  # in a history, a word that is not yet known
+
+
+class Events(NamedTuple):
+    """w words, in order. Id 0 is </s> as a word, and <s> in a history."""
+
+    translations: Tensor  # [w]: the one that each is in
+    sentences: Tensor  # [w]: that translation's source
+    words: Tensor  # [w]
+    histories: Tensor  # [w, history]: the nearest word first
+    positions: Tensor  # [w]: of the affiliated source word
+    origins: Tensor  # [w]: 1 + the position of the word before, or 0 at the start
+
+    @classmethod
+    def of(cls, hypotheses: HypothesisBatch, words: Tensor, history: int) -> Events:
+        """`words` are the batch's own, or those with some made unknown."""
+        owners, longest = hypotheses.sentence_ids, words.shape[1]
+        lengths = (hypotheses.sentences != NULL).sum(1)[owners]  # [n]
+        positions = affiliations(hypotheses.alignment, lengths)  # [n, longest + 1]
+        origins = functional.pad(positions[:, :-1] + 1, (1, 0))
+        padded = functional.pad(words, (history, 1))
+        ngrams = padded.unfold(1, history + 1, 1).flip(2)  # [n, longest + 1, 1 + history]
+        real = torch.arange(longest + 1, device=words.device) <= (words != NULL).sum(1)[:, None]
+        rows, ngrams = real.nonzero()[:, 0], ngrams[real]
+        return cls(rows, owners[rows], ngrams[:, 0], ngrams[:, 1:], positions[real], origins[real])
+
+    def rounded_up(self, step: int) -> Events:
+        """With the first ones again at the end, to make a multiple of `step`."""
+        count = len(self.words)
+        rows = torch.arange(count + -count % step, device=self.words.device) % count
+        return Events(*(column.index_select(0, rows) for column in self))
+
+    def with_gaps(self, share: float) -> Events:
+        """With this share of the histories cut short, to any length alike."""
+        (count, history), device = self.histories.shape, self.words.device
+        lengths = (torch.rand(count, 1, device=device) * history / share).long()  # most are longer
+        known = torch.arange(history, device=device) < lengths
+        return self._replace(histories=self.histories.where(known, GAP))
+
+    def pick(self, table: Tensor, columns: Tensor) -> Tensor:
+        """[w, ...]: `table[self.sentences, columns]`, with a faster gradient."""
+        return table.flatten(0, 1).index_select(0, self.sentences * table.shape[1] + columns)

@@ -15,14 +15,12 @@ from adnn_torch.base.devices import mixed_precision
 from adnn_torch.base.errors import InputError, require_count, require_range
 from adnn_torch.features.base import FittedModule, Sizes, TrainingData
 from adnn_torch.features.batch import capped
-from adnn_torch.features.context.corpus_training import with_unknowns
-from adnn_torch.features.context.rare_words import RareWords
 from adnn_torch.features.hypotheses import HypothesisBatch
-from adnn_torch.features.schedule import Schedule
-from adnn_torch.features.words.events import GAP, Events
-from adnn_torch.nn.dropout import ByteDropout
-from adnn_torch.nn.placement import Placement
-from adnn_torch.nn.self_normalised import choice_loss, self_normalised_loss
+from adnn_torch.features.likelihood import Schedule
+from adnn_torch.features.rare_words import RareWords, with_unknowns
+from adnn_torch.features.words.affiliation import GAP, Events
+from adnn_torch.nn.layers import ByteDropout
+from adnn_torch.nn.softmax import choice_loss, self_normalised_loss
 from adnn_torch.text.vocabulary import FIRST_WORD, NULL, Vocabulary
 
 # The search estimates a word's score before it knows all of the word's context, so these shares of
@@ -30,6 +28,8 @@ from adnn_torch.text.vocabulary import FIRST_WORD, NULL, Vocabulary
 _SHORT_HISTORIES = 0.15
 _UNAFFILIATED = 0.05
 _EVENTS_STEP = 32  # torch compiles a kernel for each shape of a product, so shapes should recur
+_RANK = 32
+_FARTHEST = 8  # longer jumps count as this long
 
 
 class WordFeature(FittedModule):
@@ -181,3 +181,30 @@ class WordFeature(FittedModule):
         # A word whose affiliation is not yet known should pay nothing for its place.
         of_no_place = ~affiliated * (hidden @ self.placement.fitness).square()
         return losses + choice_loss(scores, events.positions, self.alpha) + self.alpha * of_no_place
+
+
+class Placement(nn.Module):
+    """A source word's score is `fitness` of its hidden layer, plus that of the jump to it."""
+
+    def __init__(self, hidden: int) -> None:
+        super().__init__()
+        self.fitness = nn.Parameter(torch.zeros(hidden))
+        self.start = nn.Parameter(torch.zeros(_RANK))
+        self.leaving = nn.Linear(hidden, _RANK)
+        self.arriving = nn.Linear(hidden, _RANK)
+        self.distances = nn.Linear(hidden, 2 * _FARTHEST + 1)
+
+    def jumps(self, rows: Tensor) -> Tensor:
+        """[m, 1 + length, length]: from the start or a word, to a word.
+
+        `rows` is [m, length, hidden]. The word that is left has a preference for each distance, and
+        the two words are matched as in attention.
+        """
+        sentences, length, _ = rows.shape
+        start = self.start.expand(sentences, 1, -1)
+        leaving = torch.cat([start, self.leaving(rows)], 1)  # [m, 1 + length, rank]
+        matches = leaving @ self.arriving(rows).mT / _RANK**0.5
+        places = torch.arange(length, device=rows.device)
+        distances = (places - places[:, None]).clamp(-_FARTHEST, _FARTHEST) + _FARTHEST
+        by_distance = self.distances(rows).gather(2, distances.expand(sentences, -1, -1))
+        return matches + functional.pad(by_distance, (0, 0, 1, 0))

@@ -10,7 +10,7 @@ from adnn_torch.base.errors import require_count
 from adnn_torch.features.base import Sizes
 from adnn_torch.features.batch import capped
 from adnn_torch.features.words.feature import WordFeature
-from adnn_torch.nn.sentence_encoders import RecurrentEncoder
+from adnn_torch.nn.layers import RecurrentEncoder
 from adnn_torch.text.vocabulary import FIRST_WORD
 
 

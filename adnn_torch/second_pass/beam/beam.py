@@ -14,7 +14,7 @@ from adnn_torch.base.devices import block_size
 from adnn_torch.base.imports import Spec
 from adnn_torch.base.progress import track
 from adnn_torch.base.ragged import Ragged, row_ids
-from adnn_torch.features.rescorer import Rescorer
+from adnn_torch.features.base import Rescorer
 from adnn_torch.features.steps import StepScorer
 from adnn_torch.grammar.table import RuleTable
 from adnn_torch.second_pass.base import SecondPass, hypothesis_batch, like_lengths

@@ -8,7 +8,7 @@ from typing import Any, cast
 import torch
 
 from adnn_torch.base.checkpoints import load_tensors
-from adnn_torch.features.rescorer import Rescorer
+from adnn_torch.features.base import Rescorer
 from adnn_torch.search.additive import AdditiveModel, Feature
 from adnn_torch.second_pass.base import SecondPass
 from adnn_torch.second_pass.beam.beam import Beam

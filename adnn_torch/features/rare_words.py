@@ -1,4 +1,4 @@
-"""A word's share of the probability that a network gives to all the words beyond its cap."""
+"""Rare words: how a network learns the unknown word, and shares its probability among them."""
 
 from __future__ import annotations
 
@@ -8,7 +8,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from adnn_torch.corpus.bitext import Text
 from adnn_torch.features.base import FittedModule
+from adnn_torch.features.batch import capped
 from adnn_torch.text.vocabulary import FIRST_WORD, UNKNOWN
 
 _UNSEEN_COUNT = 0.5
@@ -42,3 +44,17 @@ class RareWords(FittedModule):
         # A model of format version 1 has no shares, and was tuned to the whole class's probability.
         state.setdefault(f"{prefix}log_shares", self.log_shares)
         super()._load_from_state_dict(state, prefix, *args)
+
+
+def padded(text: Text, rows: np.ndarray, vocabulary: int, device: torch.device) -> Tensor:
+    """[rows, longest]: these sentences of `text`, with ids from `vocabulary` on as UNKNOWN."""
+    return capped(
+        torch.as_tensor(text.sentences.take(rows).padded(), device=device).long(), vocabulary
+    )
+
+
+def with_unknowns(sentences: Tensor, counts: np.ndarray) -> Tensor:
+    """Hide the ids that have low `counts` now and then, so that the unknown word is learned."""
+    occurrences = torch.as_tensor(counts[sentences.cpu().numpy()], device=sentences.device)
+    hidden = torch.rand(sentences.shape, device=sentences.device) * (occurrences + 0.5) < 0.5
+    return sentences.masked_fill(hidden & (sentences != 0), UNKNOWN)

@@ -1,11 +1,24 @@
-"""Encoders of padded sentences: [batch, length] ids -> [batch, length, width] states."""
+"""Layers that several networks share: dropout, word embeddings and encoders of sentences."""
 
 from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import torch
 from torch import Tensor, nn
 
-from adnn_torch.nn.dropout import ByteDropout
+
+class ByteDropout(nn.Dropout):
+    """Dropout that spends a random byte on each value. On a CPU, torch's own is far slower."""
+
+    def forward(self, input: Tensor) -> Tensor:
+        threshold = min(round(256 * self.p), 255)
+        if not self.training or not threshold:
+            return input
+        words = input.new_empty(-(-input.numel() // 8), dtype=torch.long).random_(-(2**63), None)
+        kept = words.view(torch.uint8)[: input.numel()].view(input.shape) >= threshold
+        return input * kept.to(input.dtype).mul_(256 / (256 - threshold))
 
 
 def word_embedding(words: int, dimension: int) -> nn.Embedding:
@@ -54,3 +67,22 @@ class RecurrentEncoder(nn.Module):
         )
         backwards = self.backwards(vectors.gather(1, mirror))[0].gather(1, mirror)
         return self.dropout(torch.cat([vectors, self.forwards(vectors)[0], backwards], -1))
+
+
+@contextmanager
+def differentiable_on(device: torch.device | str, module: nn.Module) -> Iterator[None]:
+    """What `module` computes in this block has a gradient, and the values of its present mode.
+
+    cuDNN keeps what a recurrent layer's backward pass needs only in training mode. Such layers
+    are put in that mode with their dropout at zero, which is all that the mode would change.
+    """
+    needed = torch.is_grad_enabled() and torch.device(device).type == "cuda"
+    parts = module.modules() if needed else ()
+    dropouts = {m: m.dropout for m in parts if isinstance(m, nn.RNNBase) and not m.training}
+    for layer in dropouts:
+        layer.training, layer.dropout = True, 0.0
+    try:
+        yield
+    finally:
+        for layer, dropout in dropouts.items():
+            layer.training, layer.dropout = False, dropout
