@@ -6,35 +6,32 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from operator import methodcaller
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
 import numpy as np
+from msgspec import Meta
 
 from adnn_torch import _core
-from adnn_torch.base.errors import require_range
 from adnn_torch.base.progress import track
 from adnn_torch.base.ragged import Ragged
+from adnn_torch.base.settings import Seed, Settings, Share, Size
 from adnn_torch.corpus.bitext import Bitext
 
 _RISING_SWEEPS = 3
 
 
 @dataclass
-class AlignmentSettings:
+class AlignmentSettings(Settings):
     """The settings under `alignment`."""
 
-    file: str | None = None  # the user's own alignment, used instead of the aligner
-    seed: int = 1
-    samplers: int = 4  # Gibbs chains, whose marginals are averaged; rounded up to a multiple of 4
-    sweeps: int | None = None  # over the corpus; by default, the fewer the larger it is
-    jump_weight: float = 0.65  # at 1, a word is linked beside its neighbours whatever it means
+    prefix = "alignment."
 
-    def __post_init__(self) -> None:
-        require_range("alignment.samplers", self.samplers, 1, 1024)
-        require_range("alignment.seed", self.seed, 0, 2**31 - 1)
-        require_range("alignment.jump_weight", self.jump_weight, 0, 1)
-        if self.sweeps is not None:
-            require_range("alignment.sweeps", self.sweeps, 1)
+    file: str | None = None  # the user's own alignment, used instead of the aligner
+    seed: Seed = 1
+    # Gibbs chains, whose marginals are averaged; rounded up to a multiple of 4
+    samplers: Annotated[int, Meta(ge=1, le=1024)] = 4
+    sweeps: Size | None = None  # over the corpus; by default, the fewer the larger it is
+    jump_weight: Share = 0.65  # at 1, a word is linked beside its neighbours whatever it means
 
 
 class Direction(NamedTuple):

@@ -36,5 +36,5 @@ def warn_of_gaps(lm: LanguageModel, target: Text, name: str) -> None:
         log.warning(
             f"{name}: it has no word with the tokeniser's mark, such as "
             f"{target.vocabulary.word(marked[0])!r}; estimate it from the words of "
-            'system.tokenize(line, "target"), or set text.version=1 if Moses tokenised its text.'
+            'system.tokenize(line, "target").'
         )

@@ -25,7 +25,7 @@ class Order:
     """The n-grams of one length, with an entry for each in every array."""
 
     context: np.ndarray  # the first n - 1 words, as an index into the order below
-    suffix: np.ndarray  # the last n - 1 words, likewise
+    suffix: np.ndarray  # the last n - 1 words, as an index into the order below
     word: np.ndarray
     count: np.ndarray
     opens_sentence: np.ndarray
@@ -34,7 +34,7 @@ class Order:
 
 
 def estimate(sentences: Ragged, order: int) -> list[Order]:
-    """Unigrams first."""
+    """The n-grams of `sentences` up to `order`, with their probabilities, unigrams first."""
     orders = _count(sentences, order)
     _adjust_counts(orders)
     uniform = np.array([1 / (len(orders[0].word) - 1)])  # <s> is never predicted

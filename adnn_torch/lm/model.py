@@ -101,7 +101,7 @@ class LanguageModel:
 
     @property
     def arpa(self) -> Path | None:
-        """Likewise for the text, if that was kept."""
+        """Where the ARPA file was when it was opened, if one was kept."""
         return self.arpa_file.path if self.arpa_file else None
 
     @property

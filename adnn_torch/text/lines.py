@@ -1,47 +1,48 @@
 """The one text reader, and the one splitter.
 
-Every text file comes through here, so a file gives the same lines however it was saved: plain,
-gzip, bzip2 or xz; UTF-8 with or without a byte-order mark, or UTF-16 or -32 with one; LF or CRLF;
-accents composed or not. Only LF ends a line, and only ASCII blanks separate words.
+Every text file comes through here, so a file gives the same lines however it was saved: plain or
+compressed; UTF-8 with or without a byte-order mark, or UTF-16 or -32 with one; LF or CRLF; accents
+composed or not. Only LF ends a line, and only ASCII blanks separate words.
 """
 
 from __future__ import annotations
 
-import bz2
 import codecs
-import gzip
 import io
-import lzma
 import re
 import unicodedata
-import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from itertools import chain
 from pathlib import Path
-from typing import cast
+from typing import Any
+
+from xopen import xopen
 
 from adnn_torch.base.errors import InputError
-from adnn_torch.text import signatures
 
-COMPRESSED_SUFFIXES = (".gz", ".bz2", ".xz")
+COMPRESSED_SUFFIXES = (".gz", ".bz2", ".xz", ".zst")
 MAX_LINE_BYTES = 1_000_000  # in UTF-8
 LINE_TOO_LONG = f"a line of over {MAX_LINE_BYTES:,} bytes, the limit; give one sentence per line."
 CR_ALONE = "its lines end with CR alone; save it with LF or CRLF."
 
 _BLOCK_BYTES = 1 << 20
 _WORD = re.compile(r"[^ \t\n\r\f\v]+")
-_DECOMPRESSORS = (
-    (re.compile(rb"\x1f\x8b"), gzip.open),
-    (re.compile(rb"BZh[1-9](1AY&SY|\x17rE8P\x90)"), bz2.open),
-    (re.compile(rb"\xfd7zXZ\x00"), lzma.open),
-)
-_MARKS = (  # UTF-32's marks first: one of them begins like UTF-16's
-    (codecs.BOM_UTF32_LE, "utf-32-le"),
-    (codecs.BOM_UTF32_BE, "utf-32-be"),
-    (codecs.BOM_UTF16_LE, "utf-16-le"),
-    (codecs.BOM_UTF16_BE, "utf-16-be"),
-)
+# webencodings knows no UTF-32, and holds back a typed line of under three bytes.
+_MARKED = "utf-32-le", "utf-32-be", "utf-16-le", "utf-16-be", "utf-8"  # the longest marks first
+_UNPACK, _EXPORT = "unpack it, and give the files inside", "save it as CSV or plain text, in UTF-8"
+# The filetype library lacks Parquet, Arrow and MO, and takes a text that opens "BMW" for a picture.
+_NOT_TEXT = {
+    rb"PK\x03\x04.{26}(\[Content_Types|_rels/|docProps/|xl/|word/|mimetype)|\xd0\xcf\x11\xe0": (
+        f"a workbook or a word processor's document; {_EXPORT}"
+    ),
+    rb"PK(\x03\x04|\x05\x06)": f"a zip archive; {_UNPACK}",
+    rb".{257}ustar(\0|  \0)": f"a tar archive; {_UNPACK}",
+    rb"7z\xbc\xaf\x27\x1c|Rar!\x1a\x07": f"a 7-Zip or RAR archive; {_UNPACK}",
+    rb"%PDF-\d\.\d\s+[%\d]": "a PDF file; extract its text, one sentence per line",
+    rb"PAR1\x15|ARROW1\0|\xff{4}|SQLite format 3\0": f"Parquet, Arrow or SQLite; {_EXPORT}",
+    rb"\xde\x12\x04\x95|\x95\x04\x12\xde": "gettext's MO; make a PO file with msgunfmt",
+}
 
 
 def split(line: str) -> list[str]:
@@ -62,43 +63,61 @@ def is_too_long(line: str) -> bool:
     return len(line.encode(errors="replace")) > MAX_LINE_BYTES
 
 
-def read_lines(path: Path | str, *, verbatim: bool = False) -> Iterator[str]:
+def read_lines(
+    path: Path | str, *, verbatim: bool = False, encoding: str = "utf-8"
+) -> Iterator[str]:
     """The lines of the file at `path`, without their ends, and in NFC unless `verbatim`."""
     with open_bytes(path) as stream:
-        yield from chain.from_iterable(read_blocks(stream, str(path), verbatim=verbatim))
+        blocks = read_blocks(stream, str(path), verbatim=verbatim, encoding=encoding)
+        yield from chain.from_iterable(blocks)
 
 
 @contextmanager
 def open_bytes(path: Path | str) -> Iterator[io.BufferedReader]:
     """The bytes of the file at `path`, decompressed if its content shows a need."""
     try:
-        file = Path(path).open("rb")  # noqa: SIM115
+        file: Any = io.FileIO(path)
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}; check the path.") from None
-    with file, decompressed(file, str(path)) as stream:
+    file.name = ""  # or xopen would believe a .gz that a browser has already unpacked
+    with io.BufferedReader(file) as buffered, decompressed(buffered, str(path)) as stream:
         yield stream
 
 
 @contextmanager
 def decompressed(stream: io.BufferedReader, name: str) -> Iterator[io.BufferedReader]:
     """`stream` itself or, if it is compressed, its content. Errors call it `name`."""
-    start = stream.peek(signatures.LENGTH)
-    opener = next((opener for magic, opener in _DECOMPRESSORS if magic.match(start)), None)
-    if opener is None:
-        signatures.refuse_known_binary(start, name)
-        yield stream
-        return
-    try:
-        with opener(stream, "rb") as inner:
-            content = cast(io.BufferedReader, inner)
-            signatures.refuse_known_binary(content.peek(signatures.LENGTH), name)
-            yield content
-    except (EOFError, OSError, zlib.error, lzma.LZMAError) as error:
-        if getattr(error, "errno", None) is not None:
-            raise  # from the system, not from the decompressor
-        raise InputError(
-            f"{name}: the compressed data is damaged or cut short ({error}); copy the file again."
-        ) from None
+    if (content := xopen(stream, "rb", threads=0)) is not stream:
+        stream = io.BufferedReader(_Decompressor(content, name))
+    start = stream.peek()
+    for signature, kind in _NOT_TEXT.items():
+        if re.match(signature, start, re.DOTALL):
+            raise InputError(f"{name}: this is {kind}.")
+    yield stream
+
+
+class _Decompressor(io.RawIOBase):
+    """Turns damage into an `InputError`. Each library behind xopen has a type of its own for it."""
+
+    def __init__(self, content: Any, name: str) -> None:
+        self.content, self.name = content, name
+
+    def readable(self) -> bool:
+        return True
+
+    def fileno(self) -> int:
+        return self.content.fileno()
+
+    def readinto(self, buffer: Any) -> int:
+        try:
+            return self.content.readinto1(buffer)
+        except Exception as error:
+            if isinstance(error, MemoryError) or getattr(error, "errno", None):
+                raise
+            raise InputError(
+                f"{self.name}: the compressed data is damaged or cut short ({error}); copy the "
+                "file again."
+            ) from None
 
 
 def read_blocks(
@@ -106,21 +125,23 @@ def read_blocks(
     name: str,
     *,
     verbatim: bool = False,
+    encoding: str = "utf-8",
     on_long_line: Callable[[int], None] | None = None,
 ) -> Iterator[list[str]]:
     """The lines of `stream`, in the blocks in which they arrive: a typed line is not held back.
 
-    Errors call the stream `name`. Lines are in NFC unless `verbatim`. A line is refused as soon
-    as it passes `MAX_LINE_BYTES`; with `on_long_line`, that is told its number, and it is blank.
+    Errors call the stream `name`. Lines are in NFC unless `verbatim`. A byte-order mark overrules
+    `encoding`. A line is refused as soon as it passes `MAX_LINE_BYTES`; with `on_long_line`, that
+    is told its number, and it is blank.
     """
     lines_read, returns = 0, 0
     try:
-        for lines in _ended_lines(_decoded(stream)):
+        for lines in _ended_lines(_decoded(stream, encoding)):
             for place in _long_lines(lines):
-                if lines[place].count("\r") > 1:
-                    raise InputError(f"{name}:{lines_read + place + 1}: {CR_ALONE}")
-                if on_long_line is None:
-                    raise InputError(f"{name}:{lines_read + place + 1}: {LINE_TOO_LONG}")
+                has_returns = lines[place].count("\r") > 1
+                if has_returns or on_long_line is None:
+                    cause = CR_ALONE if has_returns else LINE_TOO_LONG
+                    raise InputError(f"{name}:{lines_read + place + 1}: {cause}")
                 on_long_line(lines_read + place + 1)
                 lines[place] = ""
             # A CR inside a line is a blank, unless it is all that the file has for line ends.
@@ -140,10 +161,13 @@ def read_blocks(
         raise InputError(f"{name}:1: {CR_ALONE}")
 
 
-def _decoded(stream: io.BufferedReader) -> Iterator[str]:
-    """The text as it arrives. All that precedes a fault is given first, so that it has a line."""
+def _decoded(stream: io.BufferedReader, encoding: str) -> Iterator[str]:
+    """The text as it arrives. All that precedes a fault is given first, so that it has a line.
+
+    `io.TextIOWrapper` would wait for a full block or give single lines, and fails without a place.
+    """
     data = stream.read1(_BLOCK_BYTES)
-    encoding = next((encoding for mark, encoding in _MARKS if data.startswith(mark)), "utf-8")
+    encoding = next((name for name in _MARKED if data.startswith("\ufeff".encode(name))), encoding)
     decoder = codecs.getincrementaldecoder(encoding)()
     while True:
         fault = None

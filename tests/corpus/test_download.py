@@ -188,7 +188,6 @@ def test_kyoto_takes_the_checked_translation_and_splits_by_article(mirror, tmp_p
 
 def test_pydocs_removes_markup_and_pairs_sentences(mirror, tmp_path):
     pytest.importorskip("jieba")
-    pytest.importorskip("translate")
     page = (
         'msgid "Call :func:`len`. It is *fast*."\nmsgstr "调用 :func:`len`。它很快。"\n\n'
         'msgid "Not translated."\nmsgstr ""\n'

@@ -103,11 +103,9 @@ def read(tmp_path):
 
 @pytest.mark.parametrize("name", FORMATS)
 def test_every_format_gives_the_same_pairs_however_it_was_saved(name, read):
-    if name.endswith(".po"):
-        pytest.importorskip("translate")
     text = FORMATS[name]
     savings = ["byte-order mark", "CRLF", "no final newline", "xz", "decomposed accents"]
-    for saving in savings + ["UTF-16"] * (not name.endswith(".po")):
+    for saving in [*savings, "UTF-16"]:
         assert read({name: SAVINGS[saving](text)}) == PAIRS, saving
     assert read({f"{name.upper()}.gz": gzip.compress(text.encode())}) == PAIRS
     each_side_alone = read({name: text, f"copy-{name}": text})
@@ -116,8 +114,6 @@ def test_every_format_gives_the_same_pairs_however_it_was_saved(name, read):
 
 @pytest.mark.parametrize("name", ["header.tsv", "hub.json", *DECLARING_FORMATS])
 def test_declared_languages_decide_the_direction(name, read):
-    if name.endswith(".po"):
-        pytest.importorskip("translate")
     assert read({name: FORMATS[name]}, languages=("eng", "ger")) == [p[::-1] for p in PAIRS]
     with pytest.raises(
         InputError, match=rf"{name}.*: cs and en wanted, but it has .*de.*data\.src"
@@ -130,15 +126,29 @@ def test_a_declared_encoding_is_used(read):
     assert read({"f.xml": (declaration + FORMATS["memory.tmx"]).encode("cp1252")}) == PAIRS
 
 
-def test_a_po_file_may_mix_line_ends_but_not_be_utf_16(read):
-    pytest.importorskip("translate")
+def test_a_po_file_may_mix_line_ends(read):
     assert read({"f.po": FORMATS["catalogue.po"].replace("\n", "\r\n", 8)}) == PAIRS
-    with pytest.raises(InputError, match="not a valid PO file"):
-        read({"f.po": FORMATS["catalogue.po"].encode("utf-16")})
+
+
+@pytest.mark.parametrize(
+    ("charset", "code", "word"),
+    [("KOI8-R", "ru", "окно"), ("ISO-8859-1", "de", "Öffnung"), ("Shift_JIS", "ja", "表")],
+)
+@pytest.mark.parametrize("comment", ["#plain", "# {}"])
+def test_a_po_file_is_read_in_the_charset_that_it_names(charset, code, word, comment, read):
+    """The second byte of 表 is a backslash."""
+    header = f'msgid ""\nmsgstr "Content-Type: text/plain; charset={charset}\\n"\n'
+    text = f'{comment.format(word)}\n{header}\nmsgid "window"\nmsgstr "{word}"\n'
+    for content in text.encode(charset), text.encode("utf-8-sig"):
+        assert read({"f.po": content}, languages=("en", code)) == [("window", word)]
+
+
+def test_a_po_files_escapes_and_rare_line_breaks(read):
+    text = 'msgid "a\u2028b \\\\101"\nmsgstr "T\\303\\274r \\x22\\tx"\n'
+    assert read({"f.po": text}) == [('Tür " x', "a b \\101")]
 
 
 def test_plurals_are_paired_only_where_they_correspond(read):
-    pytest.importorskip("translate")
     entry = 'msgid "file"\nmsgid_plural "files"\nmsgstr[0] "Datei"\nmsgstr[1] "Dateien"\n'
     assert read({"f.po": entry}) == [("Datei", "file"), ("Dateien", "files")]
     assert read({"f.po": entry + 'msgstr[2] "viele"\n'}) == [("Datei", "file")]
@@ -243,11 +253,11 @@ def test_excel_quotes_a_cell_for_its_comma(read):
     assert read({"f.tsv": 'a\tb\n"c, d"\t"e, f"\ng\th\n'})[1] == ("c, d", "e, f")
 
 
-def archive(kind):
+def archive(kind, member="train.de"):
     content = io.BytesIO()
     if kind == "zip":
         with zipfile.ZipFile(content, "w") as file:
-            file.writestr("train.de", "a\n")
+            file.writestr(member, "a\n")
     else:
         with tarfile.open(fileobj=content, mode="w:gz") as file:
             file.addfile(tarfile.TarInfo("train.de"))
@@ -259,7 +269,8 @@ def archive(kind):
     [
         ("f.tsv", archive("zip"), "this is a zip archive.*unpack"),
         ("f.tgz", archive("tar"), "this is a tar archive"),
-        ("f.xlsx", archive("zip"), "workbook.*save it as CSV"),
+        ("f.po", 'msgid "a"\nmsgstr "b"\nc\n', "f.po:3: this is not valid PO"),
+        ("f.xlsx", archive("zip", "[Content_Types].xml"), "workbook.*save it as CSV"),
         ("f.srt", "1\n", "this is subtitles"),
         ("f.xml", "<html/>", "<html> is not a supported format"),
         ("f.sgm", "<seg>a</seg>", r"one side only; set data\.test\.src"),
@@ -285,8 +296,6 @@ def test_what_cannot_be_read_is_refused_as_what_it_is(name, content, complaint, 
 
 @pytest.mark.parametrize("name", ["plain.tsv", "commas.csv", "memory.tmx", "catalogue.po"])
 def test_every_reader_keeps_the_limit_on_a_line(name, read):
-    if name.endswith(".po"):
-        pytest.importorskip("translate")
     with pytest.raises(InputError, match=rf"{name}:\d+: a line of over"):
         read({name: FORMATS[name].replace("mehr", "x" * MAX_LINE_BYTES)})
 

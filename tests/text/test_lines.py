@@ -1,15 +1,17 @@
 import gzip
 import io
+import os
 
 import numpy as np
 import pytest
+from xopen import xopen
 
 from adnn_torch import InputError
 from adnn_torch.corpus.alignment import read_alignment
 from adnn_torch.corpus.reading import read_bitext, read_held_out
 from adnn_torch.corpus.split_files import SplitFiles, find_split
 from adnn_torch.corpus.vectors import read_vectors
-from adnn_torch.text.lines import MAX_LINE_BYTES, read_blocks, read_lines, split
+from adnn_torch.text.lines import MAX_LINE_BYTES, decompressed, read_blocks, read_lines, split
 from adnn_torch.text.tokenizer import Tokenizers
 from adnn_torch.text.vocabulary import Vocabulary
 from tests.helpers import SAVINGS, bitext_of, write
@@ -25,6 +27,27 @@ def test_text_reads_alike_however_it_was_saved(save, tmp_path):
         [],
         ["が", "𝒳", "z"],
     ]
+
+
+def test_the_content_says_how_a_file_is_compressed_and_not_its_name(tmp_path):
+    for name, content in ("plain.gz", b"a b\n"), ("gzip.xz", gzip.compress(b"a b\n")):
+        (tmp_path / name).write_bytes(content)
+        assert list(read_lines(tmp_path / name)) == ["a b"]
+    with xopen(tmp_path / "f.zst", "w", threads=0) as file:
+        file.write("a b\n")
+    assert list(read_lines(tmp_path / "f.zst")) == ["a b"]
+
+
+def test_a_typed_line_is_not_held_back():
+    reading, writing = os.pipe()
+    os.set_blocking(reading, False)  # so that waiting for more shows as the end of the input
+    os.write(writing, b"a\n")
+    with os.fdopen(reading, "rb") as pipe, decompressed(pipe, "pipe") as stream:
+        blocks = read_blocks(stream, "pipe")
+        assert next(blocks) == ["a"]
+        os.write(writing, b"b\nc\n")
+        assert next(blocks) == ["b", "c"]
+    os.close(writing)
 
 
 def test_only_line_feeds_end_lines_and_only_ascii_blanks_split(tmp_path):

@@ -40,7 +40,7 @@ def build(source: Source, output: Path) -> None:
 
 
 def build_with_lattices(source: Source, output: Path) -> None:
-    """The same, with the recogniser's lattices as SPLIT.plf and its output as SPLIT.1best.es."""
+    """Write the splits, with the recogniser's lattices (SPLIT.plf) and output (SPLIT.1best.es)."""
     build(source, output)
     for split, part in _HELD_OUT.items():
         for folder, ending in ("plf", "plf"), ("asr", "1best.es"):

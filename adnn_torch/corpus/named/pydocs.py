@@ -39,8 +39,9 @@ _MAX_LOG_RATIO = 0.7
 
 def build(source: Source, output: Path) -> None:
     """Write the splits into `output` as SPLIT.zh and SPLIT.en, divided into words."""
+    import polib
+
     jieba = optional_library("jieba", "zh")
-    po = optional_library("translate.storage.pypo", "localization")
     jieba.setLogLevel("WARNING")
 
     def segment(line: str) -> Iterator[str]:
@@ -51,8 +52,8 @@ def build(source: Source, output: Path) -> None:
     pages = {}
     for name, content in track(source.members(".po"), "reading pages"):
         if name != _LEFT_OUT:
-            units = (unit for unit in po.pofile(content).units if unit.istranslated())
-            pairs = (pair for unit in units for pair in _sentences(unit.target, unit.source))
+            entries = polib.pofile(content.decode()).translated_entries()
+            pairs = (pair for entry in entries for pair in _sentences(entry.msgstr, entry.msgid))
             pages[name] = tokenized(pairs, segment)
     write_splits(pages, source.settings.splits, ("zh", "en"), output)
 

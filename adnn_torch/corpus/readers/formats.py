@@ -6,16 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from adnn_torch.base.errors import InputError
-from adnn_torch.corpus.readers import (
-    comma_separated,
-    json_lines,
-    po,
-    sgml,
-    tab_separated,
-    tmx,
-    wmt_xml,
-    xliff,
-)
+from adnn_torch.corpus.readers import delimited, json_lines, po, sgml, tmx, wmt_xml, xliff
 from adnn_torch.corpus.readers.request import BOTH, Request, Rows
 from adnn_torch.corpus.readers.xml_stream import elements, name_of
 from adnn_torch.text.lines import COMPRESSED_SUFFIXES, read_lines
@@ -37,8 +28,8 @@ def _read_xml(path: Path, request: Request) -> Rows:
 
 
 READERS: dict[str, Reader] = {
-    **dict.fromkeys(["tsv", "tab"], tab_separated.read),
-    "csv": comma_separated.read,
+    **dict.fromkeys(["tsv", "tab"], delimited.read_tsv),
+    "csv": delimited.read_csv,
     **dict.fromkeys(["jsonl", "ndjson", "json"], json_lines.read),
     "tmx": tmx.read,
     **dict.fromkeys(["xlf", "xliff", "sdlxliff", "mqxliff", "mxliff"], xliff.read),
@@ -59,7 +50,7 @@ _UNSUPPORTED = {
 
 
 def uncompressed_name(path: Path) -> str:
-    """The name of the file at `path` without any .gz, .bz2 or .xz."""
+    """The name of the file at `path` without any suffix of compression."""
     return path.stem if path.suffix.lower() in COMPRESSED_SUFFIXES else path.name
 
 
@@ -78,7 +69,7 @@ def reader_of(path: Path, request: Request) -> Reader | None:
             f"{path}: this is {_UNSUPPORTED[extension]}, which is not a supported format; convert "
             "it to one sentence per line."
         )
-    return READERS.get(extension, tab_separated.read if request.sides == BOTH else None)
+    return READERS.get(extension, delimited.read_tsv if request.sides == BOTH else None)
 
 
 def read_file(path: Path, request: Request) -> Rows:

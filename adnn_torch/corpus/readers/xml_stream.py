@@ -7,8 +7,6 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from lxml import etree
-
 from adnn_torch.base.errors import InputError
 from adnn_torch.text.lines import LINE_TOO_LONG, is_too_long, open_bytes
 
@@ -25,6 +23,8 @@ def elements(path: Path, *names: str, event: str = "end") -> Iterator[Element]:
 
     Each is complete at the `event` "end", and is forgotten when the next is asked for.
     """
+    from lxml import etree  # here, as decoding plain text should not wait for it
+
     with open_bytes(path) as stream:
         tags = [f"{{*}}{name}" for name in names]
         options = {"resolve_entities": "internal", "remove_comments": True, "remove_pis": True}

@@ -1,30 +1,66 @@
-"""Columns divided by tabs or by |||."""
+"""CSV and TSV: which separator divides a file's cells, and whose its quotation marks are."""
 
 from __future__ import annotations
 
+import csv
 import re
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from itertools import chain, islice
 from pathlib import Path
 
 from adnn_torch.base.errors import InputError
-from adnn_torch.corpus.readers.quoting import quoted_records
 from adnn_torch.corpus.readers.request import Request, Rows
 from adnn_torch.corpus.readers.table import Record, rows_of
 from adnn_torch.text.lines import read_lines, split
 
+_SEPARATORS = "\t,;|"
+_ONE_COLUMN = "\x1f"  # a separator that text does not hold
+_SAMPLE = 200  # lines
+_MEND_CSV = "put any cell that holds the separator in quotation marks"
 _BARS = re.compile(r"(?<![^ \t])\|\|\|(?![^ \t])")
 _QUOTED_CELL = re.compile(r'(?<![^\t\n])"([^"]*(?:""[^"]*)*)"(?![^\t\n])')
 _LINES_AHEAD = 10_000  # in which quotation marks show whose they are
-_MEND = (
+_MEND_TSV = (
     "divide the sides by one tab or |||, put each in a file of its own, or give a file of another "
     "format its extension, such as .csv"
 )
 
 
-def read(path: Path, request: Request) -> Rows:
-    """The rows of the file at `path` that `request` asks for."""
-    return rows_of(_records(path, request), path, request, _MEND)
+def read_csv(path: Path, request: Request) -> Rows:
+    """The rows of a file with the commas, semicolons or tabs that a spreadsheet has chosen."""
+    lines = read_lines(path, verbatim=True)
+    sample = list(islice(lines, _SAMPLE))
+    if declared := re.fullmatch(r'sep=([^\w" ])\W*', sample[0] if sample else ""):  # Excel's habit
+        records = _quoted_records(chain(sample[1:], lines), declared[1], path, 2)
+    else:
+        records = _quoted_records(chain(sample, lines), _separator(sample, path, request), path)
+    return rows_of(records, path, request, _MEND_CSV)
+
+
+def _separator(sample: Sequence[str], path: Path, request: Request) -> str:
+    """The one under which most rows have one width. Sentences hold commas, but not evenly."""
+    even_rows = {}
+    for separator in _SEPARATORS:
+        widths: Counter[int] = Counter()
+        with suppress(InputError):  # the separator is another, or the sample ends inside a cell
+            for _, cells in _quoted_records(sample, separator, path):
+                widths[len(cells)] += any(cells)
+        rows, width = max(((rows, width) for width, rows in widths.items()), default=(0, 1))
+        even_rows[separator] = rows if width > 1 else 0
+    best = [s for s in _SEPARATORS if even_rows[s] == max(even_rows.values()) > 0]
+    if len(best) > 1 and best[0] != "\t":
+        raise InputError(
+            f"{path}:1: either {best[0]} or {best[1]} could divide its columns; add a header that "
+            f"names the languages, or the first line sep={best[1]} or sep={best[0]}"
+        )
+    return best[0] if best else "," if len(request.sides) > 1 else _ONE_COLUMN
+
+
+def read_tsv(path: Path, request: Request) -> Rows:
+    """The rows of a file whose columns are divided by tabs or by |||."""
+    return rows_of(_records(path, request), path, request, _MEND_TSV)
 
 
 def _records(path: Path, request: Request) -> Iterator[Record]:
@@ -59,7 +95,7 @@ def _tab_records(lines: Iterator[str], path: Path, request: Request) -> Iterator
         marks += more.count('"')
     text = "\n".join(ahead)
     if _is_spreadsheets(text, at_top=number <= 2):
-        yield from quoted_records(chain(ahead, lines), "\t", path, number)
+        yield from _quoted_records(chain(ahead, lines), "\t", path, number)
         return
     for offset, line in enumerate(ahead):
         if any('""' in cell for cell in _QUOTED_CELL.findall(line)):
@@ -83,3 +119,21 @@ def _is_spreadsheets(text: str, at_top: bool) -> bool:
     plain = any(c.startswith(" ") and c.endswith(" ") for c in cells)
     certain = any(re.search(r'["\t\n]', cell) for cell in cells)
     return certain or (not plain and all(re.search("[,;]", cell) for cell in cells))
+
+
+def _quoted_records(
+    lines: Iterable[str], separator: str, path: Path, first_line: int = 1
+) -> Iterator[Record]:
+    """The cells that `separator` divides, in `lines` from `first_line` of the file at `path`."""
+    ended = (line.replace("\r", " ") + "\n" for line in lines)
+    reader = csv.reader(ended, delimiter=separator, skipinitialspace=True, strict=True)
+    line = first_line
+    try:
+        for cells in reader:
+            yield line, cells
+            line = first_line + reader.line_num
+    except csv.Error as error:
+        raise InputError(
+            f"{path}:{line}: its quotation marks do not pair up ({error}); inside a quoted cell, "
+            "double them, or put each side in a file of its own."
+        ) from None
