@@ -1,13 +1,16 @@
-"""Writes that either happen whole or leave the old file, and files that hold no pickle."""
+"""Writes that happen whole or leave the old file, files that hold no pickle, and digests."""
 
 from __future__ import annotations
 
+import fcntl
 import hashlib
 import json
 import os
 import shutil
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import cache
+from itertools import count
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -15,27 +18,65 @@ import numpy as np
 
 from adnn_torch.base.errors import InputError
 
+_SCRATCH_PREFIX, _LOCK = ".adnn-scratch-", "lock"
+
+
+class PartlyWritten(KeyboardInterrupt):
+    """An interruption of `writing`, which has kept what it had written so far in `path`."""
+
+    def __init__(self, path: Path) -> None:
+        super().__init__(path)
+        self.path = path
+
+
+@contextmanager
+def scratch_folder(parent: Path) -> Iterator[Path]:
+    """A new hidden folder for the block. If this process is killed, a later one clears it.
+
+    The folder holds a locked file, whose lock the system releases however the process ends.
+    """
+    parent.mkdir(parents=True, exist_ok=True)
+    _clear_abandoned_scratch(parent.absolute())
+    folder = parent / f"{_SCRATCH_PREFIX}{os.urandom(8).hex()}"
+    try:
+        folder.mkdir()
+        with (folder / _LOCK).open("wb", buffering=0) as lock:
+            with suppress(OSError):  # on a file system without locks, it never counts as abandoned
+                fcntl.flock(lock, fcntl.LOCK_EX)
+                lock.truncate(1)
+            yield folder
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+@cache  # once in a process, so that filling a folder does not take quadratic time
+def _clear_abandoned_scratch(parent: Path) -> None:
+    for folder in parent.glob(f"{_SCRATCH_PREFIX}*"):
+        with suppress(OSError):
+            with (folder / _LOCK).open("r+b") as lock:
+                if not lock.read():  # its writer is about to lock it
+                    continue
+                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            shutil.rmtree(folder)
+
 
 @contextmanager
 def atomic(path: Path) -> Iterator[Path]:
-    """Yield a scratch path for a file or folder, which becomes `path` if the block succeeds."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    scratch = path.with_name(f".{path.name}.writing")
-    remove(scratch)
-    try:
-        yield scratch
-        if scratch.is_dir() and path.is_dir():
-            # A folder cannot be renamed over another, so the old one steps aside first.
-            aside = path.with_name(f".{path.name}.replaced")
-            remove(aside)
-            shutil.copymode(path, scratch)
-            path.rename(aside)
-            scratch.rename(path)
-            remove(aside)
-        else:
-            scratch.replace(path)
-    finally:
-        remove(scratch)
+    """Yield a scratch path for a file or folder, which becomes `path` if the block succeeds.
+
+    Each writer has its own, so `path` ends up with the whole work of the one that finished last.
+    """
+    with scratch_folder(path.parent) as folder:
+        new, old = folder / "new", folder / "old"
+        yield new
+        try:
+            if new.is_dir() and path.is_dir():  # a folder cannot be renamed over another
+                shutil.copymode(path, new)
+                path.rename(old)
+            new.replace(path)
+        finally:
+            if old.exists() and not path.exists():
+                old.rename(path)
 
 
 def user_path(text: str) -> Path:
@@ -57,8 +98,11 @@ def remove(path: Path) -> None:
 
 
 @contextmanager
-def writing(path: Path) -> Iterator[BinaryIO]:
-    """Write through a symlink, pipe or device. A file is replaced whole, and keeps its mode."""
+def writing(path: Path, keep_partial: bool = False) -> Iterator[BinaryIO]:
+    """Write through a symlink, pipe or device. A file is replaced whole, and keeps its mode.
+
+    With `keep_partial`, Ctrl-C leaves what was written beside `path`, and raises `PartlyWritten`.
+    """
     is_descriptor = str(path).startswith(("/dev/fd/", "/dev/std", "/proc/"))
     if is_descriptor or (path.exists() and not path.is_file()):
         with path.open("ab") as file:
@@ -69,7 +113,23 @@ def writing(path: Path) -> Iterator[BinaryIO]:
     with atomic(Path(os.path.realpath(path))) as scratch, scratch.open("wb") as file:
         if path.exists():
             shutil.copymode(path, scratch)
-        yield file
+        try:
+            yield file
+        except KeyboardInterrupt:
+            if not (keep_partial and file.tell()):
+                raise
+            file.close()
+            raise PartlyWritten(scratch.replace(_new_partial(os.path.realpath(path)))) from None
+
+
+def _new_partial(path: str) -> Path:
+    """Create `path.partial`, or `path.partial-2` and so on if that is taken."""
+    for number in count(1):
+        partial = Path(f"{path}.partial" if number == 1 else f"{path}.partial-{number}")
+        with suppress(FileExistsError):
+            partial.touch(exist_ok=False)
+            break
+    return partial
 
 
 def write_lines(path: Path, lines: Iterable[str]) -> None:

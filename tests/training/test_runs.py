@@ -2,6 +2,7 @@
 
 import errno
 import json
+import re
 import shutil
 import signal
 import subprocess
@@ -143,8 +144,8 @@ def test_a_fault_at_any_write_loses_nothing(fault, tiny, tmp_path, monkeypatch):
     def failing(source, destination):
         # A checkpoint is written once per iteration, so it counts as new each time that it grows.
         mark = (
-            destination,
-            source.is_file() and "checkpoint" in source.name and source.stat().st_size,
+            re.sub(r"scratch-\w+", "", str(destination)),
+            "checkpoint" in destination.name and source.stat().st_size,
         )
         if mark not in seen and "translations" not in str(destination):
             seen.add(mark)
