@@ -18,7 +18,7 @@ from adnn_torch.features.steps import StepScorer
 from adnn_torch.features.words.feature import WordFeature
 from adnn_torch.store import specs
 from adnn_torch.system import System
-from adnn_torch.training.comparing import compare_named
+from adnn_torch.training.comparing import closing_table, compare_named
 from adnn_torch.training.compose import recipe_of
 from adnn_torch.training.objects import (
     add_own_features,
@@ -28,7 +28,6 @@ from adnn_torch.training.objects import (
 )
 from adnn_torch.training.run import run_training
 from adnn_torch.training.run_folder import RunFolder
-from adnn_torch.training.summary import closing_table
 
 Feature = type | str  # a class, or the name of one
 

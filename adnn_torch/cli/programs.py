@@ -45,9 +45,9 @@ def _train_once(config: DictConfig) -> float:
     from hydra.core.hydra_config import HydraConfig
     from hydra.types import RunMode
 
+    from adnn_torch.training.comparing import closing_table
     from adnn_torch.training.compose import recipe_of
     from adnn_torch.training.run import dev_score, run_training
-    from adnn_torch.training.summary import closing_table
 
     _set_up_process()  # a launcher may have started a new one
     sweeping = HydraConfig.get().mode == RunMode.MULTIRUN

@@ -1,10 +1,11 @@
-"""Comparing finished runs with each other, and with files of translations."""
+"""Comparing finished runs with each other and with files of translations, and a run's own steps."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from adnn_torch.base.errors import InputError
 from adnn_torch.base.progress import log
@@ -69,14 +70,14 @@ def compare_outputs(
         name: [_translations(output, split, references) for output in outputs]
         for name, outputs in systems.items()
     }
-    fitted = _why_fitted(runs, split)
-    significance = not fitted and split != "dev"
+    seen = _why_seen(runs, split)
+    significance = not seen and split != "dev"
     comparison = compare_systems(
-        translations, references, scoring, metrics, gains=not fitted, significance=significance
+        translations, references, scoring, metrics, gains=not seen, significance=significance
     )
     notes = []
-    if fitted:
-        notes.append(f"{fitted} These scores overstate quality, so no gain or p is given.")
+    if seen:
+        notes.append(f"{seen} These scores overstate quality, so no gain or p is given.")
     elif not significance and len(systems) > 1:
         notes.append("Iterations were chosen on dev, which flatters a gain, so no p is given.")
     if any(run.scoring != scoring for run in runs):
@@ -100,7 +101,7 @@ def _common_references(runs: Sequence[RunFolder], split: str) -> list[list[str]]
                 "corpus. If one is the other tokenised, detokenise that run's translations and "
                 "give them as a file."
             )
-        if theirs != expected:  # version 0.1.0 stored references in NFC, not as they were written
+        if theirs != expected:  # score as the corpus is written, if any run has kept that
             references = theirs
         if source_letters(run) != letters:
             log.warning(
@@ -119,10 +120,10 @@ def _common_scoring(runs: Sequence[RunFolder]) -> Scoring:
     return Scoring(tokenize, any(scoring.lowercase for scoring in scorings))
 
 
-def _why_fitted(runs: Sequence[RunFolder], split: str) -> str | None:
+def _why_seen(runs: Sequence[RunFolder], split: str) -> str | None:
     if split == "tune":
         return "The weights were fitted to these sentences."
-    share = max(run.seen_share(split) for run in runs)
+    share = max(run.results["seen"][split] for run in runs)
     if share > _MOST_SEEN:
         return f"{share:.0%} of this text was also used to train, tune or choose the weights."
     return None
@@ -139,3 +140,37 @@ def _translations(output: Output | Path, split: str, references: list[list[str]]
         )
     checks.warn_of_other_spelling(lines, references[0], str(output))
     return lines[:sentences]
+
+
+def closing_table(run: RunFolder) -> str:
+    """Each step of a finished `run` against its first, with what the scores do not show."""
+    results = run.results
+    split, steps = results["splits"][-1], results["steps"]
+    comparison = compare_outputs({step: [(run, step)] for step in steps}, split, ["chrf"])
+    notes = [*comparison.notes, *_idle_steps(steps), *_loss_on_dev(steps)]
+    data = "synthetic demo data" if results["synthetic"] else results["data"]
+    return f"BLEU on the {split} split of {data}\n\n{replace(comparison, notes=notes)}"
+
+
+def _idle_steps(steps: dict[str, Any]) -> Iterator[str]:
+    for name, report in steps.items():
+        if report.get("kept") == 0 and report.get("mbr_sharpness") is None:
+            later = report.get("iterations", [])[1:]
+            judge = "dev" if "dev" in report else "tune"
+            if judge == "tune" and later and "dev" in later[0]:
+                judge = "the held-out quarter of tune"
+            reason = f": no iteration did better on {judge}" if later else ""
+            yield f"{name} kept its starting weights{reason}."
+
+
+def _loss_on_dev(steps: dict[str, Any]) -> Iterator[str]:
+    bleu = {name: round(step["dev"]["bleu"], 2) for name, step in steps.items() if "dev" in step}
+    if bleu:
+        best, final = max(bleu, key=bleu.__getitem__), list(bleu)[-1]
+        if bleu[final] < bleu[best]:
+            later = list(bleu)[list(bleu).index(best) + 1 :]
+            yield (
+                f"Warning: the saved system, {final}, is worse on dev than {best} (BLEU "
+                f"{bleu[final]:.2f} against {bleu[best]:.2f}). To end with {best}, train into "
+                f"another run_dir with {' '.join(f'system.steps.{name}=null' for name in later)}"
+            )

@@ -16,7 +16,7 @@ _MOST_SETTINGS, _MOST_CHARACTERS = 3, 50  # in a label; beyond them the folder i
 
 
 @dataclass(eq=False)
-class _Seeds:
+class _Row:
     """One step of runs that differ only in their seeds."""
 
     step: str
@@ -33,7 +33,7 @@ def grouped(outputs: Sequence[Output | Path]) -> dict[str, list[Output | Path]]:
 
     Runs that differ only in their seeds share a row, which is named by what sets it apart.
     """
-    rows: list[_Seeds | Path] = []
+    rows: list[_Row | Path] = []
     for output in _distinct(outputs):
         if isinstance(output, Path):
             rows.append(output)
@@ -45,7 +45,7 @@ def grouped(outputs: Sequence[Output | Path]) -> dict[str, list[Output | Path]]:
         alike = (row for row in _of_step(rows, step) if row.settings == settings)
         group = next((row for row in alike if seeds not in row.runs), None)
         if group is None:
-            rows.append(group := _Seeds(step, settings))
+            rows.append(group := _Row(step, settings))
         group.runs[seeds] = run
 
     systems: dict[str, list[Output | Path]] = {}
@@ -67,39 +67,39 @@ def _distinct(outputs: Sequence[Output | Path]) -> list[Output | Path]:
     return list(found.values())
 
 
-def _of_step(rows: Sequence[_Seeds | Path], step: str) -> list[_Seeds]:
-    return [row for row in rows if isinstance(row, _Seeds) and row.step == step]
+def _of_step(rows: Sequence[_Row | Path], step: str) -> list[_Row]:
+    return [row for row in rows if isinstance(row, _Row) and row.step == step]
 
 
-def _label(row: _Seeds | Path, rows: Sequence[_Seeds | Path]) -> str:
+def _label(row: _Row | Path, rows: Sequence[_Row | Path]) -> str:
     if isinstance(row, Path):
         return _short_name(row, [other for other in rows if isinstance(other, Path)])
-    rivals = _of_step(rows, row.step)
-    if len(rivals) == 1:
+    others = _of_step(rows, row.step)
+    if len(others) == 1:
         return row.step
-    keys = _differences([rival.settings for rival in rivals])
+    keys = _differences([other.settings for other in others])
     details = [
         ", ".join(f"{k.removesuffix('.name')}={r.settings[k]}" for k in keys if k in r.settings)
-        for r in rivals
+        for r in others
     ]
     short = len(keys) <= _MOST_SETTINGS and all(0 < len(d) <= _MOST_CHARACTERS for d in details)
     if not short or len(set(details)) < len(details):
-        return f"{row.step} ({_short_name(row.path, [rival.path for rival in rivals])})"
-    return f"{row.step} ({details[rivals.index(row)]})"
+        return f"{row.step} ({_short_name(row.path, [other.path for other in others])})"
+    return f"{row.step} ({details[others.index(row)]})"
 
 
-def _differences(rivals: Sequence[dict[str, Any]]) -> list[str]:
+def _differences(others: Sequence[dict[str, Any]]) -> list[str]:
     """The settings that vary, but for those that merely follow a choice such as `tuner.name`."""
 
     def varies(key: str) -> bool:
         choice = f"{key.partition('.')[0]}.name"
         values: dict[object, set[str]] = {}
-        for settings in (settings for settings in rivals if key in settings):
+        for settings in (settings for settings in others if key in settings):
             chosen = None if key == choice else settings.get(choice)
             values.setdefault(chosen, set()).add(repr(settings[key]))
         return any(len(found) > 1 for found in values.values())
 
-    keys = dict.fromkeys(key for settings in rivals for key in settings)
+    keys = dict.fromkeys(key for settings in others for key in settings)
     return [key for key in keys if varies(key) and not key.startswith("sha256.")]
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -11,10 +12,8 @@ from filelock import FileLock, Timeout
 
 from adnn_torch.base.errors import InputError
 from adnn_torch.base.files import read_json, write_json, write_lines
-from adnn_torch.base.imports import TARGET
-from adnn_torch.corpus.split_files import SPLITS
 from adnn_torch.evaluation.metrics import Scoring
-from adnn_torch.store.registry import short_name
+from adnn_torch.store.migrate_runs import migrated_identity, migrated_results
 from adnn_torch.text.lines import read_lines
 
 RESULTS = "results.json"
@@ -35,13 +34,10 @@ def flattened(config: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
     return flat
 
 
-def _comparable(identity: Mapping[str, Any]) -> dict[str, Any]:
-    """Without what releases spell differently. A corpus is known by its hashes alone."""
-    return {
-        key: short_name(value) if key.endswith(TARGET) else value
-        for key, value in identity.items()
-        if not key.startswith("data.download")
-    }
+def without_finished_run(path: Path) -> Path:
+    """The first of `path`, `path-2` and so on that holds no finished run."""
+    numbered = (path.with_name(f"{path.name}-{number}") for number in itertools.count(2))
+    return next(p for p in itertools.chain([path], numbered) if not (p / RESULTS).exists())
 
 
 def _difference(key: str, there: object, here: object) -> str:
@@ -59,6 +55,8 @@ class RunFolder:
     @contextmanager
     def claimed(self, identity: dict[str, Any]) -> Iterator[None]:
         """Hold the folder for the run that `identity` describes, new or resumed."""
+        # A corpus is known by its hashes, wherever it was downloaded from.
+        identity = {k: v for k, v in identity.items() if not k.startswith("data.download")}
         self.path.mkdir(parents=True, exist_ok=True)
         lock = FileLock(self.path / ".lock")
         try:
@@ -81,8 +79,8 @@ class RunFolder:
                     f"{self.path / taken[0]} would be overwritten; choose another run_dir."
                 )
             return
-        there, identity = self.identity, _comparable(identity)
-        # A setting that an earlier release did not have is no difference.
+        there = self.identity
+        # A setting that was added after the run was made is no difference.
         keys = [key for key in there | identity if key in there or key.startswith(_OPEN_GROUPS)]
         if not (self.path / RESULTS).exists():  # it may have failed in a feature, now mended
             keys = [key for key in keys if not key.startswith(_OF_FEATURES)]
@@ -102,7 +100,7 @@ class RunFolder:
     @property
     def identity(self) -> dict[str, Any]:
         """The run's settings and the hashes of its inputs, under dotted keys."""
-        return _comparable(read_json(self.path / _IDENTITY))
+        return migrated_identity(read_json(self.path / _IDENTITY))
 
     @property
     def results(self) -> dict[str, Any]:
@@ -111,21 +109,12 @@ class RunFolder:
             raise InputError(
                 f"{self.path}: it has no {RESULTS}; give the run_dir of a finished run."
             )
-        return read_json(self.path / RESULTS)
+        return migrated_results(read_json(self.path / RESULTS))
 
     @property
     def scoring(self) -> Scoring:
         """How the run's own scores were computed."""
         return Scoring(**self.results["scoring"])
-
-    def seen_share(self, split: str) -> float:
-        """The share of the words of `split` whose sentences are also in an earlier split."""
-        results = self.results
-        if "seen" in results:
-            return results["seen"][split]
-        # Version 0.1.0 shows only whether two splits were the same.
-        earlier = SPLITS[: SPLITS.index(split)]
-        return float(results["sha256"][split] in map(results["sha256"].get, earlier))
 
     def write_translations(self, split: str, step: str, lines: Sequence[str]) -> None:
         """Store the `lines` that `step` gave for `split`. The step "source" is the input."""

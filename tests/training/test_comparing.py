@@ -8,9 +8,9 @@ import sacrebleu
 
 from adnn_torch import InputError, compare
 from adnn_torch.base.files import write_json
+from adnn_torch.training.comparing import closing_table
 from adnn_torch.training.grouping import grouped
 from adnn_torch.training.run_folder import RunFolder
-from adnn_torch.training.summary import closing_table
 from tests.helpers import SAVINGS, write
 
 REFERENCES = [f"The café at number {n} is open, they say." for n in range(30)]
@@ -27,7 +27,7 @@ def finished(path, steps=None, splits=("dev", "test"), settings=None, reports=No
     usual = {
         "data": "files",
         "synthetic": False,
-        "sha256": {split: split for split in ("train", "tune", *splits)},
+        "seen": dict.fromkeys(splits, 0.0),
         "scoring": {"tokenize": "none", "lowercase": False},
         "splits": splits,
         "final": list(steps)[-1],
@@ -140,7 +140,6 @@ def test_runs_that_process_text_differently_are_scored_alike(tmp_path):
         ("dev", {}, "gain", "chosen on dev"),
         ("tune", {}, "", "fitted to these sentences"),
         ("test", {"seen": {"test": 0.4}}, "", "40% of this text"),
-        ("test", {"sha256": {"tune": "same", "test": "same"}}, "", "100% of this text"),
     ],
 )
 def test_only_unseen_sentences_give_significance(split, results, columns, note, tmp_path):
