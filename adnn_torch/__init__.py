@@ -5,7 +5,6 @@
 
 import lazy_loader as _lazy_loader
 
-from adnn_torch.base import loaded_code as _loaded_code  # noqa: F401  (it must load first)
 from adnn_torch.base.threads import let_idle_threads_sleep as _let_idle_threads_sleep
 from adnn_torch.base.version import __version__ as __version__
 

@@ -2,12 +2,14 @@
 
 A stage is a frozen dataclass whose fields are its inputs. Its key is the fingerprint of those and
 of the code. `build` sees nothing else of the run, so it cannot use an input that is not in its key.
+A stage whose code is unidentified is built afresh, in a folder that lasts only as long as the run.
 """
 
 from __future__ import annotations
 
+import weakref
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -17,12 +19,11 @@ import torch
 from filelock import FileLock, Timeout
 
 from adnn_torch.base.checksums import seal, verified
-from adnn_torch.base.files import digest, read_json, remove, write_json
+from adnn_torch.base.files import digest, read_json, remove, scratch_folder, write_json
 from adnn_torch.base.progress import Monitor, log
 from adnn_torch.display.tensorboard import Board
-from adnn_torch.training.fingerprint import fingerprint, state_of
-from adnn_torch.training.meter import Meter
-from adnn_torch.training.run_log import announce_stage
+from adnn_torch.training.fingerprint import UNIDENTIFIED, fingerprint, package_fingerprint, state_of
+from adnn_torch.training.run_log import Meter, announce_stage
 
 
 class Fingerprinted:
@@ -92,12 +93,14 @@ class Cache:
 
     def result(self, name: str, stage: Stage) -> Stored:
         """The stage's folder, built unless it is there and sound. KIND is `name`'s first word."""
-        key = fingerprint([stage, Board if stage.has_curves else None])[:20]
-        folder, built = self.root / name.split()[0] / key, False
+        keys = package_fingerprint(), fingerprint(stage)
+        identified = not any(part.startswith(UNIDENTIFIED) for part in keys)
+        key, built = digest(*keys)[:20], False
+        folder = (self.root if identified else self._unshared) / name.split()[0] / key
         if not (checksums := verified(folder, key)):
             with _locked(folder.with_suffix(".lock"), name):
                 if not (checksums := verified(folder, key)):
-                    checksums, built = self._build(name, stage, folder), True
+                    (folder, checksums), built = self._build(name, stage, folder), True
         if built or name not in self.costs:
             cost = read_json(folder / _COST)
             # The stages that this one asked for, such as folds, are not visited if it is cached.
@@ -106,9 +109,7 @@ class Cache:
             self.costs[name] = cost | {"cached": not built}
         if stage.has_curves:
             self._board.restore(name.replace(" ", "_"), folder)
-        results = {
-            path: sha for path, sha in checksums.items() if not path.startswith(_NOT_RESULTS)
-        }
+        results = {path: c for path, c in checksums.items() if not path.startswith(_NOT_RESULTS)}
         return Stored(folder, digest(results))
 
     @contextmanager
@@ -118,7 +119,8 @@ class Cache:
             yield
         self.costs[name] = cost | {"cached": False}
 
-    def _build(self, name: str, stage: Stage, folder: Path) -> dict[str, str]:
+    def _build(self, name: str, stage: Stage, folder: Path) -> tuple[Path, dict[str, str]]:
+        """Returns where the result is, and its checksums."""
         if folder.exists():
             log.warning(f"{folder} is damaged or incomplete, and is built again.")
             remove(folder)
@@ -135,9 +137,26 @@ class Cache:
         # A resumed stage's times leave out what came before the interruption.
         write_json(output / _COST, cost | {"resumed": resumed, "parts": parts})
         checksums = seal(output, folder.name)
+        if package_fingerprint() == UNIDENTIFIED:  # an edit meanwhile may have reached the stage
+            folder = self._unshared / folder.parent.name / folder.name
+            folder.parent.mkdir(exist_ok=True)
         output.rename(folder)
         remove(scratch)
-        return checksums
+        return folder, checksums
+
+    @cached_property
+    def _unshared(self) -> Path:
+        """The folder for stages of unidentified code. It is under `root`, which a cluster sees."""
+        if package_fingerprint() == UNIDENTIFIED:
+            log.warning("adnn-torch's files have changed since it was imported; restart to cache.")
+        else:
+            log.info(
+                "the stages that use your code are not cached, and cannot be resumed; for that, "
+                "keep it in a module of its own, which is imported after adnn_torch."
+            )
+        cleanup = ExitStack()
+        weakref.finalize(self, cleanup.close)
+        return cleanup.enter_context(scratch_folder(self.root))
 
     def _recording(self, name: str, output: Path, resumed: bool) -> AbstractContextManager[Monitor]:
         name = name.replace(" ", "_")

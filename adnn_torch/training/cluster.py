@@ -16,7 +16,7 @@ from uuid import uuid4
 
 from adnn_torch.base.errors import InputError
 from adnn_torch.base.imports import optional_library
-from adnn_torch.base.loaded_code import python_digests
+from adnn_torch.base.version import package_digest
 
 State = TypeVar("State")
 Job = TypeVar("Job")
@@ -57,7 +57,7 @@ class Cluster(Generic[State]):
                     f"device=cuda, but the cluster at {self.address} has no GPU; add a node that "
                     "has one, or use device=cpu."
                 )
-            self._key, self._shared = uuid4().hex, ray.put((self.state, python_digests()))
+            self._key, self._shared = uuid4().hex, ray.put((self.state, package_digest()))
             self._cleanup = stack.pop_all()
         return self
 
@@ -91,14 +91,14 @@ def _run(work: Callable[[Any, Job], Result], key: str, state: list[Any], job: Jo
     return work(_worker_state[key], job)
 
 
-def _require_same_code(expected: dict[str, str]) -> None:
+def _require_same_code(expected: str | None) -> None:
     """A worker loads its own copy of the package, and its results pass for those of the run's."""
-    for module, found in python_digests().items():
-        if expected.get(module, found) != found:
-            raise InputError(
-                f"a worker of the cluster has another version of {module}; install the same code "
-                "on every node, restart the cluster, and run the same command again."
-            )
+    if expected is None or package_digest() != expected:
+        raise InputError(
+            "a worker of the cluster has another version of adnn-torch, or it has changed since "
+            "the start; install the same code on every node, restart the cluster, and run the "
+            "same command again."
+        )
 
 
 def _ray() -> ModuleType:

@@ -22,9 +22,10 @@ from adnn_torch.store import specs
 from adnn_torch.store.folder import save_model
 from adnn_torch.training.cache import Cache
 from adnn_torch.training.config import Recipe
+from adnn_torch.training.fingerprint import UNIDENTIFIED
 from adnn_torch.training.inputs import read_inputs
 from adnn_torch.training.resources import Resources
-from adnn_torch.training.run_folder import RESULTS, RunFolder, flattened
+from adnn_torch.training.run_folder import RESULTS, RunFolder, flattened, without_finished_run
 from adnn_torch.training.run_log import announce_tuning, run_log
 from adnn_torch.training.stages.feature import source_code
 from adnn_torch.training.steps import Steps, check_steps
@@ -59,6 +60,8 @@ def _run(recipe: Recipe, classes: Sequence[type], sweeping: bool) -> RunFolder:
     path = user_path(config.run_dir or "runs")
     if sweeping or not config.run_dir:
         path /= f"{config.data.name}-{config.system.name}-{digest(identity)[:8]}"
+        if UNIDENTIFIED in code:  # a finished run there may be of other code
+            path = without_finished_run(path)
 
     run, board = RunFolder(path), Board(path / "tensorboard")
     resources = Resources(config, inputs, cache, board, device, threads, allowed)

@@ -1,14 +1,20 @@
-"""What a run tells its user as it goes: a line for each long stage, and each warning once."""
+"""What a run reports as it goes: a line for each long stage, and each stage's time and memory."""
 
 from __future__ import annotations
 
 import logging
+import re
+import resource
+import sys
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from pathlib import Path
 from typing import Any
 
 from adnn_torch.base.progress import log
 
+_CLOCKS = {"seconds": time.perf_counter, "cpu_seconds": time.process_time}
 # By a stage's first word. The rest of its name fills the braces.
 _HEADINGS = {
     "alignment": "aligning the words",
@@ -22,10 +28,10 @@ _HEADINGS = {
 
 @contextmanager
 def run_log(verbose: bool) -> Iterator[None]:
-    """The log of one run. If it is `verbose`, it has every stage, fold and iteration."""
+    """Give each warning once. With `verbose`, log every stage, fold and iteration."""
     warned: set[str] = set()
 
-    def is_news(record: logging.LogRecord) -> bool:
+    def is_new(record: logging.LogRecord) -> bool:
         if record.levelno < logging.WARNING:
             return True
         repeated = record.getMessage() in warned
@@ -34,16 +40,16 @@ def run_log(verbose: bool) -> Iterator[None]:
 
     level = log.level
     log.setLevel(logging.DEBUG if verbose else level)
-    log.addFilter(is_news)
+    log.addFilter(is_new)
     try:
         yield
     finally:
-        log.removeFilter(is_news)
+        log.removeFilter(is_new)
         log.setLevel(level)
 
 
 def announce_stage(name: str) -> None:
-    """The stages that each fold repeats are details."""
+    """Log the start of a stage. One that each fold repeats is logged only if the run is verbose."""
     kind, _, rest = name.partition(" ")
     if kind in _HEADINGS and "without fold" not in rest:
         log.info(_HEADINGS[kind].format(rest))
@@ -52,8 +58,45 @@ def announce_stage(name: str) -> None:
 
 
 def announce_tuning(step: str, report: dict[str, Any]) -> None:
-    """How a step ended, from what its stage reports."""
+    """Log the iteration that a step has kept, and its BLEU."""
     iterations, kept = report["iterations"], report["kept"]
     scores = ", ".join(f"{s['bleu']:.2f} on {split}" for split, s in iterations[kept].items())
     which = f"iteration {kept} of {len(iterations) - 1}" if kept else "its starting weights"
     log.info(f"  {step} keeps {which}: BLEU {scores}")
+
+
+class Meter:
+    """Wall time, this process' CPU time, and peak memory. Times exclude nested stages'."""
+
+    def __init__(self) -> None:
+        self._open: list[dict[str, float]] = []
+
+    @contextmanager
+    def measure(self) -> Iterator[dict[str, float]]:
+        """Yields `seconds`, `cpu_seconds` and `peak_mb`, which are complete when the block ends."""
+        self._note_peak()
+        cost = {"seconds": 0.0, "cpu_seconds": 0.0, "peak_mb": 0.0}
+        self._open.append(cost)
+        starts = {name: clock() for name, clock in _CLOCKS.items()}
+        try:
+            yield cost
+        finally:
+            self._note_peak()
+            self._open.pop()
+            for name, clock in _CLOCKS.items():
+                elapsed = clock() - starts[name]
+                cost[name] += elapsed
+                if self._open:
+                    self._open[-1][name] -= elapsed
+
+    def _note_peak(self) -> None:
+        # Only Linux can reset the peak; elsewhere it is the process' so far.
+        peak_kb = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (
+            1024 if sys.platform == "darwin" else 1
+        )
+        with suppress(OSError):
+            if match := re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text()):
+                peak_kb = int(match[1])
+            Path("/proc/self/clear_refs").write_text("5")
+        if self._open:
+            self._open[-1]["peak_mb"] = max(self._open[-1]["peak_mb"], round(peak_kb / 1024))

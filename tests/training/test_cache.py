@@ -2,10 +2,13 @@
 
 import dataclasses
 import importlib
+import json
+import os
 import shutil
 import subprocess
 import sys
 import textwrap
+import time
 from pathlib import Path
 
 import numpy as np
@@ -14,17 +17,17 @@ import torch
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from adnn_torch import InputError, Pro, _core, train
-from adnn_torch.base import loaded_code
+from adnn_torch.base import version
 from adnn_torch.base.checkpoints import load_progress, save_progress
 from adnn_torch.grammar.extraction import ExtractionSettings
 from adnn_torch.text.tokenizer import Tokenizers
-from adnn_torch.training import cluster
+from adnn_torch.training import cluster, fingerprint
 from adnn_torch.training.cache import Cache, Stage, Stored
-from adnn_torch.training.fingerprint import fingerprint, own_fingerprint
+from adnn_torch.training.fingerprint import UNIDENTIFIED
 from adnn_torch.training.stages.corpus import Corpus
 from adnn_torch.training.stages.index import Index
 from adnn_torch.training.stages.language_model import ConvertedLm, EstimatedLm
-from tests.helpers import ROOT, alignment_of, bitext_of
+from tests.helpers import ROOT, alignment_of, arguments_of, bitext_of
 from tests.training.test_runs import outputs
 
 
@@ -115,154 +118,193 @@ def test_a_language_model_that_changes_after_it_was_hashed_is_refused(tmp_path):
         cache.result("lm", ConvertedLm(Stored(folder / "lm.bin", "an earlier digest")))
 
 
+@pytest.fixture
+def start(tmp_path, monkeypatch):
+    """Makes this process like a new one, whose package is a folder with one file, `stage.py`."""
+    (tmp_path / "package").mkdir()
+    (tmp_path / "package/stage.py").write_text("x = 1")
+    monkeypatch.setattr(version, "_PACKAGE", tmp_path / "package")
+    monkeypatch.syspath_prepend(tmp_path)
+
+    def start():
+        time.sleep(0.02)  # files are stamped by a coarser clock
+        monkeypatch.setattr(version, "_IMPORTED_AT_NS", time.time_ns())
+        time.sleep(0.02)
+        forget()
+
+    def forget():
+        version._sources.cache_clear()
+        for name in [name for name in sys.modules if name.startswith("users_")]:
+            del sys.modules[name]
+        importlib.invalidate_caches()
+
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
+    yield start
+    forget()
+
+
+def test_other_code_gives_another_key(start, tmp_path):
+    for text, is_new in ("x = 1", True), ("x = 2", True), ("x = 1", False):
+        (tmp_path / "package/stage.py").write_text(text)
+        start()
+        assert was_built(tmp_path / "cache", Note()) == is_new
+
+
+def test_the_compiled_core_and_the_libraries_are_in_the_key(tmp_path, monkeypatch):
+    def keys():
+        fingerprint._binaries_and_versions.cache_clear()
+        return fingerprint.package_fingerprint()
+
+    found = [keys()]
+    with monkeypatch.context() as patch:
+        patch.setattr(np, "__version__", "0")
+        found.append(keys())
+        patch.setattr(_core, "__file__", np.__file__)
+        found.append(keys())
+    assert keys() == found[0]
+    assert len({*found, UNIDENTIFIED}) == 4
+
+
+def test_a_process_whose_package_was_edited_shares_nothing(start, tmp_path, caplog):
+    start()
+    assert was_built(tmp_path / "cache", Note())
+    entries = set((tmp_path / "cache").rglob("*"))
+    (tmp_path / "package/stage.py").write_text("x = 2")
+    assert was_built(tmp_path / "cache", Note()) and was_built(tmp_path / "cache", Note("new"))
+    assert "changed since it was imported" in caplog.text
+    assert set((tmp_path / "cache").rglob("*")) == entries
+
+
+@dataclasses.dataclass(frozen=True)
+class Editing(Note):
+    def build(self, work):
+        super().build(work)
+        Path(self.content).write_text("x = 1")
+
+
+def test_a_stage_during_which_the_package_was_edited_is_not_kept(start, tmp_path):
+    for _ in range(2):
+        start()
+        assert was_built(tmp_path / "cache", Editing(str(tmp_path / "package/stage.py")))
+
+
+def test_a_worker_with_other_code_is_refused(start, tmp_path):
+    start()
+    cluster._require_same_code(first := version.package_digest())
+    (tmp_path / "package/stage.py").write_text("x = 2")
+    with pytest.raises(InputError, match="another version"):
+        cluster._require_same_code(version.package_digest())
+    start()
+    with pytest.raises(InputError, match="another version"):
+        cluster._require_same_code(first)
+
+
+USERS_FILES = {
+    "users_feature.py": """
+        import dataclasses, enum, functools, json, logging, pathlib, re, typing, torch
+        from adnn_torch import RuleFeature
+        from users_helper import helped
+
+        log, PATTERN = logging.getLogger(__name__), re.compile("a")
+        TABLE = json.loads(pathlib.Path(__file__).with_name("table.json").read_text())
+        VECTOR = torch.zeros(4000)
+        Kind, Pair = enum.Enum("Kind", "A B"), typing.NamedTuple("Pair", [("a", int)])
+
+        @dataclasses.dataclass
+        class Options:
+            sizes: list = dataclasses.field(default_factory=list)
+
+        @functools.cache
+        def cached(): return Options()
+
+        class Mine(RuleFeature):
+            scale = 101
+
+            @property
+            def size(self): return super().size
+            @staticmethod
+            def static(): return {1, 2}
+            @torch.no_grad()
+            def forward(self, rules):
+                from users_package import lazy
+                return helped() * lazy.LAZY
+        """,
+    "users_helper.py": "SCALE = 102\ndef helped(): return SCALE + 103",
+    "users_package/__init__.py": "# 104",
+    "users_package/lazy.py": "LAZY = 105",
+    "table.json": "[106]",
+}
+
+
+def write_users_files(folder, replaced="nothing"):
+    (folder / "users_package").mkdir(exist_ok=True)
+    for name, text in USERS_FILES.items():
+        (folder / name).write_text(textwrap.dedent(text).replace(replaced, "999"))
+
+
+def users_class():
+    return importlib.import_module("users_feature").Mine
+
+
+def test_a_class_in_a_file_is_built_again_after_any_edit_that_reaches_it(start, tmp_path):
+    def built(replaced):
+        write_users_files(tmp_path, replaced)
+        start()
+        return was_built(tmp_path / "cache", Note(users_class()))
+
+    edits = ["nothing", *map(str, range(101, 107))]
+    assert all(map(built, edits))
+    assert not any(map(built, edits))
+
+
 @pytest.mark.parametrize(
-    ("stage", "used", "unused"),
+    "change",
     [
-        ("alignment", ["data.aligner", "_core"], ["tuning", "display", "features"]),
-        (
-            "index",
-            ["grammar.index", "grammar.stored_rules", "_core"],
-            ["tuning", "display", "decoding", "features"],
-        ),
-        ("language_model", ["lm.kneser_ney", "_core"], ["tuning", "display", "grammar"]),
-        ("feature", ["grammar.extraction", "features.batch"], ["tuning", "display"]),
-        (
-            "tuning",
-            ["tuning.pool", "decoding.linear", "decoding.search", "lm.kneser_ney"],
-            ["formats", "cli"],
-        ),
+        "users_helper.SCALE = 0",
+        "users_feature.Mine.scale = 0",
+        "users_feature.TABLE.append(0)",
+        "users_feature.VECTOR[2000] = 1",
+        "users_feature.helped = lambda: 0",
+        "pathlib.Path(users_helper.__file__).write_text('')",
     ],
 )
-def test_a_key_covers_the_code_that_can_affect_its_stage(stage, used, unused):
-    modules = loaded_code.code_digests([f"adnn_torch.training.stages.{stage}"])
-    assert {f"adnn_torch.{name}" for name in used} <= modules.keys()
-    assert not [m for m in modules if m.removeprefix("adnn_torch.").startswith(tuple(unused))]
+def test_a_change_after_the_import_is_never_served_from_the_cache(change, start, tmp_path):
+    write_users_files(tmp_path)
+    start()
+    assert [was_built(tmp_path / "cache", Note(users_class())) for _ in "12"] == [True, False]
+    exec(change, dict(sys.modules))
+    assert was_built(tmp_path / "cache", Note(users_class()))
 
 
-@pytest.mark.parametrize(
-    ("module", "changed"),
-    [("tuning.pro", {"tuner"}), ("grammar.index", {"index"}), ("_core", {"index", "tuner"})],
-)
-def test_other_code_gives_another_key(module, changed, monkeypatch):
-    def keys():
-        bitext = bitext_of([(["a"], ["b"])])
-        index = Index(bitext, alignment_of([[(0, 0)]]), ExtractionSettings())
-        return {"text": fingerprint(bitext), "index": index.digest, "tuner": Note(Pro()).digest}
-
-    before, name = keys(), f"adnn_torch.{module}"
-    monkeypatch.setitem(loaded_code._contents, name, [loaded_code._contents[name][-1] + b"\n"])
-    assert {key for key, value in keys().items() if value != before[key]} == changed
+def test_a_module_that_was_loaded_before_the_package_is_unidentified(tmp_path):
+    (tmp_path / "early.py").write_text("")
+    (tmp_path / "late.py").write_text("")
+    script = "import early; from adnn_torch.base.version import *; import late\n"
+    script += "print(*map(matches_its_file, ['early', 'late', '__main__']))"
+    (tmp_path / "script.py").write_text(script)
+    printed = subprocess.check_output([sys.executable, tmp_path / "script.py"], text=True)
+    assert printed.split() == ["False", "True", "False"]
 
 
-def test_the_compiled_core_is_recorded_as_it_was_loaded():
-    assert loaded_code._contents["adnn_torch._core"] == [Path(_core.__file__).read_bytes()]
-
-
-def test_an_edit_on_disk_is_not_taken_for_the_loaded_code(tmp_path):
-    package = tmp_path / "adnn_torch"
-    package.mkdir()
-    shutil.copy(ROOT / "adnn_torch/base/loaded_code.py", package)
-    (package / "__init__.py").write_text("from adnn_torch import loaded_code")
-    (package / "stage.py").write_text("def build():\n    from . import helper")
-
-    def digests(*statements):
-        show = "; print(adnn_torch.base.loaded_code.code_digests(['adnn_torch.stage']))\n"
-        script = "import adnn_torch, importlib, pathlib, sys\n"
-        script += "edit = pathlib.Path('adnn_torch/helper.py').write_text\n"
-        script += "".join(statement + show for statement in statements)
-        command = [sys.executable, "-B", "-S", "-c", script]
-        return subprocess.check_output(command, cwd=tmp_path, text=True).splitlines()
-
-    reload = "importlib.reload(sys.modules['adnn_torch.helper'])"
-    old, edited, reloaded = digests("edit('x = 1')", "edit('x = 2')", reload)
-    [new] = digests("pass")
-    assert len({old, edited, new}) == 3
-    assert reloaded not in (old, new)  # another module may still hold what it imported earlier
-    assert digests("edit('x = 1')") == [old]  # edited after the package began to load, but in time
-
-
-def test_a_worker_with_other_code_is_refused():
-    cluster._require_same_code(loaded_code.python_digests())
-    with pytest.raises(InputError, match=r"another version of adnn_torch\.ragged"):
-        cluster._require_same_code({"adnn_torch.base.ragged": "another digest"})
-
-
-CELL = textwrap.dedent(
-    """
-    import functools, re, torch
-    from adnn_torch import RuleFeature
-
-    SCALE, TABLE, PATTERN, UNUSED = 101, {"a": [102]}, re.compile("103"), 999
-    VECTOR = torch.tensor([0.0] * 2000 + [104] + [0.0] * 2000)
-
-    @functools.cache
-    def cached(): return 105
-
-    def enclosing(value):
-        return lambda: value
-
-    enclosed = enclosing(106)
-
-    class Helper:
-        def __init__(self, value): self.value, self.itself = value, self
-        @staticmethod
-        def static(): return 107
-        @classmethod
-        def of(cls): return 108
-
-    helper = Helper(109)
-
-    @torch.no_grad()
-    def decorated(x=110): return [SCALE * y for y in TABLE["a"]], PATTERN, VECTOR, decorated
-
-    class Mine(RuleFeature):
-        @property
-        def size(self): return 111 + self.UNUSED
-        def forward(self, rules): return decorated(), cached(), enclosed(), helper
-    """
-)
-
-
-def cell_fingerprint(text):
+def notebooks_class(text):
     cell = {"__name__": "a_notebook"}
     exec(text, cell)
-    return own_fingerprint(cell["Mine"])
-
-
-def test_all_that_a_notebooks_class_uses_is_in_its_fingerprint():
-    original = cell_fingerprint(CELL)
-    assert cell_fingerprint("\n\n" + CELL.replace("999", "0")) == original
-    edits = {number: cell_fingerprint(CELL.replace(str(number), "0")) for number in range(101, 112)}
-    assert not [number for number, edited in edits.items() if edited == original]
+    return cell["Mine"]
 
 
 @pytest.mark.parametrize(
-    "value",
-    [
-        "scipy.sparse.csr_array([[0, 7]])",
-        "re.compile('a' * 500 + '7')",
-        "types.SimpleNamespace(counts=numpy.insert(numpy.zeros(2000), 1000, 7))",
-        "numpy.random.default_rng(7)",
-    ],
+    "content", [lambda: notebooks_class("class Mine: pass"), lambda: (n for n in "unpicklable")]
 )
-def test_a_librarys_object_counts_by_what_its_repr_hides(value):
-    cell = "import numpy, re, scipy.sparse, types\nTABLE = {}\n"
-    cell += "class Mine:\n    def forward(self): return TABLE"
-    before = cell_fingerprint(cell.format(value))
-    assert cell_fingerprint(cell.format(value)) == before
-    assert cell_fingerprint(cell.format(value.replace("7", "8"))) != before
-
-
-def test_a_file_that_a_feature_imports_counts_as_it_was_loaded(tmp_path, monkeypatch):
-    monkeypatch.syspath_prepend(tmp_path)
-    text = "class Mine:\n    def forward(self):\n        from my_helpers import scale"
-    (tmp_path / "my_helpers.py").write_text("def scale(): return 1")
-    before = cell_fingerprint(text)
-    (tmp_path / "my_helpers.py").write_text("def scale(): return 1000")
-    assert cell_fingerprint(text) == before
-    importlib.reload(sys.modules["my_helpers"])
-    assert cell_fingerprint(text) != before
-    del sys.modules["my_helpers"]
+def test_what_is_unidentified_is_built_once_in_each_run_and_not_kept(content, tmp_path):
+    stage = Note(Note(content()))
+    for _ in range(2):
+        cache = Cache(tmp_path)
+        first = cache.result("note", stage)
+        assert not cache.costs["note"]["cached"]
+        (written := first.path / ".mark").touch()
+        assert cache.result("note", stage) == first and written.exists()
+    del cache
+    assert not list(tmp_path.iterdir())
 
 
 FAULTY = textwrap.dedent(
@@ -285,27 +327,52 @@ FAULTY = textwrap.dedent(
             return values(self.bias, rules)
     """
 )
+MENDED = FAULTY.replace("not torch.is_grad_enabled()", "True")
 
 
-def test_a_mended_feature_runs_in_the_same_folder_from_the_start(tiny, tmp_path, caplog):
+def test_a_notebooks_feature_is_trained_afresh_after_the_cached_stages(tiny, tmp_path):
     def trained(text):
-        cell = {"__name__": "a_notebook"}
-        exec(text, cell)
         places = {"run_dir": tmp_path / "run", "cache_dir": tmp_path / "cache"}
-        return train(tiny | places | {"cross_fit.sentences": 0}, feature=cell["Mine"])
+        return train(
+            tiny | places | {"cross_fit.sentences": 0, "data.train.lines": 50},
+            feature=notebooks_class(text),
+        )
 
-    caplog.set_level("INFO", "adnn_torch")
     with pytest.raises(AssertionError, match="a fault"):
         trained(FAULTY)
-    assert list((tmp_path / "cache/step").glob("*.work/checkpoint.safetensors"))
-    mended = FAULTY.replace("not torch.is_grad_enabled()", "True")
-    run = trained(mended)
-    assert "resuming" not in caplog.text
-    assert run.results["stages"]["step hiero"]["cached"]
+    run = trained(MENDED)
     curves = EventAccumulator(str(run.folder / "tensorboard/step_joint")).Reload()
     assert [point.step for point in curves.Scalars("bleu/dev")] == [0, 1]
+    before, entries = outputs(run.folder), set((tmp_path / "cache").glob("[!.]*/*"))
+    scratch = set((tmp_path / "cache").glob(".*"))  # the traceback may still hold the failed run
+    stages = trained(MENDED).results["stages"]
+    assert (stages["step hiero"]["cached"], stages["step joint"]["cached"]) == (True, False)
+    assert outputs(run.folder) == before
+    assert set((tmp_path / "cache").glob("[!.]*/*")) == entries
+    assert set((tmp_path / "cache").glob(".*")) <= scratch
     with pytest.raises(InputError, match="different run"):  # a finished run is not overwritten
-        trained(mended.replace("> 2", "> 3"))
+        trained(MENDED.replace("weight = 1.0", "weight = 2.0"))
+
+
+@pytest.mark.slow
+def test_the_program_resumes_a_feature_in_a_file_until_it_is_edited(tiny, tmp_path):
+    def trained(fails=""):
+        settings = tiny | {"system": "custom", "features.custom._target_": "mine.Mine"}
+        settings |= {"run_dir": "run", "cache_dir": "cache", "cross_fit.sentences": 0}
+        command = [sys.executable, ROOT / "train.py", *arguments_of(settings)]
+        environment = os.environ | {"FAIL": fails}
+        return subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True)
+
+    def stage():
+        return json.loads((tmp_path / "run/results.json").read_text())["stages"]["step joint"]
+
+    text = "import os" + FAULTY.replace("enabled()", "enabled() or not os.environ['FAIL']")
+    (tmp_path / "mine.py").write_text(text)
+    assert b"a fault" in trained(fails="yes").stderr
+    assert trained().returncode == 0 and stage()["resumed"]
+    (tmp_path / "run/results.json").unlink()
+    (tmp_path / "mine.py").write_text(text.replace("> 2", "> 3"))
+    assert trained().returncode == 0 and not stage()["resumed"] and not stage()["cached"]
 
 
 def test_a_folds_language_model_lacks_its_fold(tmp_path):
