@@ -1,17 +1,22 @@
-"""Tensors on disk, in safetensors files with a little JSON beside them."""
+"""Tensors on disk, in safetensors files with JSON notes.
+
+A checkpoint is such a file with a checksum, as it lies in no checksummed folder. Training and
+tuning write it with `save_progress`.
+"""
 
 from __future__ import annotations
 
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import torch
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import save_file
 from torch import Tensor, nn
+from torch.optim import Optimizer
 
 from adnn_torch.base.errors import InputError
 from adnn_torch.base.files import atomic, digest
@@ -46,7 +51,7 @@ def load_tensors(path: Path) -> tuple[dict[str, Tensor], Any]:
 
 
 def tensor_digest(tensor: Tensor) -> str:
-    """SHA-256 of a tensor's type, shape and values."""
+    """The `digest` of a tensor's type, shape and values."""
     flat = tensor.detach().cpu().to_dense().contiguous().flatten()
     return digest(
         str(tensor.dtype), tensor.shape, flat.view(torch.uint8).numpy() if len(flat) else 0
@@ -54,7 +59,7 @@ def tensor_digest(tensor: Tensor) -> str:
 
 
 def save_progress(path: Path, tensors: Mapping[str, Tensor], notes: Any) -> None:
-    """Write the state of unfinished work, with a checksum."""
+    """Write a checkpoint: the state of unfinished work."""
     save_tensors(path, tensors, [notes, _checksum(tensors, notes)])
 
 
@@ -80,38 +85,31 @@ def prefixed(prefix: str, tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:
 
 
 def under(prefix: str, tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:
-    """The inverse of `prefixed`: those with this prefix, without it."""
+    """The tensors whose names begin with `prefix/`, renamed without it."""
     start = f"{prefix}/"
     return {k.removeprefix(start): v for k, v in tensors.items() if k.startswith(start)}
 
 
-Optimizers: TypeAlias = torch.optim.Optimizer | list[torch.optim.Optimizer]
+def training_state(module: nn.Module, optimizers: Sequence[Optimizer]) -> dict[str, Tensor]:
+    """The tensors of a module and of its optimisers, for a checkpoint.
 
-
-def save_checkpoint(
-    path: Path, module: nn.Module, optimizers: Optimizers, notes: dict[str, Any]
-) -> None:
-    """Write the progress of a module's training."""
+    The flattened state of `torch.distributed.checkpoint` cannot be loaded if a parameter has had no
+    gradient yet, as that of a softmax's rarest class may not have.
+    """
     tensors = prefixed("module", module.state_dict())
-    for number, optimizer in _numbered(optimizers):
+    for number, optimizer in enumerate(optimizers):
         for index, state in optimizer.state_dict()["state"].items():
             tensors |= prefixed(f"{number}.{index}", state)
-    save_progress(path, tensors, notes)
+    return tensors
 
 
-def load_checkpoint(path: Path, module: nn.Module, optimizers: Optimizers) -> dict[str, Any]:
-    """Restore both from a checkpoint. Returns its notes, which are empty if there is none."""
-    if not (progress := load_progress(path)):
-        return {}
-    tensors, notes = progress
+def restore_training_state(
+    module: nn.Module, optimizers: Sequence[Optimizer], tensors: Mapping[str, Tensor]
+) -> None:
+    """Load what `training_state` gave. The optimisers keep their own settings."""
     module.load_state_dict(under("module", tensors))
-    for number, optimizer in _numbered(optimizers):
+    for number, optimizer in enumerate(optimizers):
         saved = optimizer.state_dict()
         indices = (index for group in saved["param_groups"] for index in group["params"])
         saved["state"] = {i: state for i in indices if (state := under(f"{number}.{i}", tensors))}
         optimizer.load_state_dict(saved)
-    return notes
-
-
-def _numbered(optimizers: Optimizers) -> Iterable[tuple[int, torch.optim.Optimizer]]:
-    return enumerate(optimizers if isinstance(optimizers, list) else [optimizers])

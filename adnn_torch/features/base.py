@@ -51,7 +51,7 @@ class TrainingData:
     device: torch.device  # where the run computes
     folder: Path  # for checkpoints: an interrupted `fit` finds its files here again
     monitor: Monitor  # `.scalar(tag, value, step)` draws a curve in TensorBoard
-    tokenizers: Tokenizers = field(default_factory=Tokenizers)  # those that made the words
+    tokenizers: Tokenizers = field(default_factory=Tokenizers)  # which made the words
 
     def hypotheses(self, rows: Sequence[int] | np.ndarray) -> HypothesisBatch:
         """These training pairs in the form that a rescorer gets: ids, text and alignment."""
@@ -78,7 +78,7 @@ class FittedModule(nn.Module):
         super().__setattr__(name, value)
 
     def weights_at_start(self) -> Tensor:
-        """[width]"""
+        """[width]: its values' weights before tuning."""
         return torch.full((self.width,), float(self.initial_weight))
 
     def check(self, device: torch.device) -> None:
@@ -94,7 +94,7 @@ class FittedModule(nn.Module):
         """Learn from the training corpus, before any tuning. Optional."""
 
     def hidden_matrices(self) -> list[Tensor]:
-        """Its hidden layers' weights, which a `Schedule` may train faster than the rest."""
+        """The hidden layers' weights, which a `Schedule` may train faster than the rest."""
         return []
 
     def set_up_for(self, state: dict[str, Tensor], prefix: str) -> None:
@@ -155,7 +155,7 @@ class RuleFeature(FittedModule):
         return rules.values(self) @ matrix.T
 
     def project(self, table: RuleTable, matrix: Tensor) -> Iterator[Tensor]:
-        """The same for every rule, or candidate, in blocks of [rules, u]."""
+        """`times_matrix` for every rule, or candidate, in blocks of [rules, u]."""
         for batch in RuleBatch.covering(table, self.sees_sentence, matrix.device):
             yield self.times_matrix(batch, matrix)
 
@@ -231,7 +231,8 @@ def weighted(values: Values, weights: Tensor) -> Tensor:
 class Rescorer(FittedModule):
     """`forward` gives each hypothesis `width` values, whose weights are tuned. It learns in `fit`.
 
-    The constructor takes `Sizes`, and then options that JSON can hold.
+    It sees whole translations, and so rescores the search's k-best lists. The constructor takes
+    `Sizes`, and then options that JSON can hold.
     """
 
     def forward(self, hypotheses: HypothesisBatch) -> Tensor:

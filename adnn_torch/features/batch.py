@@ -139,7 +139,7 @@ class RuleBatch:
 
     @cached_property
     def target_spellings(self) -> list[list[str]]:
-        """[n]: the same for `target`."""
+        """[n]: the symbols of each row of `target`."""
         return self.table.target_vocabulary.spell(self.table.rules.targets.take(self.ids))
 
     def values(self, feature: Feature) -> Values:
@@ -176,7 +176,7 @@ class RuleBatch:
 
     @cached_property
     def source_array(self) -> np.ndarray:
-        """[n, source symbols]: the same as `source`."""
+        """[n, source symbols]: `source` as an array."""
         rules = self.table.rules
         return known_only(rules.patterns[rules.pattern_ids[self.ids]], self.table.source_vocabulary)
 
@@ -218,5 +218,5 @@ def known_only(symbols: np.ndarray, vocabulary: Vocabulary) -> np.ndarray:
 
 
 def capped(symbols: Tensor, vocabulary: int) -> Tensor:
-    """Ids are by frequency, so a network's vocabulary is those below some number."""
+    """Make ids from `vocabulary` on UNKNOWN. Ids are by frequency, so those are the rarest."""
     return symbols.where(symbols < vocabulary, UNKNOWN)

@@ -71,7 +71,7 @@ class HypothesisBatch:
 
     @cached_property
     def spellings(self) -> list[list[str]]:
-        """[n]: the same for `words`."""
+        """[n]: the words of each row of `words`, unknown ones included."""
         return self._spelling.target.words()
 
     @cached_property
@@ -84,7 +84,7 @@ class HypothesisBatch:
 
     @property
     def tokenizers(self) -> Tokenizers:
-        """Those that made the words."""
+        """The tokenisers that made the words."""
         return self._spelling.tokenizers
 
     @property

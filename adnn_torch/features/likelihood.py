@@ -1,91 +1,182 @@
-"""Training a network on the corpus, in batches of sentences of similar length, resumably."""
+"""The loop that trains every network by likelihood, and the schedule that most features give it."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+import time
+from collections import deque
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass
+from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.optim import Optimizer
+from torch.optim.lr_scheduler import LambdaLR
 
-from adnn_torch.base.checkpoints import load_checkpoint, save_checkpoint
+from adnn_torch.base.checkpoints import (
+    load_progress,
+    restore_training_state,
+    save_progress,
+    training_state,
+)
 from adnn_torch.base.devices import fast_dtype, seed_torch
-from adnn_torch.base.errors import TrainingError, require_fields, require_range
-from adnn_torch.base.progress import Monitor, log, track
+from adnn_torch.base.errors import TrainingError, require_fields
+from adnn_torch.base.progress import Monitor, log, share_done
+from adnn_torch.base.settings import Amount, Settings, Size
 from adnn_torch.features.base import FittedModule, TrainingData
 from adnn_torch.optim.muon import Muon
 
-_CHECKPOINT_EVERY = 500
+Options = TypeVar("Options", bound=Settings)
+Loss = Callable[[np.ndarray], Tensor]  # of the sentences, or pairs, in these rows of a corpus
+
+_SECONDS_PER_CHECKPOINT = 60
+_UPDATES_PER_POINT = 50  # of the curve, which has their mean loss
+
+
+def training_options(cls: type[Options], options: Mapping[str, Any] | None) -> Options:
+    """A feature's `training` options as the dataclass `cls`, unless one is misspelled."""
+    require_fields("an option under training", options or {}, cls)
+    return cls(**(options or {}))
+
+
+@dataclass
+class Progress:
+    """How much a training has done, with what it did before any interruption."""
+
+    updates: int = 0
+    sentences: int = 0
+    seconds: float = 0  # of all CPU threads together, or on the clock with a GPU
 
 
 def train_by_likelihood(
     module: nn.Module,
-    loss: Callable[[np.ndarray], Tensor],
-    lengths: np.ndarray,
+    loss: Callable[[np.ndarray, Progress], Tensor],
+    batches: Iterable[np.ndarray],
+    optimizers: Sequence[Optimizer],
     *,
-    epochs: float,
-    max_words: int,
-    batch_words: int,
-    rate: float,
+    share_spent: Callable[[Progress], float],
+    rate_factor: Callable[[Progress], float],
+    max_norm: float,
+    seed: int,
     name: str,
     folder: Path,
     monitor: Monitor,
-    matrices: Sequence[Tensor] = (),
-    matrix_pace: float = 0,
 ) -> None:
-    """Minimise `loss(sentence ids)` with Adam, for `epochs` or `max_words`, whichever is less.
+    """Descend the `loss` of each batch of rows, until they end or `share_spent` reaches 1.
 
-    `lengths` is [sentences], and a batch has about `batch_words` of them in sum. `rate` is the
-    highest learning rate. Checkpoints go to `folder`, and curves to `monitor`, under `name`.
-    Given a `matrix_pace`, Muon trains the hidden layers' `matrices`, at that multiple of the rate.
+    Gradients are clipped to `max_norm`, and `rate_factor` scales the optimisers' learning rates.
+    Checkpoints go to `folder`, and the curve to `monitor`, under `name`. Each update seeds torch
+    with `seed` plus its number, so that a resumed training draws what an unbroken one does.
     """
-    seed, device = torch.initial_seed(), next(module.parameters()).device
-    epochs = min(epochs, max_words / lengths.sum())
-    batches = _batches(lengths, epochs, batch_words, np.random.default_rng(seed))
-    optimizers = _optimizers(module, rate, matrices if matrix_pace else (), matrix_pace * rate)
-    checkpoint = folder / f"{name}.safetensors"
-    done = load_checkpoint(checkpoint, module, optimizers).get("batch", 0)
-    recent: list[float] = []
-    for update in track(range(done + 1, len(batches) + 1), name):
-        seed_torch(seed + update, device)  # so that a restart does not change the dropout
-        module.zero_grad()
-        value = loss(batches[update - 1])
-        if not math.isfinite(value.item()):
-            raise TrainingError(
-                f"the loss of {name} is {value.item()} in batch {update}; lower its rate."
-            )
-        value.backward()
-        nn.utils.clip_grad_norm_(module.parameters(), 5.0, foreach=True)
-        for optimizer in optimizers:
-            factor = _rate_factor(update / len(batches))
-            optimizer.param_groups[0]["lr"] = factor * optimizer.defaults["lr"]
-            optimizer.step()
-        recent = [*recent[-49:], value.item()]
-        if update % 50 == 0:
-            monitor.scalar(f"likelihood/{name}", float(np.mean(recent)), update)
-        if update % _CHECKPOINT_EVERY == 0:
-            save_checkpoint(checkpoint, module, optimizers, {"batch": update})
+    device, checkpoint = next(module.parameters()).device, folder / f"{name}.safetensors"
+    done = Progress()
+    if saved := load_progress(checkpoint):
+        restore_training_state(module, optimizers, saved[0])
+        done = Progress(**saved[1])
+    schedulers = [LambdaLR(optimizer, lambda _: rate_factor(done)) for optimizer in optimizers]
+    clock = time.process_time if device.type == "cpu" else time.monotonic
+    began, saved_at = clock() - done.seconds, time.monotonic()
+    recent: deque[float] = deque(maxlen=_UPDATES_PER_POINT)
+    with share_done(name) as report:
+        for rows in islice(batches, done.updates, None):
+            if (spent := share_spent(done)) >= 1:
+                break
+            report(spent)
+            seed_torch(seed + done.updates, device)
+            module.zero_grad()
+            value = loss(rows, done)
+            recent.append(value.item())
+            if not math.isfinite(recent[-1]):
+                raise TrainingError(
+                    f"the loss of {name} is {recent[-1]} in batch {done.updates + 1}; "
+                    "lower its rate."
+                )
+            value.backward()
+            nn.utils.clip_grad_norm_(module.parameters(), max_norm, foreach=True)
+            for optimizer in optimizers:
+                optimizer.step()
+            done = Progress(done.updates + 1, done.sentences + len(rows), clock() - began)
+            for scheduler in schedulers:
+                scheduler.step()
+            if done.updates % _UPDATES_PER_POINT == 0:
+                monitor.scalar(f"likelihood/{name}", float(np.mean(recent)), done.updates)
+            if time.monotonic() - saved_at > _SECONDS_PER_CHECKPOINT:
+                save_progress(checkpoint, training_state(module, optimizers), asdict(done))
+                saved_at = time.monotonic()
+    module.zero_grad()
     if recent:
-        log.debug(f"  {name}: loss {np.mean(recent):.3f} after {epochs:.1f} epochs")
+        log.info(
+            f"  {name}: loss {np.mean(recent):.3f} after {done.updates:,} updates, "
+            f"in {done.seconds / 60:.1f} minutes"
+        )
 
 
-def _optimizers(
-    module: nn.Module, rate: float, matrices: Sequence[Tensor], matrix_rate: float
-) -> list[torch.optim.Optimizer]:
-    others = [p for p in module.parameters() if all(p is not matrix for matrix in matrices)]
-    adam = torch.optim.Adam(others, rate, fused=True)
-    if not matrices:
-        return [adam]
-    return [adam, Muon(matrices, matrix_rate, dtype=fast_dtype(matrices[0].device))]
+@dataclass
+class Schedule(Settings):
+    """A feature's `training` options. It stops after `epochs` or `max_words`."""
+
+    prefix = "training."
+
+    epochs: Amount = 6
+    max_words: Amount = 10_000_000  # source words trained on, over all epochs
+    batch_words: Size = 1000
+    rate: Amount = 0.005  # the highest learning rate
+    matrix_pace: Amount = 0  # Muon's rate for `hidden_matrices`, over `rate`; 0 leaves them to Adam
+
+    @classmethod
+    def of(cls, options: Mapping[str, Any] | None, **defaults: Any) -> Schedule:
+        """From a config's `options`, with the feature's own `defaults`."""
+        return training_options(cls, {**defaults, **(options or {})})
+
+    def train(self, module: FittedModule, loss: Loss, data: TrainingData) -> None:
+        """Train the parameters of a feature that require gradients, on the bitext."""
+        lengths, name = data.bitext.source.sentences.lengths, type(module).__name__
+        matrices = module.hidden_matrices() if self.matrix_pace else []
+        self.minimise(module.train(), loss, lengths, name, data.folder, data.monitor, matrices)
+        module.eval()
+
+    def minimise(
+        self,
+        module: nn.Module,
+        loss: Loss,
+        lengths: np.ndarray,
+        name: str,
+        folder: Path,
+        monitor: Monitor,
+        matrices: Sequence[Tensor] = (),
+    ) -> None:
+        """Train on sentences of these `lengths`: `matrices` with Muon, and the rest with Adam."""
+        seed, epochs = torch.initial_seed(), min(self.epochs, self.max_words / lengths.sum())
+        batches = _batches(lengths, epochs, self.batch_words, np.random.default_rng(seed))
+        if not batches:
+            return
+        others = [p for p in module.parameters() if all(p is not matrix for matrix in matrices)]
+        optimizers: list[Optimizer] = [torch.optim.Adam(others, self.rate, fused=True)]
+        if matrices:
+            dtype = fast_dtype(matrices[0].device)
+            optimizers.append(Muon(matrices, self.matrix_pace * self.rate, dtype=dtype))
+        train_by_likelihood(
+            module,
+            lambda rows, _: loss(rows),
+            batches,
+            optimizers,
+            share_spent=lambda done: done.updates / len(batches),
+            rate_factor=lambda done: _trapezoid((done.updates + 1) / len(batches)),
+            max_norm=5.0,
+            seed=seed + 1,
+            name=name,
+            folder=folder,
+            monitor=monitor,
+        )
 
 
-def _rate_factor(progress: float) -> float:
+def _trapezoid(spent: float) -> float:
     """Warm up for the first 4% of training, hold, and then fall linearly to almost nothing."""
-    return min(progress * 25, 1, 1.6 * (1.01 - progress))
+    return min(spent * 25, 1, 1.6 * (1.01 - spent))
 
 
 def _batches(
@@ -101,48 +192,3 @@ def _batches(
             rest = rest[size:]
         batches += [epoch[i] for i in random.permutation(len(epoch))]
     return batches[: math.ceil(len(batches) * epochs / max(1, math.ceil(epochs)))]
-
-
-@dataclass
-class Schedule:
-    """A feature's `training` options: how long it learns, in what batches, and how fast."""
-
-    epochs: float = 6
-    max_words: int = 10_000_000  # source words trained on, over all epochs
-    batch_words: int = 1000
-    rate: float = 0.005
-    matrix_pace: float = 0  # Muon's rate for `hidden_matrices`, over `rate`; 0 leaves them to Adam
-
-    def __post_init__(self) -> None:
-        for name in "epochs", "max_words", "rate", "matrix_pace":
-            require_range(name, getattr(self, name), 0)
-        require_range("batch_words", self.batch_words, 1)
-
-    @classmethod
-    def of(cls, options: Mapping[str, Any] | None, **defaults: Any) -> Schedule:
-        """From a config's options, any of which may be misspelled."""
-        require_fields("an option under training", options or {}, cls)
-        return cls(**{**defaults, **(options or {})})
-
-    def run(
-        self, module: FittedModule, loss: Callable[[np.ndarray], Tensor], data: TrainingData
-    ) -> None:
-        """Train all of `module` to lower `loss`, which is given the rows of some training pairs."""
-        with module.learning():
-            self.train(module, loss, data)
-
-    def train(
-        self, module: FittedModule, loss: Callable[[np.ndarray], Tensor], data: TrainingData
-    ) -> None:
-        """The same for only those parameters that require gradients."""
-        train_by_likelihood(
-            module.train(),
-            loss,
-            data.bitext.source.sentences.lengths,
-            **asdict(self),
-            name=type(module).__name__,
-            folder=data.folder,
-            monitor=data.monitor,
-            matrices=module.hidden_matrices(),
-        )
-        module.eval().zero_grad()

@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 import torch
+from msgspec import Meta
 from torch import Tensor
 
 from adnn_torch.corpus.bitext import Text
 from adnn_torch.features.base import FittedModule
 from adnn_torch.features.batch import capped
 from adnn_torch.text.vocabulary import FIRST_WORD, UNKNOWN
+
+VocabularySize = Annotated[int, Meta(ge=FIRST_WORD)]  # the reserved ids count
 
 _UNSEEN_COUNT = 0.5
 
@@ -35,7 +38,7 @@ class RareWords(FittedModule):
         self.log_shares = self.log_shares.new_tensor(np.log(shares))
 
     def forward(self, words: Tensor) -> Tensor:
-        """For ids that have not been capped, in any shape."""
+        """The log-shares of uncapped ids, in any shape. They are 0 until `count` is called."""
         if not len(self.log_shares):
             return self.log_shares.new_zeros(words.shape)
         return self.log_shares[words]

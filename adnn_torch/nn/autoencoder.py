@@ -23,7 +23,7 @@ INITIAL_SCALE = 0.02
 
 
 def _stack(layers: Sequence[Layer]) -> list[nn.Module]:
-    """From the first layer's units to the last's."""
+    """Linear layers and activations, from the units of the first of `layers` to the last's."""
     modules: list[nn.Module] = []
     for (inputs, _), (units, activation) in pairwise(layers):
         linear = nn.Linear(inputs, units)
@@ -107,41 +107,34 @@ class Autoencoder(nn.Module):
         return self.output(self.decoder(self.encoder(rows)), rows)
 
     def inner_parameters(self) -> list[nn.Parameter]:
-        """All but the two D-wide matrices."""
+        """All parameters but the two D-wide matrices."""
         return [
             self.encoder.first.bias,
             *self.encoder.rest.parameters(),
             *self.decoder.parameters(),
         ]
 
-    def bending_parameters(self) -> list[nn.Parameter]:
-        """Those of the decoder's sigmoid layers, which must grow large to be of any use."""
+    def decoder_sigmoid_parameters(self) -> list[nn.Parameter]:
+        """The weights of the decoder's sigmoid layers, which must grow large to be of any use."""
         layers = (a for a, b in pairwise(self.decoder) if isinstance(b, _CentredSigmoid))
         return [parameter for layer in layers for parameter in layer.parameters()]
 
     def descend(
-        self,
-        rows: SparseRows,
-        input_rate: float,
-        output_rate: float,
-        decay: float,
-        adaptive: bool = False,
-        pace: float = 1.0,
+        self, rows: SparseRows, row_step: float, output_rate: float, decay: float, factor: float = 1
     ) -> float:
         """One exact gradient step of Eq. 2 (Eq. 3) on the two D-wide matrices; returns the loss.
 
-        If `adaptive`, each row of the first has its gradient normalised. `pace` shortens both
-        steps. The inner parameters are left with their gradients, for any torch optimiser.
+        Each row of the first has its gradient normalised, and `factor` scales both steps. The inner
+        parameters are left with their gradients, for any torch optimiser.
         """
         products = self.encoder.first.products(rows).requires_grad_()
         hidden = self.decoder(self.encoder.rest(products + self.encoder.first.bias))
-        loss, gradient = self.output.descend(hidden.detach(), rows, output_rate, decay, pace)
+        loss, gradient = self.output.descend(hidden.detach(), rows, output_rate, decay, factor)
         hidden.backward(gradient)
         assert products.grad is not None
         present, direction = rows.transposed_times(products.grad)
-        if adaptive:
-            direction = self.row_normaliser(present, direction)
-        self.encoder.first.descend(present, direction, pace * input_rate, decay)
+        direction = self.row_normaliser(present, direction)
+        self.encoder.first.descend(present, direction, factor * row_step, decay)
         return float(loss)
 
 

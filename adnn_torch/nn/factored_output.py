@@ -27,6 +27,8 @@ _ROWS_PER_BLOCK = 256  # few enough to stay in a CPU's cache between their two p
 
 
 class FactoredOutput(nn.Module):
+    """From `units` to `features`. The buffers are V, U, U^-1 and Q."""
+
     v: Tensor
     u: Tensor
     u_inverse: Tensor
@@ -57,19 +59,20 @@ class FactoredOutput(nn.Module):
 
     @torch.no_grad()
     def descend(
-        self, hidden: Tensor, targets: SparseRows, rate: float, decay: float, pace: float = 1.0
+        self, hidden: Tensor, targets: SparseRows, rate: float, decay: float, factor: float = 1
     ) -> tuple[Tensor, Tensor]:
         """Take one step, and return the loss and its gradient in `hidden` from before it.
 
         The rate is lowered where the batch's curvature would make the step overshoot, and then
-        multiplied by `pace`; `last_rate` is the one used. The decay applies to the bias too, as in
-        Eq. 2 of Zhao et al.
+        multiplied by `factor`; `last_rate` is the one used. The decay applies to the bias too, as
+        in Eq. 2 of Zhao et al.
         """
         h, n = functional.pad(hidden, (0, 1), value=1), len(hidden)
         yw, hq = targets.times(self.v) @ self.u, h @ self.q
         loss, z = self._loss(h, hq, yw, targets), hq - yw  # z = (H W^T - Y) W
         hh = h @ h.T
-        self.last_rate = pace * min(rate, _MAX_CONTRACTION / (_largest_eigenvalue(hh) / n + decay))
+        curvature = _largest_eigenvalue(hh) / n + decay
+        self.last_rate = factor * min(rate, _MAX_CONTRACTION / curvature)
         r, a = self.last_rate / n, 1 - self.last_rate * decay
 
         # Q <- a^2 Q - a r (H^T Z + Z^T H) + r^2 H^T E H, where E is the errors' Gram matrix.
@@ -122,7 +125,7 @@ def _most_stretched(matrix: Tensor) -> tuple[Tensor, Tensor]:
 
 
 def _largest_eigenvalue(matrix: Tensor) -> float:
-    """Of a positive semi-definite matrix; an upper bound, since a low one could ruin the step."""
+    """An upper bound, as a low estimate could ruin the step. The matrix is semi-definite."""
     power = matrix / matrix.norm()
     # |A^2|_F^(1/2) lies between the largest eigenvalue and |A|_F, and is close to the former.
     return float(matrix.norm() * (power @ power).norm().sqrt())

@@ -17,7 +17,7 @@ _SIZE_STEP = 128  # torch compiles a kernel for each shape of a product, so shap
 
 
 def word_softmax(inputs: int, words: int) -> nn.AdaptiveLogSoftmaxWithLoss:
-    """A softmax from vectors of `inputs` values to `words` ids, the most frequent first."""
+    """A softmax from `inputs` values to `words` ids, whose rare classes training seldom visits."""
     cutoffs = [cutoff for cutoff in _CLASS_BOUNDARIES if cutoff < words] or [words // 2]
     return nn.AdaptiveLogSoftmaxWithLoss(inputs, words, cutoffs, div_value=1.0, head_bias=True)
 
@@ -39,7 +39,7 @@ def word_log_probabilities(softmax: nn.AdaptiveLogSoftmaxWithLoss, inputs: Tenso
 def self_normalised_loss(
     inputs: Tensor, vectors: Tensor, biases: Tensor, words: Tensor, alpha: float
 ) -> Tensor:
-    """[n]: -ln p(word) + alpha ln^2 Z, the objective of the paper's section 2.3.
+    """[n]: -ln p(word) + alpha ln^2 Z, the objective of Devlin et al. (2014), section 2.3.
 
     Word w scores `inputs @ vectors[w] + biases[w]`, with `inputs` of [n, d], and Z sums the
     exponentials of all the scores. It is estimated without bias, from a sample of the words.
@@ -53,7 +53,7 @@ def self_normalised_loss(
 
 
 def choice_loss(scores: Tensor, chosen: Tensor, alpha: float) -> Tensor:
-    """[n]: the same for a choice among so few that `scores`, of [n, choices], has them all."""
+    """[n]: -ln p(chosen) + alpha ln^2 Z, where `scores`, [n, choices], has every choice."""
     log_z = scores.logsumexp(1)
     return log_z - scores.gather(1, chosen[:, None])[:, 0] + alpha * log_z.square()
 

@@ -17,7 +17,6 @@ from torch.nn import functional
 from adnn_torch.nn.layers import ByteDropout
 
 _SLOWEST_ROTATION = 1000  # places to a radian; sentences are short
-_SLOWEST_SINUSOID = 10_000
 _ROW_MULTIPLE = 64
 
 
@@ -145,15 +144,7 @@ class Transformer(nn.Module):
             for count, decodes in zip(layers, (False, True), strict=True)
         )
         self.encoder_norm, self.decoder_norm = nn.LayerNorm(dimension), nn.LayerNorm(dimension)
-        self.adds_sinusoids = False
         self.resize(0, 0)
-
-    def use_sinusoids(self) -> None:
-        """Mark positions as section 3.5 does, for a saved network that was trained so."""
-        self.adds_sinusoids = True
-        for attention in self.modules():
-            if isinstance(attention, Attention):
-                attention.rotation = None
 
     def resize(self, tokens: int, outputs: int) -> None:
         """Make new vectors for so many tokens, of which the first `outputs` can be predicted."""
@@ -163,12 +154,11 @@ class Transformer(nn.Module):
         self.output_bias = nn.Parameter(like.new_zeros(outputs), like.requires_grad)
 
     def encode(self, sentences: Tensor, real: Tensor) -> Memory:
-        """Both are [sentences, source]. A rotary network adds a place, for the sentence's end."""
-        if not self.adds_sinusoids:
-            # Rotations only know distances. Without an end, "no no" would look like "no no no".
-            sentences = functional.pad(sentences, (0, 1))
-            real = functional.pad(real, (1, 0), value=True)
-        states = self._embedded(sentences, real)
+        """Tokens and mask are [sentences, source]. A place is added for the sentence's end."""
+        # Rotations only know distances. Without an end, "no no" would look like "no no no".
+        sentences = functional.pad(sentences, (0, 1))
+        real = functional.pad(real, (1, 0), value=True)
+        states = self._embedded(sentences)
         for layer in self.encoder:
             states, _ = layer(states, real.shape, real[:, None])
         states = self.encoder_norm(states)
@@ -177,7 +167,7 @@ class Transformer(nn.Module):
         return Memory([from_rows(rows, real.shape) for rows in projected], real)
 
     def no_past(self, prefixes: int) -> Past:
-        """That of empty prefixes."""
+        """The `Past` of so many empty prefixes."""
         nothing = self.vectors.new_empty(prefixes, 0, 2 * self.dimension)
         return Past([nothing] * len(self.decoder), nothing.new_empty(prefixes, 0, dtype=torch.bool))
 
@@ -185,7 +175,7 @@ class Transformer(nn.Module):
         """The state after each of `tokens`, [n, places, d]. `memory` has the same n rows."""
         before = (past or self.no_past(len(tokens))).real
         real = functional.pad(before, (0, tokens.shape[1]), value=True)  # [n, all places]
-        states = self._embedded(tokens, real)
+        states = self._embedded(tokens)
         visible = real[:, None].expand(-1, tokens.shape[1], -1).tril(before.shape[1])
         kept = []
         for number, layer in enumerate(self.decoder):
@@ -199,12 +189,8 @@ class Transformer(nn.Module):
         """[..., d] -> [..., outputs]"""
         return functional.linear(states, self.vectors[: len(self.output_bias)], self.output_bias)
 
-    def _embedded(self, tokens: Tensor, real: Tensor) -> Tensor:
-        """Rows of scaled vectors for `tokens`, which have the last places of `real`."""
+    def _embedded(self, tokens: Tensor) -> Tensor:
         vectors = functional.embedding(tokens, self.vectors) * self.dimension**0.5
-        if self.adds_sinusoids:
-            positions = real.cumsum(1)[:, -tokens.shape[1] :] - 1
-            vectors = vectors + sinusoids(positions, self.dimension)
         return self.dropout(as_rows(vectors))
 
 
@@ -218,10 +204,11 @@ class Rotation(nn.Module):
 
     def __init__(self, width: int) -> None:
         super().__init__()
-        self.register_buffer("frequencies", _SLOWEST_ROTATION ** -_shares(width))
+        shares = torch.arange(0, width, 2) / width
+        self.register_buffer("frequencies", _SLOWEST_ROTATION**-shares)
 
     def forward(self, queries: Tensor, keys: Tensor) -> tuple[Tensor, Tensor]:
-        """Both are [..., places, width], and the queries have the keys' last places.
+        """Rotate queries and keys, [..., places, width]. The queries have the keys' last places.
 
         As only distances count, padding at the front changes nothing.
         """
@@ -229,17 +216,6 @@ class Rotation(nn.Module):
         angles = places[:, None] * self.frequencies.float()  # [places, width / 2]
         turns = torch.polar(torch.ones_like(angles), angles)
         return _turned(queries, turns[-queries.shape[-2] :]), _turned(keys, turns)
-
-
-def sinusoids(positions: Tensor, dimension: int) -> Tensor:
-    """[...] -> [..., dimension], by section 3.5 of Vaswani et al. (2017)."""
-    angles = positions[..., None] / _SLOWEST_SINUSOID ** _shares(dimension, positions.device)
-    return torch.cat([angles.sin(), angles.cos()], -1)
-
-
-def _shares(width: int, device: torch.device | None = None) -> Tensor:
-    """[width / 2], from 0 to almost 1."""
-    return torch.arange(0, width, 2, device=device) / width
 
 
 def _turned(vectors: Tensor, turns: Tensor) -> Tensor:

@@ -50,7 +50,7 @@ class ConjugateGradient(torch.optim.Optimizer):
         momentum: float = 0.0,
         restart: bool = True,
     ) -> None:
-        """With these defaults it is the plain method, as Liu et al. use it."""
+        """The defaults give the plain method, as Liu et al. use it."""
         if not (radius is None or radius > 0) or not 0 <= momentum < 1:
             raise ValueError("radius must be positive, and momentum from 0 to less than 1")
         if min(max_iter, max_evaluations) < 1:
@@ -60,11 +60,6 @@ class ConjugateGradient(torch.optim.Optimizer):
         super().__init__(params, limits | between_steps)
         if len(self.param_groups) != 1:
             raise ValueError("ConjugateGradient takes one group of parameters")
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        super().__setstate__(state)
-        for name, default in self.defaults.items():  # a state that was saved with fewer options
-            self.param_groups[0].setdefault(name, default)
 
     @property
     def _parameters(self) -> list[Tensor]:

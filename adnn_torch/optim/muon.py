@@ -14,7 +14,12 @@ _ITERATIONS = 5
 
 
 class Muon(torch.optim.Optimizer):
-    """For the matrices of hidden layers. `lr` is on Adam's scale, as in Liu et al. (2025)."""
+    """For the matrices of hidden layers. `lr` is on Adam's scale, as in Liu et al. (2025).
+
+    `torch.optim.Muon` always multiplies in bfloat16. On one thread of an AMD EPYC that is held to
+    AVX2, its step for the default Transformer takes 2.4 s, and this one's 0.14 s in float32. With
+    the processor's bfloat16 they take 0.09 and 0.08 s.
+    """
 
     def __init__(
         self,

@@ -212,7 +212,7 @@ def test_runs_with_other_settings_are_not_replaced(tmp_path):
 def test_the_transformer_alone_gets_the_time_of_the_whole_hybrid():
     settings = {"system": "transformer"} | equal_time([{"training_seconds": 2700}])
     config = compose([override(key, value) for key, value in settings.items()])
-    budget = Budget.of(config.features.transformer.training)
+    budget = Budget(**config.features.transformer.training)
     assert budget.share_spent(epochs=500, seconds=2690) < 1 <= budget.share_spent(500, 2700)
 
 

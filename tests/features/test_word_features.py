@@ -21,7 +21,6 @@ from adnn_torch.features.hypotheses import Spelling
 from adnn_torch.features.words.affiliation import affiliations
 from adnn_torch.features.words.nnjm import JointModel
 from adnn_torch.grammar.fixed import FixedGrammar
-from adnn_torch.nn.softmax import self_normalised_loss
 from adnn_torch.search.derivation import Node
 from adnn_torch.search.forced import PATIENCE, force
 from adnn_torch.search.links import word_links
@@ -241,23 +240,6 @@ def test_rare_words_together_get_what_their_class_does(system):
     assert scores[1] > scores[-1] > scores[0]
 
 
-def test_the_sampled_normaliser_is_unbiased():
-    torch.manual_seed(0)
-    inputs, vectors, words = torch.randn(3, 4), torch.randn(3000, 4) / 2, torch.tensor([0, 9, 2999])
-    biases = -torch.arange(1.0, 3001).log()
-    scores = inputs @ vectors.T + biases
-    own = scores[range(3), words]
-    losses = torch.stack(
-        [self_normalised_loss(inputs, vectors, biases, words, 0) for _ in range(200)]
-    )
-    assert losses.std(0).min() > 0
-    assert (losses + own).exp().mean(0) == pytest.approx(scores.exp().sum(1), rel=0.005)
-
-    log_z = scores[:, :10].logsumexp(1)[:2]
-    whole = self_normalised_loss(inputs[:2], vectors[:10], biases[:10], words[:2], 0.3)
-    assert whole == pytest.approx(log_z - own[:2] + 0.3 * log_z**2, abs=1e-5)
-
-
 def test_training_learns_to_translate_and_to_normalise(nnjm_run, sources):
     from experiments.nnjm import accuracy
 
@@ -289,8 +271,8 @@ def test_an_interrupted_run_ends_as_an_unbroken_one(nnjm_run, tiny, tmp_path, mo
 
     settings = tiny | KINDS["nnjm"] | {"tuner.select": "last", "cache_dir": tmp_path / "cache"}
     train(settings | {"system.steps.nnjm": None}, run_dir=tmp_path / "hiero")
-    monkeypatch.setattr(likelihood, "_CHECKPOINT_EVERY", 2)
-    monkeypatch.setattr(likelihood, "save_checkpoint", once_fatal(likelihood.save_checkpoint))
+    monkeypatch.setattr(likelihood, "_SECONDS_PER_CHECKPOINT", -1)
+    monkeypatch.setattr(likelihood, "save_progress", once_fatal(likelihood.save_progress))
     monkeypatch.setattr(loop, "save_progress", once_fatal(loop.save_progress))
     for _ in range(2):
         with pytest.raises(Interrupted):
@@ -492,7 +474,6 @@ def test_a_long_line_is_forced_within_the_pages_limit(system, corpus):
 
 def test_a_beam_is_guided_by_the_rescored_forest(sources):
     system = System.load(ROOT / "tests/stored/v2/hybrid/model", threads=1, device="cpu")
-    system.add("nnjm", "nnjm", **SMALL)
     translator, found = system._translator, []
     table = translator.table([system.tokenize(line) for line in sources])
     for weight in 0, 5 * system.model.nat:

@@ -94,21 +94,6 @@ def test_without_restarts_twelve_steps_solve_a_quadratic_in_twelve_variables():
     assert conjugate < 1e-7 < 1e-4 < steepest
 
 
-def test_a_state_that_was_saved_with_fewer_options_loads():
-    x = torch.ones(2, requires_grad=True)
-    optimizer = ConjugateGradient([x])
-    options = {"max_iter": 5, "max_evaluations": 12, "tolerance": 1e-9, "params": [0]}
-    optimizer.load_state_dict({"state": {}, "param_groups": [options]})
-
-    def closure():
-        optimizer.zero_grad()
-        (loss := x @ x).backward()
-        return loss
-
-    optimizer.step(closure)
-    assert x.tolist() == pytest.approx([0, 0], abs=1e-5)
-
-
 def test_it_backs_away_from_where_the_loss_is_not_finite():
     x, _, _ = minimise(lambda x: (-(0.01 - x).log() - 1000 * x).sum(), max_iter=50)
     assert x.numpy() == pytest.approx(0.009, abs=1e-5)

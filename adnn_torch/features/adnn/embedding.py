@@ -137,7 +137,10 @@ def _sum_rows(products: Tensor, rows: Ragged) -> Tensor:
 
 
 class PlacedWords:
-    """The distinct words of `rows`, and which of them stands at each of a row's `positions`."""
+    """One side of some rules as a sparse matrix, so that M h' costs only what their words do.
+
+    It has the distinct words of `rows`, and which of them stands at each of a row's `positions`.
+    """
 
     def __init__(self, rows: Ragged, embedding: nn.Embedding, positions: int) -> None:
         known = np.where(rows.values < embedding.num_embeddings, rows.values, UNKNOWN)
@@ -159,7 +162,7 @@ class PlacedWords:
 
 
 class _SumOverSlots(torch.autograd.Function):
-    """torch's own backward pass would sort the slots again at every call."""
+    """A sparse product. torch's own backward pass would sort the slots again at every call."""
 
     @staticmethod
     def forward(context: Any, products: Tensor, placed: PlacedWords) -> Tensor:

@@ -47,13 +47,11 @@ class RuleNetwork(RuleFeature):
         self.inputs.fit(data)
 
     def forward(self, rules: RuleBatch) -> Tensor:
-        return self.layers.activate(self.inputs.times_matrix(rules, self.layers.first.weight))
+        return self.layers(self.inputs.times_matrix(rules, self.layers.first.weight))
 
     def score_table(self, table: RuleTable, weights: Tensor) -> Tensor:
         blocks = self.inputs.project(table, self.layers.first.weight)
-        return torch.cat(
-            [weights.new_empty(0), *(self.layers.activate(b) @ weights for b in blocks)]
-        )
+        return torch.cat([weights.new_empty(0), *(self.layers(b) @ weights for b in blocks)])
 
 
 class DenseInputs(RuleFeature):
@@ -83,7 +81,7 @@ class DenseInputs(RuleFeature):
 
 
 class HiddenLayers(nn.Module):
-    """sigma(M h' + B), [n, K'] -> [n, u], and any further layers after it."""
+    """sigma(M h' + B) of Liu et al., section 3.2, and any further sigmoid layers after it."""
 
     def __init__(self, inputs: int, hidden: Sequence[int], initial_scale: float) -> None:
         super().__init__()
@@ -93,12 +91,8 @@ class HiddenLayers(nn.Module):
         nn.init.normal_(self.first.weight, std=initial_scale)
         nn.init.normal_(self.first.bias, std=initial_scale)
 
-    def forward(self, inputs: Tensor) -> Tensor:
-        """[n, K'] -> [n, u]"""
-        return self.activate(inputs @ self.first.weight.T)
-
-    def activate(self, products: Tensor) -> Tensor:
-        """Everything after M h', which the decoder has a faster way to compute."""
+    def forward(self, products: Tensor) -> Tensor:
+        """The last layer's units from M h', [n, u], which the inputs have a fast way to find."""
         units = (products + self.first.bias).sigmoid_()
         for layer in self.further:
             units = layer(units).sigmoid_()

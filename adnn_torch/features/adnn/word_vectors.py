@@ -4,42 +4,43 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Annotated
 
 import numpy as np
 import torch
+from msgspec import Meta
 from torch import Tensor, nn
 
 from adnn_torch.base.devices import seed_torch
-from adnn_torch.base.errors import require_range
 from adnn_torch.base.progress import Monitor
+from adnn_torch.base.settings import Amount, Count, Settings, Size
 from adnn_torch.corpus.bitext import Text
 from adnn_torch.features.batch import capped
-from adnn_torch.features.likelihood import train_by_likelihood
+from adnn_torch.features.likelihood import Schedule
+from adnn_torch.features.rare_words import padded
 from adnn_torch.nn.softmax import word_softmax
 from adnn_torch.text.vocabulary import FIRST_WORD, UNKNOWN, Vocabulary
 
 
 @dataclass
-class EmbeddingSettings:
+class EmbeddingSettings(Settings):
     """The settings under `embedding`: how word vectors are trained, and how AdNN uses them."""
 
-    dimension: int = 30
-    epochs: float = 6
-    max_words: int = 8_000_000  # trained on, over all epochs
-    vocabulary: int = 30_000  # rarer words, and those seen once, get one vector to start from
+    prefix = "embedding."
+
+    dimension: Size = 30
+    epochs: Amount = 6
+    max_words: Count = 8_000_000  # trained on, over all epochs
+    # Rarer words, and those seen once, get one vector to start from.
+    vocabulary: Annotated[int, Meta(gt=FIRST_WORD)] = 30_000
     scale: float | None = 0.3  # centre the vectors, and give them this standard deviation
     trainable: bool = True  # AdNN goes on to train the vectors with its network
     pooled: bool = True  # AdNN also sees the sum of each side's vectors
-    seed: int = 1
+    seed: Count = 1
     source_text: str | None = None  # monolingual text to train on, besides the bitext
     target_text: str | None = None
     source_vectors: str | None = None  # the user's vectors, used instead of training
     target_vectors: str | None = None
-
-    def __post_init__(self) -> None:
-        require_range("embedding.dimension", self.dimension, 1)
-        require_range("embedding.epochs", self.epochs, 0)
-        require_range("embedding.vocabulary", self.vocabulary, FIRST_WORD + 1)
 
 
 def train_word_vectors(
@@ -55,30 +56,19 @@ def train_word_vectors(
     seed_torch(settings.seed, device)
     model = RnnLanguageModel(words, settings.dimension).to(device)
 
-    def loss(sentences: np.ndarray) -> Tensor:
-        padded = torch.as_tensor(text.sentences.take(sentences).padded(), device=device)
-        return model(capped(padded.long(), words))
+    def loss(rows: np.ndarray) -> Tensor:
+        return model(padded(text, rows, words, device))
 
-    train_by_likelihood(
-        model,
-        loss,
-        text.sentences.lengths,
-        epochs=settings.epochs,
-        max_words=settings.max_words,
-        batch_words=1500,
-        rate=0.03,
-        name="rnnlm",
-        folder=folder,
-        monitor=monitor,
-    )
+    schedule = Schedule(settings.epochs, settings.max_words, batch_words=1500, rate=0.03)
+    schedule.minimise(model, loss, text.sentences.lengths, "rnnlm", folder, monitor)
     ids = [UNKNOWN] * FIRST_WORD + [text.vocabulary.id(word) for word in vocabulary.own_words]
     return model.embedding.weight.detach().cpu()[capped(torch.tensor(ids), words)]
 
 
 class RnnLanguageModel(nn.Module):
-    """s(t) = sigma(U w(t) + W s(t-1)), then a softmax factored into frequency classes.
+    """s(t) = sigma(U w(t) + W s(t-1)), then a softmax in classes (Mikolov et al. 2010).
 
-    Id 0 is the sentence boundary, and ids are by frequency.
+    U has the word vectors. Id 0 is the sentence boundary, and ids are by frequency.
     """
 
     def __init__(self, words: int, dimension: int) -> None:

@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Annotated, Any
 
 import torch
+from msgspec import Meta
 from torch import Tensor
 
 from adnn_torch.base.devices import block_size
-from adnn_torch.base.errors import require_choice, require_range
+from adnn_torch.base.errors import require_choice
 from adnn_torch.base.progress import log
+from adnn_torch.base.settings import Size, require
 from adnn_torch.features.autoencoder.reconstruction import (
     Reconstruction,
     RuleSamples,
@@ -18,6 +20,7 @@ from adnn_torch.features.autoencoder.reconstruction import (
 )
 from adnn_torch.features.base import RuleFeature, Sizes, TrainingData
 from adnn_torch.features.batch import RuleBatch
+from adnn_torch.features.likelihood import training_options
 from adnn_torch.features.sparse.counts import SparseFeatures
 from adnn_torch.nn.autoencoder import ACTIVATIONS, Autoencoder, Encoder, require_room
 from adnn_torch.nn.sparse_input import SparseRows
@@ -51,14 +54,14 @@ class RuleCodes(RuleFeature):
         """
         super().__init__()
         self.layers = [(int(units), str(activation)) for units, activation in layers]
-        require_range("the number of autoencoder layers", len(layers), 1)
+        require("the number of autoencoder layers", len(layers), Size)
         for units, activation in self.layers:
-            require_range("an autoencoder layer's size", units, 1)
+            require("an autoencoder layer's size", units, Size)
             require_choice("an autoencoder layer's activation", activation, *ACTIVATIONS)
-        require_range("the codes' dropout", dropout, 0, 0.99)
+        require("the codes' dropout", dropout, Annotated[float, Meta(ge=0, le=0.99)])
         self.inputs, self.dropout, self.deferred = inputs, dropout, deferred
         self.fine_tune, self.fine_tune_first = fine_tune, fine_tune_first
-        self.schedule = Reconstruction(**(training or {}))
+        self.schedule = training_options(Reconstruction, training)
         self.width = self.layers[len(layers) // 2][0]
         self._make_encoder(0)
 

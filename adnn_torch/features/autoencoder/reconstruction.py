@@ -5,17 +5,28 @@ from __future__ import annotations
 import math
 import time
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from itertools import count, islice
 from pathlib import Path
+from typing import Annotated
 
 import numpy as np
 import torch
+from msgspec import Meta
 from scipy.sparse import csr_array, vstack
+from torch.optim import Optimizer
 
-from adnn_torch.base.checkpoints import load_checkpoint, load_tensors, save_checkpoint, save_tensors
-from adnn_torch.base.errors import InputError, TrainingError, require_range
+from adnn_torch.base.checkpoints import (
+    load_progress,
+    load_tensors,
+    restore_training_state,
+    save_progress,
+    save_tensors,
+    training_state,
+)
+from adnn_torch.base.errors import InputError, TrainingError
 from adnn_torch.base.progress import Monitor, log, track
+from adnn_torch.base.settings import Amount, Count, Settings, Share, Size
 from adnn_torch.features.base import TrainingData
 from adnn_torch.features.batch import RuleBatch
 from adnn_torch.features.sparse.counts import SparseFeatures, chunk_rules, training_chunks
@@ -28,7 +39,7 @@ _CHUNKS_MIXED = 5  # one chunk has few of the rare words, and the network would 
 
 
 @dataclass
-class Reconstruction:
+class Reconstruction(Settings):
     """Mini-batch descent on Eq. 2 of Zhao et al., with the loss as a mean over the batch.
 
     A held-out check that gains less than `tolerance` halves all the rates, and `patience` such
@@ -36,48 +47,37 @@ class Reconstruction:
     `max_batches`, so that a training which is cut short does not end on a noisy step.
     """
 
-    batch_size: int = 250
-    max_batches: int = 20_000  # 0 leaves the encoder untrained
-    input_rate: float | None = None  # if given, the first layer takes plain steps at this rate
-    inner_rate: float = 0.001  # Adam's
-    output_rate: float = 0.6
-    decay: float = 1e-7  # C
-    check_every: int = 200  # batches between held-out checks
-    patience: int = 3
-    checkpoint_minutes: float = 5  # the least between checkpoints, which may be many gigabytes
-    tolerance: float = 0.005  # as a share of the error
-    row_step: float = 0.03  # how far a row's first update moves its weights in the first layer
-    decoder_rate: float = 0.02  # Adam's, for the decoder's sigmoid layers
-    initial_scale: float = INITIAL_SCALE  # the deviation of the first layer's weights
+    prefix = "training."
 
-    def __post_init__(self) -> None:
-        least = {"batch_size": 2, "max_batches": 0, "check_every": 1, "patience": 1}
-        for name, value in (least | {"row_step": 0, "decoder_rate": 0, "initial_scale": 0}).items():
-            require_range(name, getattr(self, name), value)
-        require_range("tolerance", self.tolerance, 0, 1)
+    batch_size: Annotated[int, Meta(ge=2)] = 250
+    max_batches: Count = 20_000  # 0 leaves the encoder untrained
+    inner_rate: Amount = 0.001  # Adam's
+    output_rate: Amount = 0.6
+    decay: Amount = 1e-7  # C
+    check_every: Size = 200  # batches between held-out checks
+    patience: Size = 3
+    checkpoint_minutes: Amount = 5  # the least between checkpoints, which may be many gigabytes
+    tolerance: Share = 0.005  # as a share of the error
+    row_step: Amount = 0.03  # how far a row's first update moves its weights in the first layer
+    decoder_rate: Amount = 0.02  # Adam's, for the decoder's sigmoid layers
+    initial_scale: Amount = INITIAL_SCALE  # the deviation of the first layer's weights
 
-    def optimizer(self, model: Autoencoder) -> torch.optim.Optimizer:
-        """For the inner parameters. `update` sets its rates."""
-        bending = model.bending_parameters()
-        others = [p for p in model.inner_parameters() if all(p is not b for b in bending)]
-        groups = [{"params": others}, {"params": bending}]
+    def optimizer(self, model: Autoencoder) -> Optimizer:
+        """Adam for the inner parameters. `update` sets its rates."""
+        sigmoids = model.decoder_sigmoid_parameters()
+        others = [p for p in model.inner_parameters() if all(p is not s for s in sigmoids)]
+        groups = [{"params": others}, {"params": sigmoids}]
         return torch.optim.Adam(groups, weight_decay=self.decay, fused=True)
 
     def update(
-        self,
-        model: Autoencoder,
-        optimizer: torch.optim.Optimizer,
-        batch: csr_array,
-        pace: float = 1.0,
+        self, model: Autoencoder, optimizer: Optimizer, batch: csr_array, factor: float = 1
     ) -> float:
-        """Take one step, with every rate multiplied by `pace`. Returns the loss before it."""
-        others, bending = optimizer.param_groups
-        others["lr"], bending["lr"] = pace * self.inner_rate, pace * self.decoder_rate
+        """Take one step, with every rate multiplied by `factor`. Returns the loss before it."""
+        others, sigmoids = optimizer.param_groups
+        others["lr"], sigmoids["lr"] = factor * self.inner_rate, factor * self.decoder_rate
         optimizer.zero_grad()
         rows = SparseRows(batch, model.output.v.device)
-        input_rate = self.row_step if self.input_rate is None else self.input_rate
-        adaptive = self.input_rate is None
-        loss = model.descend(rows, input_rate, self.output_rate, self.decay, adaptive, pace)
+        loss = model.descend(rows, self.row_step, self.output_rate, self.decay, factor)
         optimizer.step()
         return loss
 
@@ -93,13 +93,18 @@ class Reconstruction:
 
         `batches(n)` is the stream without its first n batches.
         """
-        optimizer = self.optimizer(model)
-        record = _Record(model, optimizer, folder, 60 * self.checkpoint_minutes)
-        numbers = range(record.batch + 1, self.max_batches + 1)
-        for batch, rules in zip(track(numbers, "autoencoder"), batches(record.batch), strict=False):
-            pace = 0.5**record.halvings * min(1, 2 * (1 - (batch - 1) / self.max_batches))
+        optimizer, checkpoint = self.optimizer(model), folder / "autoencoder.safetensors"
+        checks = _EarlyStopping()
+        if saved := load_progress(checkpoint):
+            restore_training_state(model, [optimizer], saved[0])
+            checks = _EarlyStopping(**saved[1])
+        del saved  # the matrices may not fit in memory twice, so the best encoder is on disk too
+        needed_to_resume, saved_at = checks.best_file(folder), time.monotonic()
+        numbers = range(checks.batch + 1, self.max_batches + 1)
+        for batch, rules in zip(track(numbers, "autoencoder"), batches(checks.batch), strict=False):
+            factor = 0.5**checks.halvings * min(1, 2 * (1 - (batch - 1) / self.max_batches))
             try:
-                loss = self.update(model, optimizer, rules, pace)
+                loss = self.update(model, optimizer, rules, factor)
             except torch.linalg.LinAlgError:
                 loss = math.nan
             if not math.isfinite(loss):
@@ -112,30 +117,33 @@ class Reconstruction:
             error = held_out_error(model, held_out, self.batch_size)
             monitor.scalar("reconstruction/held_out", error, batch)
             log.debug(f"  batch {batch}: held-out error {error:.3f}")
-            record.note(batch, error, self.tolerance)
-            if record.stalls >= self.patience or batch == self.max_batches:
+            checks.note(batch, error, self.tolerance)
+            if checks.stalls >= self.patience or batch == self.max_batches:
                 break
-            record.save()
-        record.restore_best()
-        return record.best
+            if checks.best_batch == batch:
+                save_tensors(checks.best_file(folder), model.encoder.state_dict())
+            if time.monotonic() - saved_at >= 60 * self.checkpoint_minutes:
+                save_progress(checkpoint, training_state(model, [optimizer]), asdict(checks))
+                needed_to_resume, saved_at = checks.best_file(folder), time.monotonic()
+            for path in set(folder.glob("encoder-*")) - {
+                checks.best_file(folder),
+                needed_to_resume,
+            }:
+                path.unlink()
+        if checks.best_batch not in (0, checks.batch):
+            model.encoder.load_state_dict(load_tensors(checks.best_file(folder))[0])
+        return checks.best
 
 
-class _Record:
-    """The best encoder so far and the checkpoint, both on disk: neither may fit in memory twice."""
+@dataclass
+class _EarlyStopping:
+    """What the held-out checks have found, up to the one after `batch`."""
 
-    def __init__(
-        self, model: Autoencoder, optimizer: torch.optim.Optimizer, folder: Path, interval: float
-    ) -> None:
-        self._model, self._optimizer, self._folder = model, optimizer, folder
-        self._checkpoint = folder / "autoencoder.safetensors"
-        notes = load_checkpoint(self._checkpoint, model, optimizer)
-        self.batch: int = notes.get("batch", 0)
-        self.best: float = notes.get("best", math.inf)
-        self.best_batch: int = notes.get("best_batch", 0)
-        self.halvings: int = notes.get("halvings", 0)  # checks without enough of a gain
-        self.stalls: int = notes.get("stalls", 0)  # those since the last that had one
-        self._checkpoints_best = self.best_batch
-        self._interval, self._saved_at = interval, time.monotonic()
+    batch: int = 0
+    best: float = math.inf
+    best_batch: int = 0
+    halvings: int = 0  # checks without enough of a gain
+    stalls: int = 0  # such checks in a row, up to the last
 
     def note(self, batch: int, error: float, tolerance: float) -> None:
         self.batch = batch
@@ -146,24 +154,8 @@ class _Record:
         if error < self.best:
             self.best, self.best_batch = error, batch
 
-    def save(self) -> None:
-        if self.best_batch == self.batch:
-            save_tensors(self._encoder(self.batch), self._model.encoder.state_dict())
-        if time.monotonic() - self._saved_at >= self._interval:
-            names = "batch", "best", "best_batch", "halvings", "stalls"
-            notes = {name: getattr(self, name) for name in names}
-            save_checkpoint(self._checkpoint, self._model, self._optimizer, notes)
-            self._checkpoints_best, self._saved_at = self.best_batch, time.monotonic()
-        needed = {self._encoder(batch) for batch in (self.best_batch, self._checkpoints_best)}
-        for path in set(self._folder.glob("encoder-*")) - needed:
-            path.unlink()
-
-    def restore_best(self) -> None:
-        if self.best_batch not in (0, self.batch):
-            self._model.encoder.load_state_dict(load_tensors(self._encoder(self.best_batch))[0])
-
-    def _encoder(self, batch: int) -> Path:
-        return self._folder / f"encoder-{batch}.safetensors"
+    def best_file(self, folder: Path) -> Path:
+        return folder / f"encoder-{self.best_batch}.safetensors"
 
 
 @torch.no_grad()
@@ -179,12 +171,12 @@ def held_out_error(model: Autoencoder, rules: csr_array, batch_size: int) -> flo
 
 
 def error_of_mean(rules: csr_array) -> float:
-    """The same error for a model that always answers with these rules' mean."""
+    """The first term of Eq. 2 for a model that always answers with these rules' mean."""
     return float((rules.data**2).sum() / rules.shape[0] - np.square(rules.mean(0)).sum()) / 2
 
 
 class RuleSamples:
-    """An endless stream, which holds only a sample of a few chunks' rules at a time."""
+    """An endless stream of training rules' features, which holds a few chunks' at a time."""
 
     def __init__(self, features: SparseFeatures, data: TrainingData, batch_size: int) -> None:
         self.features, self.data, self.batch_size = features, data, batch_size

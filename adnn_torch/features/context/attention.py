@@ -69,7 +69,8 @@ class AttentionRescorer(StepScorer):
                 HypothesisBatch(sentences, torch.arange(len(rows), device=data.device), words)
             ).mean()
 
-        self.schedule.run(self, loss, data)
+        with self.learning():
+            self.schedule.train(self, loss, data)
         self.rare_words.count(target.counts)
 
     def start(self, batch: HypothesisBatch) -> _State:

@@ -60,7 +60,8 @@ class NeuralLexicon(RuleFeature):
         counts = data.bitext.target.counts
         prior = torch.as_tensor((counts[: self.target_words] + 0.5) / len(data.bitext))
         self.output.bias.copy_(prior.clamp(max=0.9).logit())
-        self.schedule.run(self, partial(self.loss, data), data)
+        with self.learning():
+            self.schedule.train(self, partial(self.loss, data), data)
         self.rare_words.count(counts)
 
     def loss(self, data: TrainingData, rows: np.ndarray) -> Tensor:

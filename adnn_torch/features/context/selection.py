@@ -59,7 +59,7 @@ class WordEventModel(RuleFeature):
         raise NotImplementedError
 
     def states(self, rules: RuleBatch) -> Tensor:
-        """The same for `rules.sentences`."""
+        """[m, longest, state width], for `rules.sentences`."""
         raise NotImplementedError
 
     def names(self, source: Vocabulary, target: Vocabulary) -> list[str]:
@@ -74,7 +74,8 @@ class WordEventModel(RuleFeature):
         return [self.hidden.get_parameter("0.weight"), self.order.weight]
 
     def fit(self, data: TrainingData) -> None:
-        self.schedule.run(self, partial(self.loss, data), data)
+        with self.learning():
+            self.schedule.train(self, partial(self.loss, data), data)
         for rare_words in self.rare_translations, self.rare_insertions:
             rare_words.count(data.bitext.target.counts)
 

@@ -20,7 +20,7 @@ MAX_FERTILITY = 3
 
 
 class Events(NamedTuple):
-    """`source` is a flat index into the [rows, width] source symbols. All are sorted by it."""
+    """Events of one kind, sorted by `source`, a flat index into [rows, width] source symbols."""
 
     source: np.ndarray
     outcome: np.ndarray
@@ -31,8 +31,8 @@ class WordEvents(NamedTuple):
     """All the events of some rules or sentence pairs, by kind."""
 
     translations: Events  # outcome: a linked target word
-    fertilities: Events  # outcome: how many there are
-    insertions: Events  # outcome: the unaligned word before the first of them, or NULL
+    fertilities: Events  # outcome: the number of linked target words
+    insertions: Events  # outcome: the unaligned word before the first linked one, or NULL
     neighbours: np.ndarray  # [pairs, 2]: consecutive aligned words or non-terminals
     swapped: np.ndarray  # [pairs]: whether the target has them the other way round
 
@@ -66,7 +66,10 @@ def word_events(sources: np.ndarray, targets: Ragged, f: np.ndarray, e: np.ndarr
 
 
 class PlacedEvents:
-    """Events are found once per distinct rule, and looked up at each of its sites."""
+    """The events of rules at their sites, scored from tables over the sentences' tokens.
+
+    They are found once per distinct rule, and looked up at each of its sites.
+    """
 
     def __init__(self, rules: RuleBatch) -> None:
         self.rules = rules

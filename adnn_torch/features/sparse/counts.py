@@ -10,9 +10,10 @@ import torch
 from scipy.sparse import csr_array
 from torch import Tensor
 
-from adnn_torch.base.errors import require_choice, require_range
+from adnn_torch.base.errors import require_choice
 from adnn_torch.base.progress import log, track
 from adnn_torch.base.ragged import Ragged
+from adnn_torch.base.settings import Positive, Size, require
 from adnn_torch.features.base import RuleFeature, Sizes, TrainingData
 from adnn_torch.features.batch import RuleBatch
 from adnn_torch.features.sparse.families import FAMILIES, Context, Found, RuleWords
@@ -50,10 +51,10 @@ class SparseFeatures(HostTables, RuleFeature):
         super().__init__()
         for name in families or {}:
             require_choice("a sparse family", name, *FAMILIES)
-        require_range("max_features", max_features, 1)
-        require_range("sample_word_pairs", sample_word_pairs, 1)
+        require("max_features", max_features, Size)
+        require("sample_word_pairs", sample_word_pairs, Positive)
         self.families = [name for name in FAMILIES if (families or {}).get(name, True)]
-        require_range("the number of sparse families", len(self.families), 1)
+        require("the number of sparse families", len(self.families), Size)
         self.max_features, self.sample_rules = max_features, sample_rules
         self.min_probability, self.spontaneous_count = min_probability, spontaneous_count
         self.sample_word_pairs = sample_word_pairs
@@ -79,7 +80,7 @@ class SparseFeatures(HostTables, RuleFeature):
         log.info(f"  {self.width} sparse features, of {len(seen)} seen")
 
     def _fit_lexicon(self, source: Ragged, target: Ragged) -> None:
-        """A sample bounds the memory, and still has the pairs that are common enough to be kept."""
+        """Train Model 1 on a sample, which bounds the memory and still has the common pairs."""
         word_pairs = int((source.lengths.astype(np.int64) * target.lengths).sum())
         rows = np.arange(0, len(source), max(math.ceil(word_pairs / self.sample_word_pairs), 1))
         self.lexicon.estimate(source.take(rows), target.take(rows), self.min_probability)

@@ -19,7 +19,7 @@ _SENTENCES_PER_BLOCK = 10_000
 
 
 class HostTables(FittedModule):
-    """Its own buffers stay on the CPU when it moves, or every batch would copy them back."""
+    """A module whose own buffers stay on the CPU when it moves, because NumPy reads them."""
 
     def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> Any:
         tables, self._buffers = self._buffers, {}

@@ -39,12 +39,8 @@ class Model1Dense(HostTables, RuleFeature):
         super().__init__()
         self.spontaneous = spontaneous
         self.forwards, self.backwards = TranslationTable(), TranslationTable()
-        self.register_buffer(
-            "source_spontaneous", torch.zeros(sizes.source_words, dtype=torch.bool)
-        )
-        self.register_buffer(
-            "target_spontaneous", torch.zeros(sizes.target_words, dtype=torch.bool)
-        )
+        for side, words in ("source", sizes.source_words), ("target", sizes.target_words):
+            self.register_buffer(f"{side}_spontaneous", torch.zeros(words, dtype=torch.bool))
 
     def fit(self, data: TrainingData) -> None:
         source = data.bitext.source.sentences

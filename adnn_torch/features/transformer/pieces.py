@@ -39,7 +39,7 @@ class Pieces(FittedModule):
 
     @staticmethod
     def count_in(state: dict[str, Tensor], prefix: str) -> int:
-        """The length that it has once this state is loaded."""
+        """The number of tokens that a saved state has."""
         return FIRST_WORD + int((state[f"{prefix}spellings"] == ord("\n")).sum())
 
     def learn(self, bitext: Bitext, whole_words: int, size: int) -> int:

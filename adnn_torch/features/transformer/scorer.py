@@ -3,23 +3,26 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 import torch
+from msgspec import Meta
 from torch import Tensor
 from torch.nn import functional
 
-from adnn_torch.base.errors import InputError, require_count, require_range
+from adnn_torch.base.errors import InputError
 from adnn_torch.base.ragged import Ragged
+from adnn_torch.base.settings import Count, Size, require
 from adnn_torch.features.base import Sizes, TrainingData
 from adnn_torch.features.hypotheses import HypothesisBatch
+from adnn_torch.features.likelihood import training_options
 from adnn_torch.features.steps import StepScorer
 from adnn_torch.features.transformer.pieces import Pieces
 from adnn_torch.features.transformer.training import Budget, TokenLinks, train_transformer
 from adnn_torch.nn.transformer import Memory, Past, Transformer
 from adnn_torch.text.vocabulary import NULL, UNKNOWN
 
-_MOST_LAYERS = 200
+_Layers = Annotated[int, Meta(ge=1, le=200)]
 
 
 class _State(NamedTuple):
@@ -52,15 +55,15 @@ class TransformerScorer(StepScorer):
         super().__init__()
         counts = {"dimension": dimension, "heads": heads, "hidden": hidden, "pieces": pieces}
         for name, count in counts.items():
-            require_count(name, count, 1)
-        require_count("encoder_layers", encoder_layers, 1, _MOST_LAYERS)
-        require_count("decoder_layers", decoder_layers, 1, _MOST_LAYERS)
-        require_count("whole_words", whole_words, 0)
-        require_range("dropout", dropout, 0, 0.9)
+            require(name, count, Size)
+        require("encoder_layers", encoder_layers, _Layers)
+        require("decoder_layers", decoder_layers, _Layers)
+        require("whole_words", whole_words, Count)
+        require("dropout", dropout, Annotated[float, Meta(ge=0, le=0.9)])
         if dimension % (2 * heads):
             raise InputError(f"dimension is {dimension}; make it a multiple of twice the heads.")
         self.vocabulary_sizes = whole_words, pieces
-        self.budget = Budget.of(training or {})
+        self.budget = training_options(Budget, training)
         self.pieces = Pieces()
         layers = encoder_layers, decoder_layers
         self.network = Transformer(dimension, heads, hidden, layers, dropout)
@@ -83,10 +86,6 @@ class TransformerScorer(StepScorer):
         if vectors.shape != (tokens, self.network.dimension) or not UNKNOWN < len(bias) <= tokens:
             raise ValueError(f"the Transformer's vectors are not those of its {tokens} tokens")
         self.network.resize(tokens, len(bias))
-        if f"{prefix}network.encoder.0.own_attention.rotation.frequencies" not in state:
-            self.network.use_sinusoids()
-        elif self.network.adds_sinusoids:
-            raise ValueError("this Transformer has sinusoids, and the state has rotary positions")
 
     def spell(self, words: list[str], texts: list[str]) -> list[list[int]]:
         outputs = len(self.network.output_bias)

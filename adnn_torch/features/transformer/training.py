@@ -1,73 +1,57 @@
-"""Training a Transformer for as long as its user allows, resumably."""
+"""Training a Transformer for as long as its user allows, guided by the word alignment."""
 
 from __future__ import annotations
 
-import math
-import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import partial
-from itertools import count, islice
+from itertools import count
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Annotated, NamedTuple
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from msgspec import Meta
+from torch import Tensor
 from torch.nn import functional
 
-from adnn_torch.base.checkpoints import load_checkpoint, save_checkpoint
-from adnn_torch.base.devices import block_size, fast_dtype, seed_torch
-from adnn_torch.base.errors import InputError, TrainingError, require_fields, require_range
-from adnn_torch.base.progress import Monitor, log, share_done
+from adnn_torch.base.devices import block_size, fast_dtype
+from adnn_torch.base.progress import Monitor
 from adnn_torch.base.ragged import Ragged
+from adnn_torch.base.settings import Amount, Positive, Settings, Share
+from adnn_torch.features.likelihood import Progress, train_by_likelihood
 from adnn_torch.features.rare_words import with_unknowns
 from adnn_torch.nn.transformer import Transformer, as_rows
 from adnn_torch.optim.muon import Muon
 from adnn_torch.text.vocabulary import NULL
 
-_WARM_UP, _DECAY = 0.04, 0.7  # the first and the last share of training, in which the rate changes
+_WARM_UP, _COOL_DOWN = 0.04, 0.7  # the shares of training in which the rate rises and falls
 _DECAY_OF_VECTORS = 0.6  # as a share of the matrices'
-_MOST_WEIGHT_DECAY = 10  # such an epoch leaves nothing of the one before
 _CLOCK_GRACE = 0.01  # so that the clock has no say in a training that the epochs will end
 _FEWEST_BATCHES = 20  # in an epoch; a small corpus gets smaller batches
 _FEWEST_TO_SHARE_DECAY = 100  # batches; with fewer, weights would shrink faster than they learn
 _WIDE_ENOUGH = 128  # narrower networks are faster in float32
-_SECONDS_PER_CHECKPOINT = 60
-_UPDATES_PER_POINT = 50
 _IGNORED = -100  # by cross_entropy
 _ROWS_PER_BLOCK = 256  # few enough for their logits to stay in the cache
 _LEAST_ATTENTION = 1e-6
 
 
 @dataclass
-class Budget:
+class Budget(Settings):
     """The Transformer's `training` options. It stops after `minutes` or `epochs`."""
 
-    minutes: float | None = 30  # of all CPU threads together, or on the clock with a GPU
-    epochs: float = 60
-    batch_tokens: int = 2500  # of both languages
-    rate: float = 0.007
-    weight_decay: float = 0.55  # for each epoch at the full rate, so a small corpus gets more
-    label_smoothing: float = 0.1
-    dropout_epochs: float = 30  # dropout rises from 0 over so many; at first nothing overfits
-    guidance: float = 0.3  # the first weight of the word alignment's loss, which then falls to 0
+    prefix = "training."
 
-    def __post_init__(self) -> None:
-        if self.minutes is not None and not self.minutes > 0:
-            raise InputError(f"minutes is {self.minutes}; give more than 0, or null for no limit.")
-        for name in "epochs", "rate", "dropout_epochs", "guidance":
-            require_range(name, getattr(self, name), 0)
-        require_range("weight_decay", self.weight_decay, 0, _MOST_WEIGHT_DECAY)
-        require_range("batch_tokens", self.batch_tokens, 1)
-        require_range("label_smoothing", self.label_smoothing, 0, 1)
-
-    @classmethod
-    def of(cls, options: Mapping[str, Any]) -> Budget:
-        """From a config's options, any of which may be misspelled."""
-        require_fields("an option under training", options, cls)
-        return cls(**options)
+    minutes: Positive | None = 30  # of all CPU threads together, or on the clock with a GPU
+    epochs: Amount = 60
+    batch_tokens: Annotated[float, Meta(ge=1)] = 2500  # of both languages
+    rate: Amount = 0.007
+    # For each epoch at the full rate, so a small corpus gets more. At 10 an epoch leaves nothing.
+    weight_decay: Annotated[float, Meta(ge=0, le=10)] = 0.55
+    label_smoothing: Share = 0.1
+    dropout_epochs: Amount = 30  # dropout rises from 0 over so many; at first nothing overfits
+    guidance: Amount = 0.3  # the first weight of the word alignment's loss, which then falls to 0
 
     def share_spent(self, epochs: float, seconds: float) -> float:
         """From 0 at the start of training to 1 at its end."""
@@ -91,61 +75,45 @@ def train_transformer(
     """Maximise the likelihood of the `target` tokens. Checkpoints go to `folder`."""
     seed, device = torch.initial_seed(), network.vectors.device
     dtype = fast_dtype(device) if network.dimension >= _WIDE_ENOUGH else torch.float32
-    clock = time.process_time if device.type == "cpu" else time.monotonic
     tokens = len(source.values) + len(target.values)
     batch_tokens = max(min(budget.batch_tokens, tokens // _FEWEST_BATCHES), 1)
-    optimizers = _optimizers(network, budget, tokens / batch_tokens, dtype)
-    checkpoint = folder / "transformer.safetensors"
-    done = {"updates": 0, "pairs": 0, "seconds": 0.0} | load_checkpoint(
-        checkpoint, network, optimizers
-    )
-    began, saved, losses = clock() - done["seconds"], time.monotonic(), []
     counts = np.bincount(np.concatenate([source.values, target.values]), minlength=1)
-    batches = _batches(source.lengths, target.lengths, batch_tokens, seed)
     dropout = network.dropout.p
-    with share_done("transformer") as report, watched_heads(network) as heads:
-        for rows in islice(batches, int(done["updates"]), None):
-            epochs = done["pairs"] / len(source)
-            if (spent := budget.share_spent(epochs, done["seconds"])) >= 1:
-                break
-            report(spent)
-            network.dropout.p = dropout * budget.share_of_dropout(epochs)
-            seed_torch(seed + int(done["updates"]), device)  # a restart has the same dropout
-            sides = (torch.as_tensor(side.take(rows).padded()) for side in (source, target))
-            pair = (with_unknowns(side.long(), counts).to(device) for side in sides)
-            with torch.autocast(device.type, dtype, enabled=dtype != torch.float32):
-                loss = _loss(network, *pair, smoothing=budget.label_smoothing)
-            losses.append(loss.item())
-            if not math.isfinite(losses[-1]):
-                raise TrainingError(f"the Transformer's loss is {losses[-1]}; lower its rate.")
-            if links and budget.guidance:
-                linked = links.matrix(rows).to(device)
-                loss = loss + budget.guidance * (1 - spent) * guidance_loss(heads, linked)
-            heads.clear()
-            loss.backward()
-            nn.utils.clip_grad_norm_(network.parameters(), 1.0, foreach=True)
-            factor = min(0.01 + spent / _WARM_UP, 1, (1 - spent) / _DECAY)
-            for optimizer in optimizers:
-                optimizer.param_groups[0]["lr"] = factor * optimizer.defaults["lr"]
-                optimizer.step()
-                optimizer.zero_grad()
-            done = {
-                "updates": done["updates"] + 1,
-                "pairs": done["pairs"] + len(rows),
-                "seconds": clock() - began,
-            }
-            if done["updates"] % _UPDATES_PER_POINT == 0:
-                recent = float(np.mean(losses[-_UPDATES_PER_POINT:]))
-                monitor.scalar("likelihood/transformer", recent, int(done["updates"]))
-            if time.monotonic() - saved > _SECONDS_PER_CHECKPOINT:
-                save_checkpoint(checkpoint, network, optimizers, done)
-                saved = time.monotonic()
+
+    def spent(done: Progress) -> float:
+        return budget.share_spent(done.sentences / len(source), done.seconds)
+
+    def loss(rows: np.ndarray, done: Progress) -> Tensor:
+        network.dropout.p = dropout * budget.share_of_dropout(done.sentences / len(source))
+        sides = (torch.as_tensor(side.take(rows).padded()) for side in (source, target))
+        pair = (with_unknowns(side.long(), counts).to(device) for side in sides)
+        halved = torch.autocast(device.type, dtype, enabled=dtype != torch.float32)
+        with watched_heads(network) as heads, halved:
+            value = cross_entropy(network, *pair, smoothing=budget.label_smoothing)
+        if not (links and budget.guidance):
+            return value
+        guidance = guidance_loss(heads, links.matrix(rows).to(device))
+        # Only its gradient is added, so that the curve shows the cross-entropy.
+        return value + budget.guidance * (1 - spent(done)) * (guidance - guidance.detach())
+
+    train_by_likelihood(
+        network,
+        loss,
+        _batches(source.lengths, target.lengths, batch_tokens, seed),
+        _optimizers(network, budget, tokens / batch_tokens, dtype),
+        share_spent=spent,
+        rate_factor=lambda done: _trapezoid(spent(done)),
+        max_norm=1.0,
+        seed=seed,
+        name="transformer",
+        folder=folder,
+        monitor=monitor,
+    )
     network.dropout.p = dropout
-    if losses:
-        log.info(
-            f"  transformer: loss {np.mean(losses[-_UPDATES_PER_POINT:]):.3f} after "
-            f"{done['pairs'] / len(source):.1f} epochs, in {done['seconds'] / 60:.1f} minutes"
-        )
+
+
+def _trapezoid(spent: float) -> float:
+    return min(0.01 + spent / _WARM_UP, 1, (1 - spent) / _COOL_DOWN)
 
 
 def _optimizers(
@@ -167,8 +135,10 @@ def _optimizers(
     ]
 
 
-def _loss(network: Transformer, source: Tensor, target: Tensor, *, smoothing: float) -> Tensor:
-    """The mean cross-entropy of the target's tokens and end. Both sides are [pairs, longest]."""
+def cross_entropy(
+    network: Transformer, source: Tensor, target: Tensor, *, smoothing: float
+) -> Tensor:
+    """The mean over the target's tokens and end. Both sides are [pairs, longest]."""
     memory = network.encode(source, source != NULL)
     states, _ = network.decode(functional.pad(target, (1, 0)), memory, None)
     real = functional.pad(target != NULL, (1, 0), value=True)
@@ -184,7 +154,7 @@ def _loss(network: Transformer, source: Tensor, target: Tensor, *, smoothing: fl
 
 
 def _batches(
-    source: np.ndarray, target: np.ndarray, tokens: int, seed: int
+    source: np.ndarray, target: np.ndarray, tokens: float, seed: int
 ) -> Iterator[np.ndarray]:
     """Epoch after epoch, the rows of pairs that have about the same two lengths."""
     lengths = source + target
@@ -220,7 +190,7 @@ class TokenLinks(NamedTuple):
 def watched_heads(network: Transformer) -> Iterator[list[Tensor]]:
     """Yields a list, to which each decoder layer adds its first head's attention to the source.
 
-    Those are [pairs, the memory's places, places], where place 0 has read no token yet.
+    Each item is [pairs, the memory's places, places], where place 0 has read no token yet.
     """
     heads: list[Tensor] = []
     with ExitStack() as hooks:
@@ -233,8 +203,10 @@ def watched_heads(network: Transformer) -> Iterator[list[Tensor]]:
 
 
 def guidance_loss(heads: Sequence[Tensor], linked: Tensor) -> Tensor:
-    """The last layer is to look at the source of the next token, and the first at that of the
-    token just read, which tells the later layers how far the translation has come.
+    """-ln of the attention that goes to linked tokens (after Garg et al. 2019).
+
+    The last layer is to look at the source of the next token, and the first at that of the token
+    just read, which tells the later layers how far the translation has come.
     """
     source = linked.shape[1]  # the sentence's end, after those tokens, has no link
     guided = [heads[-1][:, :source, :-1], heads[0][:, :source, 1:]][: len(heads)]

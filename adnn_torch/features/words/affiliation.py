@@ -3,7 +3,7 @@
 A word with links is affiliated with the middle one, rounding down. A word without takes the
 affiliation of the word after it, and if there is none, the last source word. The paper takes that
 of the nearest aligned word on either side, for which a search needs more states.
-`csrc/words/affiliation.h` has the same for rules.
+`csrc/words/affiliation.h` applies this definition to rules.
 """
 
 from __future__ import annotations
@@ -40,10 +40,13 @@ GAP = X1  # in a history, a word that is not yet known
 
 
 class Events(NamedTuple):
-    """w words, in order. Id 0 is </s> as a word, and <s> in a history."""
+    """The w words of some translations in order, each with the context in which it is scored.
 
-    translations: Tensor  # [w]: the one that each is in
-    sentences: Tensor  # [w]: that translation's source
+    Id 0 is </s> as a word, and <s> in a history.
+    """
+
+    translations: Tensor  # [w]: the translation that each word is in
+    sentences: Tensor  # [w]: its source sentence
     words: Tensor  # [w]
     histories: Tensor  # [w, history]: the nearest word first
     positions: Tensor  # [w]: of the affiliated source word
@@ -51,7 +54,7 @@ class Events(NamedTuple):
 
     @classmethod
     def of(cls, hypotheses: HypothesisBatch, words: Tensor, history: int) -> Events:
-        """`words` are the batch's own, or those with some made unknown."""
+        """The events of `words`, which are the batch's own, perhaps with some made unknown."""
         owners, longest = hypotheses.sentence_ids, words.shape[1]
         lengths = (hypotheses.sentences != NULL).sum(1)[owners]  # [n]
         positions = affiliations(hypotheses.alignment, lengths)  # [n, longest + 1]
@@ -63,13 +66,13 @@ class Events(NamedTuple):
         return cls(rows, owners[rows], ngrams[:, 0], ngrams[:, 1:], positions[real], origins[real])
 
     def rounded_up(self, step: int) -> Events:
-        """With the first ones again at the end, to make a multiple of `step`."""
+        """Repeat the first events at the end, to make their number a multiple of `step`."""
         count = len(self.words)
         rows = torch.arange(count + -count % step, device=self.words.device) % count
         return Events(*(column.index_select(0, rows) for column in self))
 
     def with_gaps(self, share: float) -> Events:
-        """With this share of the histories cut short, to any length alike."""
+        """Cut this share of the histories short, to any length alike."""
         (count, history), device = self.histories.shape, self.words.device
         lengths = (torch.rand(count, 1, device=device) * history / share).long()  # most are longer
         known = torch.arange(history, device=device) < lengths

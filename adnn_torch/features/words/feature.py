@@ -3,32 +3,34 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 import torch
+from msgspec import Meta
 from torch import Tensor, nn
 from torch.nn import functional
 
 from adnn_torch._core import MAX_HISTORY
 from adnn_torch.base.devices import mixed_precision
-from adnn_torch.base.errors import InputError, require_count, require_range
+from adnn_torch.base.errors import InputError
+from adnn_torch.base.settings import Amount, Share, Size, require
 from adnn_torch.features.base import FittedModule, Sizes, TrainingData
 from adnn_torch.features.batch import capped
 from adnn_torch.features.hypotheses import HypothesisBatch
 from adnn_torch.features.likelihood import Schedule
-from adnn_torch.features.rare_words import RareWords, with_unknowns
+from adnn_torch.features.rare_words import RareWords, VocabularySize, with_unknowns
 from adnn_torch.features.words.affiliation import GAP, Events
 from adnn_torch.nn.layers import ByteDropout
 from adnn_torch.nn.softmax import choice_loss, self_normalised_loss
-from adnn_torch.text.vocabulary import FIRST_WORD, NULL, Vocabulary
+from adnn_torch.text.vocabulary import NULL, Vocabulary
 
 # The search estimates a word's score before it knows all of the word's context, so these shares of
 # the training examples lack a part of their history, and their affiliation.
 _SHORT_HISTORIES = 0.15
 _UNAFFILIATED = 0.05
 _EVENTS_STEP = 32  # torch compiles a kernel for each shape of a product, so shapes should recur
-_RANK = 32
+_JUMP_RANK = 32
 _FARTHEST = 8  # longer jumps count as this long
 
 
@@ -63,12 +65,12 @@ class WordFeature(FittedModule):
         Without `placement` the affiliation is taken as given. `training` sets the `Schedule`.
         """
         super().__init__()
-        require_count("history", history, 1, MAX_HISTORY)
-        require_count("hidden", hidden, 1)
-        require_count("dimension", dimension, 1)
-        require_count("target_vocabulary", target_vocabulary, FIRST_WORD)
-        require_range("dropout", dropout, 0, 1)
-        require_range("alpha", alpha, 0)
+        require("history", history, Annotated[int, Meta(ge=1, le=MAX_HISTORY)])
+        require("hidden", hidden, Size)
+        require("dimension", dimension, Size)
+        require("target_vocabulary", target_vocabulary, VocabularySize)
+        require("dropout", dropout, Share)
+        require("alpha", alpha, Amount)
         self.history, self.hidden, self.alpha = history, hidden, alpha
         self.target_words = min(sizes.target_words, target_vocabulary)
         self.schedule = Schedule.of(training)
@@ -96,11 +98,6 @@ class WordFeature(FittedModule):
             raise InputError(f"{type(self).__name__} has no encode(sentences); give it one.")
         if self.width != 1:
             raise InputError(f"{type(self).__name__} gives a word one score; leave its width at 1.")
-
-    def set_up_for(self, state: dict[str, Tensor], prefix: str) -> None:
-        super().set_up_for(state, prefix)
-        if f"{prefix}target_vectors" in state and f"{prefix}placement.start" not in state:
-            self.placement = None  # it was saved before that option, or without it
 
     def encoded(self, sentences: Tensor) -> Tensor:
         """`encode`, with its result's shape verified."""
@@ -140,7 +137,7 @@ class WordFeature(FittedModule):
         return vectors @ self.to_output.weight + (self.placement.fitness if self.placement else 0)
 
     def biases(self, words: Tensor) -> Tensor:
-        """With a rare word's share of its class. `words` have not been capped."""
+        """Each word's bias, plus a rare word's share of its class. `words` are not capped."""
         return self.target_biases[capped(words, self.target_words)] + self.rare_words(words)
 
     def fit(self, data: TrainingData) -> None:
@@ -157,11 +154,12 @@ class WordFeature(FittedModule):
             with mixed_precision(data.device):
                 return self._losses(sentences, examples)[: len(events.words)].sum() / len(rows)
 
-        self.schedule.run(self, loss, data)
+        with self.learning():
+            self.schedule.train(self, loss, data)
         self.rare_words.count(target.counts)
 
     def _losses(self, sentences: Tensor, events: Events) -> Tensor:
-        """[w]: of each word given its affiliation, and of the affiliation among all the others."""
+        """[w]: the loss of each word given its affiliation, plus that of the affiliation."""
         rows, contexts = self.encoded(sentences), self.contexts(events.histories)
         affiliated = torch.rand(len(contexts), device=contexts.device) >= _UNAFFILIATED
         hidden = (events.pick(rows, events.positions) * affiliated[:, None] + contexts).relu()
@@ -184,14 +182,17 @@ class WordFeature(FittedModule):
 
 
 class Placement(nn.Module):
-    """A source word's score is `fitness` of its hidden layer, plus that of the jump to it."""
+    """A small model of word order: which source word the next target word belongs to.
+
+    A source word's score is `fitness` of its hidden layer, plus the score of the jump to it.
+    """
 
     def __init__(self, hidden: int) -> None:
         super().__init__()
         self.fitness = nn.Parameter(torch.zeros(hidden))
-        self.start = nn.Parameter(torch.zeros(_RANK))
-        self.leaving = nn.Linear(hidden, _RANK)
-        self.arriving = nn.Linear(hidden, _RANK)
+        self.start = nn.Parameter(torch.zeros(_JUMP_RANK))
+        self.leaving = nn.Linear(hidden, _JUMP_RANK)
+        self.arriving = nn.Linear(hidden, _JUMP_RANK)
         self.distances = nn.Linear(hidden, 2 * _FARTHEST + 1)
 
     def jumps(self, rows: Tensor) -> Tensor:
@@ -203,7 +204,7 @@ class Placement(nn.Module):
         sentences, length, _ = rows.shape
         start = self.start.expand(sentences, 1, -1)
         leaving = torch.cat([start, self.leaving(rows)], 1)  # [m, 1 + length, rank]
-        matches = leaving @ self.arriving(rows).mT / _RANK**0.5
+        matches = leaving @ self.arriving(rows).mT / _JUMP_RANK**0.5
         places = torch.arange(length, device=rows.device)
         distances = (places - places[:, None]).clamp(-_FARTHEST, _FARTHEST) + _FARTHEST
         by_distance = self.distances(rows).gather(2, distances.expand(sentences, -1, -1))

@@ -6,12 +6,12 @@ from typing import Any
 
 from torch import Tensor, nn
 
-from adnn_torch.base.errors import require_count
+from adnn_torch.base.settings import require
 from adnn_torch.features.base import Sizes
 from adnn_torch.features.batch import capped
+from adnn_torch.features.rare_words import VocabularySize
 from adnn_torch.features.words.feature import WordFeature
 from adnn_torch.nn.layers import RecurrentEncoder
-from adnn_torch.text.vocabulary import FIRST_WORD
 
 
 class JointModel(WordFeature):
@@ -31,18 +31,9 @@ class JointModel(WordFeature):
         training: dict[str, Any] | None = None,
     ) -> None:
         """`dimension` and `dropout` are the encoder's too. See `WordFeature` for the others."""
-        super().__init__(
-            sizes,
-            history,
-            hidden,
-            dimension,
-            dropout,
-            target_vocabulary,
-            alpha,
-            placement,
-            training,
-        )
-        require_count("source_vocabulary", source_vocabulary, FIRST_WORD)
+        shared = history, hidden, dimension, dropout, target_vocabulary, alpha, placement, training
+        super().__init__(sizes, *shared)
+        require("source_vocabulary", source_vocabulary, VocabularySize)
         self.source_words = min(sizes.source_words, source_vocabulary)
         self.encoder = RecurrentEncoder(self.source_words, dimension, dropout)
         self.from_source = nn.Linear(self.encoder.width, hidden)

@@ -31,7 +31,7 @@ class SourceSide(NamedTuple):
     jumps: np.ndarray  # each sentence's [1 + length, length], flat; empty without a placement
 
     def take(self, sentences: slice, lengths: np.ndarray) -> SourceSide:
-        """That of some consecutive `sentences`. `lengths` has those of all."""
+        """The part for some consecutive `sentences`. `lengths` is of all the sentences."""
         ends = [sentences.start, sentences.stop]
         words, jumps = (slice(*offsets_of(n)[ends]) for n in (lengths, (1 + lengths) * lengths))
         return SourceSide(self.rows[words], self.jumps[jumps])
@@ -72,15 +72,13 @@ def word_tables(
 
 @torch.no_grad()
 def source_side(feature: WordFeature, table: RuleTable) -> SourceSide:
-    """Each sentence is encoded alone, so that no rounding depends on what else is in the batch."""
+    """Encode each of the table's sentences alone, so that no rounding depends on the batch."""
     exported, device = _export(feature, table), feature.target_vectors.device
     if table not in exported.sources:
         ids = known_only(table.sentences.values, table.source_vocabulary)
         lengths = [length for length in table.sentences.lengths.tolist() if length]
-        rows, jumps = (
-            [torch.zeros(0, feature.hidden, device=device)],
-            [torch.zeros(0, device=device)],
-        )
+        rows = [torch.zeros(0, feature.hidden, device=device)]
+        jumps = [torch.zeros(0, device=device)]
         for words in track(torch.as_tensor(ids, device=device).long().split(lengths), "encoding"):
             rows.append(feature.encoded(words[None])[0])
             if feature.placement:
