@@ -1,68 +1,61 @@
 """The settings of the decoding program."""
 
-from __future__ import annotations
+from dataclasses import dataclass, field
+from typing import Annotated, Any, get_type_hints
 
-from collections.abc import Callable
-from dataclasses import dataclass, field, fields
-from typing import Any
+import msgspec
+from msgspec import Meta
 
-from adnn_torch.base.errors import InputError, require_choice, require_range
+from adnn_torch.base.errors import InputError, SettingError, require_choice
+from adnn_torch.base.settings import Count, Size, allowed_values
 from adnn_torch.search.kbest import MAX_K, MAX_POP_LIMIT
 from adnn_torch.text.lattices.reading import INPUT_FORMATS
 
-_NOT_FOR_EXPORT = (
-    "output",
-    "glossary",
-    "nbest",
-    "nbest_format",
-    "distinct",
-    "alignments",
-    "trees",
-    "paths",
-    "confidence",
-    "html",
-    "versus",
-    "beam_size",
-    "batch_words",
-    "cluster",
-)
+_ListLength = Annotated[int, Meta(ge=1, le=MAX_K)]
+_PopLimit = Annotated[int, Meta(ge=1, le=MAX_POP_LIMIT)]
+_NOT_FOR_EXPORT = {
+    *("output", "glossary", "html", "versus", "beam_size", "batch_words", "cluster"),
+    *("nbest", "nbest_format", "distinct", "alignments", "trees", "paths", "confidence"),
+}
 _NOT_FOR_LATTICES = "export", "glossary", "paragraphs", "versus"
 
 
 @dataclass
 class DecodeConfig:
-    """`DECODE_HELP` says what each setting does."""
+    """The settings of `adnn-decode`. Each annotation ends with the setting's line in --help."""
 
-    model: str | None = None
-    grammar: str | None = None
-    grammar_format: str | None = None
-    lm: str | None = None
-    weights: str | None = None
-    config: str | None = None
-    max_span: int | None = None
-    input: str | None = None
-    input_format: str = "text"
-    output: str | None = None
-    glossary: str | None = None
-    paragraphs: bool = False
-    nbest: int | None = None
-    nbest_format: str | None = None
-    distinct: bool = False
-    alignments: bool = False
-    trees: bool = False
-    paths: bool = False
-    confidence: bool = False
-    html: str | None = None
-    versus: str | None = None
-    export: str | None = None
-    export_format: str = "cdec"
-    pop_limit: int | None = None
-    beam_size: int | None = None
-    batch_words: int = 30_000
-    threads: int = 0
-    device: str = "auto"
-    cluster: str | None = None
-    allow: list[str] = field(default_factory=list)
+    model: Annotated[str | None, "a model folder"] = None
+    grammar: Annotated[str | None, "rules, in place of those that `weights` names"] = None
+    grammar_format: Annotated[str | None, "cdec, moses or joshua, for that toolkit's model"] = None
+    lm: Annotated[str | None, "a language model, in place of the one that `weights` names"] = None
+    weights: Annotated[str | None, "a file of weights, cdec.ini, moses.ini or joshua.config"] = None
+    config: Annotated[str | None, "a cdec.ini to go with a file of weights"] = None
+    max_span: Annotated[int | None, "a span limit, in place of the one in `weights`"] = None
+    input: Annotated[str | None, "a file, which may be compressed, or a pipe"] = None
+    input_format: Annotated[str, "text, or plf for a word lattice on each line"] = "text"
+    output: Annotated[str | None, "a file or a pipe that is none of the inputs"] = None
+    glossary: Annotated[str | None, "a file of lines with a term, a tab and its translation"] = None
+    paragraphs: Annotated[bool, "translate a line sentence by sentence, into one line"] = False
+    nbest: Annotated[_ListLength | None, "write k-best lists of this length"] = None
+    nbest_format: Annotated[str | None, "write k-best lists as cdec or moses does"] = None
+    distinct: Annotated[bool, "list one derivation per string"] = False
+    alignments: Annotated[bool, "add word alignments to each line of a list"] = False
+    trees: Annotated[bool, "add the derivation to each line of a list"] = False
+    paths: Annotated[bool, "add the source words translated: the path through a lattice"] = False
+    confidence: Annotated[bool, "add a last field with a probability for each word"] = False
+    html: Annotated[str | None, "also draw the derivations on this page"] = None
+    versus: Annotated[str | None, "another model, whose differences the page shows"] = None
+    export: Annotated[str | None, "only write the model for this input, to this folder"] = None
+    export_format: Annotated[str, "cdec or moses"] = "cdec"
+    pop_limit: Annotated[_PopLimit | None, "search effort: by default the model's, or 100"] = None
+    beam_size: Annotated[int | None, "the effort of a beam search, as in hybrid"] = None
+    batch_words: Annotated[Size, "words translated at a time; fewer take less memory"] = 30_000
+    threads: Annotated[Count, "0 for all cores"] = 0
+    device: Annotated[str, "auto, cpu or cuda"] = "auto"
+    cluster: Annotated[str | None, "the address of a Ray cluster to spread the batches over"] = None
+    allow: Annotated[list[str], "modules that the model may import, as in [my_file]"] = field(
+        default_factory=list
+    )
 
     @property
     def writes_lists(self) -> bool:
@@ -71,46 +64,33 @@ class DecodeConfig:
         return any((self.nbest, self.nbest_format, *further_fields))
 
 
-def _truth(text: str) -> bool:
-    if text.lower() in ("true", "yes", "y", "on"):
-        return True
-    return text.lower() not in ("false", "no", "n", "off") and int(text) != 0
-
-
-# By annotation. They read what Hydra would, which is too slow to import for so little.
-_READERS: dict[str, tuple[Callable[[str], Any], str]] = {
-    "str": (str, "text"),
-    "int": (int, "a whole number"),
-    "bool": (_truth, "true or false"),
-    "list[str]": (lambda text: text.strip("[]").replace(",", " ").split(), "a list"),
-}
+ANNOTATIONS = get_type_hints(DecodeConfig, include_extras=True)
 
 
 def parse_arguments(arguments: list[str]) -> DecodeConfig:
-    """key=value pairs. Values are taken literally, so that any path can be one."""
-    kinds = {f.name: str(f.type) for f in fields(DecodeConfig)}
+    """The settings in key=value pairs. Text is taken literally, so that any path can be a value."""
     given: dict[str, Any] = {}
     for argument in arguments:
-        key, equals, value = argument.partition("=")
-        if not equals or key not in kinds:
+        key, equals, text = argument.partition("=")
+        if not equals or key not in ANNOTATIONS:
             raise InputError(
-                f"{argument} is not a setting; give key=value with one of {', '.join(kinds)}."
+                f"{argument} is not a setting; give key=value with one of {', '.join(ANNOTATIONS)}."
             )
-        if not value and key != "allow":
+        if not text and key != "allow":
             raise InputError(f"{argument} has no value; give one, or leave the setting out.")
-        kind, _, optional = kinds[key].partition(" | ")
-        read, expected = _READERS[kind]
+        value = text.strip("[]").replace(",", " ").split() if key == "allow" else text
+        kind = ANNOTATIONS[key]
         try:
-            given[key] = None if value == "null" and optional else read(value)
-        except ValueError:
-            raise InputError(f"{argument}: the value must be {expected}; see --help.") from None
+            given[key] = msgspec.convert(None if text == "null" else value, kind, strict=False)
+        except msgspec.ValidationError:
+            raise SettingError(key, text, f"set it to {allowed_values(kind)}") from None
     config = DecodeConfig(**given)
-    _check(config)
+    _refuse_conflicts(config)
     _refuse_ignored({key for key, value in given.items() if value})
     return config
 
 
-def _check(config: DecodeConfig) -> None:
+def _refuse_conflicts(config: DecodeConfig) -> None:
     foreign = config.grammar, config.grammar_format, config.lm, config.weights, config.max_span
     if config.model and any(value is not None for value in (*foreign, config.config)):
         raise InputError(
@@ -136,16 +116,11 @@ def _check(config: DecodeConfig) -> None:
             raise InputError(f"{key}= takes text, and not lattices; remove it, or input_format=.")
     require_choice("nbest_format", config.nbest_format or "cdec", "cdec", "moses")
     require_choice("export_format", config.export_format, "cdec", "moses")
-    require_range("nbest", 1 if config.nbest is None else config.nbest, 1, MAX_K)
-    require_range(
-        "pop_limit", 1 if config.pop_limit is None else config.pop_limit, 1, MAX_POP_LIMIT
-    )
-    require_range("batch_words", config.batch_words, 1)
 
 
 def _refuse_ignored(given: set[str]) -> None:
-    """`given` are the settings that the user has switched on."""
-    if "export" in given and (ignored := given.intersection(_NOT_FOR_EXPORT)):
+    """Refuse any that would have no effect, of the settings `given` a true value."""
+    if "export" in given and (ignored := given & _NOT_FOR_EXPORT):
         raise InputError(
             f"export= translates nothing, so {min(ignored)}= would be ignored; remove one of them."
         )

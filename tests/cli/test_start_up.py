@@ -6,11 +6,9 @@ import subprocess
 import sys
 
 import pytest
-from omegaconf import OmegaConf, ValidationError
 
-from adnn_torch import InputError, System
+from adnn_torch import System
 from adnn_torch.cli import decoding
-from adnn_torch.cli.decode_config import DecodeConfig, parse_arguments
 from tests.helpers import ROOT, lines_of, write
 
 SAVED = ROOT / "tests/stored/v1"
@@ -81,17 +79,3 @@ def test_a_manifest_that_has_lost_its_features_is_not_taken_for_a_linear_one(pro
     path = shutil.copytree(SAVED / "adnn_e/model", tmp_path / "model") / "model.json"
     write(path, [json.dumps(json.loads(path.read_text()) | {"features": {}})])
     assert "nothing in it uses the stored" in program("decode", "model=model").error
-
-
-@pytest.mark.parametrize("key", ["distinct", "nbest", "batch_words", "glossary"])
-def test_settings_are_read_as_hydra_reads_them(key):
-    values = "true", "False", "YES", "n", "on", "off", "1", "12", "1_000", "2.5", "1e3", "x", "null"
-    for value in values:
-        theirs = OmegaConf.structured(DecodeConfig(model="m"))
-        try:
-            theirs[key] = None if value == "null" else value
-        except ValidationError:
-            with pytest.raises(InputError, match=f"{key}={value}: the value must be"):
-                parse_arguments(["model=m", f"{key}={value}"])
-        else:
-            assert parse_arguments(["model=m", f"{key}={value}"]) == OmegaConf.to_object(theirs)
