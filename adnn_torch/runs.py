@@ -20,12 +20,7 @@ from adnn_torch.store import specs
 from adnn_torch.system import System
 from adnn_torch.training.comparing import closing_table, compare_named
 from adnn_torch.training.compose import recipe_of
-from adnn_torch.training.objects import (
-    add_own_features,
-    add_step_scorers,
-    add_word_features,
-    compose_objects,
-)
+from adnn_torch.training.objects import add_features, compose_objects
 from adnn_torch.training.run import run_training
 from adnn_torch.training.run_folder import RunFolder
 
@@ -82,9 +77,8 @@ def train(
             "use its `add` and `tune`."
         )
     config = compose_objects(settings)
-    add_step_scorers(config, own[StepScorer])
-    add_own_features(config, own[RuleFeature], own[Rescorer])
-    add_word_features(config, own[WordFeature])
+    if any(own.values()):
+        add_features(config, own)
     if not log.hasHandlers():
         log.addHandler(logging.StreamHandler())
         log.setLevel(logging.INFO)

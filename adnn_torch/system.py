@@ -49,7 +49,7 @@ from adnn_torch.text.tokenizer import Tokenizers
 from adnn_torch.training.adding import add_feature
 from adnn_torch.translator import Translator
 from adnn_torch.tuning.gradient.trainer import Trainer
-from adnn_torch.tuning.linear.automatic import Automatic
+from adnn_torch.tuning.linear.mira import Automatic
 from adnn_torch.tuning.retuning import retune
 from adnn_torch.tuning.tuner import Tuner
 from adnn_torch.tuning.tuning_set import TuningSet, divided

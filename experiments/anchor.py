@@ -30,9 +30,8 @@ from adnn_torch.base.files import digest, write_json, write_lines
 from adnn_torch.evaluation.metrics import Scoring, evaluate
 from adnn_torch.text.lines import read_lines
 from adnn_torch.training.inputs import Inputs
-from adnn_torch.training.objects import override
 from experiments.measuring import command_line, cpu_seconds, save
-from experiments.preparing import resources_of, with_tuning_pairs
+from experiments.preparing import resources_of, settings_of, with_tuning_pairs
 
 _TRIAL_STEPS = 40, 190  # the difference between two short trainings gives the time of a step
 _STEPS_PER_CHECKPOINT = 2500  # eole starts again after each, in some twenty seconds
@@ -184,9 +183,9 @@ def main() -> None:
     config = cast(
         Any, OmegaConf.to_container(OmegaConf.merge(defaults, OmegaConf.from_dotlist(changes)))
     )
-    corpus = [f"data={arguments.corpus}", *arguments.settings]
+    corpus = {"data": arguments.corpus} | settings_of(arguments.settings)
     enlarged = with_tuning_pairs(corpus, arguments.folder / "corpora")
-    inputs = resources_of([*corpus, *starmap(override, enlarged.items())]).inputs
+    inputs = resources_of(corpus | enlarged).inputs
     name = f"{arguments.corpus}-{arguments.minutes:g}"
     chosen_steps = [arguments.steps] if arguments.steps else []
     identity = digest(config, arguments.subwords, inputs.train.digest, *chosen_steps)

@@ -15,7 +15,6 @@ from typing import Any
 
 from adnn_torch.evaluation.metrics import evaluate
 from adnn_torch.training.grouping import Output
-from adnn_torch.training.objects import override
 from experiments.costs import costs, was_interrupted
 from experiments.measuring import command_line, machine, resumed, save
 from experiments.preparing import with_tuning_pairs
@@ -24,6 +23,7 @@ from experiments.training import (
     add_run_arguments,
     enough,
     finished,
+    given_settings,
     method,
     seeded,
 )
@@ -79,8 +79,7 @@ def main() -> None:
         settings: dict[str, Any] = {"system": system}
         if arguments.pairs:
             settings |= of_size(arguments.pairs)
-        corpus = [f"data={arguments.corpus}", *arguments.settings]
-        corpus += [override(key, value) for key, value in settings.items()]
+        corpus = given_settings(arguments) | settings
         if system == "transformer":
             if "hybrid" not in result["runs"]:
                 parser.error("the Transformer gets the time of hybrid; run that first")

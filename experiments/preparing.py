@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
+
+from hydra.core.override_parser.overrides_parser import OverridesParser
 
 from adnn_torch.base.devices import choose_device
 from adnn_torch.base.files import digest, write_lines
@@ -13,14 +15,22 @@ from adnn_torch.base.threads import choose_threads
 from adnn_torch.display.tensorboard import Board
 from adnn_torch.features.base import TrainingData
 from adnn_torch.training.cache import Cache
-from adnn_torch.training.compose import checked, compose
+from adnn_torch.training.compose import checked, config_errors, quoted
 from adnn_torch.training.config import TextConfig
 from adnn_torch.training.inputs import read_inputs
+from adnn_torch.training.objects import compose_objects
 from adnn_torch.training.resources import Resources
 
 
-def resources_of(settings: Sequence[str]) -> Resources:
-    config = checked(compose(list(settings)))
+def settings_of(arguments: Iterable[str]) -> dict[str, Any]:
+    """The settings of `train` that these arguments of `adnn-train` mean."""
+    with config_errors():
+        overrides = OverridesParser.create().parse_overrides(list(map(quoted, arguments)))
+    return {override.get_key_element(): override.value() for override in overrides}
+
+
+def resources_of(settings: Mapping[str, Any]) -> Resources:
+    config = checked(compose_objects(settings))
     cache = Cache(Path(config.cache_dir))
     board = Board(cache.root / "curves")
     device, threads = choose_device(config.device), choose_threads(config.threads)
@@ -32,7 +42,7 @@ def training_data(resources: Resources) -> TrainingData:
     return resources.training_data(Path(), Monitor())
 
 
-def with_tuning_pairs(settings: Sequence[str], root: Path, kept: int = 0) -> dict[str, Any]:
+def with_tuning_pairs(settings: Mapping[str, Any], root: Path, kept: int = 0) -> dict[str, Any]:
     """The settings for a copy of a tokenised corpus, in `root`, that trains on its tune split too.
 
     Each reference makes a pair. The first `kept` sentences stay as the tune split. With none kept,

@@ -20,7 +20,7 @@ from adnn_torch.training.run_folder import RunFolder
 from adnn_torch.translator import Translator
 from adnn_torch.tuning.gradient.objectives import Listwise
 from adnn_torch.tuning.pool import Pool
-from adnn_torch.tuning.scale import best_scale
+from adnn_torch.tuning.ranking import best_scale
 from adnn_torch.tuning.tuning_set import TuningSet
 from experiments.designs import zhao4
 from experiments.measuring import command_line, save

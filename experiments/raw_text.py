@@ -1,4 +1,4 @@
-"""Tokenisers and subwords on raw German-English text: quality on dev, and speed.
+"""Whole words and subwords on raw German-English text: quality on dev, and speed.
 
     apt-get download trans-de-en && dpkg -x trans-de-en_*.deb ding
     python -m experiments.raw_text ding/usr/share/trans/de-en
@@ -31,13 +31,7 @@ LANGUAGES = "de", "en"
 HELD_OUT = {"dev": 3000, "tune": 500}
 RUN = {"system": "hiero", "tuner.select": "last", "threads": 1}
 RAW = {"tokenize": True, "case": "truecase"}
-VERSION_1 = {"version": 1}
-ROWS: list[dict[str, int]] = [
-    {},
-    VERSION_1,
-    {"subwords": 8000},
-    {"subwords": 8000, "split_below": 2},
-]
+ROWS: list[dict[str, int]] = [{}, {"subwords": 8000}, {"subwords": 8000, "split_below": 2}]
 
 _LABEL = re.compile(r" ?(\[[^]]*\]|\{[^}]*\}|<[^>]*>)")  # [coll.], {n}, <another spelling>
 _NEXT_VARIANT = re.compile(r"(?<=[.!?]) ?[;/] ")
@@ -115,9 +109,6 @@ def main() -> None:
         name: [run.translations("dev", step) for run, step in outputs]
         for name, outputs in runs.items()
     }
-    # Version 1 writes don ’ t. Mending that shows what the marks alone gain or cost.
-    old = translations[str(VERSION_1)]
-    translations["mended"] = [[line.replace(" ’ ", "’") for line in lines] for lines in old]
     first = runs[str(ROWS[0])][0][0]
     # Each run keeps its last iteration, so dev has had no part in it and a p is fair.
     scores = compare_systems(translations, first.references("dev"), first.scoring, ["bleu", "chrf"])
@@ -127,9 +118,8 @@ def main() -> None:
         "signatures": scores.signatures,
         "rows": [
             {"text": text} | figures(row) | tokenising(RAW | text, splits)
-            for text, row in zip(ROWS, scores.rows[:-1], strict=True)
+            for text, row in zip(ROWS, scores.rows, strict=True)
         ],
-        "version_1_mended": figures(scores.rows[-1]),
     }
     save(arguments.results, "raw_text", result)
 

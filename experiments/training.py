@@ -11,14 +11,15 @@ from adnn_torch import train
 from adnn_torch.base.files import digest, user_path
 from adnn_torch.training.cache import Cache
 from adnn_torch.training.comparing import output_of
-from adnn_torch.training.compose import checked, compose, recipe_of
+from adnn_torch.training.compose import checked, recipe_of
 from adnn_torch.training.config import DataConfig
 from adnn_torch.training.grouping import Output
 from adnn_torch.training.inputs import corpus_folder
-from adnn_torch.training.objects import override
+from adnn_torch.training.objects import compose_objects
 from adnn_torch.training.run import CIRCUMSTANCES
 from adnn_torch.training.run_folder import RESULTS
 from experiments.costs import training_seconds
+from experiments.preparing import settings_of
 
 _LONG_SECONDS = 30 * 60  # a training that takes so long is not repeated
 _SEEDS = "seed", "alignment.seed", "embedding.seed"
@@ -34,13 +35,14 @@ def add_repeats_argument(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--runs", type=int, default=3, help="of a system that trains quickly")
 
 
-def given_settings(arguments: argparse.Namespace) -> dict[str, str]:
-    return dict(setting.split("=", 1) for setting in arguments.settings)
+def given_settings(arguments: argparse.Namespace) -> dict[str, Any]:
+    """The command line's corpus and settings, as `train` takes them."""
+    return {"data": arguments.corpus} | settings_of(arguments.settings)
 
 
 def located_corpus(arguments: argparse.Namespace) -> tuple[DataConfig, Path]:
     """The command line's corpus, and the folder of its splits, which is built if need be."""
-    config = checked(compose([f"data={arguments.corpus}", *arguments.settings]))
+    config = checked(compose_objects(given_settings(arguments)))
     folder, _ = corpus_folder(config.data, Cache(user_path(config.cache_dir)))
     if not folder:
         raise SystemExit("this experiment needs a corpus in one folder; give it as data.dir.")
@@ -49,8 +51,7 @@ def located_corpus(arguments: argparse.Namespace) -> tuple[DataConfig, Path]:
 
 def finished(settings: dict[str, Any], arguments: argparse.Namespace) -> Output:
     """The run of these settings and the command line's; trained if it is not there yet."""
-    common = {"data": arguments.corpus, "metrics": ["bleu"]} | given_settings(arguments)
-    settings = common | settings
+    settings = {"metrics": ["bleu"]} | given_settings(arguments) | settings
     folder = arguments.folder / run_name(settings)
     if not (folder / RESULTS).exists():
         train(settings, run_dir=folder)
@@ -83,6 +84,6 @@ def method(arguments: argparse.Namespace) -> list[str]:
 
 def run_name(settings: dict[str, Any]) -> str:
     """It changes with the defaults too, so that no table shows an outdated run."""
-    config = compose([override(k, v) for k, v in settings.items() if k not in CIRCUMSTANCES])
+    config = compose_objects({k: v for k, v in settings.items() if k not in CIRCUMSTANCES})
     identity = digest(recipe_of(config).settings)
     return f"{config.data.name}-{config.system.name}-{identity[:8]}"

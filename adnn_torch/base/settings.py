@@ -7,13 +7,18 @@ import re
 from contextlib import suppress
 from dataclasses import fields
 from functools import cache
-from typing import Annotated, Any, ClassVar, get_type_hints
+from pathlib import Path
+from typing import Annotated, Any, ClassVar, cast, get_type_hints
 
 import msgspec
 import numpy as np
 from msgspec import Meta
 
 from adnn_torch.base.errors import SettingError
+
+_PACKAGE = Path(__file__).parents[1]
+# The config groups. A wheel has them inside the package, and a checkout beside it.
+CONF_DIR = _PACKAGE / "conf" if (_PACKAGE / "conf").is_dir() else _PACKAGE.parent / "conf"
 
 Count = Annotated[int, Meta(ge=0)]
 Size = Annotated[int, Meta(ge=1)]
@@ -39,7 +44,7 @@ class Settings:
     prefix: ClassVar[str] = ""  # of the fields' names in messages, such as "beam."
 
     def __post_init__(self) -> None:
-        for name, kind in _numeric_fields(type(self)).items():
+        for name, kind in _numeric_fields(cast(type, type(self))).items():
             if isinstance(value := getattr(self, name), np.generic):  # a run could not record it
                 object.__setattr__(self, name, value.item())
             require(self.prefix + name, value, kind)

@@ -1,6 +1,37 @@
-"""What --help prints."""
+"""What --help prints. Its lists come from the config groups and from the settings' fields."""
 
-TRAIN_HELP = """
+from textwrap import fill
+
+from adnn_torch.base.settings import CONF_DIR
+from adnn_torch.cli.decode_config import ANNOTATIONS, DecodeConfig
+from adnn_torch.tuning.choices import GROUPS
+
+_PARTS_OF_OTHERS = "feature", "autoencoder/base"  # only other files in conf/ choose these
+
+
+def _table(rows: dict[str, str]) -> str:
+    lines = (fill(f"  {name:<20}{rows[name]}", 100, subsequent_indent=" " * 22) for name in rows)
+    return "\n".join(lines)
+
+
+def _groups() -> dict[str, str]:
+    groups = {group: list(choices) for group, choices in GROUPS.items()}
+    for path in sorted(CONF_DIR.glob("*/*.yaml")):
+        group, name = path.parent.name, path.stem
+        if not f"{group}/{name}".startswith(_PARTS_OF_OTHERS):
+            groups.setdefault(group, []).append(name)
+    return {group: ", ".join(groups[group]) for group in sorted(groups)}
+
+
+def _decode_settings() -> dict[str, str]:
+    defaults = vars(DecodeConfig())
+    return {
+        f"{name}={defaults[name]}" if defaults[name] else name: annotation.__metadata__[-1]
+        for name, annotation in ANNOTATIONS.items()
+    }
+
+
+TRAIN_HELP = f"""
 usage: adnn-train [key=value ...]        (in a checkout: python train.py)
 
 Train a hierarchical translation system. The same command resumes an interrupted run.
@@ -10,37 +41,19 @@ examples:
   adnn-train data=tanaka system=adnn_e run_dir=runs/a
   adnn-train data=files data.dir=DIR data.src=de data.tgt=en system=hiero tuner=mert
   adnn-train data=files data.dir=DIR data.src=de data.tgt=en text.tokenize=true text.case=truecase
+  adnn-train data=files data.train.file=pairs.tsv data.train.columns=[2,4] data.tune.file=tune.tsv
+  adnn-train data=tanaka system=best extra=[rescore,mbr] lm.text=[mono1.txt,mono2.txt.gz]
   adnn-train system=custom features.custom._target_=my_file.MyFeature
   adnn-train --multirun data=tanaka seed=1,2,3 run_dir=runs/sweep
 
 groups:
-  data         demo, tanaka, kyoto, pydocs, callhome, callhome_lattices, files
-  system       hiero, hiero_e, adnn_e, adnn_d (Liu et al.); dense, sparse, dense_ae, sparse_ae
-               (Zhao et al., with autoencoder=n1 to n6); adnn_ae; nnjm; best; transformer,
-               hybrid; custom
-  tuner        auto, pro, mert, mira; post_tuner likewise
-  objective    listwise, expected_bleu, max_margin, logistic, paper
-  optimizer    pcg, cg (our conjugate gradient, preconditioned or plain), adam
-  preset       paper: the settings of Liu et al.
-  extra        further steps, as in [rescore,mbr]: cross_fit_sparse, cross_fit_codes, nnjm,
-               pretrained_encoder, pretrained_lm, rescore, mbr, beam
-  launcher     local, ray, slurm: where the runs of a --multirun go
-  search       loss_weight: an Optuna sweep
+{_table(_groups())}
 
-common settings:
-  run_dir, cache_dir, seed, threads, device (auto, cpu, cuda), pop_limit, nbest
-  verbose=true: a line for every stage, fold and iteration
-  input_format=plf: the sources of tune, dev and test are lattices, named SPLIT.plf
-  alignment.file, embedding.source_vectors, embedding.target_vectors
-  lm.order, lm.file; lm.text=[mono1.txt,mono2.txt.gz] and lm.further=[big.arpa] add language models
-
-data=files reads train, tune and, where present, dev and test from DIR, named SPLIT.LANG, with
-further references as SPLIT.LANG.0, SPLIT.LANG.1 and so on. A file with both sides may be TSV, CSV,
-JSON Lines, TMX, XLIFF, PO or WMT's XML: data.train.file=pairs.tsv data.train.columns=[2,4].
-Add --cfg job to see every setting.
+data=files reads train, tune and, where present, dev and test from DIR, named SPLIT.LANG.
+Add --cfg job to any command to see every setting, with its value.
 """
 
-DECODE_HELP = """
+DECODE_HELP = f"""
 usage: adnn-decode [key=value ...]       (in a checkout: python decode.py)
 
 Translate one sentence per line, from standard input to standard output by default.
@@ -59,25 +72,5 @@ examples:
   adnn-decode grammar_format=moses weights=moses.ini
 
 settings:
-  model                 a model folder; allow=[my_file] lets it import your own features
-  grammar_format        cdec, moses or joshua, for that toolkit's model
-  weights               its weights file, cdec.ini, moses.ini or joshua.config
-  config                a cdec.ini to go with a weights file
-  grammar, lm, max_span override what that file says
-  input, output         files or pipes; input may be compressed, and output is none of the inputs
-  glossary              a file with a source term, a tab and a required translation on each line
-  input_format          text, or plf for a word lattice on each line
-  paragraphs            translate each line sentence by sentence, and keep it one line
-  nbest, nbest_format   write k-best lists, in the format of cdec or moses
-  distinct              one derivation per string
-  alignments, trees     add word alignments, or the derivation, to each line of a list
-  paths                 add the source words that were translated: the path through a lattice
-  confidence            add a last field to each line of a list: a probability for each word
-  html, versus          also draw derivations, or the differences from another model, on a page
-  export, export_format instead of translating, write the model for this input for cdec or moses
-  pop_limit             search effort (the model's own, or 100)
-  beam_size             the same for a model with a beam search, such as hybrid
-  batch_words           words translated at a time (30000); fewer take less memory
-  threads, device       0 for all cores; auto, cpu or cuda
-  cluster               the address of a Ray cluster to spread the batches over
+{_table(_decode_settings())}
 """

@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from adnn_torch.base.errors import InputError, OutOfMemory, TrainingError, reporting_memory
+from adnn_torch.base.settings import CONF_DIR
 from adnn_torch.base.version import __version__
 from adnn_torch.cli.help import DECODE_HELP, TRAIN_HELP
 
@@ -32,12 +33,11 @@ def train() -> None:
         compose.register_schemas()
         os.environ["HYDRA_FULL_ERROR"] = "1"  # so that errors reach us rather than Hydra's printer
         sweeping = bool({"-m", "--multirun"} & set(sys.argv))
-        arguments = [compose.quoted(argument, sweeping) for argument in sys.argv[1:]]
-        sys.argv[1:] = compose.with_implied_choices(arguments)
+        sys.argv[1:] = [compose.quoted(argument, sweeping) for argument in sys.argv[1:]]
         # From Python 3.14, argparse rejects the lazy help text of one of Hydra 1.3's options.
         lenient = patch.object(argparse.ArgumentParser, "_check_help", create=True)
         with compose.config_errors(), lenient:
-            hydra.main(str(compose.CONF_DIR), "train", version_base="1.3")(_train_once)()
+            hydra.main(str(CONF_DIR), "train", version_base="1.3")(_train_once)()
 
 
 def _train_once(config: DictConfig) -> float:

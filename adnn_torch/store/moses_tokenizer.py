@@ -7,7 +7,6 @@ from __future__ import annotations
 
 import importlib
 import re
-from collections import Counter
 from collections.abc import Callable, Iterable
 from functools import cached_property
 
@@ -22,10 +21,12 @@ _SPACE_OUTSIDE_LATIN = re.compile(r"(?<![!-~]) | (?![!-~])")
 class MosesTokenizer(Tokenizer):
     """Uses sacremoses, or fugashi for `ja` and jieba for `zh`. It has no marks and no subwords."""
 
-    version = 1
-
     @property
     def marks_spacing(self) -> bool:
+        return False
+
+    @property
+    def finds_verbatim(self) -> bool:
         return False
 
     def tokenize(self, line: str) -> list[str]:
@@ -44,16 +45,6 @@ class MosesTokenizer(Tokenizer):
 
     def join(self, words: Iterable[str]) -> str:
         return self._join(list(words)) if self.raw else " ".join(words)
-
-    def learn_case(self, lines: Iterable[str]) -> None:
-        counts: Counter[str] = Counter()
-        for words in map(self._words, lines):
-            counts.update(words[(_first_word(words) or 0) + 1 :])
-        usual = {word.lower(): word for word, _ in reversed(counts.most_common())}
-        self.capitalised = {key: word for key, word in usual.items() if key != word}
-
-    def learn_spaces(self, lines: Iterable[str]) -> None:
-        """It has nothing to learn: its rules decide."""
 
     def _words(self, line: str) -> list[str]:
         return split(" ".join(self._split(line)) if self.raw else line)
@@ -78,7 +69,12 @@ class MosesTokenizer(Tokenizer):
         return lambda words: moses.detokenize(words, unescape=False)
 
 
-TOKENIZER_VERSIONS = {kind.version: kind for kind in (MosesTokenizer, Tokenizer)}
+TOKENIZER_VERSIONS = {1: MosesTokenizer, 2: Tokenizer}
+
+
+def version_of(tokenizer: Tokenizer) -> int:
+    """The number under which a manifest records this kind of tokeniser."""
+    return 1 if isinstance(tokenizer, MosesTokenizer) else 2
 
 
 def _first_word(words: list[str]) -> int | None:

@@ -9,7 +9,7 @@ from pathlib import Path
 from adnn_torch.base.errors import InputError
 from adnn_torch.base.files import write_lines
 from adnn_torch.base.held_file import HeldFile
-from adnn_torch.store.moses_tokenizer import TOKENIZER_VERSIONS
+from adnn_torch.store.moses_tokenizer import TOKENIZER_VERSIONS, version_of
 from adnn_torch.text.tokenizer import Tokenizer, Tokenizers
 from adnn_torch.text.tokenizing.subwords import Subwords
 
@@ -43,11 +43,12 @@ class TokenizerEntry:
 
 def save_tokenizers(tokenizers: Tokenizers, folder: Path) -> tuple[TokenizerEntry, TokenizerEntry]:
     """Write their files into a model's `folder`, and return their entries for its manifest."""
-    source, target = tokenizers
+    source = tokenizers.source
     if source.subwords:
         write_lines(folder / _WHOLE_WORDS, sorted(source.subwords.whole))
         (folder / _PIECES).write_bytes(source.subwords.model)
-    return TokenizerEntry(**source.settings), TokenizerEntry(**target.settings)
+    first, second = (TokenizerEntry(**t.settings, version=version_of(t)) for t in tokenizers)
+    return first, second
 
 
 def load_tokenizers(entries: Sequence[TokenizerEntry], files: Mapping[str, HeldFile]) -> Tokenizers:

@@ -10,7 +10,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, NamedTuple
 
 from adnn_torch.base.errors import require_choice
 from adnn_torch.text.language import SOUTHEAST_ASIAN_SCRIPTS, Language, language_of
@@ -29,8 +29,6 @@ class Tokenizer:
     `language` is any usual code. `raw` says that lines are ordinary text, and `case` is "keep",
     "lower" or "truecase". The other fields are learned from the training text.
     """
-
-    version: ClassVar[int] = 2
 
     language: str = ""
     raw: bool = False
@@ -53,7 +51,7 @@ class Tokenizer:
     @property
     def settings(self) -> dict[str, Any]:
         """All that describes it, as JSON can hold it. Of subwords, only whether there are any."""
-        names = "version", "language", "raw", "case", "capitalised", "spaces"
+        names = "language", "raw", "case", "capitalised", "spaces"
         return {name: getattr(self, name) for name in names} | {"subwords": bool(self.subwords)}
 
     @property
@@ -64,7 +62,7 @@ class Tokenizer:
     @property
     def finds_verbatim(self) -> bool:
         """Whether each address, placeholder and tag is one word, which translations must keep."""
-        return self.raw and self.marks_spacing
+        return self.raw
 
     @property
     def changes_text(self) -> bool:

@@ -3,12 +3,10 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import fields
+from dataclasses import fields, is_dataclass
 from difflib import get_close_matches
-from inspect import signature
-from pathlib import Path
 from typing import Any, cast
 
 import hydra
@@ -19,7 +17,7 @@ from hydra.core.override_parser.types import Quote, QuotedString
 from hydra.core.utils import JobRuntime
 from hydra.errors import HydraException, MissingConfigException
 from hydra.version import VersionBase
-from omegaconf import DictConfig, OmegaConf, open_dict
+from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import (
     ConfigAttributeError,
     ConfigKeyError,
@@ -28,37 +26,16 @@ from omegaconf.errors import (
 )
 
 from adnn_torch.base.devices import choose_device
-from adnn_torch.base.errors import InputError
-from adnn_torch.base.imports import TARGET
-from adnn_torch.optim import ConjugateGradient
+from adnn_torch.base.errors import InputError, SettingError
+from adnn_torch.base.imports import locate
+from adnn_torch.base.settings import CONF_DIR
 from adnn_torch.training.config import Recipe, TrainConfig
-from adnn_torch.tuning.gradient.fine_tuning import FineTuner
-from adnn_torch.tuning.gradient.objectives import ExpectedBleu, Listwise, Logistic, MaxMargin
-from adnn_torch.tuning.gradient.optimizers import NAMED
-from adnn_torch.tuning.linear.automatic import Automatic
-from adnn_torch.tuning.linear.mert import Mert
-from adnn_torch.tuning.linear.mira import Mira
-from adnn_torch.tuning.linear.pro import Pro
+from adnn_torch.training.run_folder import flattened
+from adnn_torch.tuning.choices import GROUPS
 
-_PACKAGE = Path(__file__).parents[1]
-# A wheel has the folder inside the package, and a checkout beside it.
-CONF_DIR = _PACKAGE / "conf" if (_PACKAGE / "conf").is_dir() else _PACKAGE.parent / "conf"
-
-_TUNERS = {"auto": Automatic, "pro": Pro, "mert": Mert, "mira": Mira}
-_OBJECTIVES = {
-    "max_margin": MaxMargin,
-    "logistic": Logistic,
-    "expected_bleu": ExpectedBleu,
-    "listwise": Listwise,
-}
-_GROUPS: dict[str, Mapping[str, Any]] = {
-    "tuner": _TUNERS | {"fine_tuner": FineTuner},
-    "post_tuner": _TUNERS,
-    "objective": _OBJECTIVES,
-    "optimizer": NAMED,
-}
 _SEE_SETTINGS = "`adnn-train --cfg job` lists all the settings."
-_TEXT_KEY = re.compile(r".*(dir|file|src|tgt|_text|_vectors|columns)")
+_DATACLASS_GROUPS = "tuner", "post_tuner", "objective"
+LITERAL_KEY = re.compile(r".*(dir|file|src|tgt|_text|_vectors|columns)")  # paths and column names
 _LIST_KEY = re.compile(r".*(tgt|columns|(train|tune|dev|test)\.(src|file))")
 
 
@@ -66,10 +43,16 @@ def register_schemas() -> None:
     """Offer Hydra the choices that are defined in Python, beside those in `conf/`."""
     store = ConfigStore.instance()
     store.store("schema", TrainConfig)
-    for group, options in _GROUPS.items():
-        for name, node in options.items():
+    for group in GROUPS:
+        for name, node in _choices(group):
             store.store(name, node, group)
     OmegaConf.register_new_resolver("adnn.gpus", _gpus, replace=True)
+
+
+def _choices(group: str) -> Iterator[tuple[str, Any]]:
+    """Each name that Python defines in a group, with its dataclass or its dict of settings."""
+    for name, node in GROUPS.get(group, {}).items():
+        yield name, locate(node) if isinstance(node, str) else node
 
 
 def _gpus(device: str, where: str) -> int | None:
@@ -79,43 +62,15 @@ def _gpus(device: str, where: str) -> int | None:
     return 1 if device == "cuda" else None
 
 
-def with_implied_choices(arguments: Sequence[str]) -> list[str]:
-    """Add `tuner=pro` or `optimizer=adam` before a setting that the group's default does not have.
-
-    Those were once the defaults, and commands that relied on that must keep their meaning.
-    """
-    arguments = _implying(arguments, "tuner", "pro", [field.name for field in fields(Automatic)])
-    if "preset=paper" in arguments:  # it chooses the optimiser itself
-        return arguments
-    own = list(signature(ConjugateGradient).parameters)
-    given = [_key(argument).removeprefix("optimizer.") for argument in arguments]
-    if "lr" in given and ("radius" in given or "optimizer=pcg" in arguments):
-        raise InputError(
-            "optimizer.lr is Adam's, and conjugate gradient's step is optimizer.radius; remove the "
-            "rate, or choose optimizer=adam."
-        )
-    misspelled = [name for name in given if get_close_matches(name, own, 1, cutoff=0.75)]
-    return _implying(arguments, "optimizer", "adam", [*own, *misspelled])
-
-
-def _key(argument: str) -> str:
-    return argument.lstrip("+~").partition("=")[0]
-
-
-def _implying(arguments: Sequence[str], group: str, choice: str, known: Iterable[str]) -> list[str]:
-    """With `choice` before the first setting of `group` that is not `known`, if it has no other."""
-    keys = list(map(_key, arguments))
-    shared = {f"{group}.{name}" for name in known}
-    own = [i for i, key in enumerate(keys) if key.startswith(f"{group}.") and key not in shared]
-    if not own or group in keys:
-        return list(arguments)
-    return [*arguments[: own[0]], f"{group}={choice}", *arguments[own[0] :]]
-
-
 def quoted(argument: str, sweeping: bool = False) -> str:
     """Hydra's grammar has no place for a path with spaces or accents, so paths are quoted."""
     key, equals, value = argument.partition("=")
-    if not equals or not _TEXT_KEY.fullmatch(key) or key.startswith("-") or value in ("null", "[]"):
+    if (
+        not equals
+        or not LITERAL_KEY.fullmatch(key)
+        or key.startswith("-")
+        or value in ("null", "[]")
+    ):
         return argument
     if value[:1] in "'\"" or (sweeping and "," in value):
         try:
@@ -137,7 +92,7 @@ def quoted(argument: str, sweeping: bool = False) -> str:
 
 @contextmanager
 def config_errors() -> Iterator[None]:
-    """Hydra's and OmegaConf's reports, cut down to one line."""
+    """Raise Hydra's and OmegaConf's errors as an `InputError` of one line."""
     try:
         yield
     except MissingMandatoryValue as error:
@@ -149,7 +104,8 @@ def config_errors() -> Iterator[None]:
             raise InputError(f"{group} is {choice!r}; choose one of {choices}.") from None
         if twice := re.match(r"feature@features\.(\w+) appears more than once", str(error)):
             raise InputError(f"the system already has {twice[1]}; leave it out of extra.") from None
-        raise InputError(_misnamed_setting(error.__cause__) or _shortened(error)) from None
+        cause = error.__cause__ if isinstance(error, HydraException) else error
+        raise InputError(_misnamed_setting(cause) or _shortened(error)) from None
     except ValueError as error:  # Hydra's report of this one does not name the key
         if not str(error).startswith("Config group override must be"):
             raise
@@ -167,19 +123,26 @@ def _misnamed_setting(error: BaseException | None) -> str | None:
     if isinstance(child, DictConfig) and len(child):
         members = ", ".join(f"{key}.{name!s}" for name in child)
         return f"{key} is a group of settings; set any of {members}."
-    if not (isinstance(error, ConfigAttributeError | ConfigKeyError) and parent is not None):
-        return None
+    if isinstance(error, ConfigAttributeError | ConfigKeyError) and parent is not None:
+        return _no_such_setting(key, parent)
+    return None
+
+
+def _no_such_setting(key: str, siblings: Iterable[object]) -> str:
+    group, _, name = key.rpartition(".")
+    if owners := [f"{group}={c}" for c, node in _choices(group) if name in OmegaConf.create(node)]:
+        return f"{key} is a setting of {' or '.join(owners)}; give that too."
     remedy = _SEE_SETTINGS
-    if close := get_close_matches(str(error.key), list(map(str, parent)), 1, cutoff=0.75):
-        remedy = f"did you mean {key.removesuffix(str(error.key))}{close[0]}?"
-    elif key == "optimizer.lr":
-        remedy = "conjugate gradient has no learning rate. Set its radius, or optimizer=adam."
-    elif error.object_type is dict:  # such as the options of a user's feature
+    if close := get_close_matches(name, list(map(str, siblings)), 1, cutoff=0.75):
+        remedy = f"did you mean {key.removesuffix(name)}{close[0]}?"
+    elif OmegaConf.get_type(siblings) is dict:  # such as the options of a user's feature
         remedy = f"to add it, write +{key}."
     return f"{key} is not a setting; {remedy}"
 
 
 def _shortened(error: Exception) -> str:
+    if isinstance(error, OmegaConfBaseException) and error.full_key:
+        return f"{error.full_key}: {str(error).splitlines()[0].rstrip('.')}; {_SEE_SETTINGS}"
     text = re.split(
         r"Config search path|To append|See https|\s+(?:reference|object)_type=", str(error)
     )[0]
@@ -188,15 +151,12 @@ def _shortened(error: Exception) -> str:
     return f"{' '.join(text.split()).rstrip('.')}; {_SEE_SETTINGS}"
 
 
-def compose(overrides: Sequence[str], given: Mapping[str, object] | None = None) -> DictConfig:
-    """The config with these overrides. `given` has an object as the choice of some groups."""
+def compose(overrides: Sequence[str]) -> DictConfig:
+    """The config that `adnn-train` has with these arguments."""
     with config_errors(), _own_hydra():
         register_schemas()
-        for group, node in (given or {}).items():
-            ConfigStore.instance().store("given", node, group)
-        choices = [f"{group}=given" for group in given or {}]
         with hydra.initialize_config_dir(str(CONF_DIR), version_base="1.3"):
-            return hydra.compose("train", with_implied_choices([*choices, *map(quoted, overrides)]))
+            return hydra.compose("train", list(map(quoted, overrides)))
 
 
 @contextmanager
@@ -213,28 +173,29 @@ def _own_hydra() -> Iterator[None]:
         GlobalHydra.set_instance(running)
 
 
-def checked(config: DictConfig) -> TrainConfig:
+def checked(composed: DictConfig) -> TrainConfig:
     """The config as dataclasses, each of which has verified its own settings."""
-    with config_errors():
-        return cast(TrainConfig, OmegaConf.to_object(config))
-
-
-def _keep_adams_rate(composed: DictConfig) -> None:
-    """A config file that sets `optimizer.lr` and chooses no optimiser was written for Adam."""
-    optimizer, default = composed.optimizer, NAMED["pcg"]
-    if "lr" in optimizer and all(optimizer.get(k) == v for k, v in default.items() if k != TARGET):
-        own = {key: value for key, value in optimizer.items() if key not in default}
-        target = {} if optimizer[TARGET] == default[TARGET] else {TARGET: optimizer[TARGET]}
-        with open_dict(composed):
-            composed.optimizer = NAMED["adam"] | target | own
+    try:
+        with config_errors():
+            config = cast(TrainConfig, OmegaConf.to_object(composed))
+    except SettingError as error:  # a dataclass does not know the key under which it stands
+        flat = flattened(cast(dict[str, Any], OmegaConf.to_container(composed)))
+        keys = [k for k in flat if f".{k}".endswith(f".{error.name}") and flat[k] == error.value]
+        key = min(keys, key=len, default=error.name)
+        raise SettingError(key, error.value, error.remedy) from None
+    for group in _DATACLASS_GROUPS:  # a key that was added with + would be ignored
+        if is_dataclass(choice := getattr(config, group)):
+            names = [field.name for field in fields(choice)]
+            if added := [key for key in composed[group] if key not in names]:
+                raise InputError(_no_such_setting(f"{group}.{added[0]}", names))
+    return config
 
 
 def recipe_of(composed: DictConfig) -> Recipe:
-    """The checked config, and the same as plain data."""
-    _keep_adams_rate(composed)
+    """The checked config, with the plain data that a run records of it."""
     config = checked(composed)
     resolved = cast(dict[str, Any], OmegaConf.to_container(composed, resolve=True))
-    for group in "tuner", "post_tuner", "objective":  # two choices may have the same settings
+    for group in _DATACLASS_GROUPS:  # two choices may have the same settings
         if choice := getattr(config, group):
             resolved[group] = {"name": type(choice).__name__} | resolved[group]
     return Recipe(config, resolved)

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
+from msgspec import Meta
 from torch.nn import ModuleDict, ParameterDict
 
 from adnn_torch._core import MAX_SENTENCE_LENGTH
-from adnn_torch.base.errors import InputError, require_choice, require_range
+from adnn_torch.base.errors import InputError, require_choice
+from adnn_torch.base.settings import Count, Seed, Settings, Size
 from adnn_torch.corpus.aligner import AlignmentSettings
 from adnn_torch.corpus.named.download import Download
 from adnn_torch.corpus.split_files import SPLITS
@@ -24,20 +26,22 @@ from adnn_torch.store import specs
 from adnn_torch.text.lattices.reading import INPUT_FORMATS
 from adnn_torch.tuning.gradient.trainer import Trainer
 
+ListLength = Annotated[int, Meta(ge=2, le=MAX_K)]  # of k-best lists that are tuned on
+
 
 @dataclass
-class SplitConfig:
+class SplitConfig(Settings):
     """A split's files. Paths given here replace those found in `data.dir`."""
 
     src: Any = None  # a path, or a list of paths that follow each other
     tgt: Any = None  # a path, or a list of references; with a list of sources, that for each
     file: Any = None  # a path or a pattern such as *.tmx, or a list of them, with both sides
     columns: list[str] | None = None  # the source and then each reference: names, or numbers from 1
-    lines: int | None = None  # use only the first so many; 0 leaves the split out
+    lines: Count | None = None  # use only the first so many; 0 leaves the split out
 
 
 @dataclass
-class DataConfig:
+class DataConfig(Settings):
     """A corpus from the language `src` to `tgt`: the splits in `dir`, or those given one by one."""
 
     name: str = "files"
@@ -48,19 +52,18 @@ class DataConfig:
     synthetic: bool = False
     src: str = "src"
     tgt: str = "tgt"
-    max_length: int = 200  # longer training pairs are skipped and counted
+    max_length: Annotated[int, Meta(ge=1, le=MAX_SENTENCE_LENGTH)] = 200  # of training pairs
     train: SplitConfig = field(default_factory=SplitConfig)
     tune: SplitConfig = field(default_factory=SplitConfig)
     dev: SplitConfig = field(default_factory=SplitConfig)
     test: SplitConfig = field(default_factory=SplitConfig)
 
     def __post_init__(self) -> None:
-        require_range("data.max_length", self.max_length, 1, MAX_SENTENCE_LENGTH)
+        super().__post_init__()
         splits = self.train, self.tune, self.dev, self.test
         if self.synthetic and (self.dir or any(s.src or s.tgt or s.file for s in splits)):
             raise InputError("your own files would be mixed with the demo corpus; add data=files.")
         for name, split in zip(SPLITS, splits, strict=True):
-            require_range(f"data.{name}.lines", split.lines or 0, 0)
             columns = [str(column).lstrip("0") for column in split.columns or ()]
             most = 2 if name == "train" else len(columns)
             if columns and not (all(columns) and 2 <= len(set(columns)) == len(columns) <= most):
@@ -73,24 +76,20 @@ class DataConfig:
 
 
 @dataclass
-class TextConfig:
+class TextConfig(Settings):
     """How lines become the model's words. See `docs/text.md`."""
+
+    prefix = "text."
 
     tokenize: bool = False  # the files are ordinary text
     case: str = "keep"  # or lower, or truecase
-    subwords: int = 0  # the most pieces that SentencePiece learns; 0 leaves words whole
-    split_below: int | None = None  # words seen this often in training stay whole
-    version: int = 2  # of the tokeniser: 1 is Moses-style, and has no marks
+    subwords: Annotated[int, Meta(ge=0, le=1_000_000)] = 0  # the most pieces; 0 leaves words whole
+    split_below: Size | None = None  # words seen this often in training stay whole
 
     def __post_init__(self) -> None:
-        require_range("text.subwords", self.subwords, 0, 1_000_000)
-        require_range("text.version", self.version, 1, 2)
-        if self.subwords and self.version == 1:
-            raise InputError("text.version=1 has no subwords; leave one of the two settings out.")
-        if self.split_below is not None:
-            require_range("text.split_below", self.split_below, 1)
-            if not self.subwords:
-                raise InputError("text.split_below limits subwords; set text.subwords too.")
+        super().__post_init__()
+        if self.split_below and not self.subwords:
+            raise InputError("text.split_below limits subwords; set text.subwords too.")
 
 
 @dataclass
@@ -103,49 +102,42 @@ class LmConfig:
     order: int = 4
     file: str | None = None  # the user's ARPA or KenLM binary file, used instead of estimating
     text: Any = None  # a path or a list of them: sentences of the target language
-    further: Any = None  # likewise: ARPA or KenLM binary files
+    further: Any = None  # a path or a list of them: ARPA or KenLM binary files
 
     def __post_init__(self) -> None:
         require_order(self.order, "lm.order")
 
 
 @dataclass
-class CrossFitConfig:
+class CrossFitConfig(Settings):
     """The settings under `cross_fit`, by which the training corpus gets k-best lists of its own."""
 
-    folds: int = 10
-    sentences: int = 50_000  # at most so many training sentences are decoded
-    nbest: int = 50
-    shard: int = 2000  # sentences per file on disk
-
-    def __post_init__(self) -> None:
-        require_range("cross_fit.folds", self.folds, 2)
-        require_range("cross_fit.sentences", self.sentences, 0)
-        require_range("cross_fit.nbest", self.nbest, 2, MAX_K)
-        require_range("cross_fit.shard", self.shard, 1)
+    folds: Annotated[int, Meta(ge=2)] = 10
+    sentences: Count = 50_000  # at most so many training sentences are decoded
+    nbest: ListLength = 50
+    shard: Size = 2000  # sentences per file on disk
 
 
 @dataclass
-class StepConfig:
+class StepConfig(Settings):
     """Add some features, then tune. Each step starts from the model that the last one left."""
 
     add: list[str] = field(default_factory=list)  # keys of `features`
     tuner: Any = None  # `tuner` by default
-    iterations: int | None = None  # replaces `tuner.iterations`, if the step uses `tuner`
+    iterations: Count | None = None  # replaces `tuner.iterations`, if the step uses `tuner`
     post: bool = False  # post-training, to which `post_tuner` and `post_seed` apply
     cross_fit: bool = False  # also train on the training corpus
     rerank: bool = False  # tune a second pass, whose added features are rescorers
     beam: bool = False  # tune a beam search, which the added step scorers guide
     mbr_sharpness: list[float] = field(default_factory=list)  # the best on dev is kept
-    nbest: int | None = None  # replaces the run's `nbest`; in a second pass, for later steps too
+    nbest: ListLength | None = None  # replaces the run's; in a second pass, for later steps too
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         if self.beam and (self.rerank or self.mbr_sharpness or self.nbest):
             raise InputError(
                 "a step with beam=true takes no rerank, mbr_sharpness or nbest; remove it."
             )
-        if self.nbest is not None:
-            require_range("a step's nbest", self.nbest, 2, MAX_K)
 
 
 @dataclass
@@ -162,7 +154,7 @@ class SystemConfig:
 
 
 @dataclass
-class TrainConfig:
+class TrainConfig(Settings):
     """All the settings of a run. `docs/configuration.md` says what each one does."""
 
     data: DataConfig = field(default_factory=DataConfig)
@@ -183,24 +175,21 @@ class TrainConfig:
     optimizer: Any = None
     cross_fit: CrossFitConfig = field(default_factory=CrossFitConfig)
     beam: BeamSettings = field(default_factory=BeamSettings)
-    pop_limit: int = 150
-    nbest: int = 100
-    seed: int = 1
-    post_seed: int | None = None
+    pop_limit: Annotated[int, Meta(ge=1, le=MAX_POP_LIMIT)] = 150
+    nbest: ListLength = 100
+    seed: Seed = 1
+    post_seed: Seed | None = None
     metrics: list[str] = field(default_factory=lambda: list(METRICS))
     device: str = "auto"
-    threads: int = 0  # 0 for all cores
+    threads: Count = 0  # 0 for all cores
     cluster: str | None = None  # the address of a Ray cluster, to align and decode on
     run_dir: str | None = None
     cache_dir: str = "runs/cache"
     verbose: bool = False  # log every stage, fold and iteration
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         require_choice("input_format", self.input_format, *INPUT_FORMATS)
-        require_range("pop_limit", self.pop_limit, 1, MAX_POP_LIMIT)
-        require_range("nbest", self.nbest, 2, MAX_K)
-        require_range("seed", self.seed, 0, 2**31 - 1)
-        require_range("post_seed", self.post_seed or 0, 0, 2**31 - 1)
         for metric in self.metrics:
             require_choice("metrics", metric, *METRICS)
         added = self.added
@@ -220,7 +209,7 @@ class TrainConfig:
 
     @property
     def steps(self) -> dict[str, StepConfig]:
-        """Without those that an override has set to null."""
+        """The system's steps in order, without those that are set to null."""
         return {name: step for name, step in self.system.steps.items() if step}
 
     @property
@@ -230,7 +219,7 @@ class TrainConfig:
 
     @property
     def named(self) -> list[str]:
-        """The classes and pretrained models of those features, which the config's author allows."""
+        """The added features' classes and pretrained models, which the config's author allows."""
         return [part for name in self.added for part in specs.named(self.features[name])]
 
 
@@ -258,4 +247,4 @@ class Recipe(NamedTuple):
     """All that describes a run."""
 
     config: TrainConfig
-    settings: dict[str, Any]  # the same as plain data, which the run's folder records
+    settings: dict[str, Any]  # `config` as plain data, which the run's folder records

@@ -9,9 +9,8 @@ from itertools import islice
 import regex
 
 from adnn_torch.base.progress import log
-from adnn_torch.store.moses_tokenizer import TOKENIZER_VERSIONS
-from adnn_torch.text.tokenizer import Tokenizers
-from adnn_torch.text.tokenizing.characters import SOUTHEAST_ASIAN
+from adnn_torch.text.tokenizer import Tokenizer, Tokenizers
+from adnn_torch.text.tokenizing.scanner import SOUTHEAST_ASIAN
 from adnn_torch.text.tokenizing.subwords import Subwords
 from adnn_torch.training.config import TextConfig
 
@@ -24,8 +23,7 @@ _LONGEST_MEAN_WORD = 12  # in characters; longer runs are clauses
 
 def learn_tokenizers(text: TextConfig, languages: tuple[str, str], rows: Rows) -> Tokenizers:
     """`languages` are the two sides' codes. Truecasing and subwords read all the pairs."""
-    kind = TOKENIZER_VERSIONS[text.version]
-    tokenizers = Tokenizers(*(kind(code, text.tokenize, text.case) for code in languages))
+    tokenizers = Tokenizers(*(Tokenizer(code, text.tokenize, text.case) for code in languages))
     sample = list(islice(rows(), _SAMPLE))
     for side, tokenizer in enumerate(tokenizers):
         lines = [row[side] for row in sample]

@@ -12,8 +12,9 @@ from scipy import sparse
 from torch import Tensor
 from torch.nn.utils import parameters_to_vector, vector_to_parameters
 
-from adnn_torch.base.errors import InputError, require_choice, require_numbers, require_range
+from adnn_torch.base.errors import InputError, require_choice
 from adnn_torch.base.progress import Monitor
+from adnn_torch.base.settings import Amount, Count, Settings
 from adnn_torch.search.additive import DENSE, AdditiveModel
 from adnn_torch.tuning.pool import Pool
 
@@ -42,18 +43,17 @@ class Round:
 
 
 @dataclass
-class Tuner:
+class Tuner(Settings):
     """How the tuning loop changes a model after each decoding. The fields are its settings."""
 
-    iterations: int = 6  # of decoding and optimising
+    iterations: Count = 6  # of decoding and optimising
     select: str = "best"  # keep the iteration with the best dev BLEU, or the last
-    length_ratio: float | None = 1.0  # after each update, set the word penalty to give this
+    length_ratio: Amount | None = 1.0  # after each update, set the word penalty to give this
 
     trains_networks: ClassVar[bool] = False
 
     def __post_init__(self) -> None:
-        require_numbers(self)
-        require_range("iterations", self.iterations, 0)
+        super().__post_init__()
         require_choice("select", self.select, "best", "last")
 
     def prepare(self, model: AdditiveModel, pool: Pool, random: np.random.Generator) -> None:

@@ -29,7 +29,7 @@ from adnn_torch.features.sparse.counts import SparseFeatures
 from adnn_torch.nn.autoencoder import Autoencoder
 from adnn_torch.training.cache import Cache
 from experiments.measuring import command_line, save
-from experiments.preparing import resources_of, training_data
+from experiments.preparing import resources_of, settings_of, training_data
 
 _LAYERS = [(2000, "sigmoid"), (100, "sigmoid"), (2000, "sigmoid")]
 _SIZES, _DENSE_SIZE = (100_000, 200_000, 826_532), 200_000
@@ -104,7 +104,7 @@ def main() -> None:
     parser.add_argument("--batch-size", type=int, default=1000, help="by default the paper's")
     arguments = parser.parse_args()
 
-    resources, batch_size = resources_of(arguments.settings), arguments.batch_size
+    resources, batch_size = resources_of(settings_of(arguments.settings)), arguments.batch_size
     cache, device, data = resources.cache, resources.device, training_data(resources)
     with using_threads(resources.threads):
         features = SparseFeatures(resources.sizes, max_features=max(_SIZES), **_VOCABULARY)

@@ -21,6 +21,7 @@ from adnn_torch.base.devices import choose_device, seeded
 from adnn_torch.training.cache import Cache
 from experiments.benchmarks.autoencoder import measure
 from experiments.measuring import command_line, save
+from experiments.preparing import settings_of
 
 _FEATURES_PER_RULE = 20
 
@@ -42,7 +43,7 @@ def main() -> None:
     arguments = parser.parse_args()
 
     devices, random = [choose_device("cuda"), choose_device("cpu")], np.random.default_rng(0)
-    settings = dict(setting.split("=", 1) for setting in arguments.settings)
+    settings = settings_of(arguments.settings)
     held_out, *batches = (
         random_rules(arguments.batch_size, arguments.features, random)
         for _ in range(arguments.steps + 2)

@@ -26,7 +26,7 @@ from adnn_torch.corpus.bitext import Bitext, Sentence
 from adnn_torch.grammar.extraction import STORED_FILES, CorpusGrammar, ExtractionSettings
 from adnn_torch.interop.moses.rules import escape
 from experiments.measuring import command_line, cpu_seconds, fastest, save
-from experiments.preparing import resources_of
+from experiments.preparing import resources_of, settings_of
 
 _ALONE = 50  # sentences
 
@@ -121,7 +121,7 @@ def main() -> None:
     parser.add_argument("--cdec-lines", type=int, default=400)
     arguments = parser.parse_intermixed_args()
 
-    resources = resources_of([f"data={arguments.corpus}", *arguments.settings])
+    resources = resources_of({"data": arguments.corpus} | settings_of(arguments.settings))
     train, tune = resources.inputs.train, resources.inputs.held_out["tune"]
     alignment, settings = resources.alignment, resources.config.grammar
     grammar = CorpusGrammar.build(train, alignment, settings)

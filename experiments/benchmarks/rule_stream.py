@@ -11,7 +11,7 @@ from adnn_torch.base.devices import using_threads
 from adnn_torch.features.autoencoder.reconstruction import RuleSamples
 from adnn_torch.features.sparse.counts import SparseFeatures
 from experiments.measuring import command_line, save
-from experiments.preparing import resources_of, training_data
+from experiments.preparing import resources_of, settings_of, training_data
 
 _BATCH_SIZE = 10_000  # ten times the default, so that less of what is extracted goes unused
 
@@ -22,7 +22,7 @@ def main() -> None:
     parser.add_argument("--millions", type=int, default=33)
     arguments = parser.parse_args()
 
-    resources = resources_of(arguments.settings)
+    resources = resources_of(settings_of(arguments.settings))
     cache, data, peaks = resources.cache, training_data(resources), []
     with using_threads(resources.threads):
         features = SparseFeatures(resources.sizes, sample_rules=1_000_000)

@@ -1,4 +1,4 @@
-"""The table of tokenisers and subwords."""
+"""The table of whole words and subwords."""
 
 from __future__ import annotations
 
@@ -16,7 +16,6 @@ def tokenizers(name: str) -> str:
         shares = (f"{row[key]:.0%}" for key in ("with_unknown_word", "restored"))
         speed = f"{round(row['lines_per_second'], -3):,.0f}"
         rows.append([f"`{settings}`" if settings else "whole words", *_scores(row), *shares, speed])
-    rows.append(["version 1, with `don ’ t` mended", *_scores(result["version_1_mended"])])
     header = ["setting", "BLEU", "gain", "p", "chrF", "unknown", "restored", "lines a second"]
     return table(header, rows)
 

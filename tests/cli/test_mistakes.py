@@ -1,11 +1,13 @@
 """The mistakes of a first day, and what the user is told of each."""
 
+import re
 import sys
 
 import pytest
 import torch
 
 from adnn_torch import InputError, Pro, Rescorer, RuleFeature, System, compare, train
+from adnn_torch.cli.decode_config import DecodeConfig, parse_arguments
 from tests.helpers import lines_of
 
 
@@ -15,7 +17,16 @@ from tests.helpers import lines_of
         ({"tunner": "mert"}, "tunner is not a setting; did you mean tuner?"),
         ({"grammar": {"maxspan": 3}}, "did you mean grammar.max_span?"),
         ({"system": "heiro"}, "system is 'heiro'; choose one of adnn_ae, "),
-        ({"system": 3}, "was given null or a number; give it one of the names"),
+        ({"system": 3}, "system is 3; give one of the names"),
+        ({"seed": "x"}, "seed: Value 'x'"),
+        ({"~features.none": None}, "features.none is not a setting, so it cannot be removed"),
+        ({"tuner.pairs.keep": 9}, "tuner.pairs is a setting of tuner=pro; give that too."),
+        ({"+tuner.penalties.network": 1}, "tuner.penalties is a setting of tuner=pro;"),
+        ({"optimizer": {"lr": 0.5}}, "optimizer.lr is a setting of optimizer=adam;"),
+        ({"data.dev.lines": -1}, "data.dev.lines is -1; set it to a whole number of at least 0."),
+        ({"system": "sparse", "tuners.sparse.pairs.keep": 0}, "tuners.sparse.pairs.keep is 0;"),
+        ({"trainer.select": "first"}, "trainer.select is 'first'; choose one of best, last."),
+        ({"nbest": 1}, "nbest is 1; set it to a whole number between 2 and "),
         ({"system": "custom"}, "features.custom._target_ has no default"),
         ({"system": "best", "extra": ["nnjm"]}, "already has nnjm; leave it out of extra"),
         ({"epochs": 3}, "epochs is not a setting; `adnn-train --cfg job`"),
@@ -149,9 +160,40 @@ def test_a_hypothesis_has_its_rescorers_values(system, tuning):
     [
         (["optimizer.raduis=0.01"], "did you mean optimizer.radius"),
         (["optimizer=pcg", "+optimizer.lr=0.1"], "optimizer=adam"),
-        (["optimizer.radius=0.01", "optimizer.lr=0.1"], "optimizer.lr is Adam's"),
+        (["optimizer.lr=0.1"], "optimizer.lr is a setting of optimizer=adam"),
+        (["optimizer._target_=torch.optim.SGD"], "start from optimizer=adam"),
+        (["tuner.l2=0.1"], "tuner.l2 is a setting of tuner=pro"),
+        (["post_tuner=null"], "give it one of the names"),
         (["optimizer.max_iter=0"], "at least 1"),
     ],
 )
-def test_a_wrong_option_of_the_optimiser_gets_advice_that_works(program, settings, advice):
-    assert advice in program("train", *settings).error
+def test_a_wrong_option_of_a_group_gets_advice_that_works(program, settings, advice):
+    assert advice in program("train", *settings, "data.train.lines=20").error
+
+
+def test_the_help_lists_the_choices_that_hydra_finds(program):
+    table = program("train", "--help").out.partition("groups:")[2].partition("\n\n")[0]
+    groups = dict(row.split(None, 1) for row in re.split(r"\n  (?=\w)", table)[1:])
+    for group in "system", "tuner", "objective":
+        with pytest.raises(InputError) as error:
+            train({group: "none"})
+        offered = str(error.value).partition("choose one of ")[2]
+        assert sorted(re.findall(r"\w+", groups[group])) == sorted(re.findall(r"\w+", offered))
+
+
+@pytest.mark.parametrize("path", ["a b,é", "[1]", "${x}", "007", "true", "a=b", "'q'", "#c: {"])
+def test_any_path_is_given_to_the_decoder_as_it_is(path):
+    assert parse_arguments([f"model={path}", "nbest=7"]) == DecodeConfig(model=path, nbest=7)
+
+
+@pytest.mark.parametrize(
+    ("setting", "advice"),
+    [
+        ("nbest=0", "nbest is '0'; set it to a whole number between 1 and "),
+        ("threads=2.5", "threads is '2.5'; set it to a whole number of at least 0."),
+        ("trees=maybe", "trees is 'maybe'; set it to true or false."),
+        ("batch_words=null", "set it to a whole number of at least 1."),
+    ],
+)
+def test_a_wrong_value_for_the_decoder_is_told_the_right_ones(setting, advice, program):
+    assert advice in program("decode", "model=m", setting).error

@@ -13,11 +13,12 @@ from torch import nn
 from adnn_torch import InputError, Pro, Rescorer, RuleFeature, StepScorer, System, Trainer, train
 from adnn_torch.base.devices import seeded
 from adnn_torch.base.ragged import Ragged
+from adnn_torch.base.settings import CONF_DIR
 from adnn_torch.features.base import weighted
 from adnn_torch.features.sparse.model1 import TranslationTable
 from adnn_torch.nn.autoencoder import require_room
 from adnn_torch.nn.softmax import word_log_probabilities, word_softmax
-from adnn_torch.training.compose import CONF_DIR, register_schemas
+from adnn_torch.training.compose import register_schemas
 from adnn_torch.tuning.gradient.fine_tuning import FineTuner
 from tests.emulated_cuda import emulated_cuda
 from tests.helpers import KINDS, ROOT, lines_of

@@ -5,14 +5,12 @@ import json
 import re
 import shutil
 import sys
-from itertools import starmap
 
 import pytest
 from omegaconf import OmegaConf
 
 from adnn_torch.features.transformer.training import Budget
-from adnn_torch.training.compose import compose
-from adnn_torch.training.objects import override
+from adnn_torch.training.objects import compose_objects
 from experiments import designs
 from experiments.choices import CHOICES
 from experiments.headline import equal_time, of_size
@@ -21,7 +19,7 @@ from experiments.preparing import resources_of, with_tuning_pairs
 from experiments.report import plots
 from experiments.report.headline import corpus_sizes, headline, step_gains, with_less_tuning
 from experiments.training import run_name
-from tests.helpers import KINDS, ROOT, lines_of, write
+from tests.helpers import KINDS, ROOT, arguments_of, lines_of, write
 
 
 @pytest.mark.parametrize("table", ["zhao4", "fine_tuned_codes", "best_ablation"])
@@ -39,7 +37,7 @@ def test_the_rows_of_a_choice_are_valid_and_differ(choice):
 @pytest.fixture
 def run(tiny, tmp_path, monkeypatch):
     def run(script, *arguments):
-        settings = [override(key, value) for key, value in tiny.items() if key != "data"]
+        settings = arguments_of(tiny)
         folders = "--folder", str(tmp_path / "runs"), "--results", str(tmp_path)
         monkeypatch.setattr(sys, "argv", [script, *arguments, *settings, *folders])
         importlib.import_module(f"experiments.{script}").main()
@@ -161,31 +159,29 @@ def test_the_plots_show_means_and_leave_out_what_was_not_run(tmp_path, monkeypat
     assert curves(plots.by_size("toy", [500, 900])) == {"hiero": [[500, 20], [900, 31]]}
 
 
-def test_a_network_alone_also_learns_the_tune_split_and_is_tuned_on_dev(own_corpus, tmp_path):
+def test_a_network_alone_also_learns_the_tune_split_and_is_tuned_on_dev(tiny, own_corpus, tmp_path):
     (own_corpus / "tune.en").rename(own_corpus / "tune.en.0")
     references = lines_of(own_corpus / "tune.en.0")
     write(own_corpus / "tune.en.1", ["", *(f"so {line}" for line in references[1:])])
-    corpus = ["data=files", f"data.dir={own_corpus}", "data.src=syn", "data.tgt=en"]
-    corpus += ["data.train.lines=5", "data.tune.lines=2", f"cache_dir={tmp_path / 'cache'}"]
+    corpus = tiny | {"data.dir": own_corpus, "data.train.lines": 5, "data.tune.lines": 2}
     enlarged = with_tuning_pairs(corpus, tmp_path)
-    inputs = resources_of([*corpus, *(override(*item) for item in enlarged.items())]).inputs
+    inputs = resources_of(corpus | enlarged).inputs
     added = [*references[:2], f"so {references[1]}"]
     targets = list(map(" ".join, inputs.train.target.words()))
     assert targets == [*lines_of(own_corpus / "train.en")[:5], *added]
     for split, original in ("tune", "dev"), ("dev", "dev"), ("test", "test"):
         (found,) = inputs.held_out[split].reference_lines
         assert list(found) == lines_of(own_corpus / f"{original}.en")
-    own_file = [f"data.train.src={own_corpus}/train.syn", f"data.train.tgt={own_corpus}/train.en"]
-    for settings in own_file, ["text.case=lower"], ["data.dev.lines=0"]:
+    own_file = {"data.train": {"src": own_corpus / "train.syn", "tgt": own_corpus / "train.en"}}
+    for settings in own_file, {"text.case": "lower"}, {"data.dev.lines": 0}:
         with pytest.raises(SystemExit, match="tokenised corpus in one folder"):
-            with_tuning_pairs([*corpus, *settings], tmp_path)
+            with_tuning_pairs(corpus | settings, tmp_path)
 
 
-def test_tuning_sentences_that_are_not_kept_are_trained_on(own_corpus, tmp_path):
-    corpus = ["data=files", f"data.dir={own_corpus}", "data.src=syn", "data.tgt=en"]
-    corpus += ["data.train.lines=5", "data.tune.lines=7", f"cache_dir={tmp_path / 'cache'}"]
+def test_tuning_sentences_that_are_not_kept_are_trained_on(tiny, own_corpus, tmp_path):
+    corpus = tiny | {"data.dir": own_corpus, "data.train.lines": 5, "data.tune.lines": 7}
     divided = with_tuning_pairs(corpus, tmp_path, kept=3)
-    inputs = resources_of([*corpus, *starmap(override, divided.items())]).inputs
+    inputs = resources_of(corpus | divided).inputs
     train, tune = (lines_of(own_corpus / f"{split}.en") for split in ("train", "tune"))
     assert list(map(" ".join, inputs.train.target.words())) == [*train[:5], *tune[3:7]]
     assert list(map(list, inputs.held_out["tune"].reference_lines)) == [tune[:3]]
@@ -193,12 +189,11 @@ def test_tuning_sentences_that_are_not_kept_are_trained_on(own_corpus, tmp_path)
         with_tuning_pairs(corpus, tmp_path, kept=7)
 
 
-def test_every_system_has_the_same_pairs_of_a_cut_corpus(own_corpus, tmp_path):
-    corpus = ["data=files", f"data.dir={own_corpus}", "data.src=syn", "data.tgt=en"]
-    corpus += [f"cache_dir={tmp_path / 'cache'}", *starmap(override, of_size(60).items())]
+def test_every_system_has_the_same_pairs_of_a_cut_corpus(tiny, tmp_path):
+    corpus = tiny | of_size(60)
     ours = resources_of(corpus).inputs
     assert (len(ours.train), len(ours.held_out["tune"])) == (57, 3)
-    alone = [*corpus, *starmap(override, with_tuning_pairs(corpus, tmp_path).items())]
+    alone = corpus | with_tuning_pairs(corpus, tmp_path)
     assert len(resources_of(alone).inputs.train) == 60
 
 
@@ -211,18 +206,19 @@ def test_runs_with_other_settings_are_not_replaced(tmp_path):
 
 def test_the_transformer_alone_gets_the_time_of_the_whole_hybrid():
     settings = {"system": "transformer"} | equal_time([{"training_seconds": 2700}])
-    config = compose([override(key, value) for key, value in settings.items()])
+    config = compose_objects(settings)
     budget = Budget(**config.features.transformer.training)
     assert budget.share_spent(epochs=500, seconds=2690) < 1 <= budget.share_spent(500, 2700)
 
 
 def test_a_table_with_costs_and_what_its_codes_have_learned(run, tmp_path, monkeypatch):
     one_round = {"tuners.sparse.iterations": 1, "tuners.sparse.select": "last"}
+    coded = KINDS["sparse_ae"] | {"tuners.codes.select": "last"}
     design = {
         "dense": designs.Row({"system": "dense"}),
         "sparse": designs.Row({"system": "sparse"} | one_round, rival=True),
-        "n1": designs.Row(KINDS["sparse_ae"]),
-        "n6": designs.Row(KINDS["sparse_ae"]),
+        "n1": designs.Row(coded | {"autoencoder": "n1", "autoencoder.layers": [[4, "linear"]]}),
+        "n6": designs.Row(coded),
     }
     monkeypatch.setitem(designs.DESIGNS, "zhao4", lambda _: design)
     monkeypatch.setattr("experiments.codes.AUTOENCODERS", ["n1", "n6"])
@@ -231,7 +227,7 @@ def test_a_table_with_costs_and_what_its_codes_have_learned(run, tmp_path, monke
     run("codes", "files")
     monkeypatch.setattr("experiments.ranking.zhao4", lambda _: design)
     run("ranking", "files")
-    assert len(list((tmp_path / "runs").glob("*/results.json"))) == 3
+    assert len(list((tmp_path / "runs").glob("*/results.json"))) == 4
 
     dense, sparse, _, n6 = json.loads((tmp_path / "zhao4-files.json").read_text())["rows"]
     assert "rival" not in dense | sparse
@@ -239,13 +235,13 @@ def test_a_table_with_costs_and_what_its_codes_have_learned(run, tmp_path, monke
     assert {"training_seconds", "decoding_ms"} <= n6.keys()
     codes = json.loads((tmp_path / "codes-files.json").read_text())
     assert list(codes["errors"]) == ["the mean", "n1", "n6"]
+    assert codes["errors"]["n1"] != codes["errors"]["n6"]
     found = codes["neighbours"]
     assert found["nearest_shares_a_word"] > found["random_shares_a_word"]
     assert "word_pair" in codes["weights"]
     ranked = json.loads((tmp_path / "ranking-files.json").read_text())["rows"]
-    assert ranked["n1"] == ranked["n6"]
-    assert ranked["sparse"]["standard_error"] == 0 < ranked["dense"]["standard_error"]
-    assert ranked["dense"]["loss"] != ranked["sparse"]["loss"]
+    assert [name for name in ranked if ranked[name]["standard_error"] == 0] == ["sparse"]
+    assert len({row["loss"] for row in ranked.values()}) == len(design)
 
 
 def test_a_model_translates_with_its_codes_in_the_search_and_deferred(run, tmp_path, monkeypatch):
@@ -279,7 +275,7 @@ def test_the_streaming_benchmark_times_start_up_apart(tmp_path, monkeypatch):
 
 
 def test_the_extraction_benchmark_takes_a_corpus_as_a_training_does(tiny, tmp_path, monkeypatch):
-    settings = [override(key, value) for key, value in tiny.items() if key != "data"]
+    settings = arguments_of(tiny)
     arguments = "files", "--repeats", "1", *settings, "grammar.max_span=5"
     monkeypatch.setattr(sys, "argv", ["extraction", *arguments, "--results", str(tmp_path)])
     importlib.import_module("experiments.benchmarks.extraction").main()

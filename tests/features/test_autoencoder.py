@@ -19,7 +19,6 @@ from adnn_torch.features.autoencoder.reconstruction import (
 from adnn_torch.nn.autoencoder import Autoencoder
 from adnn_torch.nn.sparse_input import SparseRows
 from adnn_torch.training.compose import checked, compose
-from adnn_torch.training.objects import override
 from experiments.preparing import resources_of, training_data
 from tests.nn.test_autoencoder import FEATURES, STACKS, sample
 
@@ -133,7 +132,7 @@ def test_checks_that_gain_little_halve_the_rates_and_then_end_the_training(tmp_p
 def resources(tiny):
     small = {"autoencoder.layers": STACKS["deep"], "features.codes.inputs.max_features": FEATURES}
     settings = tiny | small | {"system": "sparse_ae", "autoencoder": "untrained"}
-    return resources_of([override(key, value) for key, value in settings.items()])
+    return resources_of(settings)
 
 
 @pytest.mark.parametrize("name", ["n3", "n4"])

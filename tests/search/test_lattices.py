@@ -14,9 +14,8 @@ from adnn_torch.features.batch import RuleBatch
 from adnn_torch.features.context.word_events import PlacedEvents
 from adnn_torch.grammar.fixed import FixedGrammar, Rule
 from adnn_torch.interop.batches import in_batches
-from adnn_torch.training.objects import override
 from experiments import lattices as experiment
-from tests.helpers import ROOT, SAVINGS, lines_of, parse_kbest, write
+from tests.helpers import ROOT, SAVINGS, arguments_of, lines_of, parse_kbest, write
 from tests.interop.test_stock_files import config, decode, load  # noqa: F401
 from tests.search.test_search import translator_for
 from tests.text.test_plf import chain, paths_of, random_lattice, read, sausage
@@ -286,7 +285,7 @@ def test_the_experiment_compares_lattices_with_best_paths(spoken, tiny, tmp_path
         paths = (" ".join(read(line)) for line in lines_of(spoken / f"{split}.plf"))
         write(spoken / f"{split}.1best.syn", paths)
     settings = tiny | {"data.dir": spoken, "tuner.iterations": 3, "nbest": 50}
-    arguments = [override(key, value) for key, value in settings.items() if key != "data"]
+    arguments = arguments_of(settings)
     folders = "--folder", str(tmp_path), "--results", str(tmp_path)
     monkeypatch.setattr("sys.argv", ["lattices", "files", *arguments, *folders])
     experiment.main()

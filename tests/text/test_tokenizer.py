@@ -278,9 +278,7 @@ def test_too_few_subwords_are_refused():
         Subwords.learn(Counter(["haus"]), 3)
 
 
-@pytest.mark.parametrize(
-    "options", [{"subwords": -1}, {"split_below": 2}, {"version": 3}, {"version": 1, "subwords": 9}]
-)
+@pytest.mark.parametrize("options", [{"subwords": -1}, {"split_below": 2}])
 def test_settings_that_make_no_sense_are_refused(options):
     with pytest.raises(InputError, match=r"text\."):
         TextConfig(**options)

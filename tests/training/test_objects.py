@@ -2,18 +2,31 @@
 
 import json
 from functools import partial
+from pathlib import Path
 
 import hydra
+import numpy as np
 import pytest
 import torch
 from hydra.core.config_store import ConfigStore
-from omegaconf import open_dict
 
-from adnn_torch import InputError, Mert, Pro, Rescorer, RuleFeature, System, Trainer, compare, train
+from adnn_torch import (
+    InputError,
+    Mert,
+    Pro,
+    Rescorer,
+    RuleFeature,
+    StepScorer,
+    System,
+    Trainer,
+    WordFeature,
+    compare,
+    train,
+)
 from adnn_torch.arguments import warn_of_split_references
 from adnn_torch.text.tokenizer import Tokenizer
-from adnn_torch.training.compose import recipe_of
-from adnn_torch.training.objects import add_own_features, add_step_scorers, compose_objects
+from adnn_torch.training.compose import compose, recipe_of
+from adnn_torch.training.objects import add_features, compose_objects
 from adnn_torch.training.steps import tuner_of
 from adnn_torch.tuning.gradient.objectives import MaxMargin
 from tests.helpers import lines_of
@@ -42,10 +55,50 @@ def config_of(settings):
     return recipe_of(compose_objects(settings)).config
 
 
+def steps_with(settings, rules=(), words=(), scorers=(), rescorers=()):
+    """What each step adds, once features of these names are given."""
+    kinds = {RuleFeature: rules, WordFeature: words, StepScorer: scorers, Rescorer: rescorers}
+    config = compose_objects(settings)
+    add_features(config, {k: {n: {"_target_": "a.B"} for n in kinds[k]} for k in kinds})
+    return [(name, step.add) for name, step in recipe_of(config).config.steps.items()]
+
+
 def test_an_object_is_the_same_as_its_settings():
-    spelled = {"tuner": "mert", "tuner.restarts": 1, "tuner.iterations": 2, "grammar.min_gap": 2}
-    objects = {"tuner": Mert(restarts=1), "tuner.iterations": 2, "grammar": {"min_gap": 2}}
-    assert recipe_of(compose_objects(objects)) == recipe_of(compose_objects(spelled))
+    command = (
+        "tuner=mert tuner.restarts=1 tuner.iterations=2 grammar.min_gap=2 extra=[rescore,mbr] "
+        "features.network.hidden=[4,3] +features.attention.dimension=4 system.steps.adnn_e=null "
+        "~features.attention.training seed=3 device=cpu"
+    )
+    objects = {
+        "tuner.iterations": 2,
+        "tuner": Mert(restarts=np.int64(1)),
+        "grammar": {"min_gap": 2},
+        "extra": ["rescore", "mbr"],
+        "features.network.hidden": (4, 3),
+        "+features.attention.dimension": 4,
+        "system.steps.adnn_e": None,
+        "~features.attention.training": None,
+        "seed": np.int64(3),
+        "device": torch.device("cpu"),
+    }
+    assert recipe_of(compose_objects(objects)) == recipe_of(compose(command.split()))
+
+
+@pytest.mark.parametrize("text", ["null", "007", "[a, b]", "it's é", "a=b,c"])
+def test_a_string_stays_the_string_that_it_is(text):
+    config = config_of({"data": "files", "data.train.file": [text], "+features.network.name": text})
+    assert config.data.train.file == [text] == [config.features["network"]["name"]]
+
+
+@pytest.mark.parametrize("path", ["${seed}", "a\\${b}/${"])
+def test_a_path_is_not_interpolated(path):
+    config = config_of({"run_dir": path, "lm.further": [Path(path)]})
+    assert [config.run_dir] == config.lm.further == [path]
+
+
+def test_a_steps_own_tuner_may_be_an_object_of_another_class():
+    config = config_of({"system": "hiero_e", "tuners.embedding": Mert(restarts=1)})
+    assert tuner_of(config, config.steps["hiero_e"]) == Mert(restarts=1)
 
 
 @pytest.mark.parametrize("key", ["trainer", "tuner"])
@@ -76,22 +129,15 @@ def test_the_ways_to_give_an_optimiser(choice, kind, rate):
     assert optimizer.param_groups[0]["params"][0] is parameter
 
 
-def test_the_default_optimisers_settings_can_be_edited_on_one_trainer():
-    trainer = Trainer()
-    trainer.optimizer["lr"] = 0.5
-    assert trainer.make_optimizer([torch.zeros(1)]).defaults["lr"] == 0.5
-    assert Trainer().optimizer == {"_target_": "torch.optim.Adam", "lr": 0.01}
+def test_a_new_trainer_is_the_one_that_a_run_makes():
+    Trainer().optimizer["radius"] = 0.5  # which must not reach the next one
+    config = config_of({"system": "adnn_d"})
+    assert tuner_of(config, config.steps["joint"]) == Trainer()
 
 
 def test_a_run_refuses_an_optimiser_that_it_cannot_record():
     with pytest.raises(InputError, match="partial of one"):
         compose_objects({"optimizer": lambda parameters: None})
-
-
-def test_a_setting_of_pros_alone_chooses_pro():
-    config = config_of({"seed": 2, "tuner.pairs.keep": 9})
-    assert (type(config.tuner), config.tuner.pairs.keep) == (Pro, 9)
-    assert type(config_of({"tuner.iterations": 2}).tuner) is type(config_of({}).tuner) is not Pro
 
 
 def test_a_program_keeps_its_own_hydra(tmp_path):
@@ -107,45 +153,32 @@ def test_a_program_keeps_its_own_hydra(tmp_path):
     ("system", "step", "added"), [("hiero", "beam", []), ("hybrid", "hybrid", ["transformer"])]
 )
 def test_own_step_scorers_and_rescorers_share_the_systems_beam(system, step, added):
-    config = compose_objects({"system": system})
-    add_step_scorers(config, {"steps": {"_target_": "a.B"}})
-    add_own_features(config, {}, {"letters": {"_target_": "a.C"}})
-    name, last = list(recipe_of(config).config.steps.items())[-1]
-    assert (name, last.beam, last.add) == (step, True, [*added, "steps", "letters"])
-
-
-def test_a_config_file_that_sets_a_learning_rate_still_means_adam():
-    config = compose_objects({})
-    with open_dict(config):
-        config.merge_with({"optimizer": {"lr": 0.5}})  # as Hydra merges a user's file
-    assert recipe_of(config).config.optimizer == {"_target_": "torch.optim.Adam", "lr": 0.5}
+    steps = steps_with({"system": system}, scorers=["steps"], rescorers=["letters"])
+    assert steps[-1] == (step, [*added, "steps", "letters"])
 
 
 def test_own_features_come_after_a_systems_steps_and_before_its_second_pass():
-    config = compose_objects({"system": "sparse", "extra": ["mbr"]})
-    add_own_features(config, {"words_": {"_target_": "a.B"}}, {"letters": {"_target_": "a.C"}})
-    steps = recipe_of(config).config.steps
-    assert {name: step.add for name, step in steps.items()} == {
-        "dense": ["model1"],
-        "sparse": ["sparse"],
-        "custom_joint": ["words_"],
-        "custom": [],
-        "rescored": ["letters"],
-        "mbr": [],
-    }
+    settings = {"system": "sparse", "extra": ["mbr"]}
+    assert steps_with(settings, ["topic"], ["window"], rescorers=["letters"]) == [
+        ("dense", ["model1"]),
+        ("sparse", ["sparse"]),
+        ("custom_joint", ["topic"]),
+        ("custom", []),
+        ("custom_words", ["window"]),
+        ("rescored", ["letters"]),
+        ("mbr", []),
+    ]
 
 
 def test_a_custom_system_may_be_renamed_and_add_its_feature_at_another_step():
     changes = {"name": "mine", "steps.joint": None, "steps.custom.add": ["custom"]}
-    config = compose_objects({"system": "custom"} | {f"system.{k}": changes[k] for k in changes})
-    add_own_features(config, {"custom": {"_target_": "a.B"}}, {})
-    steps = recipe_of(config).config.steps
-    assert {name: step.add for name, step in steps.items()} == {"hiero": [], "custom": ["custom"]}
+    settings = {"system": "custom"} | {f"system.{key}": changes[key] for key in changes}
+    assert steps_with(settings, ["custom"]) == [("hiero", []), ("custom", ["custom"])]
 
 
 def test_a_dict_sets_the_keys_below_a_group_too():
-    config = config_of({"tuner": {"iterations": 2}, "optimizer": {"lr": 0.5}})
-    assert config == config_of({"tuner.iterations": 2, "optimizer.lr": 0.5})
+    config = config_of({"tuner": {"iterations": 2}, "optimizer": {"radius": 0.5}})
+    assert (config.tuner.iterations, config.optimizer["radius"]) == (2, 0.5)
 
 
 def test_a_run_with_a_tuner_object_two_features_and_a_rescorer(tiny, tmp_path):

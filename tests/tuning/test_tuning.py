@@ -14,13 +14,13 @@ from adnn_torch.evaluation.bleu import References, quality
 from adnn_torch.evaluation.oracle import oracle
 from adnn_torch.search.bleu import bleu_of_sums
 from adnn_torch.text.vocabulary import Vocabulary
+from adnn_torch.tuning.choices import OPTIMIZERS
 from adnn_torch.tuning.gradient.objectives import ExpectedBleu, Listwise, Logistic, MaxMargin
-from adnn_torch.tuning.gradient.optimizers import NAMED
 from adnn_torch.tuning.length import word_bonus
 from adnn_torch.tuning.linear.classifier import LOSSES, Classifier, Examples
 from adnn_torch.tuning.loop import tunable_state
-from adnn_torch.tuning.pairs import PairSampler
 from adnn_torch.tuning.pool import Pool
+from adnn_torch.tuning.ranking import PairSampler
 from adnn_torch.tuning.tuner import Block, LinearProblem, Round
 from tests.helpers import lines_of
 
@@ -289,7 +289,7 @@ def test_merging_a_list_into_its_own_pool_adds_nothing(system_and_data):
 @pytest.mark.parametrize(
     "optimizer",
     [
-        NAMED["pcg"] | {"radius": 0.02},
+        OPTIMIZERS["pcg"] | {"radius": 0.02},
         {"_target_": "torch.optim.Adam", "lr": 0.03},
     ],
     ids=["cg", "adam"],

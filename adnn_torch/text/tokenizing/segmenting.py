@@ -9,8 +9,14 @@ import regex
 
 from adnn_torch.base.imports import optional_library
 from adnn_torch.text.language import CHINESE_SCRIPTS, JAPANESE_SCRIPTS, Language
-from adnn_torch.text.tokenizing.characters import DEPENDENT, HAN_OR_KANA, JOINER, SOUTHEAST_ASIAN
-from adnn_torch.text.tokenizing.scanner import WORD, Token
+from adnn_torch.text.tokenizing.scanner import (
+    DEPENDENT,
+    HAN_OR_KANA,
+    JOINER,
+    SOUTHEAST_ASIAN,
+    WORD,
+    Token,
+)
 
 Segmenter = Callable[[str], Sequence[str]]  # a word's parts, which spell it
 

@@ -9,8 +9,7 @@ from functools import cache
 import regex
 
 from adnn_torch.text.language import Language
-from adnn_torch.text.tokenizing.characters import NO_BREAK_SPACE, WIDE_PUNCTUATION
-from adnn_torch.text.tokenizing.scanner import TAG_PATTERN
+from adnn_torch.text.tokenizing.scanner import NO_BREAK_SPACE, TAG_PATTERN, WIDE_PUNCTUATION
 
 # German closes a quotation with “ or «. French, and tokenised text, have a space before a closer.
 _CLOSER = rf"[\p{{Pe}}\p{{Pf}}\"']|[“‘«](?!\S)|[ {NO_BREAK_SPACE}][\p{{Pe}}\p{{Pf}}](?!\w)|</\w+>"

@@ -18,8 +18,15 @@ from itertools import pairwise
 
 import regex
 
-from adnn_torch.text.tokenizing.characters import UNSPACED, WIDE_PUNCTUATION
-from adnn_torch.text.tokenizing.scanner import LITERAL, SIGN, TAG, WORD, Token
+from adnn_torch.text.tokenizing.scanner import (
+    LITERAL,
+    SIGN,
+    TAG,
+    UNSPACED,
+    WIDE_PUNCTUATION,
+    WORD,
+    Token,
+)
 
 JOINED = "￭"  # on the side of a token that had no space, where one is the norm
 SPACE = "␣"  # a token for a space where none is the norm; also the space inside a tag

@@ -13,7 +13,7 @@ import sentencepiece
 
 from adnn_torch.base.errors import InputError
 from adnn_torch.base.files import digest
-from adnn_torch.text.tokenizing.characters import UNSPACED
+from adnn_torch.text.tokenizing.scanner import UNSPACED
 from adnn_torch.text.tokenizing.segmenting import cut
 
 _WORDS_LEARNED_FROM = 500_000  # the commonest; this bounds the time and memory of learning

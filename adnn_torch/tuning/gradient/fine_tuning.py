@@ -11,8 +11,8 @@ from typing import ClassVar
 import numpy as np
 import torch
 
-from adnn_torch.base.errors import require_range
 from adnn_torch.base.progress import track
+from adnn_torch.base.settings import Amount, Count, Size
 from adnn_torch.nn.sparse_input import RowNormaliser, SparseInput
 from adnn_torch.search.additive import AdditiveModel
 from adnn_torch.tuning.gradient.objectives import Batch, Listwise
@@ -29,21 +29,15 @@ class FineTuner(Tuner):
     the rows of those that are present, each by its own normalised step. The rest is Adam's.
     """
 
-    iterations: int = 1
-    epochs: int = 2
-    weight_rate: float = 0.01  # for the model's weights
-    l2: float = 5e-4  # on how far those move
-    inner_rate: float = 0.001  # for the networks' other parameters
-    row_step: float = 0.3  # how far a row's first update moves its weights
+    iterations: Count = 1
+    epochs: Size = 2
+    weight_rate: Amount = 0.01  # for the model's weights
+    l2: Amount = 5e-4  # on how far those move
+    inner_rate: Amount = 0.001  # for the networks' other parameters
+    row_step: Amount = 0.3  # how far a row's first update moves its weights
     objective: Listwise = field(default_factory=Listwise)
 
     trains_networks: ClassVar[bool] = True
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        require_range("epochs", self.epochs, 1)
-        for name in "weight_rate", "l2", "inner_rate", "row_step":
-            require_range(name, getattr(self, name), 0)
 
     def prepare(self, model: AdditiveModel, pool: Pool, random: np.random.Generator) -> None:
         Trainer(objective=self.objective).prepare(model, pool, random)
@@ -55,21 +49,21 @@ class FineTuner(Tuner):
         inner = [p for p in model.features.parameters() if p.requires_grad and id(p) not in wide]
         adam = torch.optim.Adam([{"params": list(model.weights.values())}, {"params": inner}])
         with _in_training(model):
-            for step, (source, batch, pace) in enumerate(self._batches(pool, round)):
+            for step, (source, batch, decay) in enumerate(self._batches(pool, round)):
                 model.zero_grad()
                 for name, weights in model.weights.items():
                     weights.grad = self.l2 * (weights.detach() - round.start[f"weights.{name}"])
                 loss = batch.loss(model(source.derivations(batch.hypotheses, model.device)))
                 loss.backward()
                 round.monitor.scalar(f"training/loss_{round.number}", loss.item(), step)
-                adam.param_groups[0]["lr"] = pace * self.weight_rate
-                adam.param_groups[1]["lr"] = pace * self.inner_rate
+                adam.param_groups[0]["lr"] = decay * self.weight_rate
+                adam.param_groups[1]["lr"] = decay * self.inner_rate
                 adam.step()
                 for layer, normaliser in zip(layers, normalisers, strict=True):
-                    _step_rows(layer, normaliser, pace * self.row_step)
+                    _step_rows(layer, normaliser, decay * self.row_step)
 
     def _batches(self, pool: Pool, round: Round) -> Iterator[tuple[Pool, Batch, float]]:
-        """A pool at a time, and with each batch the share of the training that is still to come."""
+        """Each batch with its pool and the rates' factor, which falls from 1 to 0."""
         pools = len(round.shards) + 1
         visits = np.concatenate([round.random.permutation(pools) for _ in range(self.epochs)])
         for visit, index in enumerate(track(visits, "fine-tuning")):

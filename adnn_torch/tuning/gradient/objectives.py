@@ -11,11 +11,11 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from adnn_torch.base.errors import require_count, require_range
 from adnn_torch.base.ragged import Ragged, gather_rows
+from adnn_torch.base.settings import Positive, Settings, Size
 from adnn_torch.search.bleu import REFERENCE_LENGTH
-from adnn_torch.tuning.pairs import PairSampler
 from adnn_torch.tuning.pool import Pool
+from adnn_torch.tuning.ranking import PairSampler
 
 _LOSS_WEIGHTS = 200, 10_000  # the least and the most that suits a loss by default
 
@@ -28,16 +28,13 @@ class Batch(NamedTuple):
 
 
 @dataclass
-class Objective:
+class Objective(Settings):
     """A loss that `Trainer` minimises, and the way that its mini-batches are drawn."""
 
-    batch_size: int = 1000
-
-    def __post_init__(self) -> None:
-        require_count("objective.batch_size", self.batch_size, 1)
+    batch_size: Size = 1000
 
     def batches(self, pool: Pool, random: np.random.Generator) -> Iterator[Batch]:
-        """As many as are asked for; none if the pool has nothing to teach."""
+        """Endless mini-batches from `pool`; or none, if it has nothing to learn from."""
         raise NotImplementedError
 
     def for_calibration(self) -> Objective:
@@ -78,11 +75,7 @@ class MaxMargin(PairObjective):
     """
 
     pairs: PairSampler = field(default_factory=lambda: PairSampler(draws=500))
-    loss_weight: float = field(default=100.0, kw_only=True)  # unless the trainer has its own
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        require_range("objective.loss_weight", self.loss_weight, 1e-9)
+    loss_weight: Positive = field(default=100.0, kw_only=True)  # unless the trainer has its own
 
     def suitable_loss_weight(self, sentences: int) -> float:
         return self.loss_weight
@@ -103,7 +96,7 @@ class Logistic(PairObjective):
 class ListObjective(Objective):
     """`batch_size` sentences, each with a softmax over the scores of all its hypotheses."""
 
-    batch_size: int = 64
+    batch_size: Size = 64
     sharpness: float = 1.0  # multiplies the scores in the softmax
 
     def batches(self, pool: Pool, random: np.random.Generator) -> Iterator[Batch]:

@@ -12,25 +12,13 @@ from torch.optim import Optimizer
 
 from adnn_torch.base.errors import InputError
 from adnn_torch.base.imports import TARGET, locate, name_of
+from adnn_torch.tuning.choices import OPTIMIZERS
 
 OptimizerChoice: TypeAlias = str | Mapping[str, Any] | Callable[..., Optimizer] | Optimizer
 
-NAMED: dict[str, dict[str, Any]] = {
-    "adam": {TARGET: "torch.optim.Adam", "lr": 0.01},
-    "cg": {TARGET: "adnn_torch.optim.ConjugateGradient", "max_iter": 3},  # CGIter of Liu et al.
-    "pcg": {  # preconditioned, and one search that goes on from batch to batch
-        TARGET: "adnn_torch.optim.ConjugateGradient",
-        "max_iter": 1,
-        "max_evaluations": 4,
-        "radius": 0.003,
-        "momentum": 0.6,
-        "restart": False,
-    },
-}
-
 
 def build_optimizer(choice: OptimizerChoice, parameters: Iterable[Tensor]) -> Optimizer:
-    """A new optimiser of this kind for `parameters`."""
+    """A new optimiser of the kind that `choice` describes, for `parameters`."""
     build, options = _constructor(choice)
     try:
         optimizer = build(parameters, **options)
@@ -45,7 +33,7 @@ def build_optimizer(choice: OptimizerChoice, parameters: Iterable[Tensor]) -> Op
 
 
 def optimizer_settings(choice: OptimizerChoice) -> dict[str, Any]:
-    """The same choice as data, which a run can record: `{"_target_": its class, ...}`."""
+    """An optimiser as data, which a run can record: `{"_target_": its class, ...}`."""
     build, options = _constructor(choice)
     if "<" in getattr(build, "__qualname__", "<"):
         raise InputError(
@@ -57,12 +45,12 @@ def optimizer_settings(choice: OptimizerChoice) -> dict[str, Any]:
 
 def _constructor(choice: OptimizerChoice) -> tuple[Callable[..., Any], dict[str, Any]]:
     if isinstance(choice, str):
-        if choice not in NAMED and "." not in choice:
+        if choice not in OPTIMIZERS and "." not in choice:
             raise InputError(
-                f"optimizer is {choice!r}; choose one of {', '.join(NAMED)}, or a dotted name such "
-                "as torch.optim.SGD."
+                f"optimizer is {choice!r}; choose one of {', '.join(OPTIMIZERS)}, or a dotted name "
+                "such as torch.optim.SGD."
             )
-        choice = NAMED.get(choice, {TARGET: choice})
+        choice = OPTIMIZERS.get(choice, {TARGET: choice})
     if isinstance(choice, Mapping) and TARGET in choice:
         options = dict(choice)
         return locate(options.pop(TARGET)), options

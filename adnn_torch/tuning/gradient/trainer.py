@@ -12,13 +12,15 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from adnn_torch.base.errors import InputError, TrainingError, require_range
+from adnn_torch.base.errors import InputError, TrainingError
 from adnn_torch.base.progress import track
+from adnn_torch.base.settings import Count, Positive, Size
 from adnn_torch.search.additive import AdditiveModel, Derivations
+from adnn_torch.tuning.choices import OPTIMIZERS
 from adnn_torch.tuning.gradient.objectives import Batch, Listwise, Objective
-from adnn_torch.tuning.gradient.optimizers import NAMED, OptimizerChoice, build_optimizer
+from adnn_torch.tuning.gradient.optimizers import OptimizerChoice, build_optimizer
 from adnn_torch.tuning.pool import Pool
-from adnn_torch.tuning.scale import best_scale
+from adnn_torch.tuning.ranking import best_scale
 from adnn_torch.tuning.tuner import Round, Tuner
 
 _OWN_GROUP = {"omegaconf_ignore": True}  # a run sets these through top-level config groups
@@ -34,32 +36,29 @@ class Trainer(Tuner):
     `objective` is the loss, which is listwise by default.
     """
 
-    iterations: int = 3  # of decoding and training: MaxIter in Algorithm 2
-    batches: int = 30  # mini-batches in an iteration: T
-    loss_weight: float | None = None  # lambda; None suits it to the objective and the data
+    iterations: Count = 3  # of decoding and training: MaxIter in Algorithm 2
+    batches: Size = 30  # mini-batches in an iteration: T
+    loss_weight: Positive | None = None  # lambda; None suits it to the objective and the data
     anchored: bool = True  # measure theta from its pre-trained value, not from zero
     averaged: bool = True  # return the mean of the iterates, not the last
     calibrated: bool = field(default=True, kw_only=True)  # first rescale the weights for the loss
     objective: Objective = field(default_factory=Listwise, metadata=_OWN_GROUP)
-    optimizer: OptimizerChoice = field(default_factory=NAMED["pcg"].copy, metadata=_OWN_GROUP)
+    optimizer: OptimizerChoice = field(default_factory=OPTIMIZERS["pcg"].copy, metadata=_OWN_GROUP)
 
     trains_networks: ClassVar[bool] = True
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        require_range("trainer.batches", self.batches, 1)
-        if self.loss_weight is not None:
-            require_range("trainer.loss_weight", self.loss_weight, 1e-9)
         if not isinstance(self.objective, Objective):
             raise InputError(f"objective is {self.objective!r}; give one such as Listwise().")
 
     def make_optimizer(self, parameters: Iterable[Tensor]) -> torch.optim.Optimizer:
-        """A fresh one, as each iteration needs."""
+        """A new optimiser for `parameters`. Each iteration starts one."""
         return build_optimizer(self.optimizer, parameters)
 
     @torch.no_grad()
     def prepare(self, model: AdditiveModel, pool: Pool, random: np.random.Generator) -> None:
-        """Tuners leave the weights at any scale, and training should not be spent on mending it."""
+        """Rescale the weights to suit the loss, since a tuner may leave them at any scale."""
         objective = self.objective.for_calibration()
         batches = list(islice(objective.batches(pool, random), _CALIBRATING_BATCHES))
         if not (self.calibrated and batches):
@@ -87,7 +86,7 @@ class Trainer(Tuner):
             track(self._batches(pool, round), "training", total), 1
         ):
             derivations = source.derivations(batch.hypotheses, model.device)
-            evaluate = _Evaluation(model, derivations, batch, theta, origin, loss_weight)
+            evaluate = _Closure(model, derivations, batch, theta, origin, loss_weight)
             optimizer.step(evaluate)  # type: ignore[arg-type]  # torch's stub wants a float
             if not math.isfinite(evaluate.objective + evaluate.gradient_norm):
                 raise TrainingError(
@@ -114,7 +113,7 @@ class Trainer(Tuner):
 
 
 @dataclass
-class _Evaluation:
+class _Closure:
     """An optimiser's closure. It remembers its first result, from before the optimiser moved."""
 
     model: AdditiveModel

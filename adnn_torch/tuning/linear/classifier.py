@@ -31,7 +31,7 @@ LOSSES: dict[str, Loss] = {"logistic": _logistic, "svm": _squared_hinge}
 
 
 def _for_products(x: Matrix) -> Matrix | LinearOperator:
-    """The same matrix. A wide block of filled columns, such as codes, is multiplied densely."""
+    """An operator equal to `x`, which multiplies a wide block of filled columns densely."""
     if isinstance(x, np.ndarray):
         return x
     filled = np.bincount(x.indices, minlength=x.shape[1]) > x.shape[0] / 2
@@ -60,7 +60,7 @@ class Examples(NamedTuple):
         return Examples(self.x[np.flatnonzero(chosen)], self.importance[chosen])
 
     def mean(self, losses: np.ndarray) -> float:
-        """Of a value per row, by importance."""
+        """The mean of `losses`, [rows], weighted by the rows' importance."""
         return float(np.average(losses.astype(np.float64), weights=self.importance))
 
 

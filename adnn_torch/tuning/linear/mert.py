@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from adnn_torch import _core
-from adnn_torch.base.errors import require_range
+from adnn_torch.base.settings import Count, Size
 from adnn_torch.tuning.pool import Pool
 from adnn_torch.tuning.tuner import LinearProblem, LinearTuner, Round
 
@@ -19,15 +19,9 @@ _MIN_GAIN = 1e-4  # in BLEU from 0 to 1, for another sweep to be worth making
 class Mert(LinearTuner):
     """Maximises the pool's corpus BLEU by exact line searches. It suits some dozens of weights."""
 
-    restarts: int = 3  # starting points besides the current weights
-    random_directions: int = 6  # per sweep, besides the axes
-    max_sweeps: int = 6  # over all directions, from each starting point
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        require_range("restarts", self.restarts, 0)
-        require_range("random_directions", self.random_directions, 0)
-        require_range("max_sweeps", self.max_sweeps, 1)
+    restarts: Count = 3  # starting points besides the current weights
+    random_directions: Count = 6  # per sweep, besides the axes
+    max_sweeps: Size = 6  # over all directions, from each starting point
 
     def optimise(self, problem: LinearProblem, weights: np.ndarray, round: Round) -> np.ndarray:
         features = np.ascontiguousarray(problem.all_features("MERT").T)  # [weights, hypotheses]

@@ -1,4 +1,4 @@
-"""Batch k-best MIRA (Cherry and Foster 2012)."""
+"""Batch k-best MIRA (Cherry and Foster 2012), and the default tuner, which prefers it."""
 
 from __future__ import annotations
 
@@ -7,22 +7,20 @@ from dataclasses import dataclass
 import numpy as np
 
 from adnn_torch import _core
-from adnn_torch.base.errors import require_range
+from adnn_torch.base.settings import Amount, Share, Size
+from adnn_torch.tuning.linear.pro import Pro
 from adnn_torch.tuning.tuner import LinearProblem, LinearTuner, Round
+
+_MOST_WEIGHTS_FOR_MIRA = 100
 
 
 @dataclass
 class Mira(LinearTuner):
     """Moves towards each sentence's hope and away from its fear, and averages the weights."""
 
-    epochs: int = 20  # passes over the pool in each round
-    max_step: float = 0.01  # the largest step for one sentence: C in Cherry and Foster (2012)
-    decay: float = 0.999  # of the background corpus in which sentences are scored
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        require_range("epochs", self.epochs, 1)
-        require_range("decay", self.decay, 0, 1)
+    epochs: Size = 20  # passes over the pool in each round
+    max_step: Amount = 0.01  # the largest step for one sentence: C in Cherry and Foster (2012)
+    decay: Share = 0.999  # of the background corpus in which sentences are scored
 
     def optimise(self, problem: LinearProblem, weights: np.ndarray, round: Round) -> np.ndarray:
         pool, features = problem.pool, problem.all_features("MIRA")
@@ -33,3 +31,13 @@ class Mira(LinearTuner):
         bleus = [pool.quality(features @ average.astype(np.float32)).bleu for average in averages]
         round.monitor.scalar("training/objective", 1 - max(bleus) / 100, round.number)
         return averages[np.argmax(bleus)]
+
+
+@dataclass
+class Automatic(LinearTuner):
+    """MIRA, which looks at every hypothesis; or PRO, if the features are sparse or many."""
+
+    def optimise(self, problem: LinearProblem, weights: np.ndarray, round: Round) -> np.ndarray:
+        few = len(weights) <= _MOST_WEIGHTS_FOR_MIRA
+        tuner = Mira() if few and not any(block.is_sparse for block in problem.blocks) else Pro()
+        return tuner.optimise(problem, weights, round)

@@ -6,13 +6,13 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from adnn_torch.base.errors import require_choice, require_range
+from adnn_torch.base.errors import require_choice
 from adnn_torch.base.progress import log
+from adnn_torch.base.settings import Amount, Count, Share, require
 from adnn_torch.search.additive import DENSE
 from adnn_torch.search.bleu import REFERENCE_LENGTH
 from adnn_torch.tuning.linear.classifier import LOSSES, Classifier, Examples
-from adnn_torch.tuning.pairs import PairSampler
-from adnn_torch.tuning.scale import best_scale
+from adnn_torch.tuning.ranking import PairSampler, best_scale
 from adnn_torch.tuning.tuner import Block, LinearProblem, LinearTuner, Round
 
 _L2_PER_WEIGHT = 1e-5  # enough for a feature that separates the pairs to keep a finite weight
@@ -29,9 +29,9 @@ class Pro(LinearTuner):
 
     pairs: PairSampler = field(default_factory=PairSampler)  # its `draws`, `keep` and `min_gap`
     classifier: str = "logistic"  # or "svm"
-    l2: float = 1e-3  # the penalty on sparse features
-    interpolation: float = _INTERPOLATION  # the share of the new weights
-    selection_folds: int = 0  # cross-validate how many sparse features to keep; 0 keeps all
+    l2: Amount = 1e-3  # the penalty on sparse features
+    interpolation: Share = _INTERPOLATION  # the share of the new weights
+    selection_folds: Count = 0  # cross-validate how many sparse features to keep; 0 keeps all
     penalties: dict[str, float] = field(default_factory=dict)  # by the features' names
     anchored: bool = True  # measure added features' weights from their start, not from zero
     interpolated: list[str] | None = None  # if given, `interpolation` is for these features alone
@@ -40,9 +40,8 @@ class Pro(LinearTuner):
     def __post_init__(self) -> None:
         super().__post_init__()
         require_choice("classifier", self.classifier, *LOSSES)
-        require_range("interpolation", self.interpolation, 0, 1)
-        for name, penalty in ({"l2": self.l2} | self.penalties).items():
-            require_range(name, penalty, 0)
+        for name, penalty in self.penalties.items():
+            require(f"penalties.{name}", penalty, Amount)
 
     def optimise(self, problem: LinearProblem, weights: np.ndarray, round: Round) -> np.ndarray:
         if unknown := self.penalties.keys() - {block.name for block in problem.blocks}:
