@@ -3,28 +3,37 @@
 import numpy as np
 import pytest
 import torch
+from sacrebleu import corpus_bleu
 from scipy import sparse
 
 from adnn_torch import RuleBatch, RuleFeature, train
 from adnn_torch.text.vocabulary import UNKNOWN
 from adnn_torch.training.stages.cross_fitting import _folds
 from adnn_torch.tuning.shards import load_shard
-from tests.helpers import CROSS_FIT, KINDS, lines_of, write
+from tests.helpers import BEST, CROSS_FIT, lines_of, write
 
 
-def test_folds_do_not_see_their_own_sentences(tiny, own_corpus, tmp_path):
+@pytest.fixture
+def marked(tiny, own_corpus, tmp_path):
     """Each training pair gets a word of its own, which only a leak could translate."""
     for language in "syn", "en":
         path = own_corpus / f"train.{language}"
         write(path, [f"{language}{n} {line}" for n, line in enumerate(lines_of(path))])
-    settings = tiny | CROSS_FIT | {"data.dir": own_corpus, "cache_dir": tmp_path / "cache"}
-    run = train(settings, system="adnn_e", run_dir=tmp_path / "run")
-    grammar = run.system._translator.grammar
-    shards = sorted((tmp_path / "cache/fold").glob("*/shard-*"))
-    pools = [
-        load_shard(s, run.system.model, grammar.source_vocabulary, grammar.target_vocabulary)
-        for s in shards
+    places = {"data.dir": own_corpus, "cache_dir": tmp_path / "cache", "run_dir": tmp_path / "run"}
+    return tiny | CROSS_FIT | places
+
+
+def pools_of(system, cache):
+    grammar = system._translator.grammar
+    return [
+        load_shard(shard, system.model, grammar.source_vocabulary, grammar.target_vocabulary)
+        for shard in sorted((cache / "fold").glob("*/shard-*"))
     ]
+
+
+def test_folds_do_not_see_their_own_sentences(marked):
+    run = train(marked, system="adnn_e")
+    pools = pools_of(run.system, marked["cache_dir"])
     assert sum(pool.sentences for pool in pools) == 150
     for pool in pools:
         table = pool.table
@@ -35,24 +44,28 @@ def test_folds_do_not_see_their_own_sentences(tiny, own_corpus, tmp_path):
         rules = RuleBatch(table, *table.candidates(0, pool.sentences))
         assert set(own) <= written
         assert (rules.sentences[:, 0] == UNKNOWN).all()
-    assert len(run.results["steps"]["joint"]["fold_bleu"]) == 2
+    # The first fold can do no better than its references with their first words copied.
+    references = lines_of(marked["data.dir"] / "train.en")[:100]
+    copied = [line.replace("en", "syn", 1) for line in references]
+    ceiling = corpus_bleu(copied, [references], tokenize="none", force=True).score
+    first, _ = run.results["steps"]["joint"]["fold_bleu"]
+    assert ceiling / 2 < first <= ceiling
 
 
-def test_context_features_are_fitted_again_for_each_fold(tiny, tmp_path):
-    settings = (
-        tiny
-        | KINDS["best"]
-        | CROSS_FIT
-        | {"extra": ["cross_fit_sparse"], "objective": "expected_bleu", "system.steps.joint": None}
-    )
-    settings = {key: value for key, value in settings.items() if "attention" not in key}
-    results = train(settings, run_dir=tmp_path / "run").results
-    assert "feature selection without fold 2" in results["stages"]
-    assert "feature corpus_sparse without fold 2" not in results["stages"]
-    steps = results["steps"]
-    assert all(
-        abs(bleu - steps["best"]["dev"]["bleu"]) < 15 for bleu in steps["cross_fitted"]["fold_bleu"]
-    )
+def test_context_features_are_fitted_again_for_each_fold_and_decode_it(marked):
+    steps = {"system.steps.joint": None, "system.steps.best": None, "post_tuner.select": "last"}
+    steps |= {"system.steps.context.add": ["lexicon", "selection"], "extra": ["cross_fit_sparse"]}
+    frozen = {"optimizer": "adam", "optimizer.lr": 0, "trainer.length_ratio": None}
+    run = train(marked | BEST | steps | frozen, system="best")
+    assert "feature selection without fold 2" in run.results["stages"]
+    assert "feature corpus_sparse without fold 2" not in run.results["stages"]
+    # A shard keeps the refitted features' values, and the weights are still those that decoded
+    # it. So its lists are in the order of their scores only if those features decoded it too.
+    pools = pools_of(run.system, marked["cache_dir"])
+    assert sum(pool.sentences for pool in pools) == 150
+    for pool in pools:
+        lists = np.split(pool.scores(run.system.model), pool.offsets[1:-1])
+        assert all((np.diff(scores) < 1e-3).all() for scores in lists)
 
 
 class Pairs(RuleFeature):
@@ -89,9 +102,7 @@ def test_a_users_feature_is_fitted_again_where_that_is_safe(
     places = {"run_dir": tmp_path / "run", "cache_dir": tmp_path / "cache"}
     system = train(tiny | places, feature=Pairs, feature_options=options).system
     assert ("was fitted on the sentences" in caplog.text) == warned
-    grammar, feature = system._translator.grammar, system.model.features["custom"]
-    [shard] = (tmp_path / "cache/fold").glob("*/shard-*")
-    pool = load_shard(shard, system.model, grammar.source_vocabulary, grammar.target_vocabulary)
+    feature, [pool] = system.model.features["custom"], pools_of(system, tmp_path / "cache")
     uses = pool.derivations(np.arange(3), "cpu").uses
     with torch.no_grad():
         assert float(uses.values(feature).max()) == pytest.approx(pairs / 100, abs=0.2)
