@@ -114,7 +114,7 @@ class FittedModule(nn.Module):
 
     @contextmanager
     def learning(self) -> Iterator[None]:
-        """For `fit`: train parameters that tuning will leave alone."""
+        """A block of `fit` in which all parameters train, even those that tuning leaves alone."""
         before = [(parameter, parameter.requires_grad) for parameter in self.parameters()]
         self.requires_grad_(True).train()
         yield

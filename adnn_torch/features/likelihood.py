@@ -129,7 +129,7 @@ class Schedule(Settings):
 
     @classmethod
     def of(cls, options: Mapping[str, Any] | None, **defaults: Any) -> Schedule:
-        """From a config's `options`, with the feature's own `defaults`."""
+        """The schedule of a config's `options`, with the feature's own `defaults`."""
         return training_options(cls, {**defaults, **(options or {})})
 
     def train(self, module: FittedModule, loss: Loss, data: TrainingData) -> None:

@@ -51,9 +51,8 @@ class RareWords(FittedModule):
 
 def padded(text: Text, rows: np.ndarray, vocabulary: int, device: torch.device) -> Tensor:
     """[rows, longest]: these sentences of `text`, with ids from `vocabulary` on as UNKNOWN."""
-    return capped(
-        torch.as_tensor(text.sentences.take(rows).padded(), device=device).long(), vocabulary
-    )
+    ids = torch.as_tensor(text.sentences.take(rows).padded(), device=device)
+    return capped(ids.long(), vocabulary)
 
 
 def with_unknowns(sentences: Tensor, counts: np.ndarray) -> Tensor:

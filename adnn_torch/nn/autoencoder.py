@@ -62,7 +62,7 @@ class _Centring(nn.Module):
 
 
 def _decoder(layers: Sequence[Layer]) -> nn.Sequential:
-    """From the code to the last hidden layer. Once trained, both normalisations are affine.
+    """The layers from the code to the last hidden one. Its normalisations end up affine.
 
     A standardised code drives the sigmoids beyond their linear range from the first step. The last
     units' mean would be the output layer's direction of most curvature, and would limit its rate.

@@ -27,7 +27,7 @@ _ROWS_PER_BLOCK = 256  # few enough to stay in a CPU's cache between their two p
 
 
 class FactoredOutput(nn.Module):
-    """From `units` to `features`. The buffers are V, U, U^-1 and Q."""
+    """A linear layer from `units` to `features`. The buffers are V, U, U^-1 and Q."""
 
     v: Tensor
     u: Tensor

@@ -29,7 +29,7 @@ def word_embedding(words: int, dimension: int) -> nn.Embedding:
 
 
 class ConvolutionEncoder(nn.Module):
-    """One layer over windows of three words."""
+    """A convolution over windows of three words, with a ReLU."""
 
     def __init__(self, words: int, dimension: int, width: int, dropout: float) -> None:
         super().__init__()
@@ -62,9 +62,8 @@ class RecurrentEncoder(nn.Module):
         # than packing and makes the states independent of the batch.
         lengths = (sentences != 0).sum(1, keepdim=True)
         places = torch.arange(sentences.shape[1], device=sentences.device)
-        mirror = torch.where(places < lengths, lengths - 1 - places, places)[..., None].expand_as(
-            vectors
-        )
+        mirror = torch.where(places < lengths, lengths - 1 - places, places)
+        mirror = mirror[..., None].expand_as(vectors)
         backwards = self.backwards(vectors.gather(1, mirror))[0].gather(1, mirror)
         return self.dropout(torch.cat([vectors, self.forwards(vectors)[0], backwards], -1))
 

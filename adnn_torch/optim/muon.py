@@ -14,7 +14,7 @@ _ITERATIONS = 5
 
 
 class Muon(torch.optim.Optimizer):
-    """For the matrices of hidden layers. `lr` is on Adam's scale, as in Liu et al. (2025).
+    """An optimiser of hidden layers' matrices. `lr` is on Adam's scale, as in Liu et al. (2025).
 
     `torch.optim.Muon` always multiplies in bfloat16. On one thread of an AMD EPYC that is held to
     AVX2, its step for the default Transformer takes 2.4 s, and this one's 0.14 s in float32. With

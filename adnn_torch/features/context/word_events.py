@@ -94,7 +94,7 @@ class PlacedEvents:
         return self._sum(candidate, terms * tensor(events.share[event]))
 
     def total_of_swaps(self, logits: Tensor) -> Tensor:
-        """Only swaps are scored: by their odds against monotone order, which is what glue gives."""
+        """[candidates]: the log-odds of their swaps against monotone order, which glue gives."""
         swaps, positions = self.events.neighbours[self.events.swapped], self.positions
         event, candidate = self._at_sites(swaps[:, 0])
         left, right = (candidate[:, None] * self.width + swaps[event] % self.width).T

@@ -67,14 +67,10 @@ class SparseFeatures(HostTables, RuleFeature):
         return len(self.keys)
 
     def fit(self, data: TrainingData) -> None:
-        target, links = data.bitext.target.sentences, data.alignment
+        target, links, flags = data.bitext.target.sentences, data.alignment, self.spontaneous
         if "word_pair" in self.families:
             self._fit_lexicon(data.bitext.source.sentences, target)
-        chosen = spontaneous_words(
-            target, links.values[:, 1], links.rows, len(self.spontaneous), self.spontaneous_count
-        )
-        self.spontaneous.copy_(torch.as_tensor(chosen))
-
+        flags.copy_(spontaneous_words(target, links, 1, len(flags), self.spontaneous_count))
         seen = self._ranked_keys(data)
         self.keys = torch.as_tensor(np.sort(seen[: self.max_features])).to(self.keys)
         log.info(f"  {self.width} sparse features, of {len(seen)} seen")
@@ -133,9 +129,8 @@ def training_chunks(data: TrainingData, seed: int) -> list[np.ndarray]:
     """The training sentences, shuffled and divided, as all their rules would not fit in memory."""
     lengths = data.bitext.source.sentences.lengths
     order = np.random.default_rng(seed).permutation(len(lengths))
-    return np.split(
-        order, np.flatnonzero(np.diff(np.cumsum(lengths[order]) // _WORDS_PER_CHUNK)) + 1
-    )
+    chunks = np.cumsum(lengths[order]) // _WORDS_PER_CHUNK
+    return np.split(order, np.flatnonzero(np.diff(chunks)) + 1)
 
 
 def chunk_rules(

@@ -19,7 +19,7 @@ from adnn_torch.text.vocabulary import NULL, X1, X2, Vocabulary, is_word
 
 Found = tuple[np.ndarray, np.ndarray]  # rules and keys
 
-_LOW = (1 << 28) - 1
+_LOW = (1 << 28) - 1  # the second id of `pair_keys`
 _MAX_FERTILITY = 3
 _FREQUENCY_BINS = np.array([1, 2, 3, 4, 6, 11, 21, 51, 101])  # each bin's lowest count
 _SHAPE_BITS = 10  # up to five runs of words and non-terminals, at two bits each
@@ -130,9 +130,8 @@ def _bigrams(words: RuleWords, _: Context) -> Found:
 
 def _frequencies(words: RuleWords, _: Context) -> Found:
     seen = np.flatnonzero(words.pair_count > 0)
-    return seen, _FREQUENCY_BINS[
-        np.searchsorted(_FREQUENCY_BINS, words.pair_count[seen], "right") - 1
-    ]
+    bins = np.searchsorted(_FREQUENCY_BINS, words.pair_count[seen], "right") - 1
+    return seen, _FREQUENCY_BINS[bins]
 
 
 # The order is part of the model format: a family's number is the top byte of its keys.

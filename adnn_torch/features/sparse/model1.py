@@ -90,13 +90,11 @@ class TranslationTable(HostTables):
         return t
 
 
-def spontaneous_words(
-    sentences: Ragged, linked: np.ndarray, rows: np.ndarray, size: int, count: int
-) -> np.ndarray:
-    """[size]: the `count` words most often left unaligned. `linked` and `rows` locate the links."""
+def spontaneous_words(sentences: Ragged, links: Ragged, side: int, size: int, count: int) -> Tensor:
+    """[size]: flags the `count` words most often left unaligned. `side` is the links' column."""
     unaligned = np.ones(len(sentences.values), bool)
-    unaligned[sentences.offsets[rows] + linked] = False
+    unaligned[sentences.offsets[links.rows] + links.values[:, side]] = False
     counts = np.bincount(sentences.values[unaligned], minlength=size)
     chosen = np.zeros(size, bool)
     chosen[np.argsort(-counts, kind="stable")[:count]] = True
-    return chosen & (counts > 0)
+    return torch.as_tensor(chosen & (counts > 0))

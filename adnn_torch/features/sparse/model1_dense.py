@@ -43,18 +43,12 @@ class Model1Dense(HostTables, RuleFeature):
             self.register_buffer(f"{side}_spontaneous", torch.zeros(words, dtype=torch.bool))
 
     def fit(self, data: TrainingData) -> None:
-        source = data.bitext.source.sentences
-        target = data.bitext.target.sentences
-        links = data.alignment
+        source, target = data.bitext.source.sentences, data.bitext.target.sentences
         self.forwards.estimate(source, target, _FLOOR)
         self.backwards.estimate(target, source, _FLOOR)
-        for side, (text, flags) in enumerate(
-            [(source, self.source_spontaneous), (target, self.target_spontaneous)]
-        ):
-            chosen = spontaneous_words(
-                text, links.values[:, side], links.rows, len(flags), self.spontaneous
-            )
-            flags.copy_(torch.as_tensor(chosen))
+        sides = (source, self.source_spontaneous), (target, self.target_spontaneous)
+        for side, (text, flags) in enumerate(sides):
+            flags.copy_(spontaneous_words(text, data.alignment, side, len(flags), self.spontaneous))
 
     def names(self, source: Vocabulary, target: Vocabulary) -> list[str]:
         return list(_NAMES)
@@ -92,8 +86,7 @@ def _model1(
     paired: np.ndarray,
 ) -> np.ndarray:
     """Sum over one side's words of ln of their mean t, given each other word and NULL."""
-    total = t(np.full(len(symbols), NULL), symbols) + np.bincount(
-        paired, t(given, symbols[paired]), len(symbols)
-    )
+    from_words = np.bincount(paired, t(given, symbols[paired]), len(symbols))
+    total = t(np.full(len(symbols), NULL), symbols) + from_words
     mean = total / (1 + np.bincount(paired, minlength=len(symbols)))
     return words.per_rule(rule, np.log(np.maximum(mean, _FLOOR)) * is_word(symbols))

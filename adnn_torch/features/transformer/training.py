@@ -30,7 +30,7 @@ _WARM_UP, _COOL_DOWN = 0.04, 0.7  # the shares of training in which the rate ris
 _DECAY_OF_VECTORS = 0.6  # as a share of the matrices'
 _CLOCK_GRACE = 0.01  # so that the clock has no say in a training that the epochs will end
 _FEWEST_BATCHES = 20  # in an epoch; a small corpus gets smaller batches
-_FEWEST_TO_SHARE_DECAY = 100  # batches; with fewer, weights would shrink faster than they learn
+_FEWEST_TO_SHARE_DECAY = 100  # batches in an epoch; with fewer, decay would outrun learning
 _WIDE_ENOUGH = 128  # narrower networks are faster in float32
 _IGNORED = -100  # by cross_entropy
 _ROWS_PER_BLOCK = 256  # few enough for their logits to stay in the cache
@@ -54,7 +54,7 @@ class Budget(Settings):
     guidance: Amount = 0.3  # the first weight of the word alignment's loss, which then falls to 0
 
     def share_spent(self, epochs: float, seconds: float) -> float:
-        """From 0 at the start of training to 1 at its end."""
+        """The share of the budget that is used, from 0 at the start to 1 at the end."""
         by_clock = seconds / (60 * self.minutes) if self.minutes else 0
         by_epochs = epochs / self.epochs if self.epochs else 1
         return max(by_epochs, (by_clock - _CLOCK_GRACE) / (1 - _CLOCK_GRACE))
