@@ -4,15 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import chain, islice
 from pathlib import Path
 from types import MappingProxyType, ModuleType
 from typing import Any, overload
 
 import numpy as np
+import torch
 from torch import Tensor
 
-from adnn_torch._core import MAX_SENTENCE_LENGTH
 from adnn_torch.arguments import (
     checked_allowed,
     checked_path,
@@ -21,42 +20,39 @@ from adnn_torch.arguments import (
     checked_sentences,
     warn_of_split_references,
 )
-from adnn_torch.base.devices import choose_device, seeded, using_threads
+from adnn_torch.base.devices import seeded, using_threads
 from adnn_torch.base.errors import InputError, located, require_choice, require_count
 from adnn_torch.base.progress import log
 from adnn_torch.base.threads import choose_threads
 from adnn_torch.corpus.bitext import HeldOut
 from adnn_torch.corpus.checks import warn_of_lattices, warn_of_unknown
-from adnn_torch.corpus.reading import too_long
 from adnn_torch.corpus.term_pairs import Entries
+from adnn_torch.display import pages
 from adnn_torch.display.forest import Forest
 from adnn_torch.display.hypothesis import Hypothesis, hypotheses_of, rule_scores
-from adnn_torch.display.pages import Page, derivations_page, differences_page
+from adnn_torch.display.pages import Page
 from adnn_torch.evaluation.bleu import Quality, quality
 from adnn_torch.evaluation.oracle import oracle
 from adnn_torch.features.batch import RuleBatch
 from adnn_torch.features.dense import is_of_rules
-from adnn_torch.interop.batches import in_batches
-from adnn_torch.interop.input_format import source_reader
 from adnn_torch.interop.loading import load_foreign
 from adnn_torch.search.additive import AdditiveModel, Derivations
-from adnn_torch.search.forced import force
+from adnn_torch.search.first_pass import FirstPass, Request
 from adnn_torch.search.kbest import MAX_K, MAX_POP_LIMIT
 from adnn_torch.store.folder import load_model, save_model
-from adnn_torch.text.lattices.lattice import any_lattice
+from adnn_torch.text.lattices.reading import INPUT_FORMATS
 from adnn_torch.text.lines import normalise
+from adnn_torch.text.source import Source
 from adnn_torch.text.tokenizer import Tokenizers
-from adnn_torch.training.adding import add_feature
-from adnn_torch.translator import Translator
+from adnn_torch.training.adding import with_feature
+from adnn_torch.translator import Input, Translator
 from adnn_torch.tuning.gradient.trainer import Trainer
 from adnn_torch.tuning.linear.mira import Automatic
-from adnn_torch.tuning.retuning import retune
+from adnn_torch.tuning.system import retune
 from adnn_torch.tuning.tuner import Tuner
 from adnn_torch.tuning.tuning_set import TuningSet, divided
 
 References = Sequence[str | Sequence[str]]  # per sentence: a reference, or several
-
-_SENTENCES_PER_BATCH = 2000
 
 
 @dataclass(frozen=True)
@@ -83,11 +79,10 @@ class KBestPool:
 class System:
     """A trained translator. Get one from `load`, `load_foreign` or `train(...).system`."""
 
-    def __init__(self, translator: Translator, threads: int = 0) -> None:
+    def __init__(self, translator: Translator) -> None:
         if not isinstance(translator, Translator):
             raise InputError("a System is not built directly; use System.load(folder).")
         self._translator = translator
-        translator.threads = choose_threads(threads)
         self._untuned: list[str] = []  # what `add` has added since the last `tune`
 
     @classmethod
@@ -105,8 +100,7 @@ class System:
         pretrained models that may be downloaded. No other code is run.
         """
         path = checked_path(folder, "the model's folder")
-        chosen = choose_device(device), checked_allowed(allow), choose_threads(threads)
-        return cls(load_model(path, *chosen), threads)
+        return cls(load_model(path, device, checked_allowed(allow), choose_threads(threads)))
 
     @classmethod
     def load_foreign(
@@ -131,8 +125,8 @@ class System:
         if max_span is not None:
             require_count("max_span", max_span, 0)
         weights_path = checked_path(weights, "weights")
-        translator = load_foreign(dialect, weights_path, grammar_path, lm_path, max_span, ini)
-        return cls(translator.scoring_by(AdditiveModel(translator.model.dense_weights)), threads)
+        files, cpu = (weights_path, grammar_path, lm_path, max_span, ini), torch.device("cpu")
+        return cls(load_foreign(dialect, *files, device=cpu, threads=choose_threads(threads)))
 
     def save(self, folder: str | Path) -> None:
         """Write a model folder, which replaces any model that is there."""
@@ -144,34 +138,33 @@ class System:
         A `StepScorer` guides a beam search, unless it is to `rerank` or the system already does.
         Its `fit`, if it has one, learns from the model's own training corpus. Call `tune` next.
         """
-        threads = using_threads(self._translator.threads)
-        with threads, seeded(1, self.model.device):
-            add_feature(self._translator, name, cls, options, rerank)
+        with using_threads(self._first_pass.threads), seeded(1, self.model.device):
+            self._translator = with_feature(self._translator, name, cls, options, rerank)
         self._untuned.append(name)
 
     @property
     def model(self) -> AdditiveModel:
         """The torch module that scores derivations: see its `features` and `weights`."""
-        return self._translator.model
+        return self._first_pass.model
 
     @property
     def pop_limit(self) -> int:
         """The effort of the search. Higher is slower, and finds better scores."""
-        return self._translator.pop_limit
+        return self._first_pass.pop_limit
 
     @pop_limit.setter
     def pop_limit(self, value: int) -> None:
         require_count("pop_limit", value, 1, MAX_POP_LIMIT)
-        self._translator.pop_limit = int(value)
+        self._first_pass.pop_limit = int(value)
 
     @property
     def beam_size(self) -> int | None:
         """The prefixes that the beam search keeps for a sentence, if the system has one."""
-        return self._translator.beam.settings.size if self._translator.beam else None
+        return self._translator.beam_size
 
     @beam_size.setter
     def beam_size(self, value: int) -> None:
-        self._translator.resize_beam(value)
+        self._translator.beam_size = value
 
     @property
     def glossary(self) -> Mapping[str, tuple[str, ...]]:
@@ -179,23 +172,23 @@ class System:
 
         It holds for all that the system translates from then on, and is not saved with the model.
         """
-        glossary = self._translator.glossary
+        glossary = self._first_pass.glossary
         return MappingProxyType(glossary.translations if glossary else {})
 
     @glossary.setter
     def glossary(self, entries: Entries | None) -> None:
-        self._translator.use_glossary(entries)
+        self._first_pass.use_glossary(entries)
 
     @property
     def vocabularies(self) -> tuple[list[str], list[str]]:
         """The source and the target word of each id that a feature sees."""
-        grammar = self._translator.grammar
+        grammar = self._first_pass.grammar
         return list(grammar.source_vocabulary.words), list(grammar.target_vocabulary.words)
 
     def tokenize(self, text: str, side: str = "source") -> list[str]:
         """The model's words for a line of the "source" or the "target" language."""
         require_choice("side", side, *Tokenizers._fields)
-        return getattr(self._translator.tokenizers, side).tokenize(
+        return getattr(self._first_pass.tokenizers, side).tokenize(
             normalise(checked_sentence(text))
         )
 
@@ -203,7 +196,7 @@ class System:
         """The sentence that these words of the target language spell."""
         if isinstance(words, str):
             raise InputError("a list of words is expected here; split the string at its spaces.")
-        return self._translator.tokenizers.target.detokenize(checked_sentences(words, "word"))
+        return self._first_pass.tokenizers.target.detokenize(checked_sentences(words, "word"))
 
     @overload
     def translate(  # type: ignore[overload-overlap]
@@ -226,15 +219,7 @@ class System:
             return self.translate(lines, paragraphs=paragraphs, input_format=input_format)[0]
         if paragraphs:
             require_choice("with paragraphs, input_format", input_format, "text")
-            source, target = self._translator.tokenizers
-            divided = [source.split_sentences(line) for line in self._normalised(text)]
-            translated = iter(self.translate(chain.from_iterable(divided)))
-            return [target.join_sentences(islice(translated, len(line))) for line in divided]
-        translator, sentences, lines = self._translator, self._tokenized(text, input_format), []
-        for batch in in_batches(sentences, _SENTENCES_PER_BATCH):
-            kbest = translator.decode(translator.table(batch))
-            lines += [translator.tokenizers.target.detokenize(words) for words in kbest.best()]
-        return lines
+        return self._translator.translate(self._inputs(text, input_format, paragraphs))
 
     def kbest(
         self, sentence: str, k: int = 10, *, distinct: bool = True, input_format: str = "text"
@@ -244,37 +229,28 @@ class System:
         After a second pass, `score` is that pass's, and `features` has each rescorer's values too.
         """
         require_count("k", k, 1, MAX_K)
-        table = self._translator.table(self._tokenized([sentence], input_format))
-        kbest = self._translator.decode(table, k, distinct, confidence=True)
-        hypotheses = hypotheses_of(kbest, self._translator)
-        if reranker := self._translator.reranker:
-            for hypothesis, row in zip(
-                hypotheses, reranker.features(kbest, self.model), strict=True
-            ):
-                for name, columns in reranker.columns.items():
-                    values = enumerate(row[columns].tolist())
-                    hypothesis.features.update({f"{name}/{i}": value for i, value in values})
-        return hypotheses
+        request = Request(k, distinct, confidence=True, derivations=True)
+        (decoded,) = self._translator.decode(self._sources([sentence], input_format), request)
+        return hypotheses_of(decoded, self._translator)
 
     def forest(self, sentence: str, *, input_format: str = "text") -> Forest:
         """All the derivations that the search finds, before any second pass."""
-        table = self._translator.table(self._tokenized([sentence], input_format))
-        return Forest(self._translator.forests(table), self._translator)
+        table = self._translator.table(self._sources([sentence], input_format))
+        return Forest(self._first_pass.forests(table), self._translator)
 
     def force(self, sentence: str, translation: str) -> Hypothesis | None:
         """The best derivation of this translation, or None if the rules cannot produce it."""
         translation = normalise(checked_sentence(translation, "the translation"))
-        target = self._translator.tokenizers.target.tokenize(translation)
-        found = force(self._translator, self._tokenized([sentence])[0], target)
-        if found is None:
-            return None
-        return hypotheses_of(self._translator.with_confidence(found), self._translator)[0]
+        target = self._first_pass.tokenizers.target.tokenize(translation)
+        decoded = self._translator.force(self._sources([sentence])[0], target, confidence=True)
+        return next(iter(hypotheses_of(decoded, self._translator)), None)
 
     def rules(self, sentence: str, *, input_format: str = "text") -> list[Candidate]:
         """Every rule that applies to the sentence, at every place."""
-        table = self._translator.table(self._tokenized([sentence], input_format))
+        table = self._translator.table(self._sources([sentence], input_format))
         batch = RuleBatch(table, *table.candidates(0, 1), self.model.device)
-        names = [name for name in self.model.dense_names if is_of_rules(name)]
+        dense = self.model.dense_weights | self.model.untuned_weights(table)
+        names = [name for name in dense if is_of_rules(name)]
         values, scores = batch.dense(*names).tolist(), rule_scores(self.model, batch)
         return [
             Candidate(
@@ -299,7 +275,7 @@ class System:
     ) -> KBestPool:
         """The first pass's k best for each source. A reference is a string, or a list of them."""
         require_count("k", k, 1, MAX_K)
-        pool = self._tuning_set(sources, references, input_format).pool(self._translator, k)
+        pool = self._tuning_set(sources, references, input_format).pool(self._first_pass, k)
         derivations = pool.derivations(np.arange(len(pool)), self.model.device)
         sentence_ids = np.repeat(np.arange(pool.sentences), np.diff(pool.offsets))
         return KBestPool(
@@ -311,7 +287,7 @@ class System:
     ) -> Quality:
         """BLEU and length ratio, as tuning counts them."""
         held_out = self._tuning_set(sources, references, input_format)
-        return quality(held_out.statistics(self._translator.decode(held_out.table)))
+        return quality(held_out.statistics(self._translator.decode_table(held_out.table)[0]))
 
     def oracle_bleu(
         self,
@@ -321,9 +297,9 @@ class System:
         *,
         input_format: str = "text",
     ) -> Quality:
-        """The same for the best choice from each sentence's k best."""
+        """BLEU and length ratio of the best choice from each sentence's k best."""
         require_count("k", k, 1, MAX_K)
-        pool = self._tuning_set(sources, references, input_format).pool(self._translator, k)
+        pool = self._tuning_set(sources, references, input_format).pool(self._first_pass, k)
         return oracle(pool.statistics, pool.offsets)
 
     def tune(
@@ -357,10 +333,10 @@ class System:
         if not judging and tuner.select == "best":
             fitted, judging = divided(fitted)
         sets = self._with_rules(fitted), self._with_rules(judging) if judging else None
-        with using_threads(self._translator.threads), seeded(seed, self.model.device):
+        with using_threads(self._first_pass.threads), seeded(seed, self.model.device):
             history = retune(self._translator, tuner, *sets, added=self._untuned, k=k, seed=seed)
         for name in self._untuned:
-            if not self._weights_of(name).any():
+            if not any(self._weights_of(name)):
                 log.warning(
                     f"{name} has no weight, so it changes nothing: no iteration did better. "
                     'Tune on more sentences, or give the tuner select="last" to keep it anyway.'
@@ -370,7 +346,7 @@ class System:
 
     def show(self, sentences: Sequence[str], *, input_format: str = "text") -> Page:
         """A page with a picture of each sentence's best derivation."""
-        return derivations_page(self._translator, self._normalised(sentences), input_format)
+        return self._page(pages.DerivationsPage(self._translator), sentences, input_format)
 
     def differences(self, other: System, sentences: Sequence[str], most: int = 10) -> Page:
         """A page of the `most` sentences on which two systems differ most, and what decided."""
@@ -381,27 +357,42 @@ class System:
                 "`system`."
             )
         systems = {"this system": self._translator, "the other": other._translator}
-        return differences_page(systems, self._normalised(sentences), most)
+        return self._page(pages.DifferencesPage(systems, most), sentences)
 
-    def _normalised(self, lines: Iterable[str]) -> list[str]:
-        return list(map(normalise, checked_sentences(lines)))
+    @property
+    def _first_pass(self) -> FirstPass:
+        return self._translator.first_pass
 
-    def _tokenized(self, lines: Iterable[str], input_format: str = "text") -> list[list[str]]:
-        read, sentences = source_reader(self._translator, input_format), []
-        for number, line in enumerate(lines := self._normalised(lines), 1):
+    def _inputs(
+        self, lines: Iterable[str], input_format: str = "text", paragraphs: bool = False
+    ) -> list[Input]:
+        require_choice("input_format", input_format, *INPUT_FORMATS)
+        lines, inputs = list(map(normalise, checked_sentences(lines))), []
+        for number, line in enumerate(lines, 1):
             with located(f"sentence {number}"):
-                sentences.append(read(line))
-                if len(sentences[-1]) > MAX_SENTENCE_LENGTH:
-                    raise InputError(too_long(len(sentences[-1])))
-        if not any_lattice(sentences):
+                inputs.append(self._translator.read(line, input_format, paragraphs))
+        if not any(source.lattice for line in inputs for source in line.sources):
             warn_of_lattices(lines, "the input")
-        return sentences
+        return inputs
 
-    def _weights_of(self, name: str) -> Tensor:
-        second = self._translator.second_pass
-        if second and name in second.rescorers:
-            return second.weights[second.columns[name]]
-        return self.model.weights[name]
+    def _sources(self, sentences: Iterable[str], input_format: str = "text") -> list[Source]:
+        return [line.sources[0] for line in self._inputs(sentences, input_format)]
+
+    def _page(
+        self,
+        page: pages.DerivationsPage | pages.DifferencesPage,
+        sentences: Iterable[str],
+        input_format: str = "text",
+    ) -> Page:
+        inputs = self._inputs(sentences, input_format)
+        batches = self._translator.decode([line.sources[0] for line in inputs], pages.REQUEST)
+        page.add([line.texts[0] for line in inputs], batches)
+        return page.page()
+
+    def _weights_of(self, name: str) -> list[float]:
+        if (second := self._translator.second_pass) and name in second.scorers:
+            return [second.weights[column] for column in second.names_of(name)]
+        return self.model.weights[name].tolist()
 
     def _default_tuner(self) -> Tuner:
         new = (feature for name, feature, _ in self.model.blocks() if name in self._untuned)
@@ -418,9 +409,12 @@ class System:
     def _held_out(
         self, sources: Sequence[str], references: References, input_format: str
     ) -> HeldOut:
-        sentences = self._tokenized(sources, input_format)
-        tokenize = self._translator.tokenizers.target.tokenize
+        sentences = self._sources(sources, input_format)
+        tokenize = self._first_pass.tokenizers.target.tokenize
         rows = checked_references(references, len(sentences))
         warn_of_split_references(rows, tokenize)
-        warn_of_unknown(self._translator.grammar.source_vocabulary, sentences, "the sources")
-        return HeldOut(sentences, [[tokenize(normalise(line)) for line in row] for row in rows])
+        held_out = HeldOut(sentences, [[tokenize(normalise(line)) for line in row] for row in rows])
+        warn_of_unknown(
+            self._first_pass.grammar.source_vocabulary, held_out.source_words, "the sources"
+        )
+        return held_out

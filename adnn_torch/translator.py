@@ -1,195 +1,187 @@
-"""A grammar, language models and a scoring model: all that it takes to translate."""
+"""The one path from lines to translations, for `System` and for the decoding program.
+
+    line ─ read ─► Input ─ decode ─► first pass ─► second pass ─► Decoded ─ texts ─► translation
+
+It imports no torch, so that a linear model starts without it.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from functools import cache, partial
-from typing import TYPE_CHECKING, Any, Generic, cast
+from itertools import chain, islice
+from typing import TYPE_CHECKING, Generic, NamedTuple
 
-from typing_extensions import TypeVar
+import numpy as np
 
+from adnn_torch import _core
 from adnn_torch.base.errors import InputError
-from adnn_torch.base.progress import track
-from adnn_torch.corpus.bitext import Sentence
-from adnn_torch.corpus.term_pairs import Entries
-from adnn_torch.grammar.glossary import Glossary
-from adnn_torch.grammar.table import Grammar, RuleTable, Term
-from adnn_torch.grammar.terms import with_terms
-from adnn_torch.grammar.verbatim import keeping_verbatim
-from adnn_torch.lm.model import LanguageModel
-from adnn_torch.search.confidence import confidences_of, sharpness_of, with_confidence
-from adnn_torch.search.forest import Forests, search_forests
-from adnn_torch.search.kbest import KBest, Scores, add_lm_columns, search
-from adnn_torch.search.linear import LinearModel
-from adnn_torch.search.ngram_posteriors import NgramPosteriors
-from adnn_torch.search.parts import Part, joined, parts_of
-from adnn_torch.second_pass.beam.lists import FirstPass
-from adnn_torch.text.lattices.lattice import any_lattice
-from adnn_torch.text.tokenizer import Tokenizers
+from adnn_torch.base.progress import log
+from adnn_torch.grammar.table import RuleTable
+from adnn_torch.search.bleu import sentence_bleu
+from adnn_torch.search.first_pass import AnyModel, FirstPass, Request, SearchResult, with_confidence
+from adnn_torch.search.forced import PATIENCE, TooAmbiguousError, force
+from adnn_torch.search.kbest import KBest, Lists
+from adnn_torch.second_pass.settings import BeamSettings
+from adnn_torch.text.source import Source, read_source
 
 if TYPE_CHECKING:
-    from adnn_torch.search.additive import AdditiveModel
     from adnn_torch.second_pass.base import SecondPass
-    from adnn_torch.second_pass.beam.beam import Beam
-    from adnn_torch.second_pass.reranker import Reranker
 
-_RAREST_NGRAM = 0.005
-_WORDS_PER_PART = 4000  # the forest of a source word takes about 0.15 MB
+BATCH_WORDS = 30_000
+BATCH_HYPOTHESES = 200_000
+_BATCH_GRAMMARS = 32  # sentences that bring their own
+_BEST = Request()
 
-Model = TypeVar("Model", bound=LinearModel, default="AdditiveModel", covariant=True)
+
+class Input(NamedTuple):
+    """One line: the `texts` of its sentences, and each as a `Source`."""
+
+    texts: list[str]
+    sources: list[Source]
+
+
+class Decoded(NamedTuple):
+    """The translations of a batch of `sources`, with what the first pass found for them."""
+
+    sources: Sequence[Source]
+    lists: Lists | None  # None for a reference that the rules cannot produce
+    searched: SearchResult | None = None
+
+    def best(self) -> list[list[str]]:
+        """The words of each sentence's best translation."""
+        return [[]] if self.lists is None else self.lists.best()
 
 
 @dataclass(eq=False)
-class Translator(Generic[Model]):
-    """Sentences become rules by `table`, and rules become k-best lists by `decode`.
+class Translator(Generic[AnyModel]):
+    """A system: a first pass, and at most one second pass."""
 
-    A `Translator[LinearModel]` need not have torch behind it. It translates, but cannot be tuned.
-    """
+    first_pass: FirstPass[AnyModel]
+    second_pass: SecondPass | None = None
+    _warned: set[str] = field(default_factory=set, init=False)
 
-    grammar: Grammar
-    lm: LanguageModel
-    model: Model
-    tokenizers: Tokenizers = field(default_factory=Tokenizers)
-    reranker: Reranker | None = None
-    pop_limit: int = 100
-    threads: int = 1
-    glossary: Glossary | None = None
-    further_lms: Sequence[LanguageModel] = ()
-    beam: Beam | None = None  # a second pass in place of a reranker
+    def read(self, line: str, input_format: str = "text", paragraphs: bool = False) -> Input:
+        """A normalised line in the model's words. With `paragraphs` it may be several sentences."""
+        texts = self.sentences_of(line) if paragraphs else [line]
+        return Input(texts, [self.read_sentence(text, input_format) for text in texts])
 
-    @property
-    def lms(self) -> list[LanguageModel]:
-        """All the language models, in the order of their features: lm, lm_2 and so on."""
-        return [self.lm, *self.further_lms]
+    def sentences_of(self, line: str) -> list[str]:
+        return self.first_pass.tokenizers.source.split_sentences(line)
 
-    @property
-    def second_pass(self) -> SecondPass | None:
-        """Whichever it has."""
-        return self.reranker or self.beam
+    def read_sentence(self, text: str, input_format: str = "text") -> Source:
+        return read_source(text, self.first_pass.tokenizers.source, input_format)
 
-    def scoring_by(self, model: AdditiveModel) -> Translator:
-        """The same in all but its model."""
-        return replace(cast("Translator", self), model=model)
+    def translate(self, inputs: Sequence[Input], batch_words: int = BATCH_WORDS) -> list[str]:
+        """The best translation of each line."""
+        sources = [source for line in inputs for source in line.sources]
+        return self.texts(inputs, self.decode(sources, Request(), batch_words))
 
-    def resize_beam(self, size: int) -> None:
-        """Keep so many prefixes for each sentence from now on."""
-        if self.beam is None:
-            raise InputError("this system has no beam search to size; its effort is pop_limit.")
-        self.beam.settings = replace(self.beam.settings, size=size)
-
-    def table(self, sentences: Sequence[Sentence]) -> RuleTable:
-        """The rules for these tokenised sentences, ready to be scored."""
-        terms = [self.terms_of(words) for words in sentences]
-        if (self.glossary or any(terms)) and any_lattice(sentences):
-            raise InputError(
-                "a glossary cannot be used on lattices, whose other paths would avoid its terms; "
-                "remove it and any XML markup, or translate the best paths as text."
-            )
-        table = self.grammar.table(sentences, self.threads)
-        table = keeping_verbatim(replace(table, tokenizers=self.tokenizers))
-        table = with_terms(table, terms)
-        add_lm_columns(table.rules, table.target_vocabulary, self.lms, self.threads)
-        return table
-
-    def use_glossary(self, entries: Entries | None) -> None:
-        """Honour these terms from now on, in place of any others."""
-        glossary = None if entries is None else Glossary(entries, self.tokenizers)
-        self.glossary = glossary if glossary and glossary.translations else None
-        if self.glossary:
-            self.glossary.warn_if_reversed(self.grammar.source_vocabulary)
-
-    def terms_of(self, words: Sentence) -> Sequence[Term]:
-        """The phrases of a sentence whose translations are prescribed."""
-        return self.glossary.find(words) if self.glossary else ()
-
-    def search(
-        self, table: RuleTable, k: int = 1, distinct: bool = False, confidence: bool = False
-    ) -> KBest:
-        """The first pass alone. With `confidence`, the lists have their words' posteriors."""
-        if not (confidence or self.model.needs_forests(for_confidence=False)):
-            scores = self.model.scores(table)
-            return search(table, self.lms, scores, k=k, distinct=distinct, **self._effort)
-        scores = self.model.estimated_scores(table, self.threads)
-        return joined([self._lists(p, scores, k, distinct, confidence) for p in _parts(table)])
+    def texts(self, inputs: Sequence[Input], batches: Iterable[Decoded]) -> list[str]:
+        """Each line's best translation as text, given what `decode` gave for its sentences."""
+        target = self.first_pass.tokenizers.target
+        sentences = map(target.detokenize, chain.from_iterable(map(Decoded.best, batches)))
+        return [target.join_sentences(islice(sentences, len(line.sources))) for line in inputs]
 
     def decode(
-        self, table: RuleTable, k: int = 1, distinct: bool = False, confidence: bool = False
-    ) -> KBest:
-        """The search, and then the second pass if there is one."""
-        if beam := self.beam:
-            sharpnesses = [beam.sharpness] if beam.settings.forest else []
-            rivals = beam.settings.first_pass_size
-            # A beam alone may never need a first pass.
-            first_pass = cache(partial(self.first_pass, table, sharpnesses, rivals, confidence))
-            lists = beam.decode(table, first_pass, k)
-            confidences = first_pass().confidences if confidence else None
-            return lists if confidences is None else with_confidence(lists, confidences)
-        if self.reranker is None:
-            return self.search(table, k, distinct, confidence)
-        kbest = self.search(table, max(k, self.reranker.k), True, confidence)
-        return self.reranker.rerank(kbest, self.model, k)
+        self, sources: Sequence[Source], request: Request, batch_words: int = BATCH_WORDS
+    ) -> Iterator[Decoded]:
+        """Translate `sources` in their order, in batches whose rules fit in memory."""
+        for batch in _batches(sources, batch_words, BATCH_HYPOTHESES // request.k):
+            if not (reference := batch[0].reference):
+                yield Decoded(batch, *self.decode_table(self.table(batch), request))
+                continue
+            if (forced := self.force(batch[0], reference, request.confidence)).lists is None:
+                log.warning(f"the rules cannot produce the reference {' '.join(reference)[:60]!r}.")
+            yield forced
 
-    def forests(self, table: RuleTable) -> Forests:
-        """All the derivations that the first pass finds, scored by any word features too."""
-        return self._forests(Part.all_of(table), self.model.estimated_scores(table, self.threads))
+    def table(self, sources: Sequence[Source]) -> RuleTable:
+        """The rules for these sentences."""
+        table = self.first_pass.table(sources)
+        if self.first_pass.model.untuned_weights(table):
+            self.warn_once(
+                "the model was not tuned on lattices, so their scores get a default weight; tune "
+                "it with input_format=plf to fit that weight."
+            )
+        return table
 
-    def first_pass(
-        self, table: RuleTable, sharpnesses: Sequence[float], k: int = 1, confidence: bool = False
-    ) -> FirstPass:
-        """What a beam needs: the k best translations, and n-gram posteriors at each sharpness."""
-        scores = self.model.estimated_scores(table, self.threads)
-        return FirstPass.concatenate(
-            [
-                self._guidance(self._forests(part, scores), sharpnesses, k, confidence)
-                for part in _parts(table)
-            ]
-        )
+    def decode_table(
+        self, table: RuleTable, request: Request = _BEST
+    ) -> tuple[Lists, SearchResult | None]:
+        """Both passes. Returns the final lists, and what the one search of each sentence found."""
+        lists: Lists
+        searched: SearchResult | None
+        if self.second_pass is None:
+            searched = self.first_pass.run(table, request)
+            lists = searched.kbest
+        else:
+            needs = self.second_pass.needs(table, request)
+            searched = self.first_pass.run(table, needs) if needs else None
+            lists = self.second_pass.decode(table, searched, request.k)
+        if searched and searched.confidences:
+            lists = with_confidence(lists, searched.confidences)
+        return lists, searched
 
-    def with_confidence(self, kbest: KBest) -> KBest:
-        """A sentence's lists with their words' posteriors, for which it searches."""
-        return with_confidence(kbest, self._confidences(self.forests(kbest.table)))
+    def force(self, source: Source, target: Sequence[str], confidence: bool = False) -> Decoded:
+        """The first pass's best derivation of `target`, if the rules have one."""
+        first_pass = self.first_pass
+        if (found := force(first_pass, source, target)) and confidence:
+            found = with_confidence(found, first_pass.confidences(first_pass.forests(found.table)))
+        return Decoded([source], found)
+
+    def derivation(self, decoded: Decoded, hypothesis: int) -> tuple[KBest, int, bool]:
+        """A hypothesis' derivation, as lists and a row of them, and whether it has the same words.
+
+        A beam may write what no rules can. The derivation is then the one among the search's best
+        whose words have the highest BLEU against those. `Request.derivations` must have been set.
+        """
+        lists, searched = decoded.lists, decoded.searched
+        if isinstance(lists, KBest):
+            return lists, hypothesis, True
+        assert lists and searched
+        sentence = int(np.searchsorted(lists.offsets, hypothesis, "right")) - 1
+        words, (first, stop) = lists.words[hypothesis], searched.kbest.offsets[sentence:][:2]
+        others = searched.kbest.words.take(np.arange(first, stop))
+        if same := [n for n, other in enumerate(others) if np.array_equal(other, words)]:
+            return searched.kbest, first + same[0], True
+        with suppress(TooAmbiguousError):
+            path = replace(decoded.sources[sentence], lattice=None)
+            if forced := force(self.first_pass, path, lists.translation(hypothesis), PATIENCE):
+                return forced, 0, True
+        as_reference = words, np.array([0, len(words)]), np.array([0, 1])
+        one_list = np.array([0, len(others)])
+        statistics = _core.bleu_statistics(others.values, others.offsets, one_list, *as_reference)
+        return searched.kbest, first + int(sentence_bleu(statistics).argmax()), False
 
     @property
-    def _effort(self) -> dict[str, Any]:
-        return {
-            "pop_limit": self.pop_limit,
-            "threads": self.threads,
-        }
+    def beam_size(self) -> int | None:
+        """The prefixes that the beam keeps for each sentence, if the second pass is one."""
+        settings = self.second_pass and self.second_pass.settings
+        return settings.size if isinstance(settings, BeamSettings) else None
 
-    def _forests(self, part: Part, scores: Scores, only_best: bool = False) -> Forests:
-        """`scores` are the whole table's estimated ones."""
-        _, found = search_forests(part.table, self.lms, part.share_of(scores), **self._effort)
-        return self.model.rescored(found, part, self.pop_limit, only_best)
+    @beam_size.setter
+    def beam_size(self, size: int) -> None:
+        if not (self.second_pass and self.beam_size):
+            raise InputError("this system has no beam search to size; its effort is pop_limit.")
+        self.second_pass.settings = replace(self.second_pass.settings, size=size)
 
-    def _lists(self, part: Part, scores: Scores, k: int, distinct: bool, confidence: bool) -> KBest:
-        if self.model.needs_forests(confidence):
-            forests = self._forests(part, scores, only_best=k == 1 and not confidence)
-            kbest = forests.kbest(forests.scores, k, distinct)
-        else:
-            kbest, forests = search_forests(
-                part.table, self.lms, part.share_of(scores), k=k, distinct=distinct, **self._effort
-            )
-        if confidence:
-            kbest = with_confidence(kbest, self._confidences(forests))
-        return part.renumbered(kbest)
-
-    def _guidance(
-        self, forests: Forests, sharpnesses: Sequence[float], k: int, confidence: bool
-    ) -> FirstPass:
-        unit = sharpness_of(self.model, 1.0)
-        best = forests.kbest(forests.scores, k, distinct=k > 1)
-        posteriors = {
-            s: forests.ngram_posteriors(s * unit * forests.scores, threshold=_RAREST_NGRAM)
-            for s in sharpnesses
-        }
-        confidences = self._confidences(forests) if confidence else None
-        return FirstPass(best.words, best.offsets, posteriors, confidences)
-
-    def _confidences(self, forests: Forests) -> NgramPosteriors:
-        return confidences_of(forests, sharpness_of(self.model))
+    def warn_once(self, message: str) -> None:
+        if message not in self._warned:
+            self._warned.add(message)
+            log.warning(message)
 
 
-def _parts(table: RuleTable) -> Iterable[Part]:
-    """Forests are far larger than what is read from them, so a few are made at a time."""
-    return track(parts_of(table, _WORDS_PER_PART), "first pass")
+def _batches(sources: Sequence[Source], words: int, most: int) -> Iterator[list[Source]]:
+    """Runs of about so many `words` and up to `most` sentences. A forced one stands alone."""
+    batch: list[Source] = []
+    size = grammars = 0
+    for source in sources:
+        is_full = size >= words or len(batch) >= most or grammars == _BATCH_GRAMMARS
+        if batch and (is_full or source.reference or batch[0].reference):
+            yield batch
+            batch, size, grammars = [], 0, 0
+        batch.append(source)
+        size, grammars = size + source.size, grammars + bool(source.grammars)
+    if batch:
+        yield batch

@@ -81,7 +81,7 @@ class Anchor:
 
     def check_search(self) -> None:
         """Stop unless the search gives its translations the ln p that training's pass does."""
-        sentences = self.inputs.held_out["dev"].sources[:_CHECKED_SENTENCES]
+        sentences = self.inputs.held_out["dev"].source_words[:_CHECKED_SENTENCES]
         self._translate(sentences, beam=1, penalty=0)
         inputs, outputs = (map(str.split, read_lines(self.folder / n)) for n in ("input", "output"))
         # eole may cut off a translation of twice its source's length, which then lacks an end.
@@ -103,8 +103,8 @@ class Anchor:
     def score(self, split: str, beam: int, length_penalty: float) -> dict[str, float]:
         """A split's scores, and the CPU time for a sentence without that of starting."""
         held_out, target = self.inputs.held_out[split], self.inputs.tokenizers.target
-        start_up = self._translate(held_out.sources[:1], beam, length_penalty)
-        seconds = self._translate(held_out.sources, beam, length_penalty) - start_up
+        start_up = self._translate(held_out.source_words[:1], beam, length_penalty)
+        seconds = self._translate(held_out.source_words, beam, length_penalty) - start_up
         best = list(read_lines(self.folder / "output"))[::beam]
         texts = (self.subwords.decode(line.split()) for line in best)
         lines = [target.detokenize(text.split()) for text in texts]

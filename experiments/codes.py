@@ -100,13 +100,13 @@ def main() -> None:
         name: finished(seeded(design[name].settings, 1), arguments)[0]
         for name in ("sparse", *AUTOENCODERS)
     }
-    translator = load_model(runs["n6"].path / "model", torch.device("cpu"))
-    table = translator.table([line.split() for line in runs["n6"].translations("dev", "source")])
+    first_pass = load_model(runs["n6"].path / "model").first_pass
+    table = first_pass.extract([line.split() for line in runs["n6"].translations("dev", "source")])
     result = {
         "errors": {"the mean": _least(runs["n1"], "error_of_mean")}  # all hold out the same rules
         | {name: _least(runs[name], "held_out") for name in AUTOENCODERS},
-        "neighbours": neighbours(translator.model, table),
-        "concentration": {"features": _COMMON, "explained": concentration(translator.model, table)},
+        "neighbours": neighbours(first_pass.model, table),
+        "concentration": {"features": _COMMON, "explained": concentration(first_pass.model, table)},
         "weights": sparse_weights(runs["sparse"]),
     }
     save(arguments.results, f"codes-{arguments.corpus}", result)

@@ -11,18 +11,16 @@ from __future__ import annotations
 from pathlib import Path
 
 import numpy as np
-import torch
 from scipy.special import softmax
 from scipy.stats import mannwhitneyu
 
-from adnn_torch.search.confidence import LM_WEIGHT, confidences_of, sharpness_of, with_confidence
-from adnn_torch.search.forest import search_forests
+from adnn_torch.search.first_pass import CONFIDENCE_SHARPNESS, with_confidence, word_posteriors
 from adnn_torch.search.kbest import KBest
 from adnn_torch.store.folder import load_model
 from adnn_torch.text.lines import read_lines
 from experiments.measuring import command_line, save
 
-_LM_WEIGHTS = sorted({0.1, 0.2, 0.3, 0.5, 1.0, LM_WEIGHT})
+_LM_WEIGHTS = sorted({0.1, 0.2, 0.3, 0.5, 1.0, CONFIDENCE_SHARPNESS})
 _BAND_EDGES = 0.25, 0.5, 0.75, 0.95
 
 
@@ -52,27 +50,25 @@ def main() -> None:
         parser.add_argument(path, type=Path)
     arguments = parser.parse_args()
 
-    system = load_model(arguments.model, torch.device("cpu"))
+    system = load_model(arguments.model).first_pass
     source, target = system.tokenizers
-    table = system.table([source.tokenize(line) for line in read_lines(arguments.source)])
-    scores, limit = system.model.scores(table), system.pop_limit
-    lists, forests = search_forests(
-        table, system.lms, scores, pop_limit=limit, k=100, distinct=True
-    )
+    table = system.extract([source.tokenize(line) for line in read_lines(arguments.source)])
+    forests = system.forests(table)
+    lists = forests.kbest(forests.scores, 100, distinct=True)
     best, references = lists.take(lists.offsets[:-1]), read_lines(arguments.reference)
     pairs = zip(best.best(), map(target.tokenize, references), strict=True)
     right = np.array([word in reference for words, reference in pairs for word in words])
 
     rows, bands = [], []
     for weight in _LM_WEIGHTS:
-        sharpness = sharpness_of(system.model, weight)
-        posteriors = confidences_of(forests, sharpness)
+        sharpness = system.scale(weight)
+        posteriors = word_posteriors(forests, sharpness)
         confidence = np.asarray(with_confidence(best, posteriors).confidence)
         by_lists = separation(list_confidence(lists, sharpness), right)
         rows.append(
             {"lm_weight": weight, "forest": separation(confidence, right), "lists": by_lists}
         )
-        if weight == LM_WEIGHT:
+        if weight == CONFIDENCE_SHARPNESS:
             band_of_word = np.digitize(confidence, _BAND_EDGES)
             for band, low in enumerate((0, *_BAND_EDGES)):
                 own = right[band_of_word == band]
@@ -81,7 +77,7 @@ def main() -> None:
         "sentences": len(best),
         "words": len(right),
         "right": int(right.sum()),
-        "lm_weight": LM_WEIGHT,
+        "lm_weight": CONFIDENCE_SHARPNESS,
         "rows": rows,
         "bands": bands,
     }

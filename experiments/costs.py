@@ -5,8 +5,6 @@ from __future__ import annotations
 import time
 from collections.abc import Callable, Mapping, Sequence
 
-import torch
-
 from adnn_torch.base.devices import using_threads
 from adnn_torch.store.folder import load_model
 from adnn_torch.training.run_folder import RunFolder
@@ -18,9 +16,8 @@ _NOT_TRAINING = ("reading", "translation", "rules for test", "saving")
 
 
 def translate(translator: Translator, lines: Sequence[str]) -> list[str]:
-    """From text to text, as one batch."""
-    table = translator.table([translator.tokenizers.source.tokenize(line) for line in lines])
-    return list(map(translator.tokenizers.target.detokenize, translator.decode(table).best()))
+    """From text to text."""
+    return translator.translate(list(map(translator.read, lines)))
 
 
 def decoding_seconds(
@@ -30,7 +27,7 @@ def decoding_seconds(
     clock: Callable[[], float] = time.perf_counter,
 ) -> float:
     """The time of `translate`."""
-    translator.threads = threads
+    translator.first_pass.threads = threads
     with using_threads(threads):
         return fastest(lambda: translate(translator, lines), 1, clock)
 
@@ -53,9 +50,7 @@ def _training_stages(run: RunFolder) -> list[dict[str, float]]:
 def costs(runs: Mapping[str, RunFolder]) -> dict[str, dict[str, float]]:
     """CPU times. The systems decode dev on one thread, in turns, so a slow spell hits all alike."""
     lines = next(iter(runs.values())).translations("dev", "source")[:_LINES]
-    loaded = {
-        name: load_model(run.path / "model", torch.device("cpu")) for name, run in runs.items()
-    }
+    loaded = {name: load_model(run.path / "model") for name, run in runs.items()}
     rounds = [
         {
             name: decoding_seconds(system, lines, 1, time.process_time)

@@ -10,8 +10,6 @@ from __future__ import annotations
 import time
 from typing import Any, cast
 
-import torch
-
 from adnn_torch.evaluation.metrics import evaluate
 from adnn_torch.features.base import RuleFeature
 from adnn_torch.store.folder import load_model
@@ -27,8 +25,8 @@ _KEPT = {"tuners.codes.select": "last"}  # a step that dev rejects would leave t
 
 def _translated(run: RunFolder, deferred: bool) -> tuple[list[str], dict[str, float]]:
     """The dev translations, and their BLEU and CPU time."""
-    translator = load_model(run.path / "model", torch.device("cpu"))
-    cast(RuleFeature, translator.model.features["codes"]).deferred = deferred
+    translator = load_model(run.path / "model")
+    cast(RuleFeature, translator.first_pass.model.features["codes"]).deferred = deferred
     lines = run.translations("dev", "source")
     seconds = decoding_seconds(translator, lines, 1, time.process_time)
     translations = translate(translator, lines)

@@ -60,6 +60,10 @@ def main() -> None:
     rows, statistics = [], list(map(scorer.statistics, translations))
     for (tuned_on, given), own, spent in zip(_ROWS, statistics, seconds, strict=True):
         total, weights = own.sum(0), systems[tuned_on].model.dense_weights
+        ratio = None
+        if given == _LATTICES:  # the contribution of an arc with the score 1 is its weight
+            (probe,) = systems[tuned_on].kbest("((('a',1,1),),)", 1, input_format="plf")
+            ratio = probe.contributions["lattice"] / weights["lm"]
         rows.append(
             {
                 "tuned_on": tuned_on,
@@ -68,9 +72,7 @@ def main() -> None:
                 "length_ratio": total[0] / total[1],
                 "p": paired_bootstrap(statistics[:1], [own], scorer.score),
                 "ms": 1000 * spent / len(own),
-                "weight_over_lm": weights["lattice"] / weights["lm"]
-                if given == _LATTICES
-                else None,
+                "weight_over_lm": ratio,
             }
         )
     result = {"settings": method(arguments), "rows": rows}

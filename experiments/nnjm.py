@@ -16,11 +16,12 @@ from adnn_torch.corpus.bitext import Text
 from adnn_torch.evaluation.metrics import evaluate
 from adnn_torch.features.hypotheses import HypothesisBatch, Spelling
 from adnn_torch.features.words.affiliation import Events
-from adnn_torch.search.links import word_links
+from adnn_torch.search.derivation import word_links
+from adnn_torch.search.first_pass import FirstPass
 from adnn_torch.store.folder import load_model
 from adnn_torch.training.run_folder import RunFolder
 from adnn_torch.translator import Translator
-from experiments.costs import decoding_seconds
+from experiments.costs import decoding_seconds, translate
 from experiments.measuring import command_line, save
 from experiments.training import add_run_arguments, finished, method
 
@@ -29,9 +30,9 @@ _LOW_POP_LIMIT = 30
 
 
 @torch.no_grad()
-def accuracy(system: Translator, lines: list[str]) -> dict[str, float]:
+def accuracy(system: FirstPass, lines: list[str]) -> dict[str, float]:
     """On the best translations: a word's mean |ln Z|, and the most that C++ differs from torch."""
-    table = system.table([system.tokenizers.source.tokenize(line) for line in lines if line])
+    table = system.extract([system.tokenizers.source.tokenize(line) for line in lines if line])
     best, ((name, feature, _),) = system.search(table), system.model.word_blocks()
     sides = (
         Text(table.source_vocabulary, table.sentences),
@@ -51,10 +52,8 @@ def accuracy(system: Translator, lines: list[str]) -> dict[str, float]:
 
 
 def dev_scores(system: Translator, run: RunFolder) -> dict[str, float]:
-    source, target = system.tokenizers
     with using_threads(1):
-        table = system.table(list(map(source.tokenize, run.translations("dev", "source"))))
-        lines = list(map(target.detokenize, system.decode(table).best()))
+        lines = translate(system, run.translations("dev", "source"))
     return evaluate(lines, run.references("dev"), run.scoring, ["bleu"])
 
 
@@ -67,16 +66,18 @@ def main() -> None:
     for name in "hiero", "nnjm":
         run, _ = finished({"system": name, "data.test.lines": 0}, arguments)
         for row, pop_limit in (name, None), (f"{name}, low pop limit", _LOW_POP_LIMIT):
-            systems[row] = system = load_model(run.path / "model", torch.device("cpu"))
-            system.pop_limit = pop_limit or system.pop_limit
-            rows[row] = {"pop_limit": system.pop_limit} | dev_scores(system, run)
+            systems[row] = system = load_model(run.path / "model")
+            system.first_pass.pop_limit = pop_limit or system.first_pass.pop_limit
+            rows[row] = {"pop_limit": system.first_pass.pop_limit} | dev_scores(system, run)
     lines = run.translations("dev", "source")[:_LINES]
     for _ in range(_REPEATS):  # in turn, so that a slow spell hits all alike
         for name, system in systems.items():
             ms = 1000 * decoding_seconds(system, lines, 1, time.process_time) / len(lines)
             rows[name]["decoding_ms"] = min(ms, rows[name].get("decoding_ms", ms))
 
-    result = {"settings": method(arguments), "rows": rows} | accuracy(systems["nnjm"], lines)
+    result = {"settings": method(arguments), "rows": rows} | accuracy(
+        systems["nnjm"].first_pass, lines
+    )
     save(arguments.results, f"nnjm-{arguments.corpus}", result)
     print(result)
 

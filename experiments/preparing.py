@@ -61,14 +61,14 @@ def with_tuning_pairs(settings: Mapping[str, Any], root: Path, kept: int = 0) ->
         raise SystemExit(f"the tune split has {len(tune)} sentences; keep fewer than that.")
     splits = held_out | {"tune": tune if kept else held_out["dev"]}
     pairs = [*zip(train.source.words(), train.target.words(), strict=True)]
-    for source, references in zip(tune.sources[kept:], tune.references[kept:], strict=True):
+    for source, references in zip(tune.source_words[kept:], tune.references[kept:], strict=True):
         pairs += [(list(source), list(words)) for words in references if source and words]
     files = {
         f"train.{language}": [" ".join(pair[side]) for pair in pairs]
         for side, language in enumerate((data.src, data.tgt))
     }
     for name, split in splits.items():
-        files[f"{name}.{data.src}"] = list(map(" ".join, split.sources))
+        files[f"{name}.{data.src}"] = list(map(" ".join, split.source_words))
         for number, lines in enumerate(split.reference_lines):
             files[f"{name}.{data.tgt}.{number}"] = list(lines)
     folder = root / f"{data.name}-{digest(files)[:8]}"

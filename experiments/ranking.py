@@ -15,9 +15,10 @@ import torch
 from scipy import stats
 
 from adnn_torch.corpus.bitext import HeldOut
+from adnn_torch.search.first_pass import FirstPass
 from adnn_torch.store.folder import load_model
+from adnn_torch.text.source import Source
 from adnn_torch.training.run_folder import RunFolder
-from adnn_torch.translator import Translator
 from adnn_torch.tuning.gradient.objectives import Listwise
 from adnn_torch.tuning.pool import Pool
 from adnn_torch.tuning.ranking import best_scale
@@ -44,16 +45,16 @@ def ranking_losses(pool: Pool, scores: np.ndarray) -> np.ndarray:
     return losses(best_scale(lambda factor: losses(factor).mean(), behind_first, least=0.01))
 
 
-def _translator(run: RunFolder) -> Translator:
-    return load_model(run.path / "model", torch.device("cpu"))
+def _first_pass(run: RunFolder) -> FirstPass:
+    return load_model(run.path / "model").first_pass
 
 
 def _dev_lists(run: RunFolder) -> Pool:
-    sources = [line.split() for line in run.translations("dev", "source")]
+    sources = [Source(line.split()) for line in run.translations("dev", "source")]
     references = [list(map(str.split, lines)) for lines in zip(*run.references("dev"), strict=True)]
-    translator = _translator(run)
-    dev = TuningSet(HeldOut(sources, references), translator.table(sources))
-    return dev.pool(translator, _LIST_LENGTH)
+    first_pass = _first_pass(run)
+    dev = TuningSet(HeldOut(sources, references), first_pass.table(sources))
+    return dev.pool(first_pass, _LIST_LENGTH)
 
 
 def main() -> None:
@@ -67,7 +68,7 @@ def main() -> None:
     }
     pool = _dev_lists(runs["sparse"])
     losses = {
-        name: ranking_losses(pool, pool.scores(_translator(run).model))
+        name: ranking_losses(pool, pool.scores(_first_pass(run).model))
         for name, run in runs.items()
     }
     rows = {

@@ -10,6 +10,7 @@ import numpy as np
 from adnn_torch.base.ragged import Ragged, offsets_of
 from adnn_torch.corpus.bitext import Bitext, Text
 from adnn_torch.corpus.named.demo import write_demo
+from adnn_torch.text.source import Source
 
 ROOT = Path(__file__).parents[1]
 SHARED = ROOT.parent / "shared"
@@ -147,6 +148,10 @@ def write_tiny_corpus(folder, train=300):
         for path in folder.glob(f"{split}.*"):
             write(path, lines_of(path)[:size])
     return folder
+
+
+def sources_of(sentences):
+    return [Source(words) for words in sentences]
 
 
 def bitext_of(pairs):

@@ -10,30 +10,26 @@ from bisect import insort
 from collections.abc import Iterator
 from contextlib import ExitStack
 from itertools import chain, islice
-from typing import NamedTuple, cast
+from typing import Any, NamedTuple, cast
 
-from adnn_torch._core import MAX_SENTENCE_LENGTH
 from adnn_torch.base.errors import InputError, located
 from adnn_torch.base.files import user_path
 from adnn_torch.base.progress import log
 from adnn_torch.cli.decode_config import DecodeConfig
 from adnn_torch.cli.decode_output import refuse_overwriting
 from adnn_torch.corpus import checks
-from adnn_torch.corpus import reading as corpus
 from adnn_torch.corpus.readers import sgml
 from adnn_torch.corpus.readers.formats import READERS, extension_of, reader_of
 from adnn_torch.corpus.readers.labels import SOURCE
 from adnn_torch.corpus.readers.request import Request
-from adnn_torch.interop.input_format import source_reader
-from adnn_torch.interop.segments import Segment, SegmentReader, has_bare_segments
-from adnn_torch.search.linear import LinearModel
-from adnn_torch.text.lattices.limits import LatticeTooLarge, size_of
+from adnn_torch.interop.loading import ForeignTranslator
+from adnn_torch.interop.segments import has_bare_segments
+from adnn_torch.text.lattices.limits import TooLarge
 from adnn_torch.text.lattices.plf import parse_plf
 from adnn_torch.text.lines import LINE_TOO_LONG, decompressed, normalise, open_bytes, read_blocks
-from adnn_torch.translator import Translator
+from adnn_torch.text.source import Source
+from adnn_torch.translator import BATCH_HYPOTHESES, Input, Translator
 
-_HYPOTHESES_PER_BATCH = 200_000
-_LINES_KEPT = 5000  # for a page
 _ROWS_PER_BLOCK = 10_000
 
 
@@ -53,48 +49,49 @@ def check_input(config: DecodeConfig) -> None:
 
 
 class Batch(NamedTuple):
-    """The `sentences` of consecutive lines as words, and the place of the first line, from 0.
-
-    `sizes` has each line's number of sentences, which is 1 unless lines are paragraphs.
-    """
+    """The `inputs` of consecutive lines, and the place of the first line, from 0."""
 
     first_id: int
-    sentences: list[list[str]]
-    sizes: list[int]
+    inputs: list[Input]
+
+    @property
+    def sources(self) -> list[Source]:
+        return [source for line in self.inputs for source in line.sources]
 
 
-class Input:
-    """The lines of `config.input`, or of standard input, in the words of `translator`.
+class Lines:
+    """The lines of `config.input`, or of standard input, as `translator` reads them.
 
     A line or a lattice that is too large becomes an empty sentence, and `refused` lists its number.
     """
 
-    def __init__(self, config: DecodeConfig, translator: Translator[LinearModel]) -> None:
+    def __init__(self, config: DecodeConfig, translator: Translator[Any]) -> None:
         self.config, self.translator = config, translator
         self.name = config.input or "standard input"
         self.refused: list[int] = []
-        self.first_lines: list[str] = []  # kept for a page
+        self._reads_markup = isinstance(translator, ForeignTranslator)
         self._warned = False
-        self._read = source_reader(translator, config.input_format)
 
-    def batches(self) -> Iterator[Batch]:
-        """Batches of whatever lines have arrived, of at most about `config.batch_words`."""
-        most = max(1, _HYPOTHESES_PER_BATCH // (self.config.nbest or 1))
-        batch, words = Batch(0, [], []), 0
-        reads_markup = isinstance(self.translator.tokenizers.source, SegmentReader)
-        for block, (lines, more_at_hand) in enumerate(self._blocks()):
-            if block == 0 and not reads_markup:
+    def batches(self, cut_after: int = 0) -> Iterator[Batch]:
+        """Whatever lines have arrived, up to about `config.batch_words` at a time.
+
+        One batch ends with the line whose number is `cut_after`.
+        """
+        most = BATCH_HYPOTHESES // (self.config.nbest or 1)
+        batch, words, number = Batch(0, []), 0, 0
+        for lines, more_at_hand in self._blocks():
+            if not (number or self._reads_markup):
                 self._warn_of_formats(lines[:1000])
-            for number, line in enumerate(lines, 1):
-                sentences = self._tokenize(line, batch.first_id + len(batch.sizes) + 1)
-                batch.sentences.extend(sentences)
-                batch.sizes.append(len(sentences))
-                words += sum(map(size_of, sentences)) + 1
-                full = words >= self.config.batch_words or len(batch.sentences) >= most
-                if full or (number == len(lines) and not more_at_hand):
+            last = None if more_at_hand else number + len(lines)
+            for line in lines:
+                number += 1
+                batch.inputs.append(self._read(line, number))
+                words += sum(source.size for source in batch.inputs[-1].sources) + 1
+                is_full = words >= self.config.batch_words or len(batch.inputs) >= most
+                if is_full or number in (last, cut_after):
                     yield self._inspected(batch)
-                    batch, words = Batch(batch.first_id + len(batch.sizes), [], []), 0
-        if batch.sentences:
+                    batch, words = Batch(number, []), 0
+        if batch.inputs:
             yield self._inspected(batch)
 
     def require_none_refused(self) -> None:
@@ -112,11 +109,11 @@ class Input:
 
     def _blocks(self) -> Iterator[tuple[list[str], bool]]:
         """Lines, and whether more can be had without waiting."""
-        source, target = self.translator.tokenizers
+        source, target = self.translator.first_pass.tokenizers
         request = Request((source.language or "src", target.language or "tgt"), (SOURCE,))
         path = user_path(self.config.input) if self.config.input else None
         reader = reader_of(path, request) if path else None
-        if path and reader and isinstance(source, SegmentReader) and reader is sgml.read:
+        if path and reader and self._reads_markup and reader is sgml.read:
             reader = None if has_bare_segments(path) else reader
         if path and reader:
             rows = reader(path, request)
@@ -145,31 +142,24 @@ class Input:
         log.warning(f"{self.name}:{number}: {reason}")
         insort(self.refused, number)
 
-    def _tokenize(self, line: str, number: int) -> list[list[str]]:
-        tokenizer = self.translator.tokenizers.source
-        texts = tokenizer.split_sentences(line) if self.config.paragraphs else [line]
+    def _read(self, line: str, number: int) -> Input:
         try:
-            sentences = list(map(self._read, texts))
-        except LatticeTooLarge as error:
+            return self.translator.read(line, self.config.input_format, self.config.paragraphs)
+        except TooLarge as error:
             self._refuse(number, str(error))
-            texts, sentences = [""], [[]]
+            return Input([""], [Source([])])
         except InputError as error:
             raise InputError(f"{self.name}:{number}: {error}") from None
-        if (longest := max(map(len, sentences))) > MAX_SENTENCE_LENGTH:
-            self._refuse(number, corpus.too_long(longest))
-            texts, sentences = [""], [[]]
-        if self.config.html and len(self.first_lines) < _LINES_KEPT:
-            self.first_lines += texts
-        return sentences
 
     def _inspected(self, batch: Batch) -> Batch:
-        if grammars := [path for words in batch.sentences for path in Segment.of(words).grammars]:
+        if grammars := [path for source in batch.sources for path in source.grammars]:
             refuse_overwriting(self.config, grammars)
             return batch  # the model's own vocabulary says nothing of these sentences
-        vocabulary = self.translator.grammar.source_vocabulary
+        vocabulary = self.translator.first_pass.grammar.source_vocabulary
+        sentences = [source.words for source in batch.sources]
         self._warned = (
             self._warned
-            or checks.warn_of_unsegmented(batch.sentences, self.name)
-            or checks.warn_of_unknown(vocabulary, batch.sentences, self.name)
+            or checks.warn_of_unsegmented(sentences, self.name)
+            or checks.warn_of_unknown(vocabulary, sentences, self.name)
         )
         return batch

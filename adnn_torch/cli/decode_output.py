@@ -13,7 +13,7 @@ from typing import IO, Any, BinaryIO
 from adnn_torch.base.errors import InputError
 from adnn_torch.base.files import user_path, writing
 from adnn_torch.cli.decode_config import DecodeConfig
-from adnn_torch.store.opening import files_in
+from adnn_torch.store.folder import files_in
 
 _STANDARD_OUTPUT = (None, "-", "/dev/stdout")
 

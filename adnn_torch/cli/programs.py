@@ -61,21 +61,11 @@ def _train_once(config: DictConfig) -> float:
 def decode() -> None:
     """`adnn-decode`: translate with the model that the command line names."""
     with _program(DECODE_HELP):
+        from adnn_torch.cli import decode
         from adnn_torch.cli.decode_config import parse_arguments
-        from adnn_torch.cli.decode_input import check_input
-        from adnn_torch.cli.decode_output import refuse_overwriting
-        from adnn_torch.cli.decoding import decode_linear, needs_torch
 
         with reporting_memory("translating", "lower nbest, pop_limit or batch_words"):
-            config = parse_arguments(sys.argv[1:])
-            refuse_overwriting(config)
-            check_input(config)
-            if needs_torch(config):
-                from adnn_torch.cli.decoding_with_torch import decode_with_torch
-
-                decode_with_torch(config)
-            else:
-                decode_linear(config)
+            decode.decode(parse_arguments(sys.argv[1:]))
 
 
 def compare() -> None:

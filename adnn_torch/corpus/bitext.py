@@ -11,8 +11,8 @@ import numpy as np
 
 from adnn_torch.base.files import digest
 from adnn_torch.base.ragged import Ragged
-from adnn_torch.text.lattices.lattice import lattice_of
 from adnn_torch.text.lines import normalise
+from adnn_torch.text.source import Source
 from adnn_torch.text.vocabulary import FIRST_WORD, Vocabulary
 
 Sentence = Sequence[str]
@@ -60,14 +60,14 @@ class Text:
         return np.array([row.tobytes() in ours for row in theirs])
 
     def has_each_of(self, other: Text) -> np.ndarray:
-        """The same for the sentences of a text, which may be far too large to spell out."""
+        """For each sentence of a text that is too large to spell out, whether this one has it."""
         ids = np.array([*map(self.vocabulary.id, other.vocabulary.words)], np.int32)
         theirs = Ragged(ids[other.sentences.values], other.sentences.offsets)
         ours = {row.tobytes() for row in self.sentences}
         return np.array([row.tobytes() in ours for row in theirs])
 
     def forgetting(self) -> Text:
-        """The same ids, but a word that does not occur here has lost its spelling.
+        """The text with a vocabulary in which a word that does not occur here has no spelling.
 
         So it is unknown when it is met, as a word of new text would be.
         """
@@ -133,13 +133,17 @@ class HeldOut:
     reported against. `processed` says that a tokeniser or casing made `references` from them.
     """
 
-    sources: Sequence[Sentence]
+    sources: Sequence[Source]
     references: Sequence[Sequence[Sentence]]  # [sentence][reference]
     raw_references: Sequence[Sequence[str]] = ()  # [sentence][reference]
     processed: bool = False
 
     def __len__(self) -> int:
         return len(self.sources)
+
+    @property
+    def source_words(self) -> list[Sentence]:
+        return [source.words for source in self.sources]
 
     @property
     def reference_lines(self) -> list[Sequence[str]]:
@@ -151,5 +155,5 @@ class HeldOut:
     def digest(self) -> str:
         """A hash of the text, which does not depend on how its files were saved."""
         raw = [list(map(normalise, row)) for row in self.raw_references if self.processed]
-        lattices = [lattice.digest for lattice in map(lattice_of, self.sources) if lattice]
-        return digest(self.sources, self.references, raw, *lattices)
+        lattices = [source.lattice.digest for source in self.sources if source.lattice]
+        return digest(self.source_words, self.references, raw, *lattices)

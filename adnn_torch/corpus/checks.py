@@ -66,7 +66,7 @@ def seen_share(
     """
     seen = {"the training data": train.contains(sentences)}
     for split, held_out in earlier.items():
-        theirs = {tuple(words) for words in held_out.sources if words}
+        theirs = {tuple(words) for words in held_out.source_words if words}
         seen[f"the {split} split"] = np.array([tuple(words) in theirs for words in sentences])
     for where, found in seen.items():
         if found.any():
@@ -79,7 +79,7 @@ def seen_share(
 
 def warn_of_blanks(held_out: HeldOut, place: Place) -> None:
     """Say at which `place` a sentence of `held_out` lacks a reference."""
-    rows = enumerate(zip(held_out.sources, held_out.references, strict=True))
+    rows = enumerate(zip(held_out.source_words, held_out.references, strict=True))
     blank = {number: row for number, (source, row) in rows if source and not all(row)}
     for alone, effect in (
         (True, "no translation can match it, so check that the lines are in step"),

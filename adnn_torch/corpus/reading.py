@@ -7,7 +7,6 @@ from pathlib import Path
 
 import numpy as np
 
-from adnn_torch._core import MAX_SENTENCE_LENGTH
 from adnn_torch.base.errors import InputError, located
 from adnn_torch.base.progress import log
 from adnn_torch.corpus.bitext import Bitext, HeldOut, Text, TextBuilder
@@ -16,8 +15,8 @@ from adnn_torch.corpus.readers.formats import read_file
 from adnn_torch.corpus.readers.labels import TARGET
 from adnn_torch.corpus.readers.request import Request
 from adnn_torch.corpus.split_files import SplitFiles
-from adnn_torch.text.lattices.reading import line_reader
 from adnn_torch.text.lines import normalise, split
+from adnn_torch.text.source import read_source
 from adnn_torch.text.tokenizer import Tokenizer, Tokenizers
 
 
@@ -62,14 +61,12 @@ def read_held_out(
     files: SplitFiles, tokenizers: Tokenizers, limit: int | None = None, input_format: str = "text"
 ) -> HeldOut:
     """The first `limit` rows of `files`, or all, in the words that `tokenizers` give."""
-    sources, lines, read = [], [], line_reader(tokenizers.source, input_format)
+    sources, lines = [], []
     for number, (source, *translations) in enumerate(checked_rows(files, limit)):
         with located(files.place(number)):
-            sources.append(read(normalise(source)))
+            sources.append(read_source(normalise(source), tokenizers.source, input_format))
         lines.append([" ".join(split(line)) for line in translations])
-        if len(sources[-1]) > MAX_SENTENCE_LENGTH:
-            raise InputError(f"{files.place(number)}: {too_long(len(sources[-1]))}")
-    if not any(sources):
+    if not any(source.words for source in sources):
         raise InputError(f"{files}: there are no sentences in it; check the path.")
     width = max(map(len, lines))  # some sentences may have more references than others
     lines = [row + [""] * (width - len(row)) for row in lines]
@@ -88,8 +85,3 @@ def read_monolingual(path: Path, languages: tuple[str, str], tokenizer: Tokenize
     if not len((found := builder.finish()).sentences):
         raise InputError(f"{path}: there are no sentences in it; check the path.")
     return found
-
-
-def too_long(words: int) -> str:
-    """The message for a sentence of so many `words`."""
-    return f"{words} words, and the limit is {MAX_SENTENCE_LENGTH}; split the line into sentences."

@@ -11,11 +11,11 @@ from torch import Tensor
 from adnn_torch._core import MAX_NGRAM_ORDER
 from adnn_torch.base.errors import InputError, require_count, require_range
 from adnn_torch.display.forest_drawing import draw_forest
-from adnn_torch.display.hypothesis import Hypothesis, hypotheses_of
+from adnn_torch.display.hypothesis import Hypothesis, derived_hypotheses
 from adnn_torch.display.pages import Page
 from adnn_torch.features.batch import RuleBatch
 from adnn_torch.search.additive import Derivations
-from adnn_torch.search.confidence import confidences_of, sharpness_of, with_confidence
+from adnn_torch.search.first_pass import CONFIDENCE_SHARPNESS, with_confidence, word_posteriors
 from adnn_torch.search.forest import DEFAULT_THRESHOLD, GLUE_RULE, NO_WORD, Forests
 from adnn_torch.search.kbest import MAX_K, KBest
 from adnn_torch.search.partition import log_partitions_and_marginals, to_array
@@ -40,7 +40,8 @@ class Forest:
     def __init__(self, forests: Forests, translator: Translator) -> None:
         self._forests, self._translator = forests, translator
         self.source = forests.table.source_vocabulary.decode(forests.table.sentences[0])
-        self._sharpness = sharpness_of(translator.model)
+        self._model = translator.first_pass.model
+        self._sharpness = translator.first_pass.scale(CONFIDENCE_SHARPNESS)
 
     @property
     def sharpness(self) -> float:
@@ -87,7 +88,7 @@ class Forest:
 
     def model_scores(self) -> Tensor:
         """[arcs]: the scores as a differentiable function of `system.model`, as it is now."""
-        return self._translator.model(self._arcs)
+        return self._model(self._arcs)
 
     def log_partition(self, scores: Tensor | None = None) -> Tensor:
         """The logarithm of the sum of exp(score) over all derivations. It is differentiable."""
@@ -157,11 +158,11 @@ class Forest:
     @cached_property
     def _arcs(self) -> Derivations:
         forests = self._forests
-        return self._translator.model.derivations(forests.arcs_as_hypotheses(), forests.word_values)
+        return self._model.derivations(forests.arcs_as_hypotheses(), forests.word_values)
 
     def _tensor(self, array: np.ndarray) -> Tensor:
         """A copy, since C++ trusts the arrays that it has checked."""
-        return torch.tensor(array, device=self._translator.model.device)
+        return torch.tensor(array, device=self._model.device)
 
     def _checked(self, scores: Tensor | None) -> Tensor:
         if scores is None:
@@ -187,8 +188,8 @@ class Forest:
     def _hypotheses(self, kbest: KBest) -> list[Hypothesis]:
         if not len(kbest):
             raise InputError("every derivation has an arc with a score of -inf; remove fewer arcs.")
-        kbest = with_confidence(kbest, confidences_of(self._forests, self.sharpness))
-        return hypotheses_of(kbest, self._translator)
+        kbest = with_confidence(kbest, word_posteriors(self._forests, self.sharpness))
+        return derived_hypotheses(kbest, self._translator)
 
     def _spell(self, symbols: list[int], boundary: str) -> list[str]:
         word = self._forests.table.target_vocabulary.word

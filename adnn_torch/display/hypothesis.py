@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from html import escape
 
 import numpy as np
@@ -12,14 +12,11 @@ import torch
 from adnn_torch.display.drawing import NO_MATHS, draw, shaded
 from adnn_torch.features.base import weighted
 from adnn_torch.features.batch import RuleBatch
-from adnn_torch.interop.report import Report
-from adnn_torch.interop.translator import ForeignTranslator
+from adnn_torch.interop.loading import ForeignTranslator
 from adnn_torch.search.additive import AdditiveModel
 from adnn_torch.search.derivation import Node, alignment_of, pieces_of, source_of
 from adnn_torch.search.kbest import KBest
-from adnn_torch.second_pass.beam.lists import BeamLists
-from adnn_torch.second_pass.nearest import nearest_derivations
-from adnn_torch.translator import Translator
+from adnn_torch.translator import Decoded, Translator
 
 LINEAR = "linear"
 
@@ -37,7 +34,7 @@ class Hypothesis:
     text: str  # detokenised, if the model does that
     score: float  # the model's, or its second pass's
     features: dict[str, float]  # the dense features' values, and each added feature's total
-    contributions: dict[str, float]  # the same, weighted: they sum to the score before reranking
+    contributions: dict[str, float]  # weighted features: they sum to the score before reranking
     pieces: list[Node]  # the derivation: the trees that glue rules join
     confidence: list[float] | None = None  # for each word, the posterior that it is in the output
     nearest: Hypothesis | None = None  # only where there is no derivation
@@ -76,65 +73,62 @@ def rule_scores(model: AdditiveModel, rules: RuleBatch) -> dict[str, np.ndarray]
     return scores
 
 
-def hypotheses_of(kbest: KBest, translator: Translator) -> list[Hypothesis]:
-    """Every hypothesis of the lists as an object, in their order."""
-    if isinstance(kbest, BeamLists):
-        return list(_written_by_beam(kbest, translator))
-    model = translator.model
-    weights = model.total_weights
-    derivations = model.derivations(kbest)
+def hypotheses_of(
+    decoded: Decoded, translator: Translator, rows: Iterable[int] | None = None
+) -> list[Hypothesis]:
+    """These `rows` of the decoded lists as objects, or all of them."""
+    if (lists := decoded.lists) is None:
+        return []
+    rows = np.array([*(range(len(lists)) if rows is None else rows)], np.int64)
+    if isinstance(lists, KBest):
+        return derived_hypotheses(lists.take(rows), translator)
+    assert translator.second_pass
+    hypotheses, weights = [], translator.second_pass.weights
+    for row in rows.tolist():
+        kbest, place, is_exact = translator.derivation(decoded, row)
+        (nearest,) = derived_hypotheses(kbest.take(np.array([place])), translator)
+        features = {name: float(values[row]) for name, values in lists.features.items()}
+        hypothesis = Hypothesis(
+            nearest.source,
+            words := lists.translation(row),
+            translator.first_pass.tokenizers.target.detokenize(words),
+            float(lists.scores[row]),
+            features,
+            {name: weights[name] * value for name, value in features.items()},
+            nearest.pieces if is_exact else [],
+            lists.confidence_of(row),
+            None if is_exact else nearest,
+        )
+        hypotheses.append(hypothesis)
+    return hypotheses
+
+
+def derived_hypotheses(kbest: KBest, translator: Translator) -> list[Hypothesis]:
+    """Each derivation of the lists as an object, in their order."""
+    model = translator.first_pass.model
+    weights, derivations = model.weights_for(kbest.table), model.derivations(kbest)
     per_use = rule_scores(model, derivations.uses)
     for name, feature, weight in model.word_blocks():
         per_use[name] = weight.item() * derivations.word_scores(feature)
+    shown, constant = kbest.features, {}
+    if isinstance(translator, ForeignTranslator):  # with its own features, and its totals
+        report = translator.report
+        shown = dict(zip(report.names, report.values(kbest, model).T, strict=True))
+        constant = {"constant": report.offset}
     hypotheses = []
-    for h, totals in enumerate(model.totals(kbest).tolist()):
-        words, features = kbest.translation(h), dict(zip(weights, totals, strict=True))
+    for row, totals in enumerate(model.totals(kbest).tolist()):
+        features = dict(zip(weights, totals, strict=True))
         hypothesis = Hypothesis(
-            source_of(kbest, h).words,
-            words,
-            translator.tokenizers.target.detokenize(words),
-            float(kbest.scores[h]),
-            features,
-            {name: weights[name] * value for name, value in features.items()},
-            pieces_of(kbest, h),
-            kbest.confidence_of(h),
+            source_of(kbest, row).words,
+            words := kbest.translation(row),
+            translator.first_pass.tokenizers.target.detokenize(words),
+            float(kbest.scores[row]) + sum(constant.values()),
+            features | {name: float(values[row]) for name, values in shown.items()},
+            {name: weights[name] * value for name, value in features.items()} | constant,
+            pieces_of(kbest, row),
+            kbest.confidence_of(row),
         )
         for node in hypothesis.walk():
             node.scores = {name: float(scores[node.step]) for name, scores in per_use.items()}
         hypotheses.append(hypothesis)
-    if isinstance(translator, ForeignTranslator):
-        return _as_reported(hypotheses, translator.report, translator.report.values(kbest, model))
     return hypotheses
-
-
-def _written_by_beam(lists: BeamLists, translator: Translator) -> Iterator[Hypothesis]:
-    assert translator.beam
-    names, weights = translator.beam.names, translator.beam.weights.cpu().numpy()
-    for h, (derivation, is_exact) in enumerate(nearest_derivations(translator, lists)):
-        nearest, words = hypotheses_of(derivation, translator)[0], lists.translation(h)
-        yield Hypothesis(
-            nearest.source,
-            words,
-            translator.tokenizers.target.detokenize(words),
-            float(lists.scores[h]),
-            dict(zip(names, lists.values[h].tolist(), strict=True)),
-            dict(zip(names, (weights * lists.values[h]).tolist(), strict=True)),
-            nearest.pieces if is_exact else [],
-            lists.confidence_of(h),
-            None if is_exact else nearest,
-        )
-
-
-def _as_reported(
-    hypotheses: list[Hypothesis], report: Report, values: np.ndarray
-) -> list[Hypothesis]:
-    """With another toolkit's totals, which have a constant, and its features beside ours."""
-    return [
-        replace(
-            h,
-            score=h.score + report.offset,
-            features=h.features | dict(zip(report.names, row, strict=True)),
-            contributions=h.contributions | {"constant": report.offset},
-        )
-        for h, row in zip(hypotheses, values.tolist(), strict=True)
-    ]

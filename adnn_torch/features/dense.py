@@ -39,8 +39,8 @@ INITIAL_WEIGHTS = {
     "singleton_pair": 0.0,
     "singleton_source": 0.0,
 }
-# A model has this one too once it is given lattices. It is about what tuning finds for callhome's,
-# which matters because a model that was tuned on sentences is left with it.
+# A model that is tuned on lattices has this one too. It is about what tuning finds for callhome's,
+# which matters because a model that was tuned on sentences translates lattices with it.
 LATTICE_WEIGHTS = {LATTICE: 1.25}
 
 _DERIVED: dict[str, Callable[[Rules], np.ndarray]] = {

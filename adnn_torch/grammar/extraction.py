@@ -21,6 +21,7 @@ from adnn_torch.grammar.index import build_index
 from adnn_torch.grammar.lattices import Lattices
 from adnn_torch.grammar.stored_rules import StoredRules
 from adnn_torch.grammar.table import Rules, RuleTable, Sites
+from adnn_torch.text.source import Source
 from adnn_torch.text.vocabulary import Vocabulary
 
 MAX_TARGET_SYMBOLS = 64
@@ -141,20 +142,16 @@ class CorpusGrammar:
         for file in self._files.values():
             file.require_unchanged()
 
-    def table(self, sentences: Sequence[Sentence], threads: int = 1) -> RuleTable:
+    def table(self, sources: Sequence[Source], threads: int = 1) -> RuleTable:
         """The rules of `extract`, and a pass-through rule for every word."""
-        lattices = Lattices.of(sentences)
-        return self._extract(sentences, lattices, threads).with_pass_through().on_lattices(lattices)
+        lattices = Lattices.of(sources)
+        words = lattices.words if lattices else [source.words for source in sources]
+        return self.extract(words, threads, lattices).with_pass_through().on_lattices(lattices)
 
-    def extract(self, sentences: Sequence[Sentence], threads: int = 1) -> RuleTable:
-        """The rules that the corpus gives for these tokenised sentences, with their sites."""
-        lattices = Lattices.of(sentences)
-        return self._extract(sentences, lattices, threads).on_lattices(lattices)
-
-    def _extract(
-        self, sentences: Sequence[Sentence], lattices: Lattices | None, threads: int
+    def extract(
+        self, sentences: Sequence[Sentence], threads: int = 1, lattices: Lattices | None = None
     ) -> RuleTable:
-        sentences = lattices.words if lattices else sentences
+        """The rules that the corpus gives for these sentences, or for these words of `lattices`."""
         self._require_unchanged()
         vocabulary = self.source_vocabulary.extended(sentences)
         encoded = vocabulary.encode(sentences)

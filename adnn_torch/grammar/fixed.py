@@ -10,10 +10,10 @@ import numpy as np
 from adnn_torch import _core
 from adnn_torch.base.errors import require_range
 from adnn_torch.base.ragged import Ragged, compact, gather_rows, joined_offsets, offsets_of, row_ids
-from adnn_torch.corpus.bitext import Sentence
 from adnn_torch.grammar.lattices import Lattices
 from adnn_torch.grammar.rule_list import Rule, RuleList
 from adnn_torch.grammar.table import NO_POSITION, Rules, RuleTable, Sites
+from adnn_torch.text.source import Source
 from adnn_torch.text.vocabulary import NULL, Vocabulary
 
 
@@ -56,16 +56,16 @@ class FixedGrammar:
         """Name features that are zero in all these rules, and that `table_with` may be given."""
         self.rules.columns.update({name: np.zeros(len(self.rules), np.float32) for name in names})
 
-    def table(self, sentences: Sequence[Sentence], threads: int = 1) -> RuleTable:
-        return self.table_with(sentences, {})
+    def table(self, sources: Sequence[Source], threads: int = 1) -> RuleTable:
+        return self.table_with(sources, {})
 
-    def table_with(self, sentences: Sequence[Sentence], own: Mapping[int, RuleList]) -> RuleTable:
-        """The same, with further rules for single sentences, by their place in `sentences`.
+    def table_with(self, sources: Sequence[Source], own: Mapping[int, RuleList]) -> RuleTable:
+        """The `table`, with further rules for single sentences, by their place in `sources`.
 
         Of those rules' features, only the ones that this grammar has a column for are kept.
         """
-        lattices = Lattices.of(sentences)
-        sentences = lattices.words if lattices else sentences
+        lattices = Lattices.of(sources)
+        sentences = lattices.words if lattices else [source.words for source in sources]
         source = self.source_vocabulary.extended(sentences)
         target = self.target_vocabulary.extended([]) if own else self.target_vocabulary
         encoded = source.encode(sentences)

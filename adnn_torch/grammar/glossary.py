@@ -15,8 +15,8 @@ from adnn_torch.base.errors import InputError, located
 from adnn_torch.base.progress import log
 from adnn_torch.corpus.bitext import Sentence
 from adnn_torch.corpus.term_pairs import Entries, term_pairs
-from adnn_torch.grammar.table import Term
 from adnn_torch.text.language import language_of
+from adnn_torch.text.source import Term
 from adnn_torch.text.tokenizer import Tokenizer, Tokenizers
 from adnn_torch.text.tokenizing import casing
 from adnn_torch.text.vocabulary import UNKNOWN, Vocabulary

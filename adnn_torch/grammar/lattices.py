@@ -13,7 +13,8 @@ import numpy as np
 
 from adnn_torch.base.ragged import Ragged, offsets_of
 from adnn_torch.corpus.bitext import Sentence
-from adnn_torch.text.lattices.lattice import Lattice, any_lattice, lattice_of
+from adnn_torch.text.lattices.lattice import Lattice
+from adnn_torch.text.source import Source
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,11 +29,11 @@ class Lattices:
     best_paths: Ragged  # of arcs, counted over the batch
 
     @classmethod
-    def of(cls, sentences: Sequence[Sentence]) -> Lattices | None:
+    def of(cls, sources: Sequence[Source]) -> Lattices | None:
         """None if all are plain sentences. Otherwise a plain one is a lattice with one path."""
-        if not any_lattice(sentences):
+        if not any(source.lattice for source in sources):
             return None
-        lattices = [lattice_of(words) or Lattice.of_sentence(words) for words in sentences]
+        lattices = [source.lattice or Lattice.of_sentence(source.words) for source in sources]
         names = dict.fromkeys(name for lattice in lattices for name in lattice.scores)
         offsets = offsets_of([len(lattice.words) for lattice in lattices])
         paths = Ragged.from_rows([lattice.best_path for lattice in lattices])

@@ -9,28 +9,20 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import NamedTuple, Protocol
+from typing import Protocol
 
 import numpy as np
 
 from adnn_torch import _core
 from adnn_torch.base.ragged import Ragged, compact, gather_rows, offsets_of, row_ids
-from adnn_torch.corpus.bitext import Sentence
 from adnn_torch.grammar.lattices import Lattices
+from adnn_torch.text.source import Source, Term
 from adnn_torch.text.tokenizer import Tokenizers
 from adnn_torch.text.tokenizing.spacing import markings
 from adnn_torch.text.vocabulary import UNKNOWN, Vocabulary
 
 NO_POSITION = -1
 UNLINKED = -1  # in place of the source word that a target word is linked to
-
-
-class Term(NamedTuple):
-    """The words of a sentence from `begin` up to `end`, which must get one of `translations`."""
-
-    begin: int
-    end: int
-    translations: tuple[tuple[str, ...], ...]
 
 
 @dataclass(frozen=True, eq=False)
@@ -260,5 +252,5 @@ class Grammar(Protocol):
     source_vocabulary: Vocabulary
     target_vocabulary: Vocabulary
 
-    def table(self, sentences: Sequence[Sentence], threads: int = 1) -> RuleTable:
+    def table(self, sources: Sequence[Source], threads: int = 1) -> RuleTable:
         """All rules that can apply, pass-through rules among them."""

@@ -14,7 +14,6 @@ import numpy as np
 from adnn_torch.base.errors import InputError, require_choice
 from adnn_torch.base.files import atomic, is_occupied, write_lines
 from adnn_torch.base.progress import log, track
-from adnn_torch.corpus.bitext import Sentence
 from adnn_torch.features.dense import GLUE, LM, column, of_lm, parsed
 from adnn_torch.features.words.feature import WordFeature
 from adnn_torch.grammar.rule_list import Rule
@@ -25,7 +24,9 @@ from adnn_torch.interop.moses import rules as moses_rules
 from adnn_torch.interop.moses.model import GLUE_RULES
 from adnn_torch.lm.arpa import respelled_lines
 from adnn_torch.lm.model import LanguageModel
+from adnn_torch.search.first_pass import FirstPass
 from adnn_torch.text.lines import normalise, read_lines
+from adnn_torch.text.source import Source
 from adnn_torch.text.vocabulary import NULL, X1, X2
 from adnn_torch.translator import Translator
 
@@ -38,7 +39,7 @@ _FORBIDDEN = -100.0
 
 def export(
     translator: Translator,
-    sentences: Sequence[Sentence],
+    sources: Sequence[Source],
     dialect: str,
     folder: Path,
     escape: bool = True,
@@ -48,7 +49,8 @@ def export(
     Without `escape`, words keep their spelling unless a decoder would misread them.
     """
     require_choice("export_format", dialect, *_DIALECTS)
-    for name, feature, _ in translator.model.blocks():
+    first_pass = translator.first_pass
+    for name, feature, _ in first_pass.model.blocks():
         if isinstance(feature, WordFeature):
             raise InputError(
                 f"{name} scores each word by the words before it and by the source sentence, which "
@@ -66,17 +68,17 @@ def export(
     escaped = moses_rules.escape if escape and dialect == "moses" else _escape_syntax
 
     def spell(word: str) -> str:
-        return escaped(translator.lm.spelling(word))  # the peers compare bytes
+        return escaped(first_pass.lms[0].spelling(word))  # the peers compare bytes
 
     with atomic(folder.resolve()) as scratch:
-        write_lines(scratch / "input.txt", (" ".join(map(spell, words)) for words in sentences))
-        table = translator.table(sentences)
+        write_lines(scratch / "input.txt", (" ".join(map(spell, s.words)) for s in sources))
+        table = first_pass.table(sources)
         words = table.target_vocabulary.decode(np.setdiff1d(table.rules.targets.values, [X1, X2]))
         lms = [
             _write_lm(lm, words, spell, escaped, scratch / of_lm(LM, number))
-            for number, lm in enumerate(translator.lms)
+            for number, lm in enumerate(first_pass.lms)
         ]
-        _DIALECTS[dialect](translator, table, spell, lms, scratch)
+        _DIALECTS[dialect](first_pass, table, spell, lms, scratch)
 
 
 def _write_lm(lm: LanguageModel, words: list[str], spell: Spell, escaped: Spell, stem: Path) -> str:
@@ -100,17 +102,17 @@ def _write_lm(lm: LanguageModel, words: list[str], spell: Spell, escaped: Spell,
     return f"{stem.name}.bin"
 
 
-def _rule_weights(translator: Translator, built_in: set[str]) -> dict[str, float]:
+def _rule_weights(first_pass: FirstPass, built_in: set[str]) -> dict[str, float]:
     """Of the features that go into the grammar, because the toolkit does not compute them."""
-    model = translator.model
+    model = first_pass.model
     dense = {name: w for name, w in model.dense_weights.items() if parsed(name)[0] not in built_in}
     return dense | dict.fromkeys(model.features, 1.0)
 
 
 def _rules(
-    translator: Translator, table: RuleTable, names: Sequence[str], spell: Spell
+    first_pass: FirstPass, table: RuleTable, names: Sequence[str], spell: Spell
 ) -> Iterator[Rule]:
-    model, rules = translator.model, table.rules
+    model, rules = first_pass.model, table.rules
     columns = [
         model.feature_scores(table, n) if n in model.features else column(rules, n) for n in names
     ]
@@ -135,10 +137,10 @@ def _escape_syntax(word: str) -> str:
 
 
 def _write_cdec(
-    translator: Translator, table: RuleTable, spell: Spell, lms: list[str], folder: Path
+    first_pass: FirstPass, table: RuleTable, spell: Spell, lms: list[str], folder: Path
 ) -> None:
-    own = translator.model.dense_weights
-    weights = _rule_weights(translator, {LM, GLUE, "words", "unknown_words"})
+    own = first_pass.model.dense_weights
+    weights = _rule_weights(first_pass, {LM, GLUE, "words", "unknown_words"})
 
     def line(rule: Rule) -> str:
         sides = (
@@ -147,7 +149,7 @@ def _write_cdec(
         features = " ".join(f"{name}={value:.7g}" for name, value in rule.features.items())
         return " ||| ".join(["[X]", *sides, features, " ".join(f"{f}-{e}" for f, e in rule.links)])
 
-    write_lines(folder / "grammar.cdec", map(line, _rules(translator, table, [*weights], spell)))
+    write_lines(folder / "grammar.cdec", map(line, _rules(first_pass, table, [*weights], spell)))
     lm_names = [of_lm(LM_NAME, number) for number in range(len(lms))]
     for name, coefficients in cdec.built_in(lm_names).items():
         ((ours, coefficient),) = coefficients.items()
@@ -158,7 +160,7 @@ def _write_cdec(
         "grammar=grammar.cdec",
         "weights=weights.cdec",
         f"scfg_max_span_limit={table.max_span}",
-        f"cubepruning_pop_limit={translator.pop_limit}",
+        f"cubepruning_pop_limit={first_pass.pop_limit}",
         "feature_function=WordPenalty",
         f"feature_function=KLanguageModel {lms[0]}",
         *map("feature_function=KLanguageModel -n {} {}".format, lm_names[1:], lms[1:]),
@@ -175,11 +177,11 @@ def _moses_line(rule: Rule) -> str:
 
 
 def _write_moses(
-    translator: Translator, table: RuleTable, spell: Spell, lms: list[str], folder: Path
+    first_pass: FirstPass, table: RuleTable, spell: Spell, lms: list[str], folder: Path
 ) -> None:
-    own = translator.model.dense_weights
-    weights = _rule_weights(translator, {LM, GLUE, "words"})
-    rules = _rules(translator, table, [*weights], spell)
+    own = first_pass.model.dense_weights
+    weights = _rule_weights(first_pass, {LM, GLUE, "words"})
+    rules = _rules(first_pass, table, [*weights], spell)
     write_lines(folder / "rule-table.moses", sorted(map(_moses_line, rules)))
     # Moses charges for every piece and we for all but the first, so <s> pays one back.
     glue = zip(GLUE_RULES, (1 / np.e, 1, np.e), strict=True)
@@ -194,7 +196,7 @@ def _write_moses(
     sections: dict[str, list[object]] = {
         "input-factors": [0],
         "mapping": ["0 T 0", "1 T 1"],
-        "cube-pruning-pop-limit": [translator.pop_limit],
+        "cube-pruning-pop-limit": [first_pass.pop_limit],
         "non-terminals": ["X"],
         "search-algorithm": [3],
         "inputtype": [3],
@@ -206,7 +208,7 @@ def _write_moses(
             table_line.format(1, 1, "glue.moses"),
             *(
                 f"KENLM name=LM{n} factor=0 path={lms[n]} order={lm.order}"
-                for n, lm in enumerate(translator.lms)
+                for n, lm in enumerate(first_pass.lms)
             ),
         ],
         "weight": [

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import tempfile
-from collections.abc import Callable
-from dataclasses import replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -13,19 +14,26 @@ from adnn_torch.base.errors import InputError, require_choice
 from adnn_torch.base.progress import log
 from adnn_torch.features.dense import LM
 from adnn_torch.grammar.fixed import FixedGrammar
+from adnn_torch.grammar.table import RuleTable
 from adnn_torch.interop.cdec import model as cdec
-from adnn_torch.interop.foreign import ForeignModel, LmFile
+from adnn_torch.interop.foreign import ForeignModel, LmFile, rule_column
 from adnn_torch.interop.joshua import model as joshua
 from adnn_torch.interop.moses import model as moses
 from adnn_torch.interop.report import Report
-from adnn_torch.interop.segments import SegmentReader
-from adnn_torch.interop.translator import ForeignTranslator
+from adnn_torch.interop.segments import SegmentReader, has_markup
 from adnn_torch.lm.checks import warn_of_missing_unk
 from adnn_torch.lm.model import LanguageModel
+from adnn_torch.search.first_pass import AnyModel, FirstPass
 from adnn_torch.search.kbest import add_lm_columns, local_lm_scores, weights_of
-from adnn_torch.search.linear import LinearModel
-from adnn_torch.text.tokenizer import Tokenizers
+from adnn_torch.search.model import Model
+from adnn_torch.store.description import Description, assemble
+from adnn_torch.text.source import Source
+from adnn_torch.translator import Translator
 
+if TYPE_CHECKING:
+    import torch
+
+_POP_LIMIT = 100
 _READERS: dict[str, Callable[..., ForeignModel]] = {
     "cdec": cdec.read_model,
     "moses": moses.read_model,
@@ -37,6 +45,44 @@ _NO_LM = (  # the search needs a model, and this one gives every sentence the sa
 )
 
 
+@dataclass(eq=False, kw_only=True)
+class ForeignTranslator(Translator[AnyModel]):
+    """Another toolkit's model, which reads its input by that toolkit's conventions.
+
+    `report` gives its scores in the toolkit's terms, and `files` are those it was read from.
+    `unconfirmed` are weighted features that only the sentences' own grammars can have.
+    """
+
+    reader: SegmentReader
+    report: Report
+    files: list[Path]
+    unconfirmed: list[str]
+
+    def sentences_of(self, line: str) -> list[str]:
+        return [line] if has_markup(line) else super().sentences_of(line)
+
+    def read_sentence(self, text: str, input_format: str = "text") -> Source:
+        return self.reader.read(text, input_format)
+
+    def table(self, sources: Sequence[Source]) -> RuleTable:
+        table = super().table(sources)
+        weighted = {name for term in self.report.terms for name in term.coefficients}
+        if table.site_columns and not weighted & table.site_columns.keys():
+            self.warn_once(
+                "the lattices' scores have no weight; give one to cdec's LatticeCost_0, Joshua's "
+                "SourcePath or Moses's InputFeature."
+            )
+        if self.unconfirmed and any(source.words for source in sources):
+            absent = [n for n in self.unconfirmed if not table.rules.columns[rule_column(n)].any()]
+            self.unconfirmed = []
+            if absent:
+                log.warning(
+                    f"no rule of the first sentences has {', '.join(absent[:5])}; if those are "
+                    "features that cdec computes, they are left out here."
+                )
+        return table
+
+
 def load_foreign(
     dialect: str,
     weights: Path,
@@ -44,10 +90,14 @@ def load_foreign(
     lm: Path | None = None,
     max_span: int | None = None,
     config: Path | None = None,
-) -> ForeignTranslator[LinearModel]:
+    *,
+    device: torch.device | None = None,
+    threads: int = 1,
+) -> ForeignTranslator[Any]:
     """`weights` is cdec.ini, moses.ini, joshua.config or a file of weights. The rest override it.
 
     `config` is a cdec.ini to go with a file of weights, and `lm` replaces the first language model.
+    Without a `device`, the model needs no torch.
     """
     require_choice("grammar_format", dialect, *_READERS)
     if lm and not lm.exists():
@@ -62,7 +112,7 @@ def load_foreign(
         raise InputError(f"{grammar or weights}: the grammar has no rules; check the path.")
     lm_files = [LmFile(lm), *foreign.lms[1:]] if lm else foreign.lms
     report = foreign.report if lm_files else _without_lm(foreign, config or weights)
-    first, *further = [*map(_opened, lm_files)] or [_indifferent_lm()]
+    lms = [*map(_opened, lm_files)] or [_indifferent_lm()]
     files = weights, config, *(file.path for file in lm_files), *foreign.files
     reader = SegmentReader(
         spellings=foreign.spellings,
@@ -71,20 +121,18 @@ def load_foreign(
         requires_lattices=foreign.requires_lattices,
         arc_features=foreign.arc_features,
     )
-    translator = ForeignTranslator(
-        foreign.grammar,
-        first,
-        LinearModel(report.model_weights),
-        Tokenizers(reader, foreign.spellings.target),
-        further_lms=further,
+    description = Description(report.model_weights, {}, None, foreign.pop_limit or _POP_LIMIT)
+    resources = foreign.grammar, lms, foreign.spellings
+    first_pass = assemble(description, *resources, device=device, threads=threads).first_pass
+    if foreign.table_limit > 0:
+        _limit_targets(foreign.grammar, first_pass, foreign.table_limit)
+    return ForeignTranslator(
+        first_pass,
+        reader=reader,
         report=report,
         files=[path for path in files if path],
         unconfirmed=foreign.unconfirmed,
     )
-    translator.pop_limit = foreign.pop_limit or translator.pop_limit
-    if foreign.table_limit > 0:
-        _limit_targets(foreign.grammar, translator, foreign.table_limit)
-    return translator
 
 
 def _without_lm(foreign: ForeignModel, path: Path) -> Report:
@@ -112,13 +160,11 @@ def _opened(file: LmFile) -> LanguageModel:
     return lm
 
 
-def _limit_targets(
-    grammar: FixedGrammar, translator: ForeignTranslator[LinearModel], limit: int
-) -> None:
+def _limit_targets(grammar: FixedGrammar, first_pass: FirstPass[Model], limit: int) -> None:
     """Keep each source side's best rules, by their scores without any context."""
     no_copies = {"pass_through": np.zeros(len(grammar.rules), np.float32)}
     rules = replace(grammar.rules, columns=grammar.rules.columns | no_copies)
-    model, lms = translator.model, translator.lms
+    model, lms = first_pass.model, first_pass.lms
     add_lm_columns(rules, grammar.target_vocabulary, lms)
     local_lm = local_lm_scores(rules, weights_of(lms, model.lm_weights))
     grammar.keep_best(model.linear_scores(rules) + local_lm, limit)

@@ -6,16 +6,12 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from adnn_torch.search.kbest import KBest
-from adnn_torch.search.linear import LinearModel
-from adnn_torch.second_pass.beam.lists import BeamLists
-
-if TYPE_CHECKING:
-    from adnn_torch.second_pass.beam.beam import Beam
+from adnn_torch.search.model import Model
+from adnn_torch.text.lattices.lattice import LATTICE
 
 LOG10_E = 1 / math.log(10)
 
@@ -37,17 +33,6 @@ class Report:
     terms: Sequence[Term]
     listed: Callable[[str], str] = str
 
-    @classmethod
-    def of(cls, model: LinearModel) -> Report:
-        """Our own features. An added one is reported as its weighted total."""
-        return cls([Term(name, w, {name: 1.0}) for name, w in model.total_weights.items()])
-
-    @classmethod
-    def of_beam(cls, beam: Beam) -> Report:
-        """The features of the lists that a beam search writes."""
-        weights = zip(beam.names, beam.weights.tolist(), strict=True)
-        return cls([Term(name, weight, {name: 1.0}) for name, weight in weights])
-
     @property
     def names(self) -> list[str]:
         """A name for each term. Those of a group, such as a Moses table's scores, are numbered."""
@@ -65,17 +50,15 @@ class Report:
         for term in self.terms:
             for name, coefficient in term.coefficients.items():
                 weights[name] += term.weight * coefficient
-        return dict(weights)
+        return dict(weights) | {LATTICE: weights[LATTICE]}  # a toolkit has no default weight for it
 
     @property
     def offset(self) -> float:
         """What the toolkit's total exceeds ours by."""
         return sum(term.weight * term.constant for term in self.terms)
 
-    def values(self, kbest: KBest, model: LinearModel) -> np.ndarray:
+    def values(self, kbest: KBest, model: Model) -> np.ndarray:
         """[hypotheses, terms]"""
-        if isinstance(kbest, BeamLists):
-            return kbest.values
         names = model.total_weights
         matrix = np.array([[t.coefficients.get(name, 0) for t in self.terms] for name in names])
         return model.totals(kbest) @ matrix + [term.constant for term in self.terms]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Container, Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from typing import TypeAlias, cast
+from typing import Any, TypeAlias, cast
 
 import numpy as np
 import torch
@@ -15,6 +15,7 @@ from adnn_torch.base.imports import Spec
 from adnn_torch.base.ragged import Ragged, row_ids
 from adnn_torch.features.base import RuleFeature, require_finite, weighted
 from adnn_torch.features.batch import RuleBatch
+from adnn_torch.features.dense import column_at
 from adnn_torch.features.value_cache import kept_values
 from adnn_torch.features.words.feature import WordFeature
 from adnn_torch.features.words.tables import word_tables
@@ -24,7 +25,7 @@ from adnn_torch.search.deferred import with_deferred_scores
 from adnn_torch.search.forced_words import ForcedWords
 from adnn_torch.search.forest import Forests
 from adnn_torch.search.kbest import KBest, Scores
-from adnn_torch.search.linear import LinearModel, dense_features
+from adnn_torch.search.model import Model, dense_features
 from adnn_torch.search.parts import Part
 
 DENSE = "dense"
@@ -41,10 +42,10 @@ class Derivations:
     offsets: np.ndarray  # [hypotheses + 1], into the uses
     word_values: Mapping[str, np.ndarray] = field(default_factory=dict)  # those that are known
 
-    @property
-    def steps(self) -> RuleBatch:
-        """Another name for `uses`."""
-        return self.uses
+    def dense_total(self, name: str) -> Tensor:
+        """[hypotheses]: a dense feature of rules that is no column of `dense`."""
+        values = column_at(self.uses.table, name, self.uses.ids, self.uses.sites)
+        return self.uses.tensor(Ragged(values, self.offsets).sums(values).astype(np.float32))
 
     def total(self, feature: RuleFeature, weights: Tensor) -> Tensor:
         """[hypotheses]: each distinct rule is scored once, then gathered and summed."""
@@ -63,7 +64,7 @@ class Derivations:
         return uses @ (values.cpu().numpy() if isinstance(values, Tensor) else values)
 
     def word_sums(self, name: str, feature: WordFeature) -> np.ndarray:
-        """[hypotheses]: the same for the word feature called `name`."""
+        """[hypotheses]: the sum of the word feature called `name` over each derivation."""
         if name in self.word_values:
             return self.word_values[name]
         return Ragged(self.uses.ids, self.offsets).sums(self.word_scores(feature))
@@ -74,7 +75,7 @@ class Derivations:
         return tables.use_scores(self.uses.ids, self.offsets, self.uses.sites)
 
 
-class AdditiveModel(nn.Module, LinearModel):
+class AdditiveModel(nn.Module, Model):
     """Eq. 5 of Liu et al.: S(f, e, d) = W . h(f, e, d) + sum over r in d of W' . g(r).
 
     In the paper g is sigma(M h'(r) + B). Here there can be any number of such features, each with
@@ -82,11 +83,11 @@ class AdditiveModel(nn.Module, LinearModel):
     """
 
     def __init__(self, dense: Mapping[str, float]) -> None:
-        nn.Module.__init__(self)
+        super().__init__()
         self._dense_names = list(dense)
         self.weights = nn.ParameterDict({DENSE: torch.tensor(list(map(float, dense.values())))})
         self.features = nn.ModuleDict()
-        self.specs: dict[str, Spec] = {}
+        self.specs: dict[str, dict[str, Any]] = {}
 
     def add(self, name: str, feature: Feature, spec: Spec) -> None:
         """Append a feature, which `spec` can build again, at its initial weights."""
@@ -94,12 +95,12 @@ class AdditiveModel(nn.Module, LinearModel):
             feature.requires_grad_(False)
         self.features[name] = feature.to(self.device)
         self.weights[name] = feature.weights_at_start().to(self.device)
-        self.specs[name] = spec
+        self.specs[name] = dict(spec)
 
-    def add_dense(self, name: str, weight: float) -> None:
-        dense = self.weights[DENSE].detach()
-        self.weights[DENSE] = torch.cat([dense, dense.new_tensor([weight])])
-        self._dense_names.append(name)
+    def replace_dense(self, dense: Mapping[str, float]) -> None:
+        """Give the model other dense features, with these weights."""
+        self._dense_names = list(dense)
+        self.weights[DENSE] = self.weights[DENSE].new_tensor(list(dense.values()))
 
     def blocks(self) -> Iterator[tuple[str, Feature, Tensor]]:
         """Each feature's name, module and weights."""
@@ -107,16 +108,19 @@ class AdditiveModel(nn.Module, LinearModel):
             yield name, cast(Feature, feature), self.weights[name]
 
     def rule_blocks(self) -> list[tuple[str, RuleFeature, Tensor]]:
-        """The same for only the features of rules."""
+        """The `blocks` of the features of rules."""
         return [(n, f, w) for n, f, w in self.blocks() if isinstance(f, RuleFeature)]
 
     def word_blocks(self) -> list[tuple[str, WordFeature, Tensor]]:
-        """The same for only the features of words."""
+        """The `blocks` of the features of words."""
         return [(n, f, w) for n, f, w in self.blocks() if isinstance(f, WordFeature)]
 
     def forward(self, derivations: Derivations) -> Tensor:
         """[hypotheses]: S(f, e, d)."""
-        return sum(self._added_totals(derivations), derivations.dense @ self.weights[DENSE])
+        scores = sum(self._added_totals(derivations), derivations.dense @ self.weights[DENSE])
+        for name, weight in self.untuned_weights(derivations.uses.table).items():
+            scores = scores + weight * derivations.dense_total(name)
+        return scores
 
     def _added_totals(self, derivations: Derivations) -> Iterator[Tensor]:
         for name, feature, weights in self.blocks():
@@ -155,7 +159,7 @@ class AdditiveModel(nn.Module, LinearModel):
 
     @property
     def total_weights(self) -> dict[str, float]:
-        """Of the columns of `totals`, in which the added features are weighted already."""
+        """An added feature's total is weighted already, so its weight here is one."""
         return self.dense_weights | dict.fromkeys(self.features, 1.0)
 
     @torch.no_grad()
@@ -184,9 +188,9 @@ class AdditiveModel(nn.Module, LinearModel):
                 rules += scores
         return replace(linear, rules=rules, candidates=candidates)
 
-    def needs_forests(self, for_confidence: bool) -> bool:
+    def rescores_forests(self, for_posteriors: bool) -> bool:
         later = [*self.word_blocks(), *self.deferred_blocks()]
-        return any(for_confidence or weights.any() for _, _, weights in later)
+        return any(for_posteriors or weights.any() for _, _, weights in later)
 
     def estimated_scores(self, table: RuleTable, threads: int) -> Scores:
         scores = self.scores(table, without=[name for name, _, _ in self.deferred_blocks()])
@@ -213,7 +217,7 @@ class AdditiveModel(nn.Module, LinearModel):
 
     @torch.no_grad()
     def totals(self, kbest: KBest) -> np.ndarray:
-        """[hypotheses, K + features]: the dense features, then each added one's weighted total."""
         derivations = self.derivations(kbest)
-        added = (total[:, None] for total in self._added_totals(derivations))
-        return torch.cat([derivations.dense, *added], 1).cpu().numpy()
+        untuned = map(derivations.dense_total, self.untuned_weights(kbest.table))
+        columns = derivations.dense, *self._added_totals(derivations), *untuned
+        return torch.column_stack(columns).cpu().numpy()

@@ -11,6 +11,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import groupby
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -19,11 +20,11 @@ import numpy as np
 from adnn_torch.base.errors import InputError
 from adnn_torch.base.ragged import Ragged, offsets_of
 from adnn_torch.grammar.table import NO_POSITION, UNLINKED, RuleTable
+from adnn_torch.search.first_pass import FirstPass
 from adnn_torch.search.kbest import KBest, Scores, weights_of
-from adnn_torch.search.linear import LinearModel
-from adnn_torch.text.lattices.lattice import lattice_of
+from adnn_torch.search.model import Model
+from adnn_torch.text.source import Source
 from adnn_torch.text.vocabulary import NULL, X1, X2
-from adnn_torch.translator import Translator
 
 if TYPE_CHECKING:
     from adnn_torch.search.forced_words import ForcedWords
@@ -40,32 +41,29 @@ class TooAmbiguousError(Exception):
 
 
 def force(
-    translator: Translator[LinearModel],
-    source: Sequence[str],
-    target: Sequence[str],
-    limit: float = math.inf,
+    first_pass: FirstPass[Model], source: Source, target: Sequence[str], limit: float = math.inf
 ) -> KBest | None:
     """None if no derivation gives `target`. The language models' scores are the same for all.
 
     Text that repeats a word or two has very many partial derivations. Once more than `limit` have
     been tried, this raises `TooAmbiguousError`.
     """
-    if lattice_of(source):
+    if source.lattice:
         raise InputError("forced decoding takes a sentence, and not a lattice; give one path.")
-    table = translator.table([source])
-    scores, words = translator.model.scores(table), table.target_vocabulary.encode([target])
-    of_words = translator.model.forced_words(table, words.values) if source else None
+    table = first_pass.table([replace(source, reference=())])
+    scores, words = first_pass.model.scores(table), table.target_vocabulary.encode([target])
+    of_words = first_pass.model.forced_words(table, words.values) if source.words else None
     chart = _Chart(table, scores, words.values.tolist(), limit, of_words)
     if (glued := chart.glued(scores.glue_weight)) is None:
         return None
     score, pieces = glued
     score += of_words.sentence_end if of_words else 0
     uses = np.array([use for item in pieces for use in chart.uses(item)], np.int32).reshape(-1, 4)
-    lm = np.stack([model.score([target]) for model in translator.lms], 1)
+    lm = np.stack([model.score([target]) for model in first_pass.lms], 1)
     glue = np.array([max(len(pieces) - 1, 0)], np.float32)
-    total = score + lm @ np.array(weights_of(translator.lms, scores.lm_weights), np.float32)
+    total = score + lm @ np.array(weights_of(first_pass.lms, scores.lm_weights), np.float32)
     rules = Ragged(uses[:, 0], np.array([0, len(uses)]))
-    return KBest(table, np.array([0, 1]), total, lm, glue, words, rules, uses[:, 1], uses[:, 2:])
+    return KBest(table, np.array([0, 1]), total, words, lm, glue, rules, uses[:, 1], uses[:, 2:])
 
 
 class _Candidates:

@@ -9,7 +9,6 @@ Minus infinity removes an arc.
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -19,8 +18,7 @@ from adnn_torch import _core
 from adnn_torch.base.errors import require_count
 from adnn_torch.base.ragged import Ragged, offsets_of, row_ids
 from adnn_torch.grammar.table import RuleTable
-from adnn_torch.lm.model import LanguageModel
-from adnn_torch.search.kbest import MAX_K, KBest, Scores, call_search
+from adnn_torch.search.kbest import MAX_K, KBest
 from adnn_torch.search.ngram_posteriors import NgramPosteriors, Ngrams
 
 LEAF = 0  # each sentence's first node: "no child", and <s> as the first child of glue
@@ -169,22 +167,6 @@ class Forests:
             use_sites=self.sites[has_rule],
             use_spans=self.spans[self.heads[has_rule]],
         )
-
-
-def search_forests(
-    table: RuleTable,
-    lms: Sequence[LanguageModel],
-    scores: Scores,
-    *,
-    pop_limit: int = 100,
-    k: int = 1,
-    distinct: bool = False,
-    threads: int = 1,
-) -> tuple[KBest, Forests]:
-    """The lists that `search` gives, and the forests from which they were read."""
-    found = call_search(table, lms, scores, pop_limit, k, distinct, threads, forests=True)
-    forests = Forests(table, **found.pop("forests"), threads=threads)
-    return KBest.of(table, found), forests
 
 
 def _doubles(values: np.ndarray) -> np.ndarray:

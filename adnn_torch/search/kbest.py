@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import reduce
-from typing import Any, TypeVar, cast
+from typing import Any
 
 import numpy as np
+from typing_extensions import Self
 
 from adnn_torch.base.errors import require_count
 from adnn_torch.base.progress import share_done
@@ -19,8 +20,6 @@ from adnn_torch.text.vocabulary import Vocabulary
 
 MAX_K = 1_000_000
 MAX_POP_LIMIT = 10_000_000
-
-Lists = TypeVar("Lists", bound="KBest")
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,30 +33,16 @@ class Scores:
 
 
 @dataclass(frozen=True, eq=False)
-class KBest:
-    """Hypotheses grouped by sentence, best first. Every sentence has at least one.
-
-    A hypothesis' uses of rules are in pre-order, with children in source
-    order and glued pieces one after another.
-    """
+class Lists:
+    """Hypotheses grouped by sentence, best first. Every sentence has at least one."""
 
     table: RuleTable
     offsets: np.ndarray  # [sentences + 1]
     scores: np.ndarray  # [hypotheses]
-    lm: np.ndarray  # [hypotheses, language models]: ln p
-    glue: np.ndarray  # [hypotheses]: concatenations
     words: Ragged  # a row per hypothesis
-    uses: Ragged  # a row of rule ids per hypothesis
-    use_sites: np.ndarray  # [uses]
-    use_spans: np.ndarray  # [uses, 2]: source positions, or nodes of a lattice
+    _: KW_ONLY
+    features: dict[str, np.ndarray] = field(default_factory=dict)  # a second pass's: [hypotheses]
     confidence: np.ndarray | None = None  # for each of `words.values`, if it was asked for
-
-    @classmethod
-    def of(cls, table: RuleTable, arrays: dict[str, Any]) -> KBest:
-        """From the arrays that C++ returns."""
-        words = Ragged(arrays.pop("words"), arrays.pop("word_offsets"))
-        uses = Ragged(arrays.pop("use_rules"), arrays.pop("use_offsets"))
-        return cls(table, words=words, uses=uses, **arrays)
 
     def __len__(self) -> int:
         return len(self.scores)
@@ -67,7 +52,7 @@ class KBest:
         return self.table.target_vocabulary.decode(self.words[hypothesis])
 
     def confidence_of(self, hypothesis: int) -> list[float] | None:
-        """A probability for each of its words, if the lists have them."""
+        """A probability for each word of one hypothesis, if the lists have them."""
         if self.confidence is None:
             return None
         return Ragged(self.confidence, self.words.offsets)[hypothesis].tolist()
@@ -76,30 +61,62 @@ class KBest:
         """The words of each sentence's first hypothesis."""
         return [self.translation(hypothesis) for hypothesis in self.offsets[:-1]]
 
-    def take(self, hypotheses: np.ndarray) -> KBest:
+    def take(self, hypotheses: np.ndarray) -> Self:
         """These hypotheses, which must be grouped by sentence."""
-        uses, use_offsets = gather_rows(self.uses.offsets, hypotheses)
         words, word_offsets = gather_rows(self.words.offsets, hypotheses)
         counts = np.bincount(row_ids(self.offsets)[hypotheses], minlength=len(self.offsets) - 1)
-        return KBest(
-            self.table,
-            offsets_of(counts),
-            self.scores[hypotheses],
-            self.lm[hypotheses],
-            self.glue[hypotheses],
-            Ragged(self.words.values[words], word_offsets),
-            Ragged(self.uses.values[uses], use_offsets),
-            self.use_sites[uses],
-            self.use_spans[uses],
-            None if self.confidence is None else self.confidence[words],
+        return replace(
+            self,
+            offsets=offsets_of(counts),
+            scores=self.scores[hypotheses],
+            words=Ragged(self.words.values[words], word_offsets),
+            features={name: values[hypotheses] for name, values in self.features.items()},
+            confidence=None if self.confidence is None else self.confidence[words],
         )
 
-    def reranked(self: Lists, scores: np.ndarray, k: int) -> Lists:
-        """The best k of each sentence by new scores."""
-        sentences = row_ids(self.offsets)
-        order = np.lexsort((-scores, sentences))
-        ranks = np.arange(len(self)) - self.offsets[sentences]
-        return cast(Lists, replace(self, scores=scores).take(order[ranks < k]))
+    def top(self, k: int) -> Self:
+        """The k of each sentence that have the highest `scores`, in that order."""
+        return self.take(top_rows(row_ids(self.offsets), self.scores, k))
+
+
+@dataclass(frozen=True, eq=False)
+class KBest(Lists):
+    """Lists of derivations, as the search finds them.
+
+    A hypothesis' uses of rules are in pre-order, with children in source order and glued pieces
+    one after another.
+    """
+
+    lm: np.ndarray  # [hypotheses, language models]: ln p
+    glue: np.ndarray  # [hypotheses]: concatenations
+    uses: Ragged  # a row of rule ids per hypothesis
+    use_sites: np.ndarray  # [uses]
+    use_spans: np.ndarray  # [uses, 2]: source positions, or nodes of a lattice
+
+    @classmethod
+    def of(cls, table: RuleTable, arrays: dict[str, Any]) -> KBest:
+        """From the arrays that C++ returns."""
+        words = Ragged(arrays.pop("words"), arrays.pop("word_offsets"))
+        uses = Ragged(arrays.pop("use_rules"), arrays.pop("use_offsets"))
+        return cls(table, words=words, uses=uses, **arrays)
+
+    def take(self, hypotheses: np.ndarray) -> Self:
+        uses, use_offsets = gather_rows(self.uses.offsets, hypotheses)
+        return replace(
+            super().take(hypotheses),
+            lm=self.lm[hypotheses],
+            glue=self.glue[hypotheses],
+            uses=Ragged(self.uses.values[uses], use_offsets),
+            use_sites=self.use_sites[uses],
+            use_spans=self.use_spans[uses],
+        )
+
+
+def top_rows(sentence_ids: np.ndarray, scores: np.ndarray, k: int) -> np.ndarray:
+    """The rows of each sentence's k highest `scores`, by sentence and then best first."""
+    order = np.lexsort((-scores, sentence_ids))
+    sentences = sentence_ids[order]
+    return order[np.arange(len(order)) - np.searchsorted(sentences, sentences) < k]
 
 
 def add_lm_columns(
@@ -124,31 +141,21 @@ def local_lm_scores(rules: Rules, weights: Sequence[float]) -> np.ndarray:
     return reduce(np.add, (w * rules.columns[of_lm(LOCAL_LM, n)] for n, w in enumerate(weights)))
 
 
-def search(
+def cube_pruning(
     table: RuleTable,
     lms: Sequence[LanguageModel],
     scores: Scores,
     *,
-    pop_limit: int = 100,
+    pop_limit: int,
     k: int = 1,
     distinct: bool = False,
     threads: int = 1,
-) -> KBest:
-    """The k best derivations of each sentence; if `distinct`, one for each string."""
-    return KBest.of(table, call_search(table, lms, scores, pop_limit, k, distinct, threads))
-
-
-def call_search(
-    table: RuleTable,
-    lms: Sequence[LanguageModel],
-    scores: Scores,
-    pop_limit: int,
-    k: int,
-    distinct: bool,
-    threads: int,
     forests: bool = False,
 ) -> dict[str, Any]:
-    """The arrays of the k-best lists, and with `forests` those of the forests under that key."""
+    """The arrays of each sentence's k best derivations; if `distinct`, one for each string.
+
+    With `forests`, the arrays of those are under that key.
+    """
     require_count("pop_limit", pop_limit, 1, MAX_POP_LIMIT)
     require_count("nbest", k, 1, MAX_K)
     candidates = np.empty(0, np.float32) if scores.candidates is None else scores.candidates

@@ -59,18 +59,16 @@ def parts_of(table: RuleTable, words: int) -> Iterator[Part]:
 
 def joined(lists: Sequence[KBest]) -> KBest:
     """The `renumbered` lists of all a table's parts, as one."""
-    confidences = [found.confidence for found in lists if found.confidence is not None]
     return KBest(
         lists[0].table,
         joined_offsets([found.offsets for found in lists]),
         np.concatenate([found.scores for found in lists]),
+        Ragged.concatenate([found.words for found in lists]),
         np.concatenate([found.lm for found in lists]),
         np.concatenate([found.glue for found in lists]),
-        Ragged.concatenate([found.words for found in lists]),
         Ragged.concatenate([found.uses for found in lists]),
         np.concatenate([found.use_sites for found in lists]),
         np.concatenate([found.use_spans for found in lists]),
-        np.concatenate(confidences) if confidences else None,
     )
 
 

@@ -1,78 +1,110 @@
-"""What the two kinds of second pass share: rescorers, and a linear model of their own."""
+"""The protocol of a second pass, and the scoring of whole translations that each kind needs."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
 from functools import cache, partial
-from itertools import accumulate, pairwise
-from typing import cast
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from adnn_torch.base.errors import InputError
 from adnn_torch.base.imports import Spec
 from adnn_torch.base.progress import track
-from adnn_torch.base.ragged import Ragged, row_ids
+from adnn_torch.base.ragged import Ragged
 from adnn_torch.corpus.bitext import Text
 from adnn_torch.features.base import Rescorer
 from adnn_torch.features.hypotheses import HypothesisBatch, Spelling
 from adnn_torch.grammar.table import RuleTable
-from adnn_torch.search.kbest import KBest
-from adnn_torch.search.links import word_links
+from adnn_torch.search.additive import AdditiveModel
+from adnn_torch.search.first_pass import Request, SearchResult
+from adnn_torch.search.kbest import Lists
 
 _HYPOTHESES_PER_BATCH = 500
 _WORDS_PER_BATCH = 15_000  # of their sources, with padding
 
 
-class SecondPass(nn.Module):
-    """Its weights are its own, so that tuning it leaves the search as it was."""
+class SecondPass(ABC):
+    """A linear model over whole translations, which says what it `needs` of the first pass.
 
-    weights: Tensor
+    Its weights are its own, so that tuning it leaves the search as it was.
+    """
 
-    def __init__(self, weights: Tensor) -> None:
-        """The rescorers' weights will follow these."""
-        super().__init__()
-        self.rescorers = nn.ModuleDict()
-        self.specs: dict[str, Spec] = {}
-        self.register_buffer("weights", weights)
+    kind: ClassVar[Literal["reranker", "beam"]]  # its name in a system's description
 
-    def add(self, name: str, rescorer: Rescorer, spec: Spec) -> None:
-        """Append a rescorer, which `spec` can build again, at its initial weight."""
-        self.rescorers[name], self.specs[name] = rescorer.to(self.weights.device), spec
-        self.weights = torch.cat([self.weights, rescorer.weights_at_start().to(self.weights)])
+    def __init__(
+        self,
+        settings: Any,
+        model: AdditiveModel,
+        scorers: Mapping[str, Rescorer],
+        specs: Mapping[str, Spec],
+        weights: Mapping[str, float],
+        sharpness: float | None,
+    ) -> None:
+        """`model` is the first pass's, and `specs` can build the `scorers` again.
 
-    def named_rescorers(self) -> list[tuple[str, Rescorer]]:
-        """In the order of their weights."""
-        return [(name, cast(Rescorer, module)) for name, module in self.rescorers.items()]
+        A weight that is not among the tuned `weights` gets its initial value. `sharpness` scales
+        the scores wherever they become probabilities.
+        """
+        self.settings, self.model = settings, model
+        self.specs = {name: dict(spec) for name, spec in specs.items()}
+        self.scorers = {name: scorer.to(model.device) for name, scorer in scorers.items()}
+        self.sharpness = sharpness
+        self.weights = self._own_weights(weights)
+        for name, scorer in self.scorers.items():
+            initial = zip(self.names_of(name), scorer.weights_at_start().tolist(), strict=True)
+            self.weights |= {column: weights.get(column, start) for column, start in initial}
+
+    @abstractmethod
+    def _own_weights(self, tuned: Mapping[str, float]) -> dict[str, float]:
+        """The weights that come before those of the scorers."""
+
+    @abstractmethod
+    def needs(self, table: RuleTable, request: Request) -> Request | None:
+        """What the first pass must find so that `request` can be met, if it must search at all."""
+
+    @abstractmethod
+    def decode(self, table: RuleTable, searched: SearchResult | None, k: int) -> Lists:
+        """Up to k translations of each sentence, with their `features` in this pass."""
 
     @property
-    def rescorer_names(self) -> list[str]:
-        """A name for each of the rescorers' weights."""
-        return [f"{name}/{n}" for name, r in self.named_rescorers() for n in range(r.width)]
+    def vector(self) -> np.ndarray:
+        """The values of `weights`, in their order."""
+        return np.array(list(self.weights.values()), np.float32)
 
-    @property
-    def columns(self) -> dict[str, slice]:
-        """Each rescorer's place in `weights`."""
-        widths = {name: rescorer.width for name, rescorer in self.named_rescorers()}
-        starts = accumulate(widths.values(), initial=len(self.weights) - sum(widths.values()))
-        return {name: slice(*ends) for name, ends in zip(widths, pairwise(starts), strict=True)}
+    @vector.setter
+    def vector(self, values: np.ndarray) -> None:
+        self.weights = dict(zip(self.weights, values.astype(np.float32).tolist(), strict=True))
+
+    def names_of(self, scorer: str) -> list[str]:
+        """The names of one scorer's weights."""
+        return [f"{scorer}/{column}" for column in range(self.scorers[scorer].width)]
 
     @torch.no_grad()
-    def rescore(self, kbest: KBest, name: str) -> np.ndarray:
-        """[hypotheses, width]: one rescorer's values, which are zero for an empty sentence."""
-        rescorer, table = cast(Rescorer, self.rescorers[name]), kbest.table
-        owners, device = row_ids(kbest.offsets), self.weights.device
-        links = cache(partial(word_links, kbest))
-        values = torch.zeros(len(kbest), rescorer.width, device=device)
-        lengths = table.sentences.lengths[owners]
+    def rescore(
+        self,
+        name: str,
+        table: RuleTable,
+        sentence_ids: np.ndarray,
+        words: Ragged,
+        links: Callable[[], Ragged],
+    ) -> np.ndarray:
+        """[translations, width]: one scorer's values, which are zero for an empty sentence.
+
+        `links` gives the word alignment of each translation, if the scorer asks for it.
+        """
+        scorer, device, links = self.scorers[name], self.model.device, cache(links)
+        values = torch.zeros(len(words), scorer.width, device=device)
+        lengths = table.sentences.lengths[sentence_ids]
         batches = like_lengths(lengths, _WORDS_PER_BATCH, _HYPOTHESES_PER_BATCH)
         for rows in track(batches, "rescoring"):
             own_links = partial(lambda rows: links().take(rows), rows)
-            batch = hypothesis_batch(table, owners[rows], kbest.words.take(rows), own_links, device)
-            result = rescorer(batch)
-            _require_values(result, name, (len(rows), rescorer.width))
+            batch = hypothesis_batch(table, sentence_ids[rows], words.take(rows), own_links, device)
+            result = scorer(batch)
+            _require_values(result, name, (len(rows), scorer.width))
             values[rows] = result.to(values).reshape(len(rows), -1)
         return values.cpu().numpy()
 

@@ -1,8 +1,4 @@
-"""Minimum Bayes risk: each hypothesis' BLEU against the posterior over its k-best list.
-
-Both gains take the hypotheses' `scores` and several values of `sharpness`, by which the scores are
-multiplied in the posterior's softmax. Both return [sharpness, hypotheses].
-"""
+"""Minimum Bayes risk: each hypothesis' BLEU against the posterior over its k-best list."""
 
 from __future__ import annotations
 
@@ -13,17 +9,18 @@ import numpy as np
 from scipy.sparse import csr_array
 from scipy.special import softmax
 
-from adnn_torch import _core
 from adnn_torch.base.ragged import Ragged
 from adnn_torch.search.bleu import LENGTH, MATCHES, REFERENCE_LENGTH, TOTALS, sentence_bleu
 from adnn_torch.search.kbest import KBest
 
 _ORDERS = 4
-_PAIRS_PER_BLOCK = 100_000
 
 
 def consensus_bleu(kbest: KBest, scores: np.ndarray, sharpness: Sequence[float]) -> np.ndarray:
-    """BLEU against expected n-gram counts (DeNero, Chiang and Knight 2009). It is linear in k."""
+    """[sharpness, hypotheses]: BLEU against expected n-gram counts (DeNero et al. 2009).
+
+    The posterior is the softmax of `scores` times each `sharpness`. The time is linear in k.
+    """
     gains = np.empty((len(sharpness), len(kbest)), np.float32)
     for rows, words, posterior in _lists(kbest, scores, sharpness):
         statistics = np.empty((*posterior.shape, TOTALS.stop))  # [sharpness, k, 10]
@@ -36,32 +33,6 @@ def consensus_bleu(kbest: KBest, scores: np.ndarray, sharpness: Sequence[float])
                 clipped = np.minimum(own.values, expected[counts.indices])
                 row[:, MATCHES.start + order] = own.sums(clipped)
         gains[:, rows] = sentence_bleu(statistics)
-    return gains
-
-
-def expected_bleu(kbest: KBest, scores: np.ndarray, sharpness: Sequence[float]) -> np.ndarray:
-    """The mean BLEU against each other hypothesis (Kumar and Byrne 2004), for version 1 models.
-
-    Its time is quadratic in k.
-    """
-    gains = np.zeros((len(sharpness), len(kbest)), np.float32)
-    for rows, words, posterior in _lists(kbest, scores, sharpness):
-        k = len(words)
-        for block in np.array_split(np.arange(k), min(k, -(-k * k // _PAIRS_PER_BLOCK))):
-            references, hypotheses = (
-                words.take(block),
-                words.take(np.tile(np.arange(k), len(block))),
-            )
-            groups = np.arange(len(block) + 1)
-            statistics = _core.bleu_statistics(
-                hypotheses.values,
-                hypotheses.offsets,
-                groups * k,
-                references.values,
-                references.offsets,
-                groups,
-            )
-            gains[:, rows] += posterior[:, block] @ sentence_bleu(statistics).reshape(-1, k)
     return gains
 
 

@@ -2,58 +2,76 @@
 
 from __future__ import annotations
 
-import numpy as np
-import torch
+import math
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import partial
 
-from adnn_torch.search.additive import AdditiveModel
+import numpy as np
+
+from adnn_torch.base.ragged import row_ids
+from adnn_torch.grammar.table import RuleTable
+from adnn_torch.search.derivation import word_links
+from adnn_torch.search.first_pass import Request, SearchResult
 from adnn_torch.search.kbest import KBest
-from adnn_torch.search.linear import LinearModel
 from adnn_torch.second_pass.base import SecondPass
-from adnn_torch.second_pass.mbr import consensus_bleu, expected_bleu
+from adnn_torch.second_pass.mbr import consensus_bleu
+from adnn_torch.second_pass.settings import RerankerSettings
 
 
 class Reranker(SecondPass):
-    """It weights the dense features, each added feature's total, and each rescorer's values."""
+    """It weights the dense features, each added feature's total, and each scorer's values.
 
-    def __init__(
-        self,
-        model: AdditiveModel,
-        k: int,
-        mbr_sharpness: float | None = None,
-        mbr_pairwise: bool = False,
-    ) -> None:
-        """With an `mbr_sharpness`, hypotheses are ranked by their expected BLEU."""
-        super().__init__(torch.tensor(list(model.total_weights.values()), device=model.device))
-        self.k, self.mbr_sharpness, self.mbr_pairwise = k, mbr_sharpness, mbr_pairwise
+    With a `sharpness`, it ranks hypotheses by their expected BLEU under those scores.
+    """
 
-    def admit(self, model: AdditiveModel) -> None:
-        """Give a weight to the feature that has just been added to the first pass."""
-        place = len(model.total_weights) - 1
-        before, after = self.weights[:place], self.weights[place:]
-        self.weights = torch.cat([before, before.new_ones(1), after])
+    kind = "reranker"
+    settings: RerankerSettings
 
-    def admit_dense(self, model: LinearModel, weight: float) -> None:
-        """The same for a dense feature that is about to be added, with this `weight` there."""
-        dense = self.weights.new_tensor(list(model.dense_weights.values()))
-        own, others = self.weights[: len(dense)], self.weights[len(dense) :]
-        self.weights = torch.cat([own, (weight * own.norm() / dense.norm())[None], others])
+    def _own_weights(self, tuned: Mapping[str, float]) -> dict[str, float]:
+        return _completed(tuned, self.model.total_weights)
 
-    def follow(self, model: AdditiveModel) -> None:
+    def needs(self, table: RuleTable, request: Request) -> Request:
+        return replace(request, k=max(request.k, self.settings.k), distinct=True)
+
+    def decode(self, table: RuleTable, searched: SearchResult | None, k: int) -> KBest:
+        assert searched
+        kbest = self.rescored(searched.kbest)
+        weights = _completed(self.weights, self.model.weights_for(table))
+        weights |= {name: self.weights[name] for name in kbest.features}
+        scores = self.values(kbest) @ np.array(list(weights.values()))
+        if self.sharpness is not None:
+            scores = consensus_bleu(kbest, scores, [self.sharpness])[0]
+        return replace(kbest, scores=scores).top(k)
+
+    def rescored(self, kbest: KBest) -> KBest:
+        """The lists with each scorer's values as their `features`."""
+        translations = kbest.table, row_ids(kbest.offsets), kbest.words, partial(word_links, kbest)
+        features: dict[str, np.ndarray] = {}
+        for name in self.scorers:
+            features |= zip(self.names_of(name), self.rescore(name, *translations).T, strict=True)
+        return replace(kbest, features=features)
+
+    def values(self, rescored: KBest) -> np.ndarray:
+        """[hypotheses, weights]: the first pass's totals, and then the scorers' values."""
+        return np.column_stack([self.model.totals(rescored), *rescored.features.values()])
+
+    def follow_first_pass(self) -> None:
         """Take over the first pass's new weights, at the scale of the old ones."""
-        new = self.weights.new_tensor(list(model.total_weights.values()))
-        old = self.weights[: len(new)]
-        old.copy_(new * old.norm() / new.norm())
+        new = self.model.total_weights
+        scale = _scale(self.weights, new)
+        of_scorers = {name: weight for name, weight in self.weights.items() if name not in new}
+        self.weights = {name: scale * weight for name, weight in new.items()} | of_scorers
 
-    @torch.no_grad()
-    def features(self, kbest: KBest, model: LinearModel) -> np.ndarray:
-        """[hypotheses, weights]"""
-        rescored = (self.rescore(kbest, name) for name in self.rescorers)
-        return np.hstack([model.totals(kbest), *rescored])
 
-    def rerank(self, kbest: KBest, model: LinearModel, k: int) -> KBest:
-        """The best k hypotheses of each sentence, by the second pass's scores."""
-        scores = self.features(kbest, model) @ self.weights.cpu().numpy()
-        if self.mbr_sharpness is not None:
-            gain = expected_bleu if self.mbr_pairwise else consensus_bleu
-            scores = gain(kbest, scores, [self.mbr_sharpness])[0]
-        return kbest.reranked(scores, k)
+def _completed(own: Mapping[str, float], first_pass: Mapping[str, float]) -> dict[str, float]:
+    """A weight for each of the `first_pass`. One that `own` lacks is that pass's, to scale."""
+    scale = _scale(own, first_pass)
+    return {name: own.get(name, scale * weight) for name, weight in first_pass.items()}
+
+
+def _scale(own: Mapping[str, float], first_pass: Mapping[str, float]) -> float:
+    """How many times larger the reranker's weights are, among those that both passes have."""
+    shared = [name for name in first_pass if name in own]
+    ours, theirs = (math.hypot(*(w[name] for name in shared)) for w in (own, first_pass))
+    return ours / theirs if theirs else 1.0

@@ -1,69 +1,185 @@
-"""The model folder: self-contained, movable and free of pickles. See `docs/models.md`."""
+"""The model folder: self-contained, movable and free of pickles. See `docs/models.md`.
+
+Only `parameters.py` needs torch, so a model of dense weights alone can be loaded without it.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from dataclasses import replace
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import asdict
+from itertools import count, takewhile
 from pathlib import Path
+from typing import Any
 
-import torch
+from safetensors import SafetensorError, safe_open
 
-from adnn_torch.base.checkpoints import load_tensors, save_tensors
-from adnn_torch.base.errors import InputError
-from adnn_torch.base.files import atomic
+from adnn_torch.base.checksums import checksums, verified_files
+from adnn_torch.base.errors import InputError, located, reporting_memory
+from adnn_torch.base.files import atomic, read_json, write_json, write_lines
 from adnn_torch.base.held_file import HeldFile
-from adnn_torch.base.imports import TARGET, Spec
 from adnn_torch.base.version import __version__
-from adnn_torch.grammar.extraction import CorpusGrammar
-from adnn_torch.store import parameters, specs
-from adnn_torch.store.language_models import save_lms
-from adnn_torch.store.manifest import (
-    FORMAT_VERSION,
-    BeamEntry,
-    Manifest,
-    RerankerEntry,
-    SavedBeamSettings,
-)
-from adnn_torch.store.opening import (
-    MANIFEST,
-    PARAMETERS,
-    blaming_manifest,
-    files_in,
-    linear_part,
-    read_manifest,
-    verified_files,
-)
-from adnn_torch.store.tokenizers import save_tokenizers
+from adnn_torch.grammar.extraction import INDEX_FILES, STORED_FILES, CorpusGrammar
+from adnn_torch.lm.model import ARPA_NAME, BINARY_NAME, LanguageModel
+from adnn_torch.store import migrate
+from adnn_torch.store.description import Description, assemble
+from adnn_torch.store.manifest import FORMAT_VERSION, Manifest, TokenizerEntry, lm_file
+from adnn_torch.text.tokenizer import Tokenizers
+from adnn_torch.text.tokenizing.subwords import Subwords
 from adnn_torch.translator import Translator
 
-_FILE_MANAGERS_LITTER = ("._", ".DS_Store", "Thumbs.db", "desktop.ini")
+MANIFEST, PARAMETERS = "model.json", "parameters.safetensors"
+_PIECES, _WHOLE_WORDS = "subwords.model", "whole_words.txt"
+_REQUIRED_FILES = PARAMETERS, BINARY_NAME, *(f"index/{name}" for name in INDEX_FILES)
+_OPTIONAL_FILES = ARPA_NAME, _PIECES, _WHOLE_WORDS, *(f"index/{name}" for name in STORED_FILES)
+_FILE_MANAGERS_LITTER = "._", ".DS_Store", "Thumbs.db", "desktop.ini"
+_MISFITS = (
+    ArithmeticError,
+    AttributeError,
+    LookupError,
+    RuntimeError,
+    SafetensorError,
+    TypeError,
+    ValueError,
+)
 
 
 def save_model(translator: Translator, folder: Path) -> None:
     """Write the system that is in memory, in place of any model that `folder` holds."""
-    grammar, model = translator.grammar, translator.model
-    if not isinstance(grammar, CorpusGrammar):
+    from adnn_torch.store.parameters import save_parameters
+
+    first_pass = translator.first_pass
+    if not isinstance(grammar := first_pass.grammar, CorpusGrammar):
         raise InputError("another toolkit's model cannot be saved as ours; keep its own files.")
     _refuse_other_files(folder)
     with atomic(folder.resolve()) as scratch:
-        grammar.save(scratch / "index", translator.threads)
-        save_lms(translator.lms, scratch)
-        save_tensors(scratch / PARAMETERS, parameters.tensors_of(translator))
-        tokenizers = save_tokenizers(translator.tokenizers, scratch)
-        written = sorted(name for name in files_in(scratch) if (scratch / name).is_file())
-        manifest = Manifest(
-            format_version=FORMAT_VERSION,
-            written_by=f"adnn-torch {__version__}",
-            weights=model.dense_weights,
-            features=_saved(model.specs),
-            reranker=_reranker_entry(translator),
-            pop_limit=translator.pop_limit,
-            grammar=grammar.settings,
-            xxh3={name: HeldFile(scratch / name).digest for name in written},
-            tokenizers=tokenizers,
-            beam=_beam_entry(translator),
+        grammar.save(scratch / "index", first_pass.threads)
+        for number, lm in enumerate(first_pass.lms):
+            lm.save(scratch / lm_file(number, ""))
+        save_parameters(translator, scratch / PARAMETERS)
+        if subwords := first_pass.tokenizers.source.subwords:
+            write_lines(scratch / _WHOLE_WORDS, sorted(subwords.whole))
+            (scratch / _PIECES).write_bytes(subwords.model)
+        content = {
+            "format_version": FORMAT_VERSION,
+            "written_by": f"adnn-torch {__version__}",
+            **asdict(Description.of(translator)),
+            "grammar": asdict(grammar.settings),
+            "tokenizers": [asdict(TokenizerEntry.of(side)) for side in first_pass.tokenizers],
+            "xxh3": checksums(scratch),
+        }
+        with located(str(folder)):
+            Manifest.parse(content)  # so that nothing is saved which loading would refuse
+        write_json(scratch / MANIFEST, content)
+
+
+def load_model(
+    folder: Path,
+    device: str = "cpu",
+    allowed: Collection[str | type] = (),
+    threads: int = 1,
+    *,
+    with_torch: bool = True,
+) -> Translator[Any]:
+    """Check the manifest, the classes that it names and every file, and only then build.
+
+    Unless it is wanted `with_torch`, a model of dense weights alone does without. Such a one only
+    translates, so its ARPA files are not read.
+    """
+    with _blaming_manifest(folder):
+        manifest = _read_manifest(folder)
+        with_torch = with_torch or bool(manifest.features or manifest.second_pass)
+        if with_torch:
+            from adnn_torch.base.devices import choose_device
+            from adnn_torch.store import parameters, specs
+
+            chosen = choose_device(device)
+            specs.require_known(manifest.specs.values(), allowed)
+        files = _verified(folder, migrate.upgraded_checksums(manifest, folder), threads, with_torch)
+        index = {n.removeprefix("index/"): f for n, f in files.items() if n.startswith("index/")}
+        grammar = CorpusGrammar.mapped(index, manifest.grammar)
+        lms = [
+            LanguageModel(files[lm_file(n, BINARY_NAME)], files.get(lm_file(n, ARPA_NAME)))
+            for n in range(manifest.lm_count)
+        ]
+        resources = grammar, lms, _tokenizers(manifest, files)
+        with files[PARAMETERS].named() as path:
+            if not with_torch:
+                with safe_open(path, "np") as stored:
+                    if unused := stored.keys():
+                        raise ValueError(f"nothing in it uses the stored {min(unused)}")
+                return assemble(manifest, *resources, device=None, threads=threads)
+            manifest, modules, tuned = parameters.load_parameters(path, manifest, grammar, allowed)
+        translator = assemble(
+            manifest, *resources, device=chosen, modules=modules, tuned=tuned, threads=threads
         )
-        manifest.write(scratch / MANIFEST)
+        stated, second = manifest.second_pass, translator.second_pass
+        if stated and second and stated.weights.keys() != second.weights.keys():
+            raise ValueError(f"second_pass.weights must be of {', '.join(second.weights)}")
+        return translator
+
+
+def files_in(folder: Path) -> list[str]:
+    """The names in `folder` that are a model's, if they exist."""
+    further = takewhile(lambda number: (folder / lm_file(number, "")).is_dir(), count(1))
+    of_lms = (lm_file(number, name) for number in further for name in ("", BINARY_NAME, ARPA_NAME))
+    return [MANIFEST, *_REQUIRED_FILES, *_OPTIONAL_FILES, *of_lms]
+
+
+def _read_manifest(folder: Path) -> Manifest:
+    if not (folder / MANIFEST).is_file():
+        raise InputError(f"{folder}: {_why_no_model(folder)}")
+    content = read_json(folder / MANIFEST)
+    with located(str(folder / MANIFEST)):
+        return Manifest.parse(migrate.upgraded_json(content))
+
+
+def _why_no_model(folder: Path) -> str:
+    if not folder.exists():
+        return "no such folder; check the path."
+    if not folder.is_dir():
+        return f"it is a file; give the folder that holds {MANIFEST}, and unpack any archive first."
+    inner = folder / "model"
+    remedy = f"did you mean {inner}?" if inner.is_dir() else "check the path."
+    return f"it is not a model folder, as it has no {MANIFEST}; {remedy}"
+
+
+@contextmanager
+def _blaming_manifest(folder: Path) -> Iterator[None]:
+    """The files have their checksums, so whatever fails to fit is the manifest's fault."""
+    try:
+        with reporting_memory(f"loading {folder}"):
+            yield
+    except InputError:
+        raise
+    except _MISFITS as error:
+        cause = " ".join(f"{type(error).__name__}: {error}".split())
+        raise InputError(
+            f"{folder / MANIFEST}: it does not describe these files ({cause}); restore it."
+        ) from error
+
+
+def _verified(
+    folder: Path, manifest: Manifest, threads: int, with_arpa: bool
+) -> dict[str, HeldFile]:
+    """The files that the manifest lists, by name. No other file in the folder is ever read."""
+    if unlisted := set(_REQUIRED_FILES) - manifest.xxh3.keys():
+        raise InputError(f"{folder / MANIFEST}: xxh3 lacks {min(unlisted)}; restore it.")
+
+    def is_needed(path: Path) -> bool:  # an ARPA file may be deleted to save room
+        return path.name != ARPA_NAME or (with_arpa and path.exists())
+
+    # Backwards, the language models come first, and they are the longest tasks.
+    names = [name for name in sorted(manifest.xxh3, reverse=True) if is_needed(folder / name)]
+    return verified_files(folder, {name: manifest.xxh3[name] for name in names}, threads)
+
+
+def _tokenizers(manifest: Manifest, files: Mapping[str, HeldFile]) -> Tokenizers:
+    subwords = None
+    if any(entry.subwords for entry in manifest.tokenizers):
+        whole_words = files[_WHOLE_WORDS].read_bytes().decode().split("\n")[:-1]
+        subwords = Subwords(files[_PIECES].read_bytes(), whole_words)
+    return Tokenizers(*(entry.tokenizer(subwords) for entry in manifest.tokenizers))
 
 
 def _refuse_other_files(folder: Path) -> None:
@@ -80,47 +196,3 @@ def _refuse_other_files(folder: Path) -> None:
             f"{folder} holds files that are not a model's, such as {min(others)}; move them, or "
             "save elsewhere."
         )
-
-
-def _reranker_entry(translator: Translator) -> RerankerEntry | None:
-    model, reranker = translator.model, translator.reranker
-    if reranker is None:
-        return None
-    return RerankerEntry(
-        k=reranker.k,
-        mbr_sharpness=reranker.mbr_sharpness,
-        mbr_pairwise=reranker.mbr_pairwise,
-        rescorers=_saved(reranker.specs),
-        order=[*model.dense_names, *model.features, *reranker.rescorers],
-    )
-
-
-def _beam_entry(translator: Translator) -> BeamEntry | None:
-    if (beam := translator.beam) is None:
-        return None
-    settings = SavedBeamSettings(**vars(beam.settings))
-    return BeamEntry(settings, beam.sharpness, _saved(beam.specs), list(beam.specs))
-
-
-def _saved(named: Mapping[str, Spec]) -> dict[str, Spec]:
-    return {name: specs.with_short_names(spec) for name, spec in named.items()}
-
-
-def load_model(
-    folder: Path, device: torch.device, allowed: specs.Allowed = (), threads: int = 1
-) -> Translator:
-    """Check the manifest, the classes that it names and every file, and only then build."""
-    manifest = read_manifest(folder)
-    with blaming_manifest(folder):
-        targets = [target for spec in manifest.specs for target in specs.targets(spec)]
-        specs.require_allowed(targets, allowed)
-        for target in targets:
-            specs.resolve({TARGET: target}, allowed)
-        files = verified_files(folder, manifest, threads)
-        linear = linear_part(manifest, files)
-        vocabularies = linear.grammar.source_vocabulary, linear.grammar.target_vocabulary
-        sizes = specs.sizes_of(*vocabularies, manifest.grammar)
-        with files[PARAMETERS].named() as path:
-            tensors, _ = load_tensors(path)
-        model, reranker, beam = parameters.restore(manifest, tensors, sizes, device, allowed)
-        return replace(linear.scoring_by(model), reranker=reranker, beam=beam)

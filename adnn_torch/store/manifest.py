@@ -1,158 +1,122 @@
-"""`model.json`. The dataclasses are its schema: a new key is a new field, with a default.
-
-Types are checked from the annotations, those of nested dataclasses included, and anything further
-in `__post_init__`.
-"""
+"""`model.json`. The dataclasses are its schema, which msgspec checks from their annotations."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field
-from pathlib import Path, PurePosixPath
-from typing import Any, TypeVar
+from dataclasses import asdict, dataclass
+from itertools import count
+from pathlib import PurePosixPath
+from typing import Annotated, Any, Literal, TypeVar
 
-from adnn_torch.base.errors import InputError, require_choice, require_range
-from adnn_torch.base.files import read_json, write_json
-from adnn_torch.base.imports import Spec
-from adnn_torch.features.dense import INITIAL_WEIGHTS, LATTICE_WEIGHTS, initial_weights
+import msgspec
+
+from adnn_torch.base.errors import InputError, require_choice
+from adnn_torch.base.settings import in_plain_words, require
+from adnn_torch.features.dense import INITIAL_WEIGHTS, LATTICE_WEIGHTS, LM, initial_weights, of_lm
 from adnn_torch.grammar.extraction import ExtractionSettings
-from adnn_torch.search.kbest import MAX_K, MAX_POP_LIMIT
-from adnn_torch.second_pass.beam.settings import BeamSettings
-from adnn_torch.store.language_models import lm_count
-from adnn_torch.store.tokenizers import TokenizerEntry
-from adnn_torch.store.typed_json import from_json
+from adnn_torch.lm.model import BINARY_NAME
+from adnn_torch.second_pass.settings import SETTINGS
+from adnn_torch.store.description import Description, Weight
+from adnn_torch.store.moses_tokenizer import MosesTokenizer
+from adnn_torch.text.tokenizer import Tokenizer
+from adnn_torch.text.tokenizing.subwords import Subwords
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
-_SHARPEST = 1000
-
-Value = TypeVar("Value")
+Schema = TypeVar("Schema")
 
 
 @dataclass
-class RerankerEntry:
-    """A `Reranker`'s settings. Its weights go by position, which `order` gives by name."""
+class TokenizerEntry:
+    """One side's tokeniser. Version 1 is that of the models which Moses's rules tokenised."""
 
-    k: int
-    mbr_sharpness: float | None
-    rescorers: dict[str, Spec]
-    order: list[str]
-    mbr_pairwise: bool = True  # as in version 1, which lacks the key
+    version: Literal[1, 2]
+    language: str
+    raw: bool
+    case: str
+    capitalised: dict[str, str]
+    spaces: str
+    subwords: bool
 
     def __post_init__(self) -> None:
-        require_range("reranker.k", self.k, 1, MAX_K)
-
-
-@dataclass
-class SavedBeamSettings(BeamSettings):
-    """A model that lacks the key `rivals` was tuned without them."""
-
-    rivals: int = 0
-
-
-@dataclass
-class BeamEntry:
-    """A `Beam`'s settings. Its scorers' weights go by position, which `order` gives by name."""
-
-    settings: SavedBeamSettings
-    sharpness: float
-    scorers: dict[str, Spec]
-    order: list[str]
-
-    def __post_init__(self) -> None:
-        require_range("beam.sharpness", self.sharpness, 0, _SHARPEST)
-        if sorted(self.order) != sorted(self.scorers):
-            raise InputError(f"beam.order must list {', '.join(self.scorers)}; restore it.")
-        self.scorers = _ordered(self.scorers, self.order)
-
-
-@dataclass
-class Manifest:
-    """All that a model folder says of itself. `docs/models.md` describes the keys."""
-
-    format_version: int
-    written_by: str
-    weights: dict[str, float]
-    features: dict[str, Spec]
-    reranker: RerankerEntry | None
-    pop_limit: int
-    grammar: ExtractionSettings
-    tokenizers: tuple[TokenizerEntry, TokenizerEntry]
-    beam: BeamEntry | None = None
-    search_version: int = 1
-    xxh3: dict[str, str] = field(default_factory=dict)
-    sha256: dict[str, str] = field(default_factory=dict)  # what older models have instead
-
-    def __post_init__(self) -> None:
-        require_range("format_version", self.format_version, 1, FORMAT_VERSION)
-        require_range("pop_limit", self.pop_limit, 1, MAX_POP_LIMIT)
-        if self.xxh3 and self.sha256:
-            raise InputError("it has both xxh3 and sha256; restore it.")
-        dense = initial_weights([*INITIAL_WEIGHTS], lm_count(self.digests))
-        for name, weight in self.weights.items():
-            require_choice("a name under weights", name, *dense, *LATTICE_WEIGHTS)
-            from_json(float, weight, f"weights.{name}")  # so that saving refuses them too
-        for name in self.digests:
-            if name.startswith("/") or ".." in PurePosixPath(name).parts:
-                raise InputError(
-                    f"{self.checksum} names {name}, which is outside the folder; remove it."
-                )
-        if self.reranker and self.beam:
-            raise InputError("it has both a reranker and a beam; restore it.")
-        if second := self.reranker:
-            names = [*self.weights, *self.features, *second.rescorers]
-            if sorted(second.order) != sorted(names):
-                raise InputError(f"reranker.order must list {', '.join(names)}; restore it.")
-            # An editor may sort the keys of a JSON object.
-            self.weights = _ordered(self.weights, second.order)
-            self.features = _ordered(self.features, second.order)
-            second.rescorers = _ordered(second.rescorers, second.order)
+        self.tokenizer(None)  # it checks the values
 
     @classmethod
-    def read(cls, path: Path) -> Manifest:
-        """The checked manifest. A fault raises `InputError`, which names the key."""
-        content = read_json(path)
-        try:
-            _refuse_newer(from_json(dict, content).get("format_version"))
-            return from_json(cls, content)
-        except InputError as error:
-            raise InputError(f"{path}: {error}") from None
-
-    def write(self, path: Path) -> None:
-        write_json(
-            path, {key: value for key, value in asdict(self).items() if key != "sha256" or value}
+    def of(cls, tokenizer: Tokenizer) -> TokenizerEntry:
+        return cls(
+            1 if isinstance(tokenizer, MosesTokenizer) else 2,
+            tokenizer.language,
+            tokenizer.raw,
+            tokenizer.case,
+            tokenizer.capitalised,
+            tokenizer.spaces,
+            tokenizer.subwords is not None,
         )
 
-    @property
-    def checksum(self) -> str:
-        """The key, and the algorithm, of its `digests`."""
-        return "sha256" if self.sha256 else "xxh3"
+    def tokenizer(self, subwords: Subwords | None) -> Tokenizer:
+        """The tokeniser that this describes, given the model's `subwords`."""
+        kind = MosesTokenizer if self.version == 1 else Tokenizer
+        settings = self.language, self.raw, self.case, self.capitalised, self.spaces
+        return kind(*settings, subwords if self.subwords else None)
+
+
+@dataclass(frozen=True)
+class Manifest(Description):
+    """All that a model folder says of itself. `docs/models.md` describes the keys."""
+
+    format_version: Annotated[int, msgspec.Meta(ge=1)]  # as it was stored
+    written_by: str
+    grammar: ExtractionSettings
+    tokenizers: tuple[TokenizerEntry, TokenizerEntry]
+    xxh3: dict[str, str]  # of every other file of the model, by name
+
+    def __post_init__(self) -> None:
+        dense = initial_weights([*INITIAL_WEIGHTS], self.lm_count)
+        for name in self.weights:
+            require_choice("a name under weights", name, *dense, *LATTICE_WEIGHTS)
+        for name in self.xxh3:
+            if name.startswith("/") or ".." in PurePosixPath(name).parts:
+                raise InputError(f"xxh3 names {name}, which is outside the folder; remove it.")
+        if second := self.second_pass:
+            _parsed(SETTINGS[second.kind], second.settings, "second_pass.settings")
+
+    @classmethod
+    def parse(cls, content: dict[str, Any]) -> Manifest:
+        """The manifest that JSON's `content` describes. An `InputError` names any faulty key."""
+        if isinstance(weights := content.get("weights"), dict):  # msgspec would not name the weight
+            for name, weight in weights.items():
+                require(f"weights.{name}", weight, Weight)
+        return _parsed(cls, content)
 
     @property
-    def digests(self) -> dict[str, str]:
-        """Of every other file of the model, by name."""
-        return self.sha256 or self.xxh3
-
-    @property
-    def is_linear(self) -> bool:
-        """Whether the dense weights are all that the model has."""
-        return not (self.features or self.reranker or self.beam)
-
-    @property
-    def specs(self) -> list[Spec]:
-        """Of the features, and then of the second pass."""
-        rescorers = self.reranker.rescorers if self.reranker else {}
-        scorers = self.beam.scorers if self.beam else {}
-        return [*self.features.values(), *rescorers.values(), *scorers.values()]
+    def lm_count(self) -> int:
+        return next(n for n in count(1) if lm_file(n, BINARY_NAME) not in self.xxh3)
 
 
-def _refuse_newer(version: Any) -> None:
-    if isinstance(version, int) and version > FORMAT_VERSION:
-        raise InputError(
-            f"its format is version {version}, and this release reads up to {FORMAT_VERSION}; "
-            "upgrade adnn-torch."
-        )
+def lm_file(number: int, name: str) -> str:
+    """The first language model's files are at the folder's top, the others' in lm_2/ and so on."""
+    return str(PurePosixPath(of_lm(LM, number) if number else "", name))
 
 
-def _ordered(named: Mapping[str, Value], order: list[str]) -> dict[str, Value]:
-    return {name: named[name] for name in sorted(named, key=order.index)}
+def _parsed(schema: type[Schema], content: object, key: str = "") -> Schema:
+    """JSON's `content` as the dataclass `schema`, or an `InputError` that names the faulty key."""
+    try:
+        found: Any = msgspec.convert(content, schema)
+    except msgspec.ValidationError as error:
+        if isinstance(error.__cause__, InputError):
+            raise error.__cause__ from None
+        fault, _, place = in_plain_words(error).partition(" - at ")
+        place = f"{key}{place.strip('`$')}".lstrip(".")
+        raise InputError(f"{place and f'{place}: '}{fault}; restore it.") from None
+    _refuse_unknown(content, asdict(found), key)
+    return found
+
+
+def _refuse_unknown(given: object, known: Any, key: str) -> None:
+    """msgspec skips a key that a dataclass lacks, which would hide a misspelled edit."""
+    if isinstance(given, Mapping | list):
+        for name, value in given.items() if isinstance(given, Mapping) else enumerate(given):
+            place = f"{key}.{name}".lstrip(".")
+            if isinstance(given, Mapping) and name not in known:
+                raise InputError(f"{place} is not a known key; remove it.")
+            _refuse_unknown(value, known[name], place)

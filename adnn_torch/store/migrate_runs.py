@@ -6,7 +6,7 @@ from typing import Any
 
 from adnn_torch.base.imports import TARGET
 from adnn_torch.corpus.split_files import SPLITS
-from adnn_torch.store.registry import short_name
+from adnn_torch.store.migrate import short_name
 
 
 def migrated_identity(identity: dict[str, Any]) -> dict[str, Any]:

@@ -69,13 +69,5 @@ class MosesTokenizer(Tokenizer):
         return lambda words: moses.detokenize(words, unescape=False)
 
 
-TOKENIZER_VERSIONS = {1: MosesTokenizer, 2: Tokenizer}
-
-
-def version_of(tokenizer: Tokenizer) -> int:
-    """The number under which a manifest records this kind of tokeniser."""
-    return 1 if isinstance(tokenizer, MosesTokenizer) else 2
-
-
 def _first_word(words: list[str]) -> int | None:
     return next((i for i, word in enumerate(words) if word[0].isalnum()), None)

@@ -4,21 +4,20 @@ from __future__ import annotations
 
 import math
 import operator
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import nullcontext
+from pathlib import Path
 from typing import Any, cast
 
 import torch
 from torch import Tensor
 from torch.overrides import TorchFunctionMode
 
-from adnn_torch.base.checkpoints import prefixed
-from adnn_torch.base.imports import TARGET, Spec
-from adnn_torch.features.base import Rescorer, Sizes
-from adnn_torch.search.additive import DENSE, AdditiveModel
-from adnn_torch.second_pass.beam.beam import Beam
-from adnn_torch.second_pass.reranker import Reranker
-from adnn_torch.store import registry, specs
+from adnn_torch.base.checkpoints import load_tensors, prefixed, save_tensors, under
+from adnn_torch.base.imports import TARGET
+from adnn_torch.features.base import FittedModule, Rescorer
+from adnn_torch.grammar.extraction import CorpusGrammar
+from adnn_torch.store import migrate, specs
 from adnn_torch.store.manifest import Manifest
 from adnn_torch.translator import Translator
 
@@ -26,66 +25,49 @@ _FACTORIES = (torch.empty, torch.zeros, torch.ones, torch.full, torch.rand, torc
 _SPARE_VALUES = 1 << 24  # for what a constructor makes and a model does not store
 
 
-def tensors_of(translator: Translator) -> dict[str, Tensor]:
-    """All but the dense weights, which go in the manifest, where people can edit them."""
-    tensors = prefixed("model", translator.model.state_dict())
-    del tensors[f"model/weights.{DENSE}"]
-    for name, second in ("reranker", translator.reranker), ("beam", translator.beam):
-        tensors |= prefixed(name, second.state_dict() if second else {})
-    return tensors
+def modules_of(translator: Translator) -> dict[str, torch.nn.Module]:
+    """The features and scorers of both passes, by name."""
+    second = translator.second_pass
+    return {**translator.first_pass.model.features, **(second.scorers if second else {})}
 
 
-def restore(
-    manifest: Manifest,
-    tensors: Mapping[str, Tensor],
-    sizes: Sizes,
-    device: torch.device,
-    allowed: specs.Allowed,
-) -> tuple[AdditiveModel, Reranker | None, Beam | None]:
-    """The inverse of `tensors_of`. Raises `ValueError` or torch's own error on any mismatch."""
-    unused = dict(tensors)
+def save_parameters(translator: Translator, path: Path) -> None:
+    """All but the weights that go in the manifest, where people can edit them."""
+    model = translator.first_pass.model
+    tensors = prefixed("weights", {name: weights for name, _, weights in model.blocks()})
+    for name, module in modules_of(translator).items():
+        tensors |= prefixed(f"modules/{name}", module.state_dict())
+    save_tensors(path, tensors)
 
-    def module(spec: Spec, prefix: str, second_pass: bool) -> Any:
-        state = {k.removeprefix(prefix): unused.pop(k) for k in tensors if k.startswith(prefix)}
-        stored = sum(tensor.numel() for tensor in state.values())
-        with _Allowance(2 * stored + _SPARE_VALUES) if _stores_all(spec) else nullcontext():
-            built = specs.build(spec, sizes, allowed)
-        if isinstance(built, Rescorer) != second_pass:
+
+def load_parameters(
+    path: Path, manifest: Manifest, grammar: CorpusGrammar, allowed: specs.Allowed
+) -> tuple[Manifest, dict[str, FittedModule], dict[str, Tensor]]:
+    """The manifest in today's format, its modules, and the weights of its features.
+
+    Raises `ValueError` or torch's own error on any mismatch.
+    """
+    sizes = specs.sizes_of(grammar.source_vocabulary, grammar.target_vocabulary, grammar.settings)
+    manifest, tensors = migrate.upgraded_parameters(
+        manifest, load_tensors(path)[0], lambda spec: specs.build(spec, sizes, allowed).width
+    )
+    modules, tuned = {}, {}
+    for name, spec in manifest.specs.items():
+        state = under(f"modules/{name}", tensors)
+        allowance = _Allowance(2 * sum(map(Tensor.numel, state.values())) + _SPARE_VALUES)
+        with allowance if specs.stores_all_tensors(spec) else nullcontext():
+            modules[name] = module = specs.build(spec, sizes, allowed)
+        if isinstance(module, Rescorer) == (name in manifest.features):
             raise ValueError(f"{spec[TARGET]} is in the wrong pass")
-        built.load_state_dict(state)
-        return built
-
-    def fill(weights: Tensor, name: str) -> None:
-        stored = unused.pop(name)
-        if stored.shape != weights.shape or not stored.isfinite().all():
-            raise ValueError(f"{name} should be {len(weights)} finite numbers")
-        weights.data.copy_(stored)
-
-    model, reranker, beam = AdditiveModel(manifest.weights).to(device).eval(), None, None
-    for name, spec in manifest.features.items():
-        model.add(name, module(spec, f"model/features.{name}.", second_pass=False), spec)
-        fill(model.weights[name], f"model/weights.{name}")
-    if second := manifest.reranker:
-        reranker = Reranker(model, second.k, second.mbr_sharpness, second.mbr_pairwise)
-        for name, spec in second.rescorers.items():
-            reranker.add(name, module(spec, f"reranker/rescorers.{name}.", second_pass=True), spec)
-        fill(reranker.weights, "reranker/weights")
-    if entry := manifest.beam:
-        beam = Beam(entry.settings, device, entry.sharpness)
-        for name, spec in entry.scorers.items():
-            beam.add(name, module(spec, f"beam/rescorers.{name}.", second_pass=True), spec)
-        fill(beam.weights, "beam/weights")
-        if not beam.step_scorers:
-            raise ValueError("its beam has no step scorer")
-    if unused:
+        module.load_state_dict(state)
+        if name in manifest.features:
+            tuned[f"weights.{name}"] = weights = tensors.pop(f"weights/{name}")
+            if weights.shape != (module.width,) or not weights.isfinite().all():
+                raise ValueError(f"weights/{name} should be {module.width} finite numbers")
+    used = tuple(f"modules/{name}/" for name in modules)
+    if unused := [name for name in tensors if not name.startswith(used)]:
         raise ValueError(f"nothing in it uses the stored {min(unused)}")
-    return model, reranker, beam
-
-
-def _stores_all(spec: Spec) -> bool:
-    """A pretrained model's tensors are not stored, and a user's class may load one too."""
-    names = set(map(registry.short_name, specs.targets(spec)))
-    return names <= set(registry.NAMES) - set(registry.PRETRAINED)
+    return manifest, modules, tuned
 
 
 class _Allowance(TorchFunctionMode):

@@ -1,7 +1,7 @@
 """Modules described as data: `{"_target_": "network", "option": value}`.
 
 A saved model names its features this way. Naming a class must not be a way to run code, so only
-the registry's features, and those that the user allows, are ever imported.
+the package's own features, and those that the user allows, are ever imported.
 """
 
 from __future__ import annotations
@@ -9,6 +9,7 @@ from __future__ import annotations
 import inspect
 import json
 import os
+import pkgutil
 from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
@@ -19,10 +20,29 @@ from adnn_torch.base.imports import TARGET, Spec, locate, name_of
 from adnn_torch.features.base import FittedModule, Rescorer, RuleFeature, Sizes
 from adnn_torch.features.words.feature import WordFeature
 from adnn_torch.grammar.extraction import ExtractionSettings
-from adnn_torch.store import registry
 from adnn_torch.text.vocabulary import Vocabulary
 
 PRETRAINED_MODEL = "model"  # the option that names one
+
+# The names are part of the model format. The places are not, and are imported only when needed.
+_PLACES = {
+    "network": "adnn.network:RuleNetwork",
+    "dense_inputs": "adnn.network:DenseInputs",
+    "embedding": "adnn.embedding:RuleEmbedding",
+    "model1": "sparse.model1_dense:Model1Dense",
+    "sparse": "sparse.counts:SparseFeatures",
+    "codes": "autoencoder.codes:RuleCodes",
+    "lexicon": "context.lexicon:NeuralLexicon",
+    "selection": "context.selection:RuleSelection",
+    "nnjm": "words.nnjm:JointModel",
+    "attention": "context.attention:AttentionRescorer",
+    "transformer": "transformer.scorer:TransformerScorer",
+    "pretrained_steps": "pretrained.step_scorer:PretrainedStepScorer",
+    "pretrained_encoder": "pretrained.encoder:PretrainedSelection",
+    "pretrained_lm": "pretrained.language_model:PretrainedLanguageModel",
+}
+_OWN = {name: f"adnn_torch.features.{place}" for name, place in _PLACES.items()}
+_SHORT_NAMES = {place.replace(":", "."): name for name, place in _OWN.items()}
 
 Allowed = Collection[str | type]  # classes; or names of modules, classes and pretrained models
 
@@ -42,20 +62,20 @@ def spec_of(cls: type | str, options: Mapping[str, Any]) -> tuple[dict[str, Any]
         ) from None
     if isinstance(cls, str):
         return {TARGET: cls, **plain}, []
-    return {TARGET: name_of(cls), **plain}, [cls]
+    return {TARGET: _SHORT_NAMES.get(name_of(cls), name_of(cls)), **plain}, [cls]
 
 
 def resolve(spec: Spec, allowed: Allowed) -> type[FittedModule]:
     """The class that `spec` names, if it is one of ours or is allowed."""
     target = str(spec.get(TARGET))
-    if own := registry.registered(target):
-        return own
-    if not _is_users(target):
+    if target in _OWN:
+        return pkgutil.resolve_name(_OWN[target])
+    if not is_users(target):
         raise InputError(
             f"{target} is not a feature; name yours as file.Class, or choose one of "
-            f"{', '.join(registry.NAMES)}."
+            f"{', '.join(_OWN)}."
         )
-    require_allowed([target], allowed)
+    _require_allowed([target], allowed)
     found = next((c for c in allowed if isinstance(c, type) and name_of(c) == target), None)
     cls = found or locate(target)
     if not (isinstance(cls, type) and issubclass(cls, RuleFeature | WordFeature | Rescorer)):
@@ -65,10 +85,18 @@ def resolve(spec: Spec, allowed: Allowed) -> type[FittedModule]:
     return cls
 
 
-def require_allowed(targets: Iterable[str], allowed: Allowed) -> None:
+def require_known(specs: Iterable[Spec], allowed: Allowed) -> None:
+    """Refuse any class in these specs that is not a feature, or that is not allowed."""
+    named_classes = [target for spec in specs for target in targets(spec)]
+    _require_allowed(named_classes, allowed)
+    for target in named_classes:
+        resolve({TARGET: target}, allowed)
+
+
+def _require_allowed(targets: Iterable[str], allowed: Allowed) -> None:
     """Refuse the user's classes among `targets` that are not allowed, all in one message."""
     names = {name_of(item) if isinstance(item, type) else item for item in allowed}
-    own = sorted(set(filter(_is_users, targets)))
+    own = sorted(set(filter(is_users, targets)))
     if refused := [target for target in own if not {target, _module_of(target)} & names]:
         modules = sorted(set(map(_module_of, own)))
         raise InputError(
@@ -105,10 +133,9 @@ def build(spec: Spec, sizes: Sizes, allowed: Allowed = ()) -> FittedModule:
     return cls(sizes, **options).eval()
 
 
-def with_short_names(spec: Spec) -> dict[str, Any]:
-    """The same spec, as it is saved."""
-    nested = {key: with_short_names(value) for key, value in spec.items() if _is_spec(value)}
-    return {**spec, **nested, TARGET: registry.short_name(spec[TARGET])}
+def stores_all_tensors(spec: Spec) -> bool:
+    """A pretrained model's tensors are not stored, and a user's class may load one too."""
+    return all(target in _OWN and not _is_pretrained(target) for target in targets(spec))
 
 
 def targets(spec: Spec) -> list[str]:
@@ -129,12 +156,17 @@ def _module_of(target: str) -> str:
     return target.rpartition(".")[0]
 
 
-def _is_users(target: str) -> bool:
+def is_users(target: str) -> bool:
+    """Whether a `_target_` names a class from outside the package."""
     return _module_of(target).partition(".")[0] not in ("", "adnn_torch")
 
 
+def _is_pretrained(target: str) -> bool:
+    return _PLACES.get(target, "").startswith("pretrained.")
+
+
 def _names_pretrained_model(spec: Spec) -> bool:
-    return registry.short_name(spec[TARGET]) in registry.PRETRAINED and PRETRAINED_MODEL in spec
+    return _is_pretrained(spec[TARGET]) and PRETRAINED_MODEL in spec
 
 
 def _is_spec(value: object) -> bool:

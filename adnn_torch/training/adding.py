@@ -19,71 +19,72 @@ from adnn_torch.features.steps import StepScorer
 from adnn_torch.grammar.extraction import CorpusGrammar
 from adnn_torch.grammar.index import indexed_corpus
 from adnn_torch.grammar.table import RuleTable
-from adnn_torch.search.additive import Feature
-from adnn_torch.second_pass.beam.beam import Beam
-from adnn_torch.second_pass.beam.settings import BeamSettings
-from adnn_torch.second_pass.reranker import Reranker
+from adnn_torch.search.first_pass import FirstPass
 from adnn_torch.store import specs
+from adnn_torch.store.description import Description, SecondPassDescription, assemble
+from adnn_torch.store.parameters import modules_of
 from adnn_torch.training.config import require_feature_name
 from adnn_torch.translator import Translator
 
-_RESCORED_HYPOTHESES = 100
 _SAMPLED_SENTENCES = 500  # of the corpus, in place of a tuning set
 
 
-def add_feature(
+def with_feature(
     translator: Translator, name: str, cls: type | str, options: Mapping[str, Any], rerank: bool
-) -> None:
-    """Build `cls` with `options`, fit it to the translator's corpus, and add it under `name`.
+) -> Translator:
+    """The system with one more module: `cls`, built with `options` and fitted to its corpus.
 
-    A step scorer guides a beam, unless it is to `rerank` or the translator has a reranker.
-    If any of that fails, the translator is left as it was.
+    A step scorer guides a beam, unless it is to `rerank` or the system has a reranker.
     """
-    grammar, model, reranker = translator.grammar, translator.model, translator.reranker
+    first, description = translator.first_pass, Description.of(translator)
+    grammar, device, second = first.grammar, first.model.device, description.second_pass
     if not isinstance(grammar, CorpusGrammar):
         raise InputError("features can be added to a trained system, not to another toolkit's.")
-    require_feature_name(name, name in model.dense_names)
-    if rerank and translator.beam:
+    require_feature_name(name, name in description.weights)
+    if rerank and second and second.kind == "beam":
         raise InputError("this system has a beam in place of a reranker; leave out rerank=True.")
-    if name in model.features or (translator.second_pass and name in translator.second_pass.specs):
+    if name in description.specs:
         raise InputError(f"this system already has {name}; load it again, or choose another name.")
     spec, classes = specs.spec_of(cls, options)
     sizes = specs.sizes_of(grammar.source_vocabulary, grammar.target_vocabulary, grammar.settings)
 
     def fresh() -> FittedModule:
-        return specs.build(spec, sizes, [*classes, *specs.named(spec)]).to(model.device)
+        return specs.build(spec, sizes, [*classes, *specs.named(spec)]).to(device)
 
     module = fresh()
-    module.check_all(model.device)
+    module.check_all(device)
     if type(module).fit is not FittedModule.fit:
         with tempfile.TemporaryDirectory() as folder:
-            module.fit(_training_data(translator, grammar, Path(folder)))
+            module.fit(_training_data(first, grammar, Path(folder)))
         # Never the fitted object: a saved model has only its state to go on.
         state, module = module.state_dict(), fresh()
         module.load_state_dict(state)
 
-    if isinstance(module, StepScorer) and not (rerank or reranker):
-        translator.beam = translator.beam or Beam(BeamSettings(), model.device)
-    if isinstance(module, Rescorer) and translator.beam:
-        translator.beam.add(name, module, spec)
-    elif isinstance(module, Rescorer):
-        translator.reranker = reranker or Reranker(model, _RESCORED_HYPOTHESES)
-        translator.reranker.add(name, module, spec)
-    elif isinstance(module, Feature):
-        model.add(name, module, spec)
-        if reranker:
-            reranker.admit(model)
+    guides = isinstance(module, StepScorer) and not rerank
+    second = second or SecondPassDescription("beam" if guides else "reranker")
+    extended = assemble(
+        description.adding({name: spec}, second if isinstance(module, Rescorer) else None),
+        grammar,
+        first.lms,
+        first.tokenizers,
+        device=device,
+        modules=modules_of(translator) | {name: module},
+        tuned=first.model.weights.state_dict(prefix="weights."),
+        threads=first.threads,
+    )
+    extended.first_pass.glossary = first.glossary
+    return extended
 
 
-def _training_data(translator: Translator, grammar: CorpusGrammar, folder: Path) -> TrainingData:
+def _training_data(first: FirstPass, grammar: CorpusGrammar, folder: Path) -> TrainingData:
     """The corpus is read back from the index that every model carries."""
     vocabularies = grammar.source_vocabulary, grammar.target_vocabulary
     bitext, alignment = indexed_corpus(grammar.arrays, *vocabularies)
-    device, monitor = translator.model.device, Monitor()
+    device, monitor = first.model.device, Monitor()
 
     def sampled_rules() -> RuleTable:
         rows = np.arange(0, len(bitext), -(-len(bitext) // _SAMPLED_SENTENCES))
-        return translator.table(bitext.source.take(rows).words())
+        return first.extract(bitext.source.take(rows).words())
 
     @cache
     def word_vectors(side: str) -> Tensor:
@@ -91,7 +92,5 @@ def _training_data(translator: Translator, grammar: CorpusGrammar, folder: Path)
         settings = EmbeddingSettings()
         return train_word_vectors(text, text.vocabulary, settings, device, folder / side, monitor)
 
-    services = sampled_rules, translator.table, word_vectors
-    return TrainingData(
-        bitext, alignment, *services, device, folder, monitor, translator.tokenizers
-    )
+    services = sampled_rules, first.extract, word_vectors
+    return TrainingData(bitext, alignment, *services, device, folder, monitor, first.tokenizers)

@@ -21,7 +21,7 @@ from adnn_torch.features.dense import INITIAL_WEIGHTS, LATTICE_WEIGHTS, parsed
 from adnn_torch.grammar.extraction import ExtractionSettings
 from adnn_torch.lm.arpa import require_order
 from adnn_torch.search.kbest import MAX_K, MAX_POP_LIMIT
-from adnn_torch.second_pass.beam.settings import BeamSettings
+from adnn_torch.second_pass.settings import BeamSettings
 from adnn_torch.store import specs
 from adnn_torch.text.lattices.reading import INPUT_FORMATS
 from adnn_torch.tuning.gradient.trainer import Trainer

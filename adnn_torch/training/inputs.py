@@ -167,8 +167,8 @@ def _warn(train: Bitext, held_out: dict[str, HeldOut], files: dict[str, SplitFil
         checks.warn_of_unsegmented(side.words(), str(file))
         checks.warn_of_untokenized(side.words(), str(file))
     for name, sentences in held_out.items():
-        checks.warn_of_unknown(train.source.vocabulary, sentences.sources, str(files[name]))
-        checks.warn_of_lattices(list(map(" ".join, sentences.sources)), str(files[name]))
+        checks.warn_of_unknown(train.source.vocabulary, sentences.source_words, str(files[name]))
+        checks.warn_of_lattices(list(map(" ".join, sentences.source_words)), str(files[name]))
         checks.warn_of_blanks(sentences, files[name].place)
         if name != "tune" or len(held_out) == 1:  # the splits whose scores are reported
             checks.warn_of_uncomposed(sentences, files[name].place)
@@ -181,6 +181,6 @@ def _overlaps(
     for name, sentences in held_out.items():
         earlier = {split: held_out[split] for split in shares}
         shares[name] = checks.seen_share(
-            sentences.sources, train.source, earlier, files[name].place
+            sentences.source_words, train.source, earlier, files[name].place
         )
     return shares

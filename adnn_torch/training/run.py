@@ -13,7 +13,7 @@ from adnn_torch.base.files import digest, user_path, write_json, write_lines
 from adnn_torch.base.progress import log
 from adnn_torch.base.threads import choose_threads
 from adnn_torch.base.version import __version__
-from adnn_torch.display.listing import weight_listing
+from adnn_torch.display.listings import weight_listing
 from adnn_torch.display.tensorboard import Board
 from adnn_torch.evaluation.metrics import Scoring, evaluate
 from adnn_torch.lm.checks import warn_of_gaps
@@ -91,7 +91,7 @@ def _train(resources: Resources, run: RunFolder) -> dict[str, Any]:
     references = {split: inputs.held_out[split].reference_lines for split in splits}
     for split in splits:
         run.write_translations(
-            split, "source", [source.detokenize(s) for s in inputs.held_out[split].sources]
+            split, "source", [source.detokenize(s) for s in inputs.held_out[split].source_words]
         )
         run.write_references(split, references[split])
     reports = {}

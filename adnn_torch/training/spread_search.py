@@ -15,17 +15,17 @@ from adnn_torch.base.devices import using_threads
 from adnn_torch.features.words.feature import WordFeature
 from adnn_torch.grammar.table import RuleTable
 from adnn_torch.search.additive import AdditiveModel
+from adnn_torch.search.first_pass import FirstPass
 from adnn_torch.search.kbest import KBest, Scores
-from adnn_torch.search.linear import LinearModel
+from adnn_torch.search.model import LinearModel, Model
 from adnn_torch.search.parts import Part, joined, parts_of
 from adnn_torch.training.cluster import Cluster
-from adnn_torch.translator import Translator
 
 _WORDS_PER_TASK = 1500
 
 
 class _Shared(NamedTuple):
-    translator: Translator[LinearModel]  # without its model
+    first_pass: FirstPass[Model]  # without its model
     word_features: dict[str, WordFeature]  # tuning changes only their weights
     tables: list[list[RuleTable]]  # the parts of each
 
@@ -42,36 +42,34 @@ class _Job(NamedTuple):
 
 @contextmanager
 def spread(
-    translator: Translator, tables: Sequence[RuleTable], address: str | None
-) -> Iterator[Translator]:
-    """A translator with the same model, which searches `tables` on the cluster, if there is one."""
+    first_pass: FirstPass, tables: Sequence[RuleTable], address: str | None
+) -> Iterator[FirstPass]:
+    """A first pass with the same model, which searches `tables` on the cluster, if there is one."""
     if not address:
-        yield translator
+        yield first_pass
         return
     parts = {table: list(parts_of(table, _WORDS_PER_TASK)) for table in tables}
-    first_pass: Translator[LinearModel] = translator
+    general: FirstPass[Model] = first_pass
     shared = _Shared(
-        replace(first_pass, model=LinearModel({}), reranker=None, beam=None),
-        {name: feature for name, feature, _ in translator.model.word_blocks()},
+        replace(general, model=LinearModel({})),
+        {name: feature for name, feature, _ in first_pass.model.word_blocks()},
         # Copies, as a table that has been searched holds a C++ object, which cannot be sent.
         [[replace(part.table) for part in own] for own in parts.values()],
     )
-    gpu = bool(shared.word_features) and translator.model.device.type == "cuda"
+    gpu = bool(shared.word_features) and first_pass.model.device.type == "cuda"
     with Cluster(address, shared, gpu) as cluster:
-        yield _SpreadTranslator(**vars(translator), cluster=cluster, parts=parts)
+        yield _SpreadFirstPass(**vars(first_pass), cluster=cluster, parts=parts)
 
 
 @dataclass(eq=False, kw_only=True)
-class _SpreadTranslator(Translator):
+class _SpreadFirstPass(FirstPass):
     cluster: Cluster[_Shared]
     parts: dict[RuleTable, list[Part]]
 
-    def search(
-        self, table: RuleTable, k: int = 1, distinct: bool = False, confidence: bool = False
-    ) -> KBest:
+    def search(self, table: RuleTable, k: int = 1, distinct: bool = False) -> KBest:
         # Deferred features score what the search has found, and their networks stay here.
-        if confidence or table not in self.parts or self.model.deferred_blocks():
-            return super().search(table, k, distinct, confidence)
+        if table not in self.parts or self.model.deferred_blocks():
+            return super().search(table, k, distinct)
         model, parts, number = self.model, self.parts[table], list(self.parts).index(table)
         scores = model.scores(table)
         weights = model.dense_weights, {n: weight.item() for n, _, weight in model.word_blocks()}
@@ -98,7 +96,7 @@ class _Scored(AdditiveModel):
 
 
 def _search(shared: _Shared, job: _Job) -> KBest:
-    translator = shared.translator.scoring_by(_Scored(job, shared.word_features))
-    with using_threads(translator.threads):
-        found = translator.search(shared.tables[job.table][job.part], job.k, job.distinct)
+    first_pass = replace(shared.first_pass, model=_Scored(job, shared.word_features))
+    with using_threads(first_pass.threads):
+        found = first_pass.search(shared.tables[job.table][job.part], job.k, job.distinct)
     return replace(found, table=None)  # type: ignore[arg-type]  # it need not travel back

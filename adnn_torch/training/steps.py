@@ -15,15 +15,15 @@ from adnn_torch.features.dense import LATTICE_WEIGHTS, initial_weights
 from adnn_torch.features.sparse.counts import SparseFeatures
 from adnn_torch.features.steps import StepScorer
 from adnn_torch.store import specs
+from adnn_torch.store.description import Description, SecondPassDescription
 from adnn_torch.text.lines import read_lines
-from adnn_torch.training.cache import Stored
+from adnn_torch.training.cache import Stage
 from adnn_torch.training.config import StepConfig, TrainConfig
 from adnn_torch.training.resources import Resources
-from adnn_torch.training.stages.blueprint import STATE, BeamDesign, Blueprint, Reranking
 from adnn_torch.training.stages.cross_fitting import CrossFitting
-from adnn_torch.training.stages.feature import Fitted
-from adnn_torch.training.stages.translation import OUTPUT, Translation
-from adnn_torch.training.stages.tuning import BeamTuning, FirstPassTuning, SecondPassTuning
+from adnn_torch.training.stages.feature import STATE
+from adnn_torch.training.stages.snapshot import OUTPUT, Snapshot, Translation
+from adnn_torch.training.stages.tuning import FirstPassStep, SecondPassStep
 from adnn_torch.translator import Translator
 from adnn_torch.tuning.gradient.optimizers import optimizer_settings
 from adnn_torch.tuning.gradient.trainer import Trainer
@@ -93,7 +93,8 @@ class Steps:
         self.tuning, self.dev = (tuning, dev) if dev else divided(tuning)
         weights = initial_weights(self.config.system.dense, 1 + len(resources.further_lms))
         weights |= LATTICE_WEIGHTS if self.config.input_format == "plf" else {}
-        self.system = Blueprint(resources.corpus, weights, self.config.pop_limit)
+        description = Description(weights, {}, None, self.config.pop_limit)
+        self.system = Snapshot(description, resources.corpus)
 
     @property
     def translator(self) -> Translator:
@@ -101,11 +102,24 @@ class Steps:
         return self.system.translator(self.resources.threads)
 
     def run(self, name: str, step: StepConfig) -> dict[str, Any]:
-        """Returns what the step has to report."""
+        """Add the step's features, and tune. Returns what it has to report."""
+        system, tuner = self.system, tuner_of(self.config, step)
+        second_pass = self._second_pass(step)
         added = {feature: self.resources.feature(feature) for feature in step.add}
-        tune = self._tune_reranker if step.rerank else self._tune_first_pass
-        tune = self._tune_beam if step.beam else tune
-        return load_tensors(tune(f"step {name}", step, added).path / STATE)[1]
+        specs = {feature: dict(fitted.design.spec) for feature, fitted in added.items()}
+        description = system.description.adding(specs, second_pass)
+        system = replace(system, description=description, fitted=system.fitted | added)
+        if added or second_pass or tuner.trains_networks:
+            system = replace(system, backend=self.resources.backend)
+        stage = self._second_pass_step if second_pass else self._first_pass_step
+        result = self.cache.result(f"step {name}", stage(system, tuner, step))
+        notes = load_tensors(result.path / STATE)[1]
+        if description.second_pass:
+            tuned = replace(description.second_pass, **notes["tuned"])
+            self.system = replace(system, description=replace(description, second_pass=tuned))
+        else:
+            self.system = replace(system, tuned=result)
+        return notes["report"]
 
     def translate(self, name: str, split: str) -> list[str]:
         """A held-out split's translations by the system so far, whose last step is `name`."""
@@ -113,60 +127,34 @@ class Steps:
         result = self.cache.result(f"translation of {split} by {name}", stage)
         return list(read_lines(result.path / OUTPUT))
 
-    def _tune_first_pass(self, name: str, step: StepConfig, added: dict[str, Fitted]) -> Stored:
-        tuner, cross_fitting = tuner_of(self.config, step), None
-        system = replace(self.system, features=self.system.features | added)
-        if added or tuner.trains_networks:
-            system = replace(system, backend=self.resources.backend)
+    def _second_pass(self, step: StepConfig) -> SecondPassDescription | None:
+        """The one that this step tunes: an earlier step's, or a new one."""
+        earlier = self.system.description.second_pass
+        if step.beam:
+            return earlier or SecondPassDescription("beam", asdict(self.config.beam))
+        if not step.rerank:
+            return None
+        reranker = earlier or SecondPassDescription("reranker", {"k": self.config.nbest})
+        return replace(reranker, settings={"k": step.nbest}) if step.nbest else reranker
+
+    def _first_pass_step(self, system: Snapshot, tuner: Tuner, step: StepConfig) -> Stage:
+        cross_fitting = optimizer = None
         if step.cross_fit and self.config.cross_fit.sentences:
             # Folds are decoded by the system as it stands, so that many steps can share them.
             settings = asdict(self.config.cross_fit)
             cross_fitting = CrossFitting(self.system, self.resources.fit_inputs, **settings)
-        stage = FirstPassTuning(
-            system,
-            tuner,
-            self.tuning,
-            self.dev,
-            self._seed(step),
-            step.nbest or self.config.nbest,
-            list(added),
-            optimizer=locate(optimizer_settings(tuner.optimizer)[TARGET])
-            if isinstance(tuner, Trainer)
-            else None,
-            cross_fitting=cross_fitting,
+        if isinstance(tuner, Trainer):
+            optimizer = locate(optimizer_settings(tuner.optimizer)[TARGET])
+        sets, nbest = (self.tuning, self.dev), step.nbest or self.config.nbest
+        return FirstPassStep(
+            system, tuner, *sets, self._seed(step), nbest, step.add, optimizer, cross_fitting
         )
-        tuned = self.cache.result(name, stage)
-        self.system = replace(system, tuned=tuned)
-        return tuned
 
-    def _tune_reranker(self, name: str, step: StepConfig, added: dict[str, Fitted]) -> Stored:
-        second = self.system.reranking or Reranking(self.config.nbest)
-        second = replace(second, k=step.nbest or second.k, rescorers=second.rescorers | added)
-        system = replace(self.system, reranking=second, backend=self.resources.backend)
-        stage = SecondPassTuning(
-            system,
-            tuner_of(self.config, step),
-            self.tuning,
-            self.dev,
-            self._seed(step),
-            step.mbr_sharpness,
-        )
-        tuned = self.cache.result(name, stage)
-        self.system = replace(system, reranking=replace(second, tuned=tuned))
-        return tuned
-
-    def _tune_beam(self, name: str, step: StepConfig, added: dict[str, Fitted]) -> Stored:
-        beam = self.system.beam or BeamDesign(self.config.beam)
-        beam = replace(beam, scorers=beam.scorers | added)
-        system = replace(self.system, beam=beam, backend=self.resources.backend)
-        tuning, dev = (
-            at_most(self.tuning, _BEAM_SENTENCES),
-            self.dev and at_most(self.dev, _BEAM_SENTENCES),
-        )
-        stage = BeamTuning(system, tuner_of(self.config, step), tuning, dev, self._seed(step))
-        tuned = self.cache.result(name, stage)
-        self.system = replace(system, beam=replace(beam, tuned=tuned))
-        return tuned
+    def _second_pass_step(self, system: Snapshot, tuner: Tuner, step: StepConfig) -> Stage:
+        tuning, dev = self.tuning, self.dev
+        if step.beam:
+            tuning, dev = at_most(tuning, _BEAM_SENTENCES), dev and at_most(dev, _BEAM_SENTENCES)
+        return SecondPassStep(system, tuner, tuning, dev, self._seed(step), step.mbr_sharpness)
 
     def _seed(self, step: StepConfig) -> int:
         post_seed = self.config.post_seed

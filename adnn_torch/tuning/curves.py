@@ -7,7 +7,6 @@ import torch
 
 from adnn_torch.base.progress import Monitor
 from adnn_torch.corpus.bitext import HeldOut
-from adnn_torch.evaluation.bleu import Quality
 from adnn_torch.features.batch import RuleBatch
 from adnn_torch.grammar.table import RuleTable
 from adnn_torch.search.additive import AdditiveModel
@@ -19,18 +18,14 @@ _PROJECTED_RULES = 2000
 
 
 @torch.no_grad()
-def record_iteration(
+def record_model(
     monitor: Monitor,
     iteration: int,
-    scores: dict[str, Quality],
     model: AdditiveModel,
     sample: KBest,
     held_out: HeldOut,
 ) -> None:
-    """Scores, weights, activations and a few translations. `sample` translates `held_out`."""
-    for split, score in scores.items():
-        monitor.scalar(f"bleu/{split}", score.bleu, iteration)
-        monitor.scalar(f"length_ratio/{split}", score.length_ratio, iteration)
+    """Weights, activations and a few translations. `sample` translates `held_out`."""
     for name, weight in model.dense_weights.items():
         monitor.scalar(f"weights/{name}", weight, iteration)
     for name, parameter in model.named_parameters():
@@ -48,7 +43,7 @@ def record_iteration(
         values = torch.as_tensor(derivations.word_scores(of_words))
         monitor.histogram(f"activations/{name}", values, iteration)
     rows = [
-        (held_out.sources[i], first.translation(i), held_out.references[i][0])
+        (held_out.sources[i].words, first.translation(i), held_out.references[i][0])
         for i in range(min(_SAMPLE_SENTENCES, len(first)))
     ]
     cells = [[" ".join(words) for words in row] for row in rows]

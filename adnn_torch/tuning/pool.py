@@ -18,20 +18,31 @@ from adnn_torch.grammar.table import RuleTable
 from adnn_torch.search.additive import AdditiveModel, Derivations
 from adnn_torch.search.bleu import sentence_bleu
 from adnn_torch.search.kbest import KBest
-from adnn_torch.search.linear import dense_features
+from adnn_torch.search.model import dense_features
 
 _ARRAYS = "offsets", "dense", "statistics", "keys", "use_offsets", "use_values"
 _WORD_VALUES = "word_values-"
+_BISECTIONS = 12
 
 
 @dataclass(frozen=True, eq=False)
-class Pool:
-    """Hypotheses grouped by sentence. K is the number of dense features."""
+class Judged:
+    """The BLEU statistics of hypotheses that are grouped by sentence."""
+
+    offsets: np.ndarray  # [sentences + 1]
+    statistics: np.ndarray  # [hypotheses, 10]
+
+    def quality(self, scores: np.ndarray) -> Quality:
+        """The quality of the hypotheses that these scores put first."""
+        return quality(self.statistics[argmax_rows(scores, self.offsets)])
+
+
+@dataclass(frozen=True, eq=False)
+class Pool(Judged):
+    """Hypotheses with their derivations. K is the number of dense features."""
 
     table: RuleTable
-    offsets: np.ndarray  # [sentences + 1]
     dense: np.ndarray  # [hypotheses, K]
-    statistics: np.ndarray  # [hypotheses, 10], for BLEU
     keys: np.ndarray  # [hypotheses]: equal for the same words from the same rules
     use_offsets: np.ndarray  # [hypotheses + 1]
     use_values: np.ndarray  # [uses, 2]: rule and site
@@ -48,7 +59,7 @@ class Pool:
         )
         dense = dense_features(kbest, dense_names)
         use_values = np.stack([uses.values, kbest.use_sites], 1)
-        return cls(kbest.table, kbest.offsets, dense, statistics, keys, uses.offsets, use_values)
+        return cls(kbest.offsets, statistics, kbest.table, dense, keys, uses.offsets, use_values)
 
     def __len__(self) -> int:
         return len(self.keys)
@@ -71,7 +82,7 @@ class Pool:
     def from_arrays(cls, table: RuleTable, arrays: Mapping[str, np.ndarray]) -> Pool:
         """The inverse of `arrays`."""
         of_words = {n.removeprefix(_WORD_VALUES): a for n, a in arrays.items() if n not in _ARRAYS}
-        return cls(table, **{name: arrays[name] for name in _ARRAYS}, word_values=of_words)
+        return cls(table=table, **{name: arrays[name] for name in _ARRAYS}, word_values=of_words)
 
     def with_word_values(self, features: Mapping[str, WordFeature]) -> Pool:
         """The pool with these features' values too, so that no tuner computes them again."""
@@ -89,10 +100,10 @@ class Pool:
         kept = kept[np.argsort(sentences[kept], kind="stable")]
         uses = Ragged.concatenate([self.uses, new.uses]).take(kept)
         return Pool(
-            self.table,
             offsets_of(np.bincount(sentences[kept])),
-            np.concatenate([self.dense, new.dense]).take(kept, 0),
             np.concatenate([self.statistics, new.statistics]).take(kept, 0),
+            self.table,
+            np.concatenate([self.dense, new.dense]).take(kept, 0),
             keys[kept],
             uses.offsets,
             uses.values,
@@ -126,9 +137,23 @@ class Pool:
             total += word_weight.item() * self.word_values[name]
         return total
 
-    def quality(self, scores: np.ndarray) -> Quality:
-        """Of the hypotheses that these scores put first."""
-        return quality(self.statistics[argmax_rows(scores, self.offsets)])
+
+def word_bonus(
+    lists: Judged, scores: np.ndarray, lengths: np.ndarray, ratio: float, reach: float
+) -> float:
+    """What to add to the score per word, within `reach`, for the best to have this length ratio.
+
+    Losses over sentence BLEU rank hypotheses well but know nothing of the corpus' brevity penalty.
+    `lengths` are in the model's words, which under subwords are not those that BLEU counts.
+    """
+    low, high = -reach, reach
+    for _ in range(_BISECTIONS):
+        middle = (low + high) / 2
+        if lists.quality(scores + middle * lengths).length_ratio < ratio:
+            low = middle
+        else:
+            high = middle
+    return (low + high) / 2
 
 
 def _scramble(high: np.ndarray, low: np.ndarray) -> np.ndarray:

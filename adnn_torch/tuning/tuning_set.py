@@ -10,8 +10,8 @@ import numpy as np
 from adnn_torch.corpus.bitext import HeldOut
 from adnn_torch.evaluation.bleu import References
 from adnn_torch.grammar.table import RuleTable
-from adnn_torch.search.kbest import KBest
-from adnn_torch.translator import Translator
+from adnn_torch.search.first_pass import FirstPass
+from adnn_torch.search.kbest import Lists
 from adnn_torch.tuning.pool import Pool
 
 _FEWEST_TO_DIVIDE = 40
@@ -25,15 +25,15 @@ class TuningSet:
         self.held_out, self.table = held_out, table
         self.references = References(held_out, table.target_vocabulary, table.tokenizers.target)
 
-    def statistics(self, kbest: KBest) -> np.ndarray:
+    def statistics(self, lists: Lists) -> np.ndarray:
         """[hypotheses, 10], for BLEU."""
-        return self.references.statistics(kbest.words, kbest.offsets)
+        return self.references.statistics(lists.words, lists.offsets)
 
-    def pool(self, translator: Translator, k: int) -> Pool:
+    def pool(self, first_pass: FirstPass, k: int) -> Pool:
         """The first pass's k best distinct translations of each sentence."""
-        kbest = translator.search(self.table, k, distinct=True)
-        pool = Pool.of(kbest, self.statistics(kbest), translator.model.dense_names)
-        return pool.with_word_values({name: f for name, f, _ in translator.model.word_blocks()})
+        kbest = first_pass.search(self.table, k, distinct=True)
+        pool = Pool.of(kbest, self.statistics(kbest), first_pass.model.dense_names)
+        return pool.with_word_values({name: f for name, f, _ in first_pass.model.word_blocks()})
 
 
 def divided(sentences: HeldOut) -> tuple[HeldOut, HeldOut | None]:

@@ -29,7 +29,7 @@ from adnn_torch.corpus.reading import read_bitext, read_held_out
 from adnn_torch.corpus.split_files import SplitFiles, find_split
 from adnn_torch.evaluation.bleu import quality
 from adnn_torch.grammar.extraction import CorpusGrammar
-from adnn_torch.store.opening import load_linear_model
+from adnn_torch.store.folder import load_model
 from adnn_torch.text.tokenizer import Tokenizers
 from adnn_torch.tuning.tuning_set import TuningSet
 from experiments.measuring import command_line, cpu_seconds, save
@@ -64,11 +64,11 @@ def written(alignment: Ragged, train: Bitext, folder: Path) -> Path:
 
 def bleu(model: Path, train: Bitext, alignment: Ragged, held_out: HeldOut) -> float:
     """Of `model`, with the rules of this `alignment` in place of its own."""
-    translator = load_linear_model(model)
-    settings = cast(CorpusGrammar, translator.grammar).settings
-    translator.grammar = CorpusGrammar.build(train, alignment, settings)
-    judged = TuningSet(held_out, translator.table(held_out.sources))
-    return quality(judged.statistics(translator.search(judged.table))).bleu
+    first_pass = load_model(model, with_torch=False).first_pass
+    settings = cast(CorpusGrammar, first_pass.grammar).settings
+    first_pass.grammar = CorpusGrammar.build(train, alignment, settings)
+    judged = TuningSet(held_out, first_pass.table(held_out.sources))
+    return quality(judged.statistics(first_pass.search(judged.table))).bleu
 
 
 def main() -> None:

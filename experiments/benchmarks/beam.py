@@ -11,10 +11,10 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-import torch
-
 from adnn_torch.base.devices import using_threads
 from adnn_torch.evaluation.metrics import Scoring, evaluate
+from adnn_torch.search.first_pass import Request
+from adnn_torch.second_pass.beam.beam import Beam
 from adnn_torch.store.folder import load_model
 from adnn_torch.text.lines import read_lines
 from experiments.measuring import command_line, fastest, save
@@ -29,11 +29,11 @@ def main() -> None:
     parser.add_argument("--repeats", type=int, default=2)
     arguments = parser.parse_args()
 
-    translator = load_model(arguments.model, torch.device("cpu"))
-    (source, target), beam = translator.tokenizers, translator.beam
-    if beam is None:
+    translator = load_model(arguments.model)
+    (_, target), beam = translator.first_pass.tokenizers, translator.second_pass
+    if not isinstance(beam, Beam):
         parser.error(f"{arguments.model} has no beam")
-    sentences = list(map(source.tokenize, read_lines(arguments.source)))
+    sentences = list(map(translator.read_sentence, read_lines(arguments.source)))
     references, scoring = [list(read_lines(arguments.reference))], Scoring(target.bleu_tokenizer)
 
     def milliseconds(work: Callable[[], object]) -> float:
@@ -41,15 +41,14 @@ def main() -> None:
 
     with using_threads(1):
         table = translator.table(sentences)
-        first_pass = partial(
-            translator.first_pass, table, [beam.sharpness], beam.settings.first_pass_size
-        )
-        first, rows = first_pass(), []
+        needs = beam.needs(table, Request())
+        first_pass = partial(translator.first_pass.run, table, needs or Request())
+        first, rows = first_pass() if needs else None, []
         shared = {"rules_ms": milliseconds(partial(translator.table, sentences))}
-        shared["first_pass_ms"] = milliseconds(first_pass) if beam.settings.needs_search else 0
+        shared["first_pass_ms"] = milliseconds(first_pass) if needs else 0
         for size in arguments.sizes:
-            translator.resize_beam(size)
-            search = partial(beam.decode, table, lambda: first, 1)
+            translator.beam_size = size
+            search = partial(beam.decode, table, first, 1)
             lines = list(map(target.detokenize, search().best()))
             scores = evaluate(lines, references, scoring, ["bleu"])
             rows.append({"size": size, "beam_ms": milliseconds(search)} | scores)

@@ -12,8 +12,6 @@ from collections import defaultdict
 from itertools import islice
 from pathlib import Path
 
-import torch
-
 from adnn_torch.base.devices import using_threads
 from adnn_torch.store.folder import load_model
 from adnn_torch.text.lines import read_lines
@@ -32,13 +30,13 @@ def main() -> None:
     arguments = parser.parse_args()
 
     lines = list(islice(read_lines(arguments.input), arguments.lines))
-    system = load_model(arguments.model, torch.device("cpu"))
-    baseline = arguments.baseline and load_model(arguments.baseline, torch.device("cpu"))
-    table = system.table([system.tokenizers.source.tokenize(line) for line in lines])
+    system = load_model(arguments.model)
+    baseline = arguments.baseline and load_model(arguments.baseline)
+    table = system.table(list(map(system.read_sentence, lines)))
     added = [
         name
-        for name in system.model.features
-        if not baseline or name not in baseline.model.features
+        for name in system.first_pass.model.features
+        if not baseline or name not in baseline.first_pass.model.features
     ]
     timings = defaultdict(list)
     for _ in range(arguments.repeats):  # in turn, so that a slow spell hits all alike
@@ -48,7 +46,9 @@ def main() -> None:
             timings["baseline"].append(decoding_seconds(baseline, lines, 1))
             with using_threads(1):
                 timings["features"].append(
-                    fastest(lambda: [system.model.feature_scores(table, n) for n in added], 1)
+                    fastest(
+                        lambda: [system.first_pass.model.feature_scores(table, n) for n in added], 1
+                    )
                 )
     result = {
         "sentences": len(lines),

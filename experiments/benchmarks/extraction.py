@@ -25,6 +25,7 @@ from adnn_torch.base.ragged import Ragged
 from adnn_torch.corpus.bitext import Bitext, Sentence
 from adnn_torch.grammar.extraction import STORED_FILES, CorpusGrammar, ExtractionSettings
 from adnn_torch.interop.moses.rules import escape
+from adnn_torch.text.source import Source
 from experiments.measuring import command_line, cpu_seconds, fastest, save
 from experiments.preparing import resources_of, settings_of
 
@@ -73,9 +74,9 @@ def cdec_seconds(
 def timed(grammar: CorpusGrammar, sources: Sequence[Sentence]) -> dict[str, float]:
     """CPU milliseconds a sentence, in one batch and alone."""
     start = time.process_time()
-    rules = len(grammar.table(sources).rules)
+    rules = len(grammar.table(list(map(Source, sources))).rules)
     batch_seconds, first = time.process_time() - start, sources[:_ALONE]
-    alone_seconds = fastest(lambda: [grammar.table([words]) for words in first], 1)
+    alone_seconds = fastest(lambda: [grammar.table([Source(words)]) for words in first], 1)
     return {
         "rules": rules,
         "batch_ms": 1000 * batch_seconds / len(sources),
@@ -126,9 +127,9 @@ def main() -> None:
     alignment, settings = resources.alignment, resources.config.grammar
     grammar = CorpusGrammar.build(train, alignment, settings)
     result = {"sentences": len(tune), "grammar": asdict(settings)}
-    result |= ours(grammar, tune.sources, arguments.repeats)
+    result |= ours(grammar, tune.source_words, arguments.repeats)
     if arguments.extract:
-        some = tune.sources[:: max(1, len(tune) // arguments.cdec_lines)]
+        some = tune.source_words[:: max(1, len(tune) // arguments.cdec_lines)]
         programs = arguments.sacompile, arguments.extract
         seconds = cdec_seconds(*programs, train, alignment, some, settings)
         result |= {"cdec_lines": len(some), "cdec_ms": 1000 * seconds / len(some)}

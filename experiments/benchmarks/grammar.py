@@ -44,7 +44,7 @@ def write_grown(dialect: str, grammar: Path, rules: int, path: Path) -> dict[str
 def measure(dialect: str, weights: Path, grammar: Path, lm: Path) -> dict[str, float]:
     """Memory is the whole process's peak."""
     start = time.process_time()
-    loaded = load_foreign(dialect, weights, grammar, lm).grammar
+    loaded = load_foreign(dialect, weights, grammar, lm).first_pass.grammar
     return {
         "seconds": time.process_time() - start,
         "peak_mb": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024,

@@ -17,11 +17,9 @@ from itertools import islice
 from pathlib import Path
 
 import numpy as np
-import torch
 
-from adnn_torch.search.confidence import sharpness_of
-from adnn_torch.search.forest import Forests, search_forests
-from adnn_torch.search.kbest import search
+from adnn_torch.search.forest import Forests
+from adnn_torch.search.kbest import cube_pruning
 from adnn_torch.store.folder import load_model
 from adnn_torch.text.lines import read_lines
 from adnn_torch.text.vocabulary import NULL
@@ -56,23 +54,25 @@ def main() -> None:
     parser.add_argument("--repeats", type=int, default=3)
     arguments = parser.parse_args()
 
-    system = load_model(arguments.model, torch.device("cpu"))
+    system = load_model(arguments.model).first_pass
     lines = islice(read_lines(arguments.input), arguments.lines)
     sentences = [system.tokenizers.source.tokenize(line) for line in lines]
     table, few = (
-        system.table(sentences),
-        system.forests(system.table(sentences[:_SAMPLED_SENTENCES])),
+        system.extract(sentences),
+        system.forests(system.extract(sentences[:_SAMPLED_SENTENCES])),
     )
     forests, problem = system.forests(table), (table, system.lms, system.model.scores(table))
 
     def count_ngrams(lm_weight: float) -> int:
         unchecked = replace(forests)  # checking the arrays is a part of the cost
-        scores = sharpness_of(system.model, lm_weight) * forests.scores
+        scores = system.scale(lm_weight) * forests.scores
         return sum(len(ngrams.words) for ngrams in unchecked.ngram_posteriors(scores).orders)
 
     work: dict[str, Callable[[], object]] = {
-        "search": partial(search, *problem, pop_limit=system.pop_limit),
-        "search_with_forests": partial(search_forests, *problem, pop_limit=system.pop_limit),
+        "search": partial(cube_pruning, *problem, pop_limit=system.pop_limit),
+        "search_with_forests": partial(
+            cube_pruning, *problem, pop_limit=system.pop_limit, forests=True
+        ),
         **{str(weight): partial(count_ngrams, weight) for weight in _LM_WEIGHTS},
     }
     timings = defaultdict(list)
@@ -82,7 +82,7 @@ def main() -> None:
 
     posteriors = []
     for weight in _LM_WEIGHTS:
-        error = np.abs(errors(few, sharpness_of(system.model, weight) * few.scores))
+        error = np.abs(errors(few, system.scale(weight) * few.scores))
         posteriors.append(
             {
                 "lm_weight": weight,

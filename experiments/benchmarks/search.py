@@ -21,17 +21,17 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import torch
 
 from adnn_torch.base.devices import using_threads
 from adnn_torch.base.files import write_lines
-from adnn_torch.display.kbest_lines import kbest_lines
+from adnn_torch.display.listings import ListFormat, kbest_lines
 from adnn_torch.interop.export import export
-from adnn_torch.interop.loading import load_foreign
-from adnn_torch.interop.translator import ForeignTranslator
+from adnn_torch.interop.loading import ForeignTranslator, load_foreign
 from adnn_torch.lm.model import LanguageModel
 from adnn_torch.store.folder import load_model
 from adnn_torch.text.lines import read_lines, split
+from adnn_torch.text.source import Source
+from adnn_torch.translator import Decoded
 from experiments.measuring import command_line, cpu_seconds, fastest, save
 
 Decode = Callable[[int, int], tuple[float, list[str]]]  # (pop limit, k) -> seconds, k-best lines
@@ -55,17 +55,17 @@ def stage_moses_model(ini: Path, sentences: list[list[str]], folder: Path) -> No
 
 
 def ours(translator: ForeignTranslator[Any], folder: Path) -> Decode:
-    sentences = [split(line) for line in read_lines(folder / "input.txt")]
+    sentences = [Source(split(line)) for line in read_lines(folder / "input.txt")]
 
     def decode(pop_limit: int, k: int) -> tuple[float, list[str]]:
         lines: list[str] = []
 
         def work() -> None:
-            kbest = translator.search(translator.table(sentences), k, distinct=True)
+            kbest = translator.first_pass.search(translator.table(sentences), k, distinct=True)
             ids = range(len(sentences))
-            lines[:] = kbest_lines(kbest, translator, translator.report, "cdec", ids)
+            lines[:] = kbest_lines(Decoded(sentences, kbest), translator, ids, ListFormat())
 
-        translator.pop_limit = pop_limit
+        translator.first_pass.pop_limit = pop_limit
         return fastest(work, 1), lines
 
     return decode
@@ -154,25 +154,26 @@ def decoders_of(
 ) -> tuple[dict[str, Decode], int]:
     """Each decoder that the command line names, and the model's span limit."""
     moses_folder = folder = scratch / "moses"
+    sources = list(map(Source, sentences))
     if arguments.model.is_file():
         stage_moses_model(arguments.model, sentences, folder)
         translator, offset = load_foreign("moses", folder / "moses.ini"), 0.0
     else:
-        model, folder = load_model(arguments.model, torch.device("cpu")), scratch / "cdec"
-        export(model, sentences, "moses", moses_folder, escape=False)
-        export(model, sentences, "cdec", folder, escape=False)
+        model, folder = load_model(arguments.model), scratch / "cdec"
+        export(model, sources, "moses", moses_folder, escape=False)
+        export(model, sources, "cdec", folder, escape=False)
         files = folder / "weights.cdec", folder / "grammar.cdec", folder / "lm.bin"
-        translator = load_foreign("cdec", *files, model.table(sentences[:1]).max_span)
-        offset = 2 * model.model.dense_weights["words"]  # Moses counts <s> and </s> as words
-    decoders = {
-        OURS: ours(translator, folder),
-    }
+        translator = load_foreign("cdec", *files, model.table(sources[:1]).max_span)
+        offset = (
+            2 * model.first_pass.model.dense_weights["words"]
+        )  # Moses counts <s> and </s> as words
+    decoders = {OURS: ours(translator, folder)}
     if arguments.moses2:
         programs = arguments.moses2, arguments.create_probing_pt
         decoders[MOSES2] = moses2(*programs, moses_folder, offset)
     if arguments.cdec:
         decoders["cdec"] = cdec(arguments.cdec, folder)
-    return decoders, translator.table(sentences[:1]).max_span
+    return decoders, translator.table(sources[:1]).max_span
 
 
 def plot(points: dict[str, list[Point]], title: str, path: Path) -> None:

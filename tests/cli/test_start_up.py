@@ -8,7 +8,7 @@ import sys
 import pytest
 
 from adnn_torch import System
-from adnn_torch.cli import decoding
+from adnn_torch.cli import decode
 from tests.helpers import ROOT, lines_of, write
 
 SAVED = ROOT / "tests/stored/v1"
@@ -57,7 +57,8 @@ def test_lists_are_the_same_with_torch(input_format, program, monkeypatch):
         lines = [f"({''.join(row)})" for row in nodes]
     settings = f"model={HIERO}", f"input_format={input_format}", "nbest=5", "confidence=true"
     without = program("decode", *settings, stdin="\n".join(lines).encode())
-    monkeypatch.setattr(decoding, "needs_torch", lambda config: True)
+    load = decode.load_model
+    monkeypatch.setattr(decode, "load_model", lambda *given, with_torch: load(*given))
     assert without.code == 0
     assert without.out == program("decode", *settings, stdin="\n".join(lines).encode()).out
 

@@ -13,6 +13,7 @@ from adnn_torch.corpus.bitext import HeldOut, Text
 from adnn_torch.evaluation.bleu import References
 from adnn_torch.lm.checks import warn_of_gaps
 from adnn_torch.lm.model import LanguageModel
+from adnn_torch.text.source import Source
 from adnn_torch.text.tokenizer import Tokenizer
 from adnn_torch.text.tokenizing.subwords import Subwords
 from tests.helpers import ROOT, lines_of, parse_kbest, write
@@ -71,7 +72,7 @@ def test_tuning_counts_what_sacrebleu_counts_in_the_restored_text(language, refe
     hypotheses = [[], words, ["the", "d", "￭oor"], ["th", "￭e", "doo", "￭r"]]
     hypotheses += [[w for w in words if random.random() < 0.8] for _ in range(50)]
     text = Text.of(hypotheses)
-    found = References(HeldOut([["x"]], [[words]]), text.vocabulary, tokenizer).statistics(
+    found = References(HeldOut([Source(["x"])], [[words]]), text.vocabulary, tokenizer).statistics(
         text.sentences, np.array([0, len(hypotheses)])
     )
     metric = sacrebleu.BLEU(tokenize=tokenizer.bleu_tokenizer)

@@ -13,6 +13,7 @@ from adnn_torch.corpus.bitext import HeldOut
 from adnn_torch.evaluation.bleu import References, quality
 from adnn_torch.evaluation.comparison import compare_systems
 from adnn_torch.evaluation.metrics import METRICS, Scoring, evaluate
+from adnn_torch.text.source import Source
 from adnn_torch.text.vocabulary import Vocabulary
 from tests.helpers import lines_of, write
 
@@ -82,7 +83,7 @@ def test_a_blank_is_no_reference():
     assert result["bleu"] == pytest.approx(expected)
     assert result["bleu_signature"].startswith("nrefs:1")
     vocabulary = Vocabulary(reference.split())
-    in_tuning = References(HeldOut([["x"]], [[reference.split(), []]]), vocabulary)
+    in_tuning = References(HeldOut([Source(["x"])], [[reference.split(), []]]), vocabulary)
     statistics = in_tuning.statistics(vocabulary.encode([hypothesis.split()]), np.array([0, 1]))
     assert quality(statistics).bleu == pytest.approx(expected)
 

@@ -5,7 +5,7 @@ import torch
 from adnn_torch import RuleBatch, Sizes, TrainingData
 from adnn_torch.base.progress import Monitor
 from adnn_torch.grammar.extraction import CorpusGrammar, ExtractionSettings
-from tests.helpers import alignment_of, bitext_of
+from tests.helpers import alignment_of, bitext_of, sources_of
 
 
 def fitted(cls, corpus, folder, **options):
@@ -27,7 +27,7 @@ def fitted(cls, corpus, folder, **options):
 
 def by_rule(feature, grammar, sentence):
     """Each candidate's values by name, keyed by its rule."""
-    table = grammar.table([["padding"] * 9, sentence.split()])
+    table = grammar.table(sources_of([["padding"] * 9, sentence.split()]))
     rules, sites = table.candidates(1, 2)
     values = feature.checked(RuleBatch(table, rules, sites))
     rows = values.numpy() if isinstance(values, torch.Tensor) else values.toarray()

@@ -10,7 +10,7 @@ import torch
 from adnn_torch import RuleBatch, RuleFeature, Sizes, System, train
 from adnn_torch.base.progress import Monitor
 from adnn_torch.corpus.bitext import Text
-from adnn_torch.display.hypothesis import hypotheses_of
+from adnn_torch.display.hypothesis import derived_hypotheses
 from adnn_torch.features.adnn.embedding import RuleEmbedding
 from adnn_torch.features.adnn.word_vectors import EmbeddingSettings, train_word_vectors
 from adnn_torch.tuning.gradient.objectives import MaxMargin
@@ -83,15 +83,15 @@ def test_the_search_scores_by_equation_5(system, corpus):
 
 
 def test_the_tabulated_first_layer_equals_the_plain_one(system, corpus):
-    table = system._translator.table(
+    table = system._first_pass.extract(
         [line.split() for line in lines_of(corpus / "test.syn")] + [["unseen"]]
     )
     network, weights = system.model.features["network"], system.model.weights["network"]
     with torch.no_grad():
         plain = network(RuleBatch(table, np.arange(len(table.rules)))) @ weights
         assert network.score_table(table, weights) == pytest.approx(plain.numpy(), abs=1e-5)
-    kbest = system._translator.search(table, 5)
-    assert [h.score for h in hypotheses_of(kbest, system._translator)] == pytest.approx(
+    kbest = system._first_pass.search(table, 5)
+    assert [h.score for h in derived_hypotheses(kbest, system._translator)] == pytest.approx(
         system.model(system.model.derivations(kbest)).tolist(), abs=1e-3
     )
 

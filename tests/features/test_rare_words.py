@@ -27,7 +27,7 @@ def shares(system, corpus):
 def test_rare_words_together_get_what_one_of_them_got(system, corpus):
     system.add("attention", "attention", rerank=True, **SMALL)
     rescorer, words = (
-        system._translator.reranker.rescorers["attention"],
+        system._translator.second_pass.scorers["attention"],
         len(system.vocabularies[1]),
     )
     rare = torch.tensor([3, *range(CAP, words)])[:, None]
@@ -44,7 +44,7 @@ def test_rare_words_together_get_what_one_of_them_got(system, corpus):
 def test_a_rule_pays_for_each_of_its_rare_words(name, part, system, corpus):
     system.add(name, name, **SMALL)
     feature = system.model.features[name]
-    table = system._translator.table([[*lines_of(corpus / "test.syn")[0].split(), "unseen"]])
+    table = system._first_pass.extract([[*lines_of(corpus / "test.syn")[0].split(), "unseen"]])
     rules = RuleBatch(table, *table.candidates(0, 1))
     scores = feature.checked(rules)[:, 0]
     getattr(feature, part).log_shares = torch.empty(0)

@@ -14,22 +14,24 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 from adnn_torch import HypothesisBatch, InputError, Mert, Pro, System, Trainer, WordFeature, train
 from adnn_torch.corpus.bitext import Text
-from adnn_torch.display.hypothesis import hypotheses_of
+from adnn_torch.display.hypothesis import derived_hypotheses
 from adnn_torch.features import likelihood
 from adnn_torch.features.base import Sizes
 from adnn_torch.features.hypotheses import Spelling
 from adnn_torch.features.words.affiliation import affiliations
 from adnn_torch.features.words.nnjm import JointModel
 from adnn_torch.grammar.fixed import FixedGrammar
-from adnn_torch.search.derivation import Node
+from adnn_torch.search.derivation import Node, word_links
+from adnn_torch.search.first_pass import Request
 from adnn_torch.search.forced import PATIENCE, force
-from adnn_torch.search.links import word_links
+from adnn_torch.text.source import Source
 from adnn_torch.training.compose import compose, recipe_of
+from adnn_torch.translator import Translator
 from adnn_torch.tuning import loop
 from adnn_torch.tuning.shards import load_shard
 from tests.end_to_end.test_cuda import cuda, emulation  # noqa: F401
 from tests.helpers import CROSS_FIT, KINDS, ROOT, lines_of, parse_kbest, write
-from tests.search.test_search import MAX_SPAN, translator_for
+from tests.search.test_search import MAX_SPAN, first_pass_for
 
 SMALL = {"dimension": 8, "hidden": 20, "training": {"epochs": 2}}
 CAP = 20
@@ -57,7 +59,7 @@ def sources(corpus):
 
 def linked_grammar(seed, folder, histories):
     """Random rules with random links, and for each history an untrained word feature."""
-    translator, rules = translator_for(seed, folder)
+    first_pass, rules = first_pass_for(seed, folder)
     rng = random.Random(seed)
 
     def words(side):
@@ -69,7 +71,7 @@ def linked_grammar(seed, folder, histories):
         ]
 
     grammar = FixedGrammar([rule._replace(links=links(rule)) for rule in rules], MAX_SPAN)
-    plain = replace(translator, grammar=grammar)
+    plain = replace(first_pass, grammar=grammar)
     scored = replace(plain, model=type(plain.model)(plain.model.dense_weights))
     sizes = Sizes(len(grammar.source_vocabulary), len(grammar.target_vocabulary), 5, 5)
     with torch.random.fork_rng([]):
@@ -99,9 +101,9 @@ def affiliated(node):
     return found
 
 
-def by_the_formula(translator, sentence):
+def by_the_formula(first_pass, sentence):
     """A function from a hypothesis to its word features' weighted total, a word at a time."""
-    source, target = translator.grammar.source_vocabulary, translator.grammar.target_vocabulary
+    source, target = first_pass.grammar.source_vocabulary, first_pass.grammar.target_vocabulary
 
     def id_of(word, vocabulary):
         return vocabulary.words.index(word) if word in vocabulary.words else 3
@@ -126,7 +128,7 @@ def by_the_formula(translator, sentence):
             f.history,
             *placement_of(f),
         )
-        for _, f, weight in translator.model.word_blocks()
+        for _, f, weight in first_pass.model.word_blocks()
     ]
 
     def total(hypothesis):
@@ -150,12 +152,14 @@ def by_the_formula(translator, sentence):
 def test_search_forest_and_forcing_are_those_of_enumeration(seed, histories, tmp_path):
     plain, scored = linked_grammar(seed, tmp_path, histories)
     for sentence in "a", "ab", "aba", "bcab":
-        everything = hypotheses_of(plain.search(plain.table([sentence]), k=10**6), plain)
+        everything = derived_hypotheses(
+            plain.search(plain.extract([sentence]), k=10**6), Translator(plain)
+        )
         added = by_the_formula(scored, sentence)
         expected = sorted(((h.score + added(h), h.text) for h in everything), reverse=True)
         scores, best_of_string = [s for s, _ in expected], {t: s for s, t in reversed(expected)}
 
-        table = scored.table([sentence])
+        table = scored.extract([sentence])
         found = scored.search(table, k=10**6)
         assert found.scores == pytest.approx(scores, abs=1e-3)
         totals = scored.model(scored.model.derivations(found))
@@ -174,7 +178,7 @@ def test_search_forest_and_forcing_are_those_of_enumeration(seed, histories, tmp
         )
 
         for text in sorted(best_of_string)[:: len(best_of_string) // 6 + 1]:
-            forced = force(scored, sentence, text.split())
+            forced = force(scored, Source(sentence), text.split())
             total = scored.model(scored.model.derivations(forced)).item()
             assert [forced.scores[0], total] == pytest.approx([best_of_string[text]] * 2, abs=1e-3)
 
@@ -189,9 +193,11 @@ def test_affiliations_are_middle_links_or_those_of_the_next_word():
 
 
 def test_totals_in_cpp_are_torchs_on_whole_translations(system, sources):
-    translator, model = system._translator, system.model
-    table = translator.table([[*line.split(), "unseen"][n % 2 :] for n, line in enumerate(sources)])
-    kbest = translator.search(table, k=20)
+    first_pass, model = system._first_pass, system.model
+    table = first_pass.extract(
+        [[*line.split(), "unseen"][n % 2 :] for n, line in enumerate(sources)]
+    )
+    kbest = first_pass.search(table, k=20)
     sides = (
         Text(table.source_vocabulary, table.sentences),
         Text(table.target_vocabulary, kbest.words),
@@ -206,10 +212,10 @@ def test_totals_in_cpp_are_torchs_on_whole_translations(system, sources):
 
 
 def test_results_depend_on_neither_the_batch_nor_the_threads(nnjm_run, sources):
-    translator = nnjm_run.system._translator
+    first_pass = nnjm_run.system._first_pass
     sentences = [[], *(line.split() for line in sources)]
-    together = replace(translator, threads=3).search(translator.table(sentences), k=5)
-    alone = [replace(translator, threads=1).search(translator.table([s]), k=5) for s in sentences]
+    together = replace(first_pass, threads=3).search(first_pass.extract(sentences), k=5)
+    alone = [replace(first_pass, threads=1).search(first_pass.extract([s]), k=5) for s in sentences]
     assert np.array_equal(together.scores, np.concatenate([kbest.scores for kbest in alone]))
     assert together.best() == [kbest.best()[0] for kbest in alone]
 
@@ -247,8 +253,8 @@ def test_training_learns_to_translate_and_to_normalise(nnjm_run, sources):
     del system.model.features["nnjm"], system.model.weights["nnjm"]
     training = {"epochs": 12, "batch_words": 400, "rate": 0.02}
     system.add("new", "nnjm", dimension=16, hidden=32, dropout=0, alpha=1, training=training)
-    assert accuracy(system._translator, sources)["log_normaliser"] < 0.5
-    kbest = system._translator.search(system._translator.table([s.split() for s in sources]))
+    assert accuracy(system._first_pass, sources)["log_normaliser"] < 0.5
+    kbest = system._first_pass.search(system._first_pass.extract([s.split() for s in sources]))
     total = system.model.derivations(kbest).word_sums("new", system.model.features["new"]).sum()
     assert total / len(kbest.words.values) > -3  # frequencies and chance give less than -5
 
@@ -312,7 +318,7 @@ def test_folds_are_scored_by_a_feature_that_has_not_seen_them(name, tiny, tmp_pa
     settings |= {"system": name, f"features.{name}._target_": f"{__name__}.Pairs"}
     if name == "nnjm":
         settings["extra"] = ["cross_fit_sparse"]
-    model = train(settings, run_dir=tmp_path / "run").system._translator
+    model = train(settings, run_dir=tmp_path / "run").system._first_pass
     vocabularies = model.grammar.source_vocabulary, model.grammar.target_vocabulary
     (shard,) = (tmp_path / "cache/fold").glob("*/shard-*")
     pool = load_shard(shard, model.model, *vocabularies)
@@ -464,9 +470,9 @@ def test_a_gpu_fits_tunes_and_forces(adnn_run, corpus):
 
 
 def test_a_long_line_is_forced_within_the_pages_limit(system, corpus):
-    translator, source = system._translator, (corpus / "train.syn").read_text().split()[:120]
-    searched = translator.search(translator.table([source]))
-    found = force(translator, source, searched.best()[0], PATIENCE)
+    first_pass, source = system._first_pass, (corpus / "train.syn").read_text().split()[:120]
+    searched = first_pass.search(first_pass.extract([source]))
+    found = force(first_pass, Source(source), searched.best()[0], PATIENCE)
     assert found.scores[0] >= searched.scores[0] - 1e-2
     total = system.model(system.model.derivations(found)).item()
     assert total == pytest.approx(found.scores[0], abs=1e-2)
@@ -474,11 +480,11 @@ def test_a_long_line_is_forced_within_the_pages_limit(system, corpus):
 
 def test_a_beam_is_guided_by_the_rescored_forest(sources):
     system = System.load(ROOT / "tests/stored/v2/hybrid/model", threads=1, device="cpu")
-    translator, found = system._translator, []
-    table = translator.table([system.tokenize(line) for line in sources])
+    first_pass, found = system._first_pass, []
+    table = first_pass.extract([system.tokenize(line) for line in sources])
     for weight in 0, 5 * system.model.nat:
         system.model.weights["nnjm"].data.fill_(weight)
-        found.append(translator.first_pass(table, [0.3]).posteriors[0.3].listed(0))
+        found.append(first_pass.run(table, Request(sharpnesses=[0.3])).posteriors[0.3].listed(0))
     assert list(found[0]) != list(found[1])
     assert all(system.translate(sources[:2]))
 

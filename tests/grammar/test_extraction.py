@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 from adnn_torch.grammar.extraction import CorpusGrammar, ExtractionSettings
-from tests.helpers import alignment_of, bitext_of
+from tests.helpers import alignment_of, bitext_of, sources_of
 
 
 def random_corpus(seed, pairs=25):
@@ -156,11 +156,11 @@ def test_rules_depend_on_neither_the_batch_nor_the_threads():
             for rule, site in zip(*table.candidates(sentence, sentence + 1), strict=True)
         ]
 
-    together = grammar.table(sentences, threads=3)
+    together = grammar.table(sources_of(sentences), threads=3)
     assert np.diff(together.rules.offsets).max() == 3
     assert together.rules.columns["sample_count"].max() == 7
     for number, words in enumerate(sentences):
-        assert candidates(together, number) == candidates(grammar.table([words]), 0)
+        assert candidates(together, number) == candidates(grammar.table(sources_of([words])), 0)
 
 
 def test_links_are_those_of_the_corpus():

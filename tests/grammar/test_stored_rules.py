@@ -11,10 +11,10 @@ import pytest
 from adnn_torch import InputError, System
 from adnn_torch.grammar import stored_rules
 from adnn_torch.grammar.extraction import STORED_FILES, CorpusGrammar, ExtractionSettings
-from adnn_torch.text.lattices.reading import line_reader
+from adnn_torch.text.source import read_source
 from adnn_torch.text.tokenizer import Tokenizers
 from tests.grammar.test_extraction import grammar_of, random_corpus
-from tests.helpers import ROOT, lines_of
+from tests.helpers import ROOT, lines_of, sources_of
 
 CORPUS = random_corpus(3, 150)
 SENTENCES = [f for f, _, _ in CORPUS[:25]] + [[], ["a", "unseen", "b", "a"], list("abcd" * 6)]
@@ -55,7 +55,7 @@ def test_they_are_the_extracted_rules_to_the_bit(limits, tmp_path):
     settings = replace(SETTINGS, **limits)
     plain, stored = grammar_of(CORPUS, settings), saved(tmp_path, settings)
     assert plain.stored is None
-    for batch in SENTENCES, [line_reader(Tokenizers().source, "plf")(LATTICE)]:
+    for batch in sources_of(SENTENCES), [read_source(LATTICE, Tokenizers().source, "plf")]:
         assert arrays_of(stored.table(batch, threads=2)) == arrays_of(plain.table(batch))
 
 
@@ -66,7 +66,9 @@ def test_their_size_is_limited_alike_for_any_threads(tmp_path, monkeypatch):
     assert 1 < anchors(one) < anchors(whole)
     assert 0 < one.stored.arrays["statistics"].shape[1] <= tokens
     assert all(np.array_equal(a, many.stored.arrays[n]) for n, a in one.stored.arrays.items())
-    assert arrays_of(one.table(SENTENCES)) == arrays_of(whole.table(SENTENCES))
+    assert arrays_of(one.table(sources_of(SENTENCES))) == arrays_of(
+        whole.table(sources_of(SENTENCES))
+    )
 
 
 def test_they_are_used_only_at_their_own_settings(tmp_path):
@@ -77,11 +79,11 @@ def test_they_are_used_only_at_their_own_settings(tmp_path):
     assert set(marked.rules.columns["pair_count"]) == {77}
     other = replace(SETTINGS, samples=9)
     grammar = CorpusGrammar.load(tmp_path, other)
-    expected = arrays_of(grammar_of(CORPUS, other).table(SENTENCES))
-    assert arrays_of(grammar.table(SENTENCES)) == expected
+    expected = arrays_of(grammar_of(CORPUS, other).table(sources_of(SENTENCES)))
+    assert arrays_of(grammar.table(sources_of(SENTENCES))) == expected
     grammar.save(tmp_path / "again")
     again = CorpusGrammar.load(tmp_path / "again", other)
-    assert again.stored and arrays_of(again.table(SENTENCES)) == expected
+    assert again.stored and arrays_of(again.table(sources_of(SENTENCES))) == expected
 
 
 def test_a_store_that_points_outside_itself_is_refused(tmp_path):
@@ -103,7 +105,7 @@ def test_an_older_model_gains_them_when_it_is_saved(tmp_path):
     listed = json.loads((folder / "model.json").read_text())["xxh3"]
     assert listed.keys() >= {f"index/{name}" for name in STORED_FILES}
     new = pickle.loads(pickle.dumps(System.load(folder)))
-    assert new._translator.grammar.stored and lists(new) == lists(old)
+    assert new._first_pass.grammar.stored and lists(new) == lists(old)
     new.save(folder)
     assert json.loads((folder / "model.json").read_text())["xxh3"] == listed
     shutil.copyfile(folder / "index/stored_targets.npy", folder / "index/stored_links.npy")

@@ -12,6 +12,7 @@ from adnn_torch.features.dense import INITIAL_WEIGHTS
 from adnn_torch.grammar.extraction import CorpusGrammar, ExtractionSettings
 from adnn_torch.lm.model import LanguageModel
 from adnn_torch.search.additive import AdditiveModel
+from adnn_torch.search.first_pass import FirstPass
 from adnn_torch.store.moses_tokenizer import MosesTokenizer
 from adnn_torch.text.tokenizer import Tokenizer, Tokenizers
 from adnn_torch.translator import Translator
@@ -28,7 +29,7 @@ def system_of(pairs, tokenizers, folder):
     bitext = Bitext(*map(Text.of, sides), np.arange(len(pairs)), len(pairs))
     grammar = CorpusGrammar.build(bitext, alignment, ExtractionSettings())
     lm = LanguageModel.estimate(bitext.target, 2, folder)
-    return System(Translator(grammar, lm, AdditiveModel(INITIAL_WEIGHTS), tokenizers), threads=1)
+    return System(Translator(FirstPass(grammar, [lm], AdditiveModel(INITIAL_WEIGHTS), tokenizers)))
 
 
 def kept_in(line):

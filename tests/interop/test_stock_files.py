@@ -261,14 +261,15 @@ def test_a_reference_is_forced(dialect, decode, load):
     lines = ["uno ||| two", "uno", "uno ||| three", "uno ||| ||| two", "uno uno ||| one two"]
     outcome = decode(dialect, lines)
     assert outcome.out == "two\none\n\none\none two\n"
-    assert "sentence 2: the rules cannot produce its reference" in outcome.err
+    assert "the rules cannot produce the reference 'three'" in outcome.err
     rows = parse_kbest(decode(dialect, lines, "nbest=1").out)
     assert [row[0] for row in rows] == [0, 1, 3, 4]
     system = load(dialect)
     free = {h.text: h.score for h in system.kbest("uno")}
     assert rows[0][3] == pytest.approx(free["two"], abs=1e-4)
+    assert system.translate(lines) == outcome.out.splitlines()
     with pytest.raises(InputError, match=r"System\.force"):
-        system.translate(lines[0])
+        system.forest(lines[0])
 
 
 @pytest.mark.parametrize(

@@ -17,6 +17,7 @@ from adnn_torch.grammar.extraction import ExtractionSettings
 from adnn_torch.lm.model import BINARY_NAME, LanguageModel
 from adnn_torch.search.additive import AdditiveModel
 from adnn_torch.search.forced import force
+from adnn_torch.text.source import Source
 from adnn_torch.text.tokenizer import Tokenizer, Tokenizers
 from adnn_torch.training.cache import Cache
 from adnn_torch.training.compose import checked, compose
@@ -24,7 +25,7 @@ from adnn_torch.training.config import LmConfig, TrainConfig
 from adnn_torch.training.further_lms import further_lm, read_lm_inputs
 from adnn_torch.training.stages.corpus import Corpus
 from tests.helpers import alignment_of, bitext_of, lines_of, parse_kbest, write
-from tests.search.test_search import WEIGHTS, all_derivations, translator_for
+from tests.search.test_search import WEIGHTS, all_derivations, first_pass_for
 
 FURTHER = {"lm_2": 0.9, "unknown_words_2": -0.2, "lm_3": -0.3}
 
@@ -36,10 +37,10 @@ def kenlm_scores(lm, sentences):
 
 @pytest.fixture(scope="module", params=[(2, 4, 3), (4, 2, 5)])
 def three(request, tmp_path_factory):
-    """A translator whose models have these orders and differ in their words; and its rules."""
+    """A first_pass whose models have these orders and differ in their words; and its rules."""
     rng, (order, *orders) = random.Random(0), request.param
-    translator, rules = translator_for(order, tmp_path_factory.mktemp("lm"), order, **FURTHER)
-    translator.further_lms = [
+    first_pass, rules = first_pass_for(order, tmp_path_factory.mktemp("lm"), order, **FURTHER)
+    first_pass.lms += [
         LanguageModel.estimate(
             Text.of([rng.choices(words, k=rng.randint(1, 7)) for _ in range(40)]),
             order,
@@ -47,13 +48,13 @@ def three(request, tmp_path_factory):
         )
         for words, order in zip(("zzyxa", "wxyzb"), orders, strict=True)
     ]
-    return translator, rules
+    return first_pass, rules
 
 
-def everything(sentence, translator, rules):
+def everything(sentence, first_pass, rules):
     """(score, words) of each derivation, best first."""
-    scores, strings = zip(*all_derivations(sentence, rules, translator), strict=True)
-    second, third = (kenlm_scores(lm, strings) for lm in translator.further_lms)
+    scores, strings = zip(*all_derivations(sentence, rules, first_pass), strict=True)
+    second, third = (kenlm_scores(lm, strings) for lm in first_pass.lms[1:])
     unknown = np.array([sum(word not in "zyxa" for word in words) for words in strings])
     totals = np.array(scores) + 0.9 * second - 0.2 * unknown - 0.3 * third
     return sorted(zip(totals, strings, strict=True), reverse=True)
@@ -61,36 +62,36 @@ def everything(sentence, translator, rules):
 
 @pytest.mark.parametrize("sentence", ["a", "aba", "babb", "abca"])
 def test_lists_forests_and_forcing_agree_with_exhaustive_search(three, sentence):
-    translator = three[0]
+    first_pass = three[0]
     scores, strings = zip(*everything(sentence, *three), strict=True)
-    table = translator.table([sentence])
-    forests = translator.forests(table)
-    for kbest in translator.search(table, 10**6), forests.kbest(forests.scores, 10**6):
+    table = first_pass.extract([sentence])
+    forests = first_pass.forests(table)
+    for kbest in first_pass.search(table, 10**6), forests.kbest(forests.scores, 10**6):
         found = [*map(kbest.translation, range(len(kbest)))]
         assert kbest.scores == pytest.approx(scores, abs=2e-3)
         assert sorted(map(tuple, found)) == sorted(strings)
-        for column, lm in zip(kbest.lm.T, translator.lms, strict=True):
+        for column, lm in zip(kbest.lm.T, first_pass.lms, strict=True):
             assert column == pytest.approx(kenlm_scores(lm, found), abs=1e-3)
     partition = forests.marginals(forests.scores)[0][0]
     assert partition == pytest.approx(np.logaddexp.reduce(scores), abs=1e-3)
     for words in strings[0], strings[-1]:
         best = scores[strings.index(words)]
-        assert force(translator, sentence, words).scores == pytest.approx([best], abs=1e-3)
+        assert force(first_pass, Source(sentence), words).scores == pytest.approx([best], abs=1e-3)
 
 
 def test_two_halves_of_a_model_are_the_whole(tmp_path):
-    whole, _ = translator_for(1, tmp_path)
+    whole, _ = first_pass_for(1, tmp_path)
     model = AdditiveModel(WEIGHTS | {"lm": 0.3, "lm_2": 0.4})
-    halves = replace(whole, model=model, further_lms=[whole.lm])
-    expected, found = (t.search(t.table(["babab"]), 1000).scores for t in (whole, halves))
+    halves = replace(whole, model=model, lms=whole.lms * 2)
+    expected, found = (t.search(t.extract(["babab"]), 1000).scores for t in (whole, halves))
     assert found == pytest.approx(expected, abs=1e-3)
 
 
 def test_the_model_gives_pruned_hypotheses_and_arcs_their_scores(three):
-    translator = replace(three[0], pop_limit=2)
-    table, model = translator.table(["abbabaababcabba", ""]), translator.model
-    forests = translator.forests(table)
-    for found in translator.search(table, 30), forests.arcs_as_hypotheses():
+    first_pass = replace(three[0], pop_limit=2)
+    table, model = first_pass.extract(["abbabaababcabba", ""]), first_pass.model
+    forests = first_pass.forests(table)
+    for found in first_pass.search(table, 30), forests.arcs_as_hypotheses():
         scores = model(model.derivations(found)).detach().numpy()
         assert scores == pytest.approx(found.scores, abs=1e-3)
 
@@ -166,7 +167,7 @@ def test_text_is_processed_like_the_target_side_and_checked(tmp_path, caplog):
     def read(lines):
         config = TrainConfig(lm=LmConfig(text=str(write(tmp_path / "mono", lines))))
         tokenizer = Tokenizer("en", raw=True, case="truecase")
-        dev = HeldOut([["x"], ["y"]], [[["a", "dog", "￭."]], [["no"]]])
+        dev = HeldOut([Source(["x"]), Source(["y"])], [[["a", "dog", "￭."]], [["no"]]])
         return read_lm_inputs(config, tokenizer, {"dev": dev})[0][1].words()
 
     assert read(["A dog.", " ", "(Two)"]) == [["a", "dog", "￭."], ["(￭", "two", "￭)"]]
@@ -182,7 +183,7 @@ def test_text_that_lies_wholly_in_a_fold_gives_way_to_the_first_model(tmp_path):
     links, text = alignment_of([[(0, 0)]] * 3), Text.of([["c", "d"]])
     lm = further_lm(1, (tmp_path, text), 2, text, cache)
     whole = Corpus(bitext, links, Tokenizers(), ExtractionSettings(), lm.files, lm.files, 2, [lm])
-    first, second = whole.without(np.array([1]), "fold 1", cache).translator(1).lms
+    first, second = whole.without(np.array([1]), "fold 1", cache).lms
     assert second.score([["c", "d"]]) == first.score([["c", "d"]])
 
 

@@ -17,14 +17,15 @@ from scipy.stats import chisquare
 from adnn_torch import InputError, System
 from adnn_torch.base.ragged import Ragged
 from adnn_torch.grammar.fixed import FixedGrammar, Rule
-from adnn_torch.search.confidence import sharpness_of
-from adnn_torch.search.forest import search_forests
+from adnn_torch.search.first_pass import Request
 from adnn_torch.search.partition import log_partitions_and_marginals
 from adnn_torch.second_pass.reranker import Reranker
+from adnn_torch.second_pass.settings import RerankerSettings
 from adnn_torch.text.vocabulary import NULL
+from adnn_torch.translator import Translator
 from tests.end_to_end.test_api import Parsed
 from tests.helpers import lines_of
-from tests.search.test_search import all_derivations, translator_for
+from tests.search.test_search import all_derivations, first_pass_for
 
 SENTENCES = ["a", "ab", "aba", "babb", "abcab"]
 
@@ -32,24 +33,24 @@ SENTENCES = ["a", "ab", "aba", "babb", "abcab"]
 @pytest.fixture(scope="module", params=[(0, 2), (1, 3), (2, 5)], ids=["2-gram", "3-gram", "5-gram"])
 def grammar(request, tmp_path_factory):
     seed, order = request.param
-    return translator_for(seed, tmp_path_factory.mktemp("lm"), order)
+    return first_pass_for(seed, tmp_path_factory.mktemp("lm"), order)
 
 
 @pytest.fixture(scope="module")
 def small(tmp_path_factory):
-    return translator_for(1, tmp_path_factory.mktemp("lm"))[0]
+    return first_pass_for(1, tmp_path_factory.mktemp("lm"))[0]
 
 
 @pytest.fixture(scope="module")
 def batch(small):
     """Pruned forests of many lengths, some of them empty."""
     rng = random.Random(0)
-    table = small.table([rng.choices("abc", k=n % 13) for n in range(40)])
+    table = small.extract([rng.choices("abc", k=n % 13) for n in range(40)])
     return replace(small, pop_limit=3).forests(table)
 
 
-def forest_of(translator, sentence):
-    return System(translator, threads=1).forest(" ".join(sentence))
+def forest_of(first_pass, sentence):
+    return System(Translator(first_pass)).forest(" ".join(sentence))
 
 
 def arc_sets(forest):
@@ -96,10 +97,10 @@ def string_probabilities(derivations, sharpness=1.0):
 
 
 def test_the_forest_holds_the_grammars_derivations(grammar):
-    translator, rules = grammar
+    first_pass, rules = grammar
     for sentence in SENTENCES:
-        expected = all_derivations(sentence, rules, translator)
-        forest, scores = forest_of(translator, sentence), [score for score, _ in expected]
+        expected = all_derivations(sentence, rules, first_pass)
+        forest, scores = forest_of(first_pass, sentence), [score for score, _ in expected]
         assert forest.log_partition().item() == pytest.approx(logsumexp(scores), abs=1e-3)
         no_scores = torch.zeros(len(forest.scores), dtype=torch.float64)
         assert forest.log_partition(no_scores).exp().item() == pytest.approx(len(expected))
@@ -147,9 +148,9 @@ def test_pruning_keeps_the_arcs_of_the_derivations_within_the_beam(small, beam):
 
 
 def test_samples_follow_the_distribution(grammar):
-    translator, rules = grammar
-    strings = string_probabilities(all_derivations("aba", rules, translator))
-    forests, count = translator.forests(translator.table(["aba"])), 20_000
+    first_pass, rules = grammar
+    strings = string_probabilities(all_derivations("aba", rules, first_pass))
+    forests, count = first_pass.forests(first_pass.extract(["aba"])), 20_000
     samples = forests.samples(forests.scores, count, seed=1)
     drawn = Counter(tuple(samples.translation(h)) for h in range(count))
     assert drawn.keys() <= strings.keys()
@@ -165,7 +166,7 @@ def test_samples_have_true_scores_and_follow_the_seed(small):
         return [h.text for h in forest.sample(20, **options)]
 
     for h in forest.sample(20, seed=1):
-        assert h.features["lm"] == pytest.approx(small.lm.score([h.words])[0], abs=1e-3)
+        assert h.features["lm"] == pytest.approx(small.lms[0].score([h.words])[0], abs=1e-3)
         assert sum(h.contributions.values()) == pytest.approx(h.score, abs=1e-3)
     assert texts(seed=1) == texts(seed=1) != texts(seed=2)
     torch.manual_seed(0)
@@ -176,9 +177,9 @@ def test_samples_have_true_scores_and_follow_the_seed(small):
 
 @pytest.mark.parametrize("sentence", ["a", "aba", "abcab"])
 def test_ngram_posteriors_and_counts(grammar, sentence):
-    translator, rules = grammar
+    first_pass, rules = grammar
     posteriors, counts, repeated = Counter(), Counter(), set()
-    derivations = all_derivations(sentence, rules, translator)
+    derivations = all_derivations(sentence, rules, first_pass)
     for words, share in string_probabilities(derivations, 0.5).items():
         for gram, count in ngrams_of(words).items():
             posteriors[gram] += share
@@ -187,8 +188,8 @@ def test_ngram_posteriors_and_counts(grammar, sentence):
                 repeated.add(gram)
 
     forest, forests = (
-        forest_of(translator, sentence),
-        translator.forests(translator.table([sentence])),
+        forest_of(first_pass, sentence),
+        first_pass.forests(first_pass.extract([sentence])),
     )
     found = forest.ngram_posteriors(0.5 * forest.scores, threshold=0)
     listed = forests.ngram_posteriors(0.5 * forests.scores, threshold=0).listed(0)
@@ -271,8 +272,8 @@ def test_results_do_not_depend_on_the_thread_count(small, batch):
 
 def test_keeping_the_forests_leaves_the_lists_as_they_were(small, batch):
     plain = replace(small, pop_limit=3).search(batch.table, 20, distinct=True)
-    scores = small.model.scores(batch.table)
-    kept, forests = search_forests(batch.table, small.lms, scores, pop_limit=3, k=20, distinct=True)
+    kept = replace(small, pop_limit=3).run(batch.table, Request(20, True, confidence=True)).kbest
+    forests = replace(small, pop_limit=3).forests(batch.table)
     assert np.array_equal(kept.scores, plain.scores)
     assert np.array_equal(kept.words.values, plain.words.values)
     assert forests.kbest(forests.scores, 20, True).scores == pytest.approx(plain.scores, abs=1e-3)
@@ -349,7 +350,7 @@ def test_arc_scores_carry_gradients_to_the_model(adnn_run, corpus):
     forest, parameters = system.forest(sentence), list(system.model.requires_grad_().parameters())
     torch.testing.assert_close(forest.model_scores(), forest.scores, atol=1e-4, rtol=1e-4)
 
-    everything = system._translator.search(system._translator.table([sentence.split()]), 10**6)
+    everything = system._first_pass.search(system._first_pass.extract([sentence.split()]), 10**6)
     total = system.model(system.model.derivations(everything)).logsumexp(0)
     found = torch.autograd.grad(forest.log_partition(forest.model_scores()), parameters)
     assert 1 < len(everything) < 10**6
@@ -373,20 +374,20 @@ def test_the_picture_shows_rules_with_their_probabilities(small):
 
 
 def test_confidence_is_each_words_posterior(grammar):
-    translator, rules = grammar
-    derivations = all_derivations("abab", rules, translator)
-    strings = string_probabilities(derivations, sharpness_of(translator.model))
+    first_pass, rules = grammar
+    derivations = all_derivations("abab", rules, first_pass)
+    strings = string_probabilities(derivations, 0.3 / first_pass.model.nat)
     posteriors = {w: sum(p for words, p in strings.items() if w in words) for w in "abwxyz"}
-    reranked = replace(translator, reranker=Reranker(translator.model, k=30))
-    reranked.reranker.weights *= -1
-    for system in System(translator, threads=1), System(reranked, threads=1):
+    reranker = Reranker(RerankerSettings(30), first_pass.model, {}, {}, {}, None)
+    reranker.vector *= -1
+    for system in System(Translator(first_pass)), System(Translator(first_pass, reranker)):
         forced = system.force("a b a b", " ".join(derivations[-1][1]))
         for h in forced, system.forest("a b a b").best(), *system.kbest("a b a b"):
             assert h.confidence == pytest.approx([posteriors[w] for w in h.words], abs=2e-4)
 
 
 def test_confidence_does_not_depend_on_the_scale_of_the_weights(tmp_path):
-    system = System(translator_for(1, tmp_path)[0], threads=1)
+    system = System(Translator(first_pass_for(1, tmp_path)[0]))
     before = system.kbest("a b a b")[0].confidence
     system.model.weights["dense"].data *= 7
     assert system.kbest("a b a b")[0].confidence == pytest.approx(before, abs=1e-4)

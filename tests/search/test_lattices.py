@@ -9,15 +9,16 @@ import torch
 
 from adnn_torch import InputError, Pro, RuleFeature, System, train
 from adnn_torch.base.files import read_json
-from adnn_torch.display.hypothesis import hypotheses_of
+from adnn_torch.display.hypothesis import derived_hypotheses
 from adnn_torch.features.batch import RuleBatch
 from adnn_torch.features.context.word_events import PlacedEvents
 from adnn_torch.grammar.fixed import FixedGrammar, Rule
-from adnn_torch.interop.batches import in_batches
+from adnn_torch.text.source import Source
+from adnn_torch.translator import Translator, _batches
 from experiments import lattices as experiment
 from tests.helpers import ROOT, SAVINGS, arguments_of, lines_of, parse_kbest, write
 from tests.interop.test_stock_files import config, decode, load  # noqa: F401
-from tests.search.test_search import translator_for
+from tests.search.test_search import first_pass_for
 from tests.text.test_plf import chain, paths_of, random_lattice, read, sausage
 
 MODELS = ROOT / "tests" / "stored" / "v2"
@@ -52,28 +53,30 @@ def lattices(sentences):
 
 @pytest.mark.parametrize("seed", range(12))
 def test_a_fixed_grammar_gives_the_derivations_of_all_paths(seed, tmp_path):
-    translator, _ = translator_for(seed, tmp_path, lattice=0.8)
+    first_pass, _ = first_pass_for(seed, tmp_path, lattice=0.8)
     nodes = random_lattice(random.Random(seed), "aabbc", 4)
 
     def derivations(source, path_score=0):
-        kbest = translator.search(translator.table([source]), 10**6)
+        kbest = first_pass.search(first_pass.table([source]), 10**6)
         return [
             (h.source, h.words, [(n.rule, n.span, n.links) for n in h.walk()], h.score + path_score)
-            for h in hypotheses_of(kbest, translator)
+            for h in derived_hypotheses(kbest, Translator(first_pass))
         ]
 
-    expected = sorted(d for words, s in paths_of(nodes) for d in derivations(words, 0.8 * s))
+    expected = sorted(
+        d for words, s in paths_of(nodes) for d in derivations(Source(words), 0.8 * s)
+    )
     found = sorted(derivations(read(repr(nodes))))
     assert [d[:3] for d in found] == [d[:3] for d in expected]
     assert [d[3] for d in found] == pytest.approx([d[3] for d in expected], abs=1e-4)
 
 
 def test_max_span_counts_words_and_not_nodes(tmp_path):
-    translator, _ = translator_for(0, tmp_path, lattice=1)
+    first_pass, _ = first_pass_for(0, tmp_path, lattice=1)
     nodes = ((("c", 0, 1), ("a", 0, 9)), *[(("c", 0, 1),)] * 8, (("b", 0, 1),), (("a", 0, 1),))
-    table = translator.table([read(repr(nodes))])
-    found = hypotheses_of(translator.search(table, 10**4), translator)
-    alone = translator.search(translator.table([list("aba")]), 10**4)
+    table = first_pass.table([read(repr(nodes))])
+    found = derived_hypotheses(first_pass.search(table, 10**4), Translator(first_pass))
+    alone = first_pass.search(first_pass.extract([list("aba")]), 10**4)
     own = [h for h in found if h.source == list("aba")]
     assert [h.score for h in own] == pytest.approx(alone.scores, abs=1e-4)
     assert any(len(h.pieces) == 1 for h in own)
@@ -90,7 +93,7 @@ def test_extraction_gives_the_rules_and_the_best_of_all_paths(seed, sentences):
         return {(r.source, r.target, r.features["p_e_given_f"]) for r in system.rules(text, **how)}
 
     assert rules(line, **PLF) == set().union(*(rules(text) for text, _ in paths))
-    weight = system.model.dense_weights["lattice"]
+    weight = 2.5 * system.model.nat
     best = sorted(
         h.score + weight * s for text, s in paths for h in system.kbest(text, 20, distinct=False)
     )
@@ -123,7 +126,7 @@ def test_results_do_not_depend_on_the_batch(lattices):
 
 def test_a_swap_on_a_detour_is_scored_within_its_own_best_path():
     grammar = FixedGrammar([Rule(["a", 1], [1, "z"], {}, [(0, 1)])], 5)
-    table = grammar.table([read("((('x',0,1),('a b',-1,1)),)"), ["b"] * 3])
+    table = grammar.table([read("((('x',0,1),('a b',-1,1)),)"), Source(["b"] * 3)])
     logits = torch.full((2, 3, 3), -1.0)  # of padding, but for the one word of the best path
     logits[0, 0, 0] = 7
     swaps = PlacedEvents(RuleBatch(table, *table.candidates(0, 2))).total_of_swaps(logits)
@@ -131,9 +134,9 @@ def test_a_swap_on_a_detour_is_scored_within_its_own_best_path():
 
 
 def test_dense_lattices_make_smaller_batches_than_sentences():
-    dense, sentence = read(sausage(11, "a" * 10)), ["a"] * 900
-    assert [len(batch) for batch in in_batches([sentence] * 70, 50)] == [50, 20]
-    assert [len(batch) for batch in in_batches([dense] * 40, 50)] == [18, 18, 4]
+    dense, sentence = read(sausage(11, "a" * 10)), Source(["a"] * 9)
+    assert [len(batch) for batch in _batches([sentence] * 70, 30_000, 50)] == [50, 20]
+    assert [len(batch) for batch in _batches([dense] * 40, 30_000, 50)] == [18, 18, 4]
 
 
 class Spy(RuleFeature):
@@ -157,22 +160,20 @@ def test_a_feature_sees_the_best_path():
     assert seen == {("y z", "x", 0), ("y z", "y", 0), ("y z", "z", 1)}
 
 
-def test_a_second_pass_gets_the_same_weight_for_paths(lattices, caplog, tmp_path):
-    system = stored("best")
-    before = system.kbest("a")[0].score
-    system.translate(lattices[0], **PLF)
-    weights = dict(
-        zip(system.model.total_weights, system._translator.reranker.weights.tolist(), strict=False)
-    )
-    first = system.model.dense_weights
-    assert weights["lattice"] / weights["glue"] == pytest.approx(
-        first["lattice"] / first["glue"], 0.2
-    )
-    assert "not tuned on lattices" in caplog.text
-    assert system.kbest("a")[0].score == pytest.approx(before)
-    system.save(tmp_path)
-    again = System.load(tmp_path, threads=1, device="cpu")
-    assert again.kbest(lattices[0], **PLF)[0].score == system.kbest(lattices[0], **PLF)[0].score
+@pytest.mark.parametrize("kind", ["hiero", "best"])
+def test_paths_have_a_default_weight_that_leaves_the_model_alone(kind, caplog, tmp_path):
+    system = stored(kind)
+    if reranker := system._translator.second_pass:
+        reranker.sharpness = None
+    system.save(tmp_path / "before")
+    free, costly = (system.kbest(f"((('a',{score},1),),)", **PLF)[0] for score in (0, -1))
+    assert costly.features["lattice"] == -1
+    assert costly.contributions["lattice"] == pytest.approx(-2.5 * system.model.nat)
+    scale = reranker.weights["glue"] / system.model.dense_weights["glue"] if reranker else 1
+    assert costly.score - free.score == pytest.approx(scale * costly.contributions["lattice"], 0.2)
+    assert caplog.text.count("not tuned on lattices") == 1
+    system.save(tmp_path / "after")
+    assert read_json(tmp_path / "after/model.json") == read_json(tmp_path / "before/model.json")
 
 
 def test_a_forest_holds_the_paths(lattices):
@@ -282,7 +283,7 @@ def test_what_needs_text_is_refused(setting, translate):
 
 def test_the_experiment_compares_lattices_with_best_paths(spoken, tiny, tmp_path, monkeypatch):
     for split in "tune", "dev":
-        paths = (" ".join(read(line)) for line in lines_of(spoken / f"{split}.plf"))
+        paths = (" ".join(read(line).words) for line in lines_of(spoken / f"{split}.plf"))
         write(spoken / f"{split}.1best.syn", paths)
     settings = tiny | {"data.dir": spoken, "tuner.iterations": 3, "nbest": 50}
     arguments = arguments_of(settings)

@@ -13,12 +13,14 @@ import pytest
 
 from adnn_torch.base.ragged import Ragged
 from adnn_torch.corpus.bitext import Text
-from adnn_torch.display.hypothesis import hypotheses_of
+from adnn_torch.display.hypothesis import derived_hypotheses
 from adnn_torch.grammar.fixed import FixedGrammar, Rule
 from adnn_torch.lm.model import LanguageModel
 from adnn_torch.search.additive import AdditiveModel
+from adnn_torch.search.first_pass import FirstPass
 from adnn_torch.search.forced import force
-from adnn_torch.search.kbest import search
+from adnn_torch.search.kbest import KBest, cube_pruning
+from adnn_torch.text.source import Source
 from adnn_torch.translator import Translator
 
 WEIGHTS = {"lm": 0.7, "glue": -0.4, "words": 0.3, "pass_through": -1.0, "cost": 1.0}
@@ -38,17 +40,17 @@ def random_rules(rng):
     return rules
 
 
-def translator_for(seed, tmp_path, order=3, **weights):
+def first_pass_for(seed, tmp_path, order=3, **weights):
     rng = random.Random(seed)
     text = Text.of([rng.choices("wxyz", [8, 4, 2, 1], k=rng.randint(1, 6)) for _ in range(30)])
     lm, rules = LanguageModel.estimate(text, order, tmp_path), random_rules(rng)
     model = AdditiveModel(WEIGHTS | weights)
-    return Translator(FixedGrammar(rules, MAX_SPAN), lm, model, pop_limit=10**6), rules
+    return FirstPass(FixedGrammar(rules, MAX_SPAN), [lm], model, pop_limit=10**6), rules
 
 
-def all_derivations(sentence, rules, translator):
+def all_derivations(sentence, rules, first_pass):
     """(score, words) of each, best first, by enumerating trees and scoring whole strings."""
-    weights = translator.model.dense_weights
+    weights = first_pass.model.dense_weights
 
     def bindings(source, begin, end):
         if not source:
@@ -80,7 +82,7 @@ def all_derivations(sentence, rules, translator):
                 yield a + b + weights["glue"], left + right
 
     found = list(prefix(len(sentence)))
-    lm = translator.lm.score([words for _, words in found])
+    lm = first_pass.lms[0].score([words for _, words in found])
     scored = (
         (s + weights["lm"] * p + weights["words"] * len(w), w)
         for (s, w), p in zip(found, lm, strict=True)
@@ -93,17 +95,20 @@ def all_derivations(sentence, rules, translator):
     [(0, 2, 0.7), (1, 3, 0.7), (2, 4, 2.0), (3, 6, 0.7), (4, 3, 0.0), (5, 3, -0.5)],
 )
 def test_kbest_lists_are_those_of_exhaustive_search(seed, order, lm_weight, tmp_path):
-    translator, rules = translator_for(seed, tmp_path, order, lm=lm_weight)
+    first_pass, rules = first_pass_for(seed, tmp_path, order, lm=lm_weight)
     for sentence in "a", "ab", "aba", "babb", "abcab":
-        expected, table = all_derivations(sentence, rules, translator), translator.table([sentence])
-        everything = translator.search(table, k=10**6)
+        expected, table = (
+            all_derivations(sentence, rules, first_pass),
+            first_pass.extract([sentence]),
+        )
+        everything = first_pass.search(table, k=10**6)
         assert everything.scores == pytest.approx([score for score, _ in expected], abs=2e-3)
         assert sorted(tuple(everything.translation(h)) for h in range(len(everything))) == sorted(
             w for _, w in expected
         )
 
         best_of_string = {words: score for score, words in reversed(expected)}
-        distinct = translator.search(table, k=10**6, distinct=True)
+        distinct = first_pass.search(table, k=10**6, distinct=True)
         found = {tuple(distinct.translation(h)): distinct.scores[h] for h in range(len(distinct))}
         assert len(found) == len(distinct)
         assert found == pytest.approx(best_of_string, abs=2e-3)
@@ -111,56 +116,60 @@ def test_kbest_lists_are_those_of_exhaustive_search(seed, order, lm_weight, tmp_
 
 @pytest.mark.parametrize("seed", range(3))
 def test_forced_decoding_finds_each_strings_best_derivation(seed, tmp_path):
-    translator, rules = translator_for(seed, tmp_path)
-    best_of_string = {w: s for s, w in reversed(all_derivations("abab", rules, translator))}
+    first_pass, rules = first_pass_for(seed, tmp_path)
+    best_of_string = {w: s for s, w in reversed(all_derivations("abab", rules, first_pass))}
     for words in random.Random(0).sample(sorted(best_of_string), 25):
-        (found,) = hypotheses_of(force(translator, "abab", words), translator)
+        (found,) = derived_hypotheses(
+            force(first_pass, Source("abab"), words), Translator(first_pass)
+        )
         assert found.score == pytest.approx(best_of_string[words], abs=1e-3)
         assert (
             tuple(node.target[i] for piece in found.pieces for node, i in piece.leaves()) == words
         )
-    assert force(translator, "abab", ["w", "unreachable"]) is None
+    assert force(first_pass, Source("abab"), ["w", "unreachable"]) is None
 
 
 def test_pruned_hypotheses_have_true_features_and_derivations(tmp_path):
-    translator, _ = translator_for(1, tmp_path)
-    translator.pop_limit = 2
-    for h in hypotheses_of(
-        translator.search(translator.table(["abbabaababcabba"]), 50), translator
+    first_pass, _ = first_pass_for(1, tmp_path)
+    first_pass.pop_limit = 2
+    for h in derived_hypotheses(
+        first_pass.search(first_pass.extract(["abbabaababcabba"]), 50), Translator(first_pass)
     ):
-        assert h.features["lm"] == pytest.approx(translator.lm.score([h.words])[0], abs=1e-3)
+        assert h.features["lm"] == pytest.approx(first_pass.lms[0].score([h.words])[0], abs=1e-3)
         assert sum(h.contributions.values()) == pytest.approx(h.score, abs=1e-3)
         assert [node.target[i] for piece in h.pieces for node, i in piece.leaves()] == h.words
         assert [p.span[0] for p in h.pieces] + [15] == [0] + [p.span[1] for p in h.pieces]
 
 
 def test_output_does_not_depend_on_the_thread_count(tmp_path):
-    translator, _ = translator_for(2, tmp_path)
-    rng, translator.pop_limit = random.Random(0), 3
-    table = translator.table([rng.choices("abc", k=rng.randint(0, 20)) for _ in range(200)])
-    one, many = (replace(translator, threads=n).search(table, 20) for n in (1, 5))
+    first_pass, _ = first_pass_for(2, tmp_path)
+    rng, first_pass.pop_limit = random.Random(0), 3
+    table = first_pass.extract([rng.choices("abc", k=rng.randint(0, 20)) for _ in range(200)])
+    one, many = (replace(first_pass, threads=n).search(table, 20) for n in (1, 5))
     assert np.array_equal(one.scores, many.scores)
     assert np.array_equal(one.words.values, many.words.values)
     assert np.array_equal(one.use_sites, many.use_sites)
 
 
 def test_candidate_scores_tell_places_apart(tmp_path):
-    translator, _ = translator_for(0, tmp_path)
-    translator.grammar = FixedGrammar([Rule("a", word, {"cost": 0}) for word in "wx"], 4)
-    table = translator.table(["aa"])
+    first_pass, _ = first_pass_for(0, tmp_path)
+    first_pass.grammar = FixedGrammar([Rule("a", word, {"cost": 0}) for word in "wx"], 4)
+    table = first_pass.extract(["aa"])
     rules, sites = table.candidates(0, 1)
     wanted = [
         table.describe(r)[1] == ["xw"[table.sites.positions[s, 0]]]
         for r, s in zip(rules, sites, strict=True)
     ]
-    scores = replace(translator.model.scores(table), candidates=100 * np.array(wanted, np.float32))
-    assert search(table, translator.lms, scores).best() == [["x", "w"]]
+    scores = replace(first_pass.model.scores(table), candidates=100 * np.array(wanted, np.float32))
+    assert KBest.of(table, cube_pruning(table, first_pass.lms, scores, pop_limit=9)).best() == [
+        ["x", "w"]
+    ]
 
 
 def test_bad_arrays_raise_instead_of_crashing(tmp_path):
-    translator, _ = translator_for(0, tmp_path)
-    table = translator.table(["abab"])
-    scores, rules, sites = translator.model.scores(table), table.rules, table.sites
+    first_pass, _ = first_pass_for(0, tmp_path)
+    table = first_pass.extract(["abab"])
+    scores, rules, sites = first_pass.model.scores(table), table.rules, table.sites
     bad_scores = [
         replace(scores, rules=scores.rules[:-1]),
         replace(scores, rules=scores.rules * np.nan),
@@ -187,26 +196,26 @@ def test_bad_arrays_raise_instead_of_crashing(tmp_path):
     ]
     for broken in [(table, s) for s in bad_scores] + [(t, scores) for t in bad_tables]:
         with pytest.raises((ValueError, TypeError)):
-            search(broken[0], translator.lms, broken[1])
+            cube_pruning(broken[0], first_pass.lms, broken[1], pop_limit=9)
 
 
 def test_a_cyclic_unary_rule_is_refused(tmp_path):
-    translator, _ = translator_for(0, tmp_path)
-    translator.grammar = FixedGrammar([Rule("a", "w", {"cost": 0})], 4)
-    table = translator.table(["a"])
+    first_pass, _ = first_pass_for(0, tmp_path)
+    first_pass.grammar = FixedGrammar([Rule("a", "w", {"cost": 0})], 4)
+    table = first_pass.extract(["a"])
     cyclic = replace(table, rules=replace(table.rules, patterns=np.ones_like(table.rules.patterns)))
     with pytest.raises(ValueError, match="apply to itself"):
-        translator.search(cyclic)
+        first_pass.search(cyclic)
 
 
 def test_ctrl_c_interrupts_the_search(tmp_path):
-    translator, _ = translator_for(0, tmp_path)
-    translator.pop_limit, translator.threads = 3000, 2
-    table, finished = translator.table(["ab" * 100] * 2000), []  # minutes of work
-    scores = translator.model.scores(table)
+    first_pass, _ = first_pass_for(0, tmp_path)
+    first_pass.pop_limit, first_pass.threads = 3000, 2
+    table, finished = first_pass.extract(["ab" * 100] * 2000), []  # minutes of work
+    scores = first_pass.model.scores(table)
     assert table.core
     threading.Timer(0.2, os.kill, [os.getpid(), signal.SIGINT]).start()
     with pytest.raises(KeyboardInterrupt) as stop:
-        finished.append(search(table, translator.lms, scores, pop_limit=3000, threads=2))
+        finished.append(cube_pruning(table, first_pass.lms, scores, pop_limit=3000, threads=2))
     assert not finished
-    assert any(entry.name == "search" for entry in stop.traceback)
+    assert any(entry.name == "cube_pruning" for entry in stop.traceback)

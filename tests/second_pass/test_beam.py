@@ -14,13 +14,14 @@ from torch import nn
 
 from adnn_torch import InputError, Mira, Rescorer, StepScorer, System
 from adnn_torch.base.ragged import Ragged, row_ids
+from adnn_torch.search.first_pass import Request
 from adnn_torch.second_pass.base import like_lengths
-from adnn_torch.second_pass.beam.beam import Beam
+from adnn_torch.second_pass.beam.beam import NGRAMS, Beam
 from adnn_torch.second_pass.beam.evidence import forest_values
 from adnn_torch.second_pass.beam.required import required_words
 from adnn_torch.second_pass.beam.requirements import Requirements
 from adnn_torch.second_pass.beam.search import END, Candidates, Guide, beam_search
-from adnn_torch.second_pass.beam.settings import BeamSettings
+from adnn_torch.second_pass.settings import BeamSettings
 from adnn_torch.text.vocabulary import FIRST_WORD, UNKNOWN
 from tests.helpers import lines_of
 
@@ -194,8 +195,8 @@ def test_scorers_with_different_subwords_give_their_own_totals(system, sources):
     system.add("pairs", Letters, run=3)
     system.add("capped", Capped)
     translator = system._translator
-    table = translator.table([line.split() for line in sources if line])
-    lists, beam = translator.decode(table, 3), translator.beam
+    table = translator.first_pass.extract([line.split() for line in sources if line])
+    (lists, searched), beam = translator.decode_table(table, Request(3)), translator.second_pass
     known = table.source_vocabulary.known
     for h, sentence in enumerate(row_ids(lists.offsets)):
         ids = [word if word < known else 3 for word in table.sentences[sentence].tolist()]
@@ -205,11 +206,10 @@ def test_scorers_with_different_subwords_give_their_own_totals(system, sources):
                 tokens = [word if word < 20 else 3 for word in lists.words[h].tolist()]
             else:
                 tokens = sum(scorer.spell(words, [f" {word}" for word in words]), [])  # noqa: RUF017
-            found = lists.values[h, beam.columns[name].start]
+            found = lists.features[f"{name}/0"][h]
             assert found == pytest.approx(by_hand(scorer, ids, tokens), abs=1e-3)
-    first = translator.first_pass(table, [beam.sharpness])
-    rescored = beam.values(table, first, row_ids(lists.offsets), lists.words, beam.rescorers)
-    assert rescored == pytest.approx(lists.values, abs=1e-3)
+    rescored = beam.scored(table, searched, row_ids(lists.offsets), lists.words).values
+    assert rescored == pytest.approx(np.column_stack([*lists.features.values()]), abs=1e-3)
 
 
 def test_a_translation_does_not_depend_on_its_batch(system, sources, monkeypatch):
@@ -235,10 +235,10 @@ def test_lattices_are_translated_alike_in_any_batch(system, sources):
 
 def test_the_forest_rewards_each_ngram_as_far_as_it_expects_it(system, sources):
     translator = system._translator
-    table = translator.table([line.split() for line in sources[:3]])
-    first = translator.first_pass(table, [0.3])
+    table = translator.first_pass.extract([line.split() for line in sources[:3]])
+    first = translator.first_pass.run(table, Request(sharpnesses=[0.3]))
     posteriors, shuffle = first.posteriors[0.3], random.Random(0)
-    for sentence, best in enumerate(first.best):
+    for sentence, best in enumerate(first.kbest.words):
         listed = {ngram: (p, count) for ngram, p, count in posteriors.listed(sentence)}
         rows = [best.tolist(), best.tolist() * 3, shuffle.choices(best.tolist(), k=9), []]
         found = forest_values(posteriors, np.full(len(rows), sentence), Ragged.from_rows(rows))
@@ -259,8 +259,8 @@ def test_a_scorer_that_gives_up_early_does_not_lose_the_line(sentences, system, 
     line = " ".join(sources[:sentences])
     expected = system.translate(line)
     system.add("capped", Capped)
-    beam = system._translator.beam
-    beam.weights[beam.names.index("words")] = -50
+    beam = system._translator.second_pass
+    beam.weights["words"] = -50
     short = sources[0].split()[0]  # the beam's own translation of this one stands
     assert system.translate([short, line, ""]) == [system.translate(short), expected, ""]
     assert [hypothesis.text for hypothesis in system.kbest(line)] == [expected]
@@ -271,12 +271,14 @@ def test_the_searchs_own_translations_compete_with_the_beams(system, sources):
     own = [[hypothesis.text for hypothesis in system.kbest(line, 3)] for line in sources[:5]]
     system.add("capped", Capped)
     translator, found = system._translator, {}
-    table = translator.table([line.split() for line in sources[:5]])
+    table = translator.first_pass.extract([line.split() for line in sources[:5]])
     for rivals in 0, 3:
-        translator.beam.settings = BeamSettings(size=1, rivals=rivals)
-        lists = translator.beam.search(table, lambda: translator.first_pass(table, [0.3], 3))
+        translator.second_pass.settings = BeamSettings(size=1, rivals=rivals)
+        lists = translator.second_pass.search(
+            table, translator.first_pass.run(table, Request(3, True, sharpnesses=[0.3]))
+        )
         texts = map(" ".join, table.target_vocabulary.spell(lists.words))
-        found[rivals] = list(zip(row_ids(lists.offsets).tolist(), texts, strict=True))
+        found[rivals] = list(zip(lists.sentence_ids.tolist(), texts, strict=True))
     expected = {(number, text) for number, texts in enumerate(own) for text in texts}
     assert not expected <= set(found[0])
     assert sorted(found[3]) == sorted(expected | set(found[0]))
@@ -286,8 +288,8 @@ def test_a_scorer_that_never_ends_does_not_pad_the_line(system, sources):
     word = sources[0].split()[0]
     expected = system.translate(word)
     system.add("capped", Capped)
-    beam = system._translator.beam
-    beam.weights[beam.names.index("words")] = 50
+    beam = system._translator.second_pass
+    beam.weights["words"] = 50
     assert system.translate(word) == expected
 
 
@@ -297,15 +299,17 @@ def test_an_unknown_word_is_copied_even_if_the_target_side_has_it(system, source
     line = f"{first} {word} {rest}"
     system.add("capped", Capped)
     translator = system._translator
-    translator.beam.weights[:4] = -1  # so the forest is not what puts it there
-    table = translator.table([line.split()])
-    lists = translator.beam.search(table, lambda: translator.first_pass(table, [0.3]))
-    assert word in lists.best()[0]
+    translator.second_pass.weights |= dict.fromkeys(
+        NGRAMS, -1
+    )  # so the forest is not what puts it there
+    table = translator.first_pass.extract([line.split()])
+    translator.second_pass.settings.rivals = 0
+    assert word in translator.decode_table(table)[0].best()[0]
 
 
 def test_a_copy_is_required_no_more_often_than_the_source_has_it(system, sources):
     word = system.vocabularies[1][-1]
-    table = system._translator.table([[*sources[0].split(), word, "Quux"]])
+    table = system._first_pass.extract([[*sources[0].split(), word, "Quux"]])
     searched = table.target_vocabulary.encode([[word, word, word, "Quux", "Quux"]])
     (needs,), _ = required_words(table, searched)
     words = [table.target_vocabulary.word(form[0]) for (form,) in needs]
@@ -315,8 +319,8 @@ def test_a_copy_is_required_no_more_often_than_the_source_has_it(system, sources
 def test_tuning_scores_the_translations_that_a_user_gets(system, corpus):
     held_out = lines_of(corpus / "tune.syn")[:20], lines_of(corpus / "tune.en")[:20]
     system.add("capped", Capped)
-    beam = system._translator.beam
-    beam.weights[beam.names.index("words")] = -50  # so most lines fail the check of lengths
+    beam = system._translator.second_pass
+    beam.weights["words"] = -50  # so most lines fail the check of lengths
     (start,) = system.tune(*held_out, Mira(iterations=0))
     assert start["tune"].bleu == pytest.approx(system.bleu(*held_out).bleu, abs=0.01)
     assert start["tune"].length_ratio > 0.5
@@ -325,12 +329,14 @@ def test_tuning_scores_the_translations_that_a_user_gets(system, corpus):
 def add_without_rivals(system, scorer):
     """They would meet every requirement in the beam's place."""
     system.add("alone", scorer)
-    system._translator.beam.settings.rivals = 0
+    system._translator.second_pass.settings.rivals = 0
 
 
 def test_glossary_terms_appear_in_the_beams_translation(system, sources):
     add_without_rivals(system, Capped)
-    system._translator.beam.weights[:4] = 0.01  # so the forest is not what puts them there
+    system._translator.second_pass.weights |= dict.fromkeys(
+        NGRAMS, 0.01
+    )  # so the forest is not what puts them there
     first, second = sources[0].split()[:2]
     system.glossary = {first: "Grand Duchy", second: ["the xyzzy", "plugh"]}
     text = system.translate(sources[0])
@@ -371,10 +377,8 @@ class Unknowns(StepScorer):
 
 
 def test_unknown_words_that_tie_are_copied_in_their_order_in_any_batch(system):
-    translator = system._translator
-    translator.beam = Beam(BeamSettings(forest=False, copy_unknown=False), system.model.device)
-    system.add("unknowns", Unknowns)
-    translator.beam.weights[translator.beam.names.index("new_words")] = 1
+    alone, scorers = BeamSettings(forest=False, copy_unknown=False), {"unknowns": Unknowns()}
+    system._translator.second_pass = Beam(alone, system.model, scorers, {}, {"new_words": 1}, None)
     assert system.translate(["Ab Cd", "Cd Ab", "Cd Cd Ab"]) == ["Ab Cd", "Cd Ab", "Cd Cd"]
 
 
@@ -407,11 +411,11 @@ class InRecords(Letters):
 def test_a_state_may_be_a_dataclass_with_a_count(system, sources):
     system.add("plain", Letters, run=4)
     system.add("records", InRecords, run=4)
-    scorers = system._translator.beam.step_scorers
+    scorers = system._translator.second_pass.step_scorers
     scorers["records"].load_state_dict(scorers["plain"].state_dict())
-    table = system._translator.table([line.split()[:3] for line in sources[:2]])
-    plain, records = system._translator.decode(table, 3).values[:, -2:].T
-    assert records == pytest.approx(plain, abs=1e-4)
+    table = system._first_pass.extract([line.split()[:3] for line in sources[:2]])
+    features = system._translator.decode_table(table, Request(3))[0].features
+    assert features["records/0"] == pytest.approx(features["plain/0"], abs=1e-4)
 
 
 @pytest.mark.parametrize(
@@ -440,15 +444,19 @@ def test_shares_count_for_words_alone_and_a_rescorer_sees_no_links(system, sourc
     system.add("sharing", Sharing)
     system.add("links", Links)
     translator = system._translator
-    lists = translator.decode(translator.table([line.split() for line in sources[:3]]), 2)
-    assert translator.beam.rescore(lists, "sharing")[:, 0] == pytest.approx(lists.values[:, -2])
-    assert set(lists.values[:, -1]) == {1}
+    table = translator.first_pass.extract([line.split() for line in sources[:3]])
+    lists, searched = translator.decode_table(table, Request(2))
+    whole = translator.second_pass.scored(
+        table, searched, row_ids(lists.offsets), lists.words
+    ).values
+    assert whole[:, -2] == pytest.approx(lists.features["sharing/0"])
+    assert set(lists.features["links/0"]) == {1}
 
 
 def test_step_scorers_start_as_an_even_ensemble(system):
     for name in "abc":
         system.add(name, Capped)
-    assert system._translator.beam.weights[-3:].tolist() == pytest.approx([1 / 3] * 3)
+    assert system._translator.second_pass.vector[-3:].tolist() == pytest.approx([1 / 3] * 3)
 
 
 def test_a_long_sentence_does_not_pad_many_short_ones():
@@ -462,4 +470,4 @@ def test_threads_share_a_system_and_a_batch_may_be_empty(system, sources):
     system.add("capped", Capped)
     with ThreadPoolExecutor(3) as pool:
         assert list(pool.map(system.translate, sources)) == system.translate(sources)
-    assert len(system._translator.decode(system._translator.table([]))) == 0
+    assert len(system._translator.decode_table(system._first_pass.extract([]))[0]) == 0

@@ -7,11 +7,11 @@ import re
 import shutil
 
 import pytest
-import torch
 
 from adnn_torch import InputError, Mira, System, train
-from adnn_torch.store.opening import MANIFEST
-from adnn_torch.tuning import beam as beam_tuning
+from adnn_torch.second_pass.beam.beam import NGRAMS
+from adnn_torch.store.folder import MANIFEST
+from adnn_torch.tuning.beam import BeamTuning
 from tests.helpers import BEAM, ROOT, lines_of, parse_kbest
 
 
@@ -54,26 +54,27 @@ def test_the_manuals_scorer_learns_guides_reranks_and_saves(adnn_run, held_out, 
 def test_tuning_learns_to_trust_the_forest_over_a_poor_network(hybrid, held_out):
     pytest.importorskip("sentencepiece", "0.2.3")  # earlier ones give the network other pieces
     system = System.load(hybrid.folder / "model", threads=1)
-    beam = system._translator.beam
-    beam.weights[:4], system._untuned = 0.05, ["transformer"]
+    beam = system._translator.second_pass
+    beam.weights |= dict.fromkeys(NGRAMS, 0.05)
+    system._untuned = ["transformer"]
     history = system.tune(*held_out, Mira(iterations=3))
     assert max(row["tune"].bleu for row in history) > history[0]["tune"].bleu + 20
-    assert beam.weights[:4].sum() > 1
-    assert beam.weights[-1] == pytest.approx(1)
+    assert beam.vector[:4].sum() > 1
+    assert beam.weights["transformer/0"] == pytest.approx(1)
 
 
 def test_an_interrupted_tuning_resumes_to_the_same_beam(tiny, tmp_path, monkeypatch):
     settings = tiny | BEAM | {"system": "transformer", "beam.forest": True}
     settings |= {"tuner.select": "last", "data.test.lines": 0}
     expected = train(settings, run_dir=tmp_path / "whole")
-    calls, update = itertools.count(), beam_tuning._update
+    calls, update = itertools.count(), BeamTuning._update
 
     def failing(*arguments):
         if next(calls) == 1:
             raise KeyboardInterrupt
         update(*arguments)
 
-    monkeypatch.setattr(beam_tuning, "_update", failing)
+    monkeypatch.setattr(BeamTuning, "_update", failing)
     settings |= {"cache_dir": tmp_path / "cache", "run_dir": tmp_path / "broken"}
     with pytest.raises(KeyboardInterrupt):
         train(settings)
@@ -100,7 +101,7 @@ def test_a_translation_that_no_rules_give_says_so_and_shows_the_nearest(hybrid, 
     system, kinds = System.load(hybrid.folder / "model", threads=1), set()
     # Of the four orders of n-grams and of words: the forest all but ignored, and then followed.
     for weights in [0.001, 0.001, 0.001, 0.001, 0], [1, 1, 10, 10, -3]:
-        system._translator.beam.weights[:5] = torch.tensor(weights)
+        system._translator.second_pass.weights |= zip([*NGRAMS, "words"], weights, strict=True)
         for line in held_out[0][:3]:
             best = system.kbest(line, 2)[0]
             assert best.text == system.translate(line)
@@ -134,7 +135,7 @@ def test_lists_and_pages_on_the_command_line(hybrid, adnn_run, held_out, program
 def test_a_model_with_an_infinite_sharpness_is_refused(hybrid, tmp_path):
     path = shutil.copytree(hybrid.folder / "model", tmp_path / "model") / MANIFEST
     manifest = json.loads(path.read_text())
-    manifest["beam"]["sharpness"] = math.inf
+    manifest["second_pass"]["sharpness"] = math.inf
     path.write_text(json.dumps(manifest).replace("Infinity", "1e999"))
     with pytest.raises(InputError, match="sharpness"):
         System.load(path.parent)

@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 import torch
 
-from adnn_torch import Rescorer, System, train
-from adnn_torch.second_pass.mbr import consensus_bleu, expected_bleu
+from adnn_torch import Rescorer, train
+from adnn_torch.second_pass.mbr import consensus_bleu
 from adnn_torch.store.folder import load_model
-from tests.helpers import ROOT, lines_of
+from tests.helpers import lines_of
 
 
 class Memory(Rescorer):
@@ -39,43 +39,21 @@ def test_a_useful_rescorer_gains_and_leaves_the_first_pass_in_proportion(tiny, t
     }
     run = train(tiny | settings, run_dir=tmp_path / "run")
     weight, name = lines_of(run.folder / "weights.txt")[-1].split("\t")
-    last = load_model(run.folder / "model", torch.device("cpu"), [Memory]).reranker.weights[-1]
+    last = load_model(run.folder / "model", "cpu", [Memory]).second_pass.vector[-1]
     assert (name, float(weight)) == (
-        "second pass/attention/0",
+        "reranker/attention/0",
         pytest.approx(float(last), rel=1e-3),
     )
     steps = run.results["steps"]
     assert steps["rescored"]["test"]["bleu"] > steps["hiero"]["test"]["bleu"] + 3
-    translator = load_model(run.folder / "model", torch.device("cpu"), [Memory])
-    first, second = translator.model.weights["dense"].detach(), translator.reranker.weights
+    translator = load_model(run.folder / "model", "cpu", [Memory])
+    first, second = (
+        translator.first_pass.model.weights["dense"].detach().numpy(),
+        translator.second_pass.vector,
+    )
     assert second[-1] > 0
     scales = (second[:4] / first)[[0, 1, 3]].tolist()  # of all but the word count
     assert scales == pytest.approx(scales[:1] * 3, rel=1e-5)
-
-
-def smoothed_bleu(hypothesis, reference):
-    precision = 1.0
-    for n in range(1, 5):
-        ours, theirs = (
-            Counter(tuple(words[i : i + n]) for i in range(len(words) - n + 1))
-            for words in (hypothesis, reference)
-        )
-        precision *= ((ours & theirs).total() + (n > 1)) / (ours.total() + (n > 1))
-    return precision**0.25 * min(1, np.exp(1 - (len(reference) + 1) / len(hypothesis)))
-
-
-def test_expected_bleu_is_the_posteriors_mean(adnn_run, corpus):
-    translator = load_model(adnn_run.folder / "model", torch.device("cpu"))
-    table = translator.table([line.split() for line in lines_of(corpus / "test.syn")[:3]])
-    kbest = translator.search(table, 8, distinct=True)
-    scores = np.random.default_rng(0).normal(size=len(kbest))
-    found = expected_bleu(kbest, scores, [0.5, 4.0])
-    for first, stop in zip(kbest.offsets[:-1], kbest.offsets[1:], strict=True):
-        words = [kbest.words[i].tolist() for i in range(first, stop)]
-        gains = np.array([[smoothed_bleu(ours, theirs) for theirs in words] for ours in words])
-        for row, sharpness in zip(found, (0.5, 4.0), strict=True):
-            posterior = np.exp(sharpness * scores[first:stop])
-            assert row[first:stop] == pytest.approx(gains @ posterior / posterior.sum(), abs=1e-5)
 
 
 def ngrams(words, n):
@@ -83,9 +61,9 @@ def ngrams(words, n):
 
 
 def test_consensus_bleu_is_bleu_against_expected_counts(adnn_run, corpus):
-    translator = load_model(adnn_run.folder / "model", torch.device("cpu"))
+    translator = load_model(adnn_run.folder / "model").first_pass
     sentences = [line.split() for line in lines_of(corpus / "test.syn")[:3]]
-    kbest = translator.search(translator.table([*sentences, []]), 8, distinct=True)
+    kbest = translator.search(translator.extract([*sentences, []]), 8, distinct=True)
     scores = np.random.default_rng(0).normal(size=len(kbest))
     found = consensus_bleu(kbest, scores, [0.5, 4.0])
     assert not found[:, -1].any()
@@ -105,8 +83,3 @@ def test_consensus_bleu_is_bleu_against_expected_counts(adnn_run, corpus):
                 length = posterior @ list(map(len, lists))
                 brevity = min(1, np.exp(1 - (length + 1) / len(words)))
                 assert gain == pytest.approx(precision**0.25 * brevity, abs=1e-5)
-
-
-def test_a_version_1_model_keeps_its_pairwise_gain_when_saved_again(tmp_path):
-    System.load(ROOT / "tests/stored/v1/best/model").save(tmp_path / "model")
-    assert load_model(tmp_path / "model", torch.device("cpu")).reranker.mbr_pairwise

@@ -214,34 +214,35 @@ def test_settings_that_would_do_nothing_are_refused(settings, complaint, program
 @pytest.mark.parametrize(
     ("keys", "value", "complaint"),
     [
-        (["format_version"], "1", "format_version is .*whole number"),
-        (["weights", "lm"], float("nan"), "weights.lm is NaN"),
-        (["weights", "lm"], 1e39, "weights.lm is .*finite"),
-        (["weights", "lm"], "0,5", "weights.lm is .*finite"),
-        (["weights", "lm"], True, "weights.lm is true"),
-        (["weights", "lm"], ABSENT, "reranker.order must list"),
-        (["weights"], [], "weights is .*an object"),
-        (["pop_limit"], 0, "pop_limit is 0"),
-        (["pop_limit"], ABSENT, "pop_limit is missing"),
+        (["format_version"], "3", "format_version: expected a whole number"),
+        (["weights", "lm"], float("nan"), "weights.lm is nan"),
+        (["weights", "lm"], 1e39, "weights.lm is .*a number between"),
+        (["weights", "lm"], "0,5", "weights.lm is .*a number"),
+        (["weights", "lm"], True, "weights.lm is True"),
+        (["weights", "ml"], 1.0, "a name under weights is 'ml'"),
+        (["weights"], [], "weights: expected a mapping"),
+        (["pop_limit"], 0, "pop_limit: expected a whole number >= 1"),
+        (["pop_limit"], ABSENT, "missing .*pop_limit"),
         (["pop_limt"], 5, "pop_limt is not a known key"),
-        (["grammar", "max_span"], 2.5, "grammar.max_span is 2.5"),
-        (["grammar", "max_span"], 99, "grammar.max_span is 99"),
-        (["reranker", "k"], 10**9, "reranker.k is"),
-        (["reranker", "mbr_sharpness"], float("inf"), "mbr_sharpness is Infinity"),
-        (["tokenizers"], [{}], "a list of 2"),
-        (["tokenizers", 1, "raw"], "false", "tokenizers.1.raw is .*true or false"),
-        (["tokenizers", 1, "capitalised"], {"a": 1}, "capitalised.a is 1"),
-        (["sha256", "lm.bin"], ABSENT, "sha256 lacks lm.bin"),
-        (["sha256", "../other"], "0", "outside the folder"),
-        (["xxh3"], {"lm.bin": "0"}, "both xxh3 and sha256"),
-        (["sha256"], ABSENT, "xxh3 lacks"),
-        (["sha256", "/other"], "0", "outside the folder"),
+        (["grammar", "max_span"], 2.5, "grammar.max_span: expected a whole number"),
+        (["grammar", "max_span"], 99, "grammar.max_span"),
+        (["grammar", "max_spam"], 9, "grammar.max_spam is not a known key"),
+        (["second_pass", "settings", "k"], 10**9, "second_pass.settings.k"),
+        (["second_pass", "sharpness"], float("inf"), "second_pass.sharpness"),
+        (["second_pass", "kind"], "greedy", "second_pass.kind"),
+        (["tokenizers"], [], "tokenizers: .* length 2"),
+        (["tokenizers", 1, "raw"], "false", r"tokenizers\[1\].raw: expected true or false"),
+        (["tokenizers", 1, "capitalised"], {"a": 1}, "capitalised.*a string"),
+        (["xxh3", "lm.bin"], ABSENT, "xxh3 lacks lm.bin"),
+        (["xxh3", "../other"], "0", "outside the folder"),
+        (["xxh3", "/other"], "0", "outside the folder"),
         (["features", "lexicon"], {}, "does not describe"),
     ],
 )
 def test_a_wrong_manifest_is_refused_before_anything_is_built(
     keys, value, complaint, model, monkeypatch
 ):
+    load(model).save(model)
     monkeypatch.delattr(CorpusGrammar, "mapped")
     edit(model, keys, value)
     with pytest.raises(InputError, match=f"model.json: .*{complaint}"):

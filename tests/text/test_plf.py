@@ -5,19 +5,21 @@ import contextlib
 import pickle
 import random
 import time
+from functools import partial
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from adnn_torch import InputError
-from adnn_torch.text.lattices.limits import LatticeTooLarge, placements, size_of
+from adnn_torch.text.lattices.limits import TooLarge, placements
 from adnn_torch.text.lattices.plf import parse_plf
 from adnn_torch.text.lattices.reading import LatticeReader
+from adnn_torch.text.source import Source, read_source
 from adnn_torch.text.tokenizer import Tokenizer
 from tests.end_to_end.test_fuzz import quick
 
-read = LatticeReader(Tokenizer()).read
+read = partial(read_source, tokenizer=Tokenizer(), input_format="plf")
 
 
 def random_lattice(rng, words, last):
@@ -80,30 +82,30 @@ def test_cdecs_forms_of_scores():
 @pytest.mark.parametrize("seed", range(60))
 def test_paths_keep_their_words_and_scores(seed):
     nodes = random_lattice(random.Random(seed), ["a", "b", "c d", "*EPS*", "*EPS*"], 1 + seed % 7)
-    utterance, expected = read(repr(nodes)), best_by_words(paths_of(nodes))
-    lattice = utterance.lattice
+    source, expected = read(repr(nodes)), best_by_words(paths_of(nodes))
+    lattice = source.lattice
     assert best_by_words(paths_of(as_tuples(lattice))) == pytest.approx(expected, abs=1e-5)
-    assert expected.get(tuple(utterance), 0) == pytest.approx(max(expected.values(), default=0))
-    assert lattice.positions[lattice.best_path].tolist() == list(range(len(utterance)))
-    assert all(0 <= position < len(utterance) for position in lattice.positions)
+    assert expected.get(tuple(source.words), 0) == pytest.approx(max(expected.values(), default=0))
+    assert lattice.positions[lattice.best_path].tolist() == list(range(len(source.words)))
+    assert all(0 <= position < len(source.words) for position in lattice.positions)
 
 
 def test_a_detour_is_spread_over_the_words_that_it_bypasses():
     line = "((('a',0,1),),(('b',0,2),('x',-1,1),),(('y',0,5),),"
-    utterance = read(line + "(('c',0,1),),(('d',0,1),),(('e',0,1),),(('f',0,1),),)")
-    places = dict(zip(utterance.lattice.words, utterance.lattice.positions.tolist(), strict=True))
-    assert (utterance, places["x"], places["y"]) == (list("abcdef"), 2, 4)
+    source = read(line + "(('c',0,1),),(('d',0,1),),(('e',0,1),),(('f',0,1),),)")
+    places = dict(zip(source.lattice.words, source.lattice.positions.tolist(), strict=True))
+    assert (source.words, places["x"], places["y"]) == (list("abcdef"), 2, 4)
 
 
 def test_only_a_first_word_is_truecased():
     reader = LatticeReader(Tokenizer("en", raw=True, case="truecase"))
-    lattice = reader.read("((('The',0,1),('A',0,1)),(('Cat.',0,1),('Dog',0,1)))").lattice
+    lattice = reader.read("((('The',0,1),('A',0,1)),(('Cat.',0,1),('Dog',0,1)))")
     assert lattice.words == ["the", "a", "Cat", "Dog", "￭."]
 
 
 @pytest.mark.parametrize("line", ["", " ", "()", "((),)", "((('*EPS*',0,1),('<eps>',0,1)),)"])
 def test_a_lattice_without_words_is_an_empty_line(line):
-    assert read(line) == []
+    assert read(line).words == []
 
 
 @pytest.mark.parametrize(
@@ -147,7 +149,7 @@ def sausage(columns, words):
     ids=range(5),
 )
 def test_limits_are_named(line, complaint):
-    with pytest.raises(LatticeTooLarge, match=complaint) as caught:
+    with pytest.raises(TooLarge, match=complaint) as caught:
         read(line)
     assert str(pickle.loads(pickle.dumps(caught.value))) == str(caught.value)
 
@@ -155,12 +157,12 @@ def test_limits_are_named(line, complaint):
 def test_a_dense_lattice_fills_a_batch_sooner():
     dense = read(sausage(11, "a" * 10))
     assert placements(dense.lattice) == 7 * 10**5 + 10**3 * sum(n * (10 - n) for n in range(11))
-    assert size_of(dense) > 1000
-    assert size_of(read(chain("a" * 200))) == size_of(["a"] * 200) == 200
+    assert dense.size > 1000
+    assert read(chain("a" * 200)).size == Source(["a"] * 200).size == 200
 
 
 def test_the_longest_sentence_is_within_the_limits():
-    assert len(read(chain(["a"] * 1000))) == 1000
+    assert len(read(chain(["a"] * 1000)).words) == 1000
 
 
 @pytest.mark.parametrize("filler", ["(", " ", "\\'", "'a':1,", "'a':1 ", "1,", "{"])
@@ -183,6 +185,6 @@ def test_a_damaged_line_is_refused_or_gives_a_sound_lattice(edits):
     for at, length, scrap in edits[:3]:
         line = line[:at] + scrap + line[at + length :]
     with contextlib.suppress(InputError):
-        utterance = read(line)
-        assert tuple(utterance) in dict(paths_of(as_tuples(utterance.lattice)))
-        assert len(utterance.lattice.positions) == len(utterance.lattice.words)
+        source = read(line)
+        assert tuple(source.words) in dict(paths_of(as_tuples(source.lattice)))
+        assert len(source.lattice.positions) == len(source.lattice.words)

@@ -9,8 +9,7 @@ import torch
 from adnn_torch import InputError, Pro, Rescorer, RuleFeature, System, Trainer
 from adnn_torch.grammar.index import build_index, indexed_corpus
 from adnn_torch.search.derivation import alignment_of as links_of_trees
-from adnn_torch.search.derivation import pieces_of
-from adnn_torch.search.links import word_links
+from adnn_torch.search.derivation import pieces_of, word_links
 from tests.helpers import ROOT, alignment_of, bitext_of, lines_of
 
 
@@ -141,7 +140,7 @@ def test_the_index_gives_back_its_corpus():
 
 def test_links_in_bulk_are_those_of_the_derivation_trees(system, tuning):
     sentences = [[], *(f"{line} unseen {line}".split() for line in tuning[0][:8]), []]
-    kbest = system._translator.search(system._translator.table(sentences), 30)
+    kbest = system._first_pass.search(system._first_pass.extract(sentences), 30)
     trees = [pieces_of(kbest, h) for h in range(len(kbest))]
     assert any(len(n.children) == 2 for pieces in trees for p in pieces for n in p.walk())
     found = [sorted(map(tuple, row.tolist())) for row in word_links(kbest)]

@@ -383,7 +383,7 @@ def test_a_folds_language_model_lacks_its_fold(tmp_path):
     whole = Corpus(bitext, alignment, Tokenizers(), ExtractionSettings(), index, lm, 3)
     rest = whole.without(np.array([1, 4]), "fold 1", cache)
     sentences = [target for _, target in pairs] + [["the", "unheard", "end"]]
-    *scores, unheard = rest.translator(1).lm.score(sentences)
+    *scores, unheard = rest.lms[0].score(sentences)
     assert [n for n, score in enumerate(scores) if score == unheard] == [1, 4]
-    *scores, unheard = whole.translator(1).lm.score(sentences)
+    *scores, unheard = whole.lms[0].score(sentences)
     assert min(scores) > unheard

@@ -64,9 +64,7 @@ def test_training_equals_one_machines(cluster, tiny, tmp_path, monkeypatch, sett
     assert sent == {(cluster.address, work) for work in {"_sample", "_search"} | further}
 
 
-@pytest.mark.parametrize(
-    ("kind", "feature"), [("nnjm_placement", "nnjm="), ("hybrid", "transformer/0=")]
-)
+@pytest.mark.parametrize(("kind", "feature"), [("nnjm", "nnjm="), ("hybrid", "transformer/0=")])
 def test_scorers_with_history_decode_as_on_one_machine(cluster, corpus, program, kind, feature):
     settings = [
         f"model={ROOT / 'tests/stored/v2' / kind / 'model'}",

@@ -24,7 +24,7 @@ def marked(tiny, own_corpus, tmp_path):
 
 
 def pools_of(system, cache):
-    grammar = system._translator.grammar
+    grammar = system._first_pass.grammar
     return [
         load_shard(shard, system.model, grammar.source_vocabulary, grammar.target_vocabulary)
         for shard in sorted((cache / "fold").glob("*/shard-*"))

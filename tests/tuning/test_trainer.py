@@ -11,8 +11,9 @@ from adnn_torch import Pro, RuleFeature, System, Trainer
 from adnn_torch.base.progress import Monitor
 from adnn_torch.corpus.bitext import HeldOut
 from adnn_torch.features.dense import INITIAL_WEIGHTS
+from adnn_torch.tuning.first_pass import FirstPassTuning, tunable_state
 from adnn_torch.tuning.gradient.objectives import Listwise
-from adnn_torch.tuning.loop import tunable_state, tune
+from adnn_torch.tuning.loop import tune
 from adnn_torch.tuning.tuner import Round, Shard, Tuner
 from adnn_torch.tuning.tuning_set import divided
 from tests.helpers import lines_of
@@ -36,7 +37,7 @@ def round_from(start):
 
 @pytest.mark.parametrize("anchored", [True, False])
 def test_an_update_descends_equation_6_as_autograd_has_it(anchored, system, tuning):
-    model, pool = system.model, tuning.pool(system._translator, 5)
+    model, pool = system.model, tuning.pool(system._first_pass, 5)
     theta = tunable_state(model)
     start = {name: value + 0.5 for name, value in theta.items()}
     batch = next(Listwise(100).batches(pool, np.random.default_rng(0)))  # all the sentences
@@ -64,14 +65,14 @@ def test_iterate_t_counts_t_times_in_the_average(averaged, moved, system, tuning
 
     start = tunable_state(system.model)
     trainer = Trainer(batches=4, averaged=averaged, optimizer=AddOne)
-    trainer.update(system.model, tuning.pool(system._translator, 2), round_from(start))
+    trainer.update(system.model, tuning.pool(system._first_pass, 2), round_from(start))
     for name, value in tunable_state(system.model).items():
         assert torch.allclose(value, start[name] + moved, atol=1e-5)
 
 
 @pytest.mark.parametrize(("more", "loss_weight"), [(0, 200), (4970, 1000), (10**6, 10_000)])
 def test_lambda_grows_with_the_sentences(more, loss_weight, system, tuning):
-    pool, start, results = tuning.pool(system._translator, 3), tunable_state(system.model), []
+    pool, start, results = tuning.pool(system._first_pass, 3), tunable_state(system.model), []
     for given in None, loss_weight:
         system.model.load_state_dict(start, strict=False)
         trainer = Trainer(batches=1, loss_weight=given, optimizer=partial(torch.optim.SGD, lr=1e-5))
@@ -87,7 +88,7 @@ def test_lambda_grows_with_the_sentences(more, loss_weight, system, tuning):
 
 def test_training_starts_from_the_same_scale_whatever_a_tuner_left(system, tuning):
     system.model.weights["network"].data.zero_()
-    pool, found = tuning.pool(system._translator, 10), []
+    pool, found = tuning.pool(system._first_pass, 10), []
     for factor in 1, 5:
         for weights in system.model.weights.values():
             weights.data *= factor
@@ -140,7 +141,9 @@ def test_an_update_that_ruins_the_search_is_made_again_on_the_larger_pool(system
             if len(seen) == 1:
                 model.weights["dense"].data.neg_()
 
-    history, _ = tune(system._translator, Rash(1, length_ratio=None), tuning, k=5)
+    history = tune(
+        FirstPassTuning(system._first_pass, Rash(1, length_ratio=None), tuning, k=5)
+    ).history
     (first_pool, first_weights), (second_pool, second_weights) = seen
     assert second_pool > first_pool
     assert second_weights == first_weights
@@ -152,10 +155,8 @@ def test_an_untuned_model_starts_at_a_fair_length(words, system, tuning):
     system.model.weights["network"].data.zero_()
     weights = INITIAL_WEIGHTS | {"words": words}
     system.model.weights["dense"].data.copy_(torch.tensor(list(weights.values())))
-    ratios = [
-        tune(system._translator, Pro(0), tuning, untuned=untuned)[0][0]["tune"].length_ratio
-        for untuned in (False, True)
-    ]
+    starts = (FirstPassTuning(system._first_pass, Pro(0), tuning, untuned=u) for u in (False, True))
+    ratios = [tune(start).history[0]["tune"].length_ratio for start in starts]
     assert abs(ratios[1] - 1) < abs(ratios[0] - 1) / 2
 
 

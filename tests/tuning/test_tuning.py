@@ -15,11 +15,10 @@ from adnn_torch.evaluation.oracle import oracle
 from adnn_torch.search.bleu import bleu_of_sums
 from adnn_torch.text.vocabulary import Vocabulary
 from adnn_torch.tuning.choices import OPTIMIZERS
+from adnn_torch.tuning.first_pass import tunable_state
 from adnn_torch.tuning.gradient.objectives import ExpectedBleu, Listwise, Logistic, MaxMargin
-from adnn_torch.tuning.length import word_bonus
 from adnn_torch.tuning.linear.classifier import LOSSES, Classifier, Examples
-from adnn_torch.tuning.loop import tunable_state
-from adnn_torch.tuning.pool import Pool
+from adnn_torch.tuning.pool import Pool, word_bonus
 from adnn_torch.tuning.ranking import PairSampler
 from adnn_torch.tuning.tuner import Block, LinearProblem, Round
 from tests.helpers import lines_of
@@ -42,7 +41,7 @@ def random_lists(sentences, k, seed=0):
 
 def pool_of(statistics, offsets, dense):
     return Pool(
-        None, offsets, dense.astype(np.float32), statistics, np.arange(len(dense)), None, None
+        offsets, statistics, None, dense.astype(np.float32), np.arange(len(dense)), None, None
     )
 
 
@@ -271,7 +270,7 @@ def system_and_data(adnn_run, corpus):
 def test_merging_a_list_into_its_own_pool_adds_nothing(system_and_data):
     system, sources, references = system_and_data
     tuning = system._tuning_set(sources, references)
-    small, large = (tuning.pool(system._translator, k) for k in (3, 8))
+    small, large = (tuning.pool(system._first_pass, k) for k in (3, 8))
     merged = small.merged(large).merged(small)
     assert np.array_equal(merged.offsets, large.offsets)
     assert np.array_equal(merged.use_values, large.use_values)
@@ -299,7 +298,7 @@ def test_the_network_alone_learns_what_the_dense_weights_cannot(
 ):
     system, sources, references = system_and_data
     model = system.model
-    pool = system._tuning_set(sources, references).pool(system._translator, 20)
+    pool = system._tuning_set(sources, references).pool(system._first_pass, 20)
     dense = model.weights["dense"].requires_grad_(False).zero_()
     torch.manual_seed(0)
     for parameter in model.features["network"].parameters():

@@ -7,7 +7,6 @@ from pathlib import Path
 
 from adnn_torch._core import MAX_RULE_FEATURES
 from adnn_torch.base.errors import InputError
-from adnn_torch.corpus.bitext import Sentence
 from adnn_torch.features.dense import GLUE, LM, UNKNOWN_WORDS, of_lm
 from adnn_torch.grammar.fixed import FixedGrammar
 from adnn_torch.grammar.rule_list import RuleList
@@ -23,10 +22,10 @@ from adnn_torch.interop.foreign import (
 )
 from adnn_torch.interop.report import LOG10_E, Report, Term
 from adnn_torch.interop.rule_lines import read_bracketed_rules
-from adnn_torch.interop.segments import Segment
 from adnn_torch.text.lattices.lattice import LATTICE
 from adnn_torch.text.lattices.plf import ArcScores
 from adnn_torch.text.lines import read_lines, split
+from adnn_torch.text.source import Source
 
 _ARC_SCORE = "LatticeCost_"  # with a number: the name of an arc's unnamed score
 # Without pass-through rules cdec gives up on a sentence. We copy a word, as a last resort.
@@ -34,16 +33,15 @@ _UNCOVERED = Term("Uncovered", -1000.0, {"pass_through": 1.0})
 
 
 class CdecGrammar(FixedGrammar):
-    """The rules for all sentences, if there are any, and each `Segment`'s own."""
+    """The rules for all sentences, if there are any, and each sentence's own."""
 
-    def table(self, sentences: Sequence[Sentence], threads: int = 1) -> RuleTable:
-        segments = list(map(Segment.of, sentences))
-        if not len(self.rules) and any(segment and not segment.grammars for segment in segments):
+    def table(self, sources: Sequence[Source], threads: int = 1) -> RuleTable:
+        if not len(self.rules) and any(s.words and not s.grammars for s in sources):
             raise InputError(
                 'a sentence has no grammar; give grammar=FILE, or put it in <seg grammar="FILE">.'
             )
-        own = {n: _read_rules(s.grammars) for n, s in enumerate(segments) if s.grammars}
-        return self.table_with(sentences, own)
+        own = {n: _read_rules(s.grammars) for n, s in enumerate(sources) if s.grammars}
+        return self.table_with(sources, own)
 
 
 def read_model(

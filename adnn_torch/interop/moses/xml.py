@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 
 from adnn_torch.base.errors import InputError
-from adnn_torch.grammar.table import Term
+from adnn_torch.text.source import Term
 from adnn_torch.text.tokenizer import Tokenizers
 
 MARKUP = re.compile(

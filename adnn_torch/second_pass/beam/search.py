@@ -13,6 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from adnn_torch.base.ragged import Ragged, gather_rows, pair_keys, ranks_within
+from adnn_torch.search.kbest import top_rows
 from adnn_torch.second_pass.beam.requirements import Requirements
 from adnn_torch.text.vocabulary import NULL
 
@@ -77,7 +78,7 @@ class Guide:
 
 
 class Finished(NamedTuple):
-    """Whole translations, in no order."""
+    """Whole translations, with the values of the beam's features."""
 
     sentence_ids: np.ndarray
     words: Ragged
@@ -90,6 +91,20 @@ class Finished(NamedTuple):
 
     def take(self, rows: np.ndarray) -> Finished:
         return Finished(self.sentence_ids[rows], self.words.take(rows), self.values[rows])
+
+    def top(self, weights: np.ndarray, k: int) -> Finished:
+        """The k best of each sentence under these `weights`, by sentence and then best first."""
+        return self.take(top_rows(self.sentence_ids, self.values @ weights, k))
+
+    def merged(self, other: Finished) -> Finished:
+        """The translations of both, each once, sorted by sentence."""
+        both = Finished.concatenate([self, other])
+        # Not by sorting padded rows, as one long line would then pad all the others.
+        keys = (
+            (s, *words.tolist()) for s, words in zip(both.sentence_ids, both.words, strict=True)
+        )
+        rows = {key: row for row, key in enumerate(keys)}
+        return both.take(np.array([rows[key] for key in sorted(rows)], np.int64))
 
 
 def beam_search(

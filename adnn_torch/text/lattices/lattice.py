@@ -71,6 +71,11 @@ class Lattice:
             node = int(self.nodes[path[-1], 1])
         return path
 
+    @property
+    def best_words(self) -> list[str]:
+        """The words along `best_path`."""
+        return [self.words[arc] for arc in self.best_path]
+
     @cached_property
     def positions(self) -> np.ndarray:
         """[arcs]: the place in the best path of each arc, or of the word that it competes with.
@@ -103,19 +108,3 @@ class Lattice:
             if score + totals[end] >= totals.get(begin, -np.inf):
                 exits[begin], totals[begin] = arc, score + totals[end]
         return exits
-
-
-class Utterance(list[str]):
-    """The words of a line of input. If that was a `lattice`, they are its best path."""
-
-    lattice: Lattice | None = None
-
-
-def lattice_of(words: Sequence[str]) -> Lattice | None:
-    """The lattice that these words stand for, if they do."""
-    return words.lattice if isinstance(words, Utterance) else None
-
-
-def any_lattice(sentences: Sequence[Sequence[str]]) -> bool:
-    """Whether any of these stands for a lattice."""
-    return any(map(lattice_of, sentences))

@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from adnn_torch._core import MAX_LATTICE_ARCS, MAX_SENTENCE_LENGTH
 from adnn_torch.base.errors import InputError
-from adnn_torch.text.lattices.lattice import Lattice, lattice_of
+from adnn_torch.text.lattices.lattice import Lattice
 
 MAX_PLACEMENTS = 10_000_000
 _REACH = 10  # words on either side: half of the default span of a rule
@@ -17,37 +15,33 @@ _SMALL = 100  # arcs, which cannot have many placements
 _PLACEMENTS_PER_WORD = 500  # that take about the memory of one word of text
 
 
-class LatticeTooLarge(InputError):
-    """A sound lattice that is over a limit."""
-
-    def __init__(self, count: float, what: str, limit: int) -> None:
-        super().__init__(
-            f"a lattice with {count:,.0f} {what}, and the limit is {limit:,}; prune it, or split "
-            "it into shorter utterances."
-        )
-
-    def __reduce__(self) -> tuple[object, ...]:
-        return InputError, self.args
+class TooLarge(InputError):
+    """A sound line or lattice that is over a limit."""
 
 
 def require_size(last_node: int, arcs: int, note: str = "") -> None:
     """Refuse too many nodes or `arcs`. The `note` says how those were counted."""
     if last_node > MAX_SENTENCE_LENGTH:
-        raise LatticeTooLarge(last_node, f"nodes{note}", MAX_SENTENCE_LENGTH)
+        raise _too_large(last_node, f"nodes{note}", MAX_SENTENCE_LENGTH)
     if arcs > MAX_LATTICE_ARCS:
-        raise LatticeTooLarge(arcs, f"arcs{note}", MAX_LATTICE_ARCS)
+        raise _too_large(arcs, f"arcs{note}", MAX_LATTICE_ARCS)
 
 
 def require_sparse(lattice: Lattice) -> None:
     """Refuse a lattice that could take minutes and gigabytes, as a small but dense one can."""
     if len(lattice.words) > _SMALL and (count := placements(lattice)) > MAX_PLACEMENTS:
-        raise LatticeTooLarge(count, "places where a rule's words could stand", MAX_PLACEMENTS)
+        raise _too_large(count, "places where a rule's words could stand", MAX_PLACEMENTS)
 
 
-def size_of(words: Sequence[str]) -> int:
-    """What a line counts towards a batch: its words, or a lattice's arcs, and more if dense."""
-    if (lattice := lattice_of(words)) is None:
-        return len(words)
+def _too_large(count: float, what: str, limit: int) -> TooLarge:
+    return TooLarge(
+        f"a lattice with {count:,.0f} {what}, and the limit is {limit:,}; prune it, or split it "
+        "into shorter utterances."
+    )
+
+
+def size_in_words(lattice: Lattice) -> int:
+    """How many words of text take as much memory: one for each arc, and more if it is dense."""
     arcs = len(lattice.words)
     return arcs if arcs <= _SMALL else max(arcs, int(placements(lattice)) // _PLACEMENTS_PER_WORD)
 

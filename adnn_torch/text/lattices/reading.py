@@ -8,8 +8,8 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
 
-from adnn_torch.base.errors import InputError, require_choice
-from adnn_torch.text.lattices.lattice import LATTICE, Arc, Lattice, Utterance
+from adnn_torch.base.errors import InputError
+from adnn_torch.text.lattices.lattice import LATTICE, Arc, Lattice
 from adnn_torch.text.lattices.limits import require_size, require_sparse
 from adnn_torch.text.lattices.plf import ArcScores, parse_plf
 from adnn_torch.text.tokenizer import Tokenizer
@@ -40,8 +40,8 @@ class LatticeReader:
     tokenizer: Tokenizer
     features: ArcFeatures = one_score
 
-    def read(self, line: str) -> Utterance:
-        """The best path, which carries the lattice. A lattice with no words is an empty line."""
+    def read(self, line: str) -> Lattice:
+        """The lattice in the model's words, without empty arcs or any that lead nowhere."""
         written, last = parse_plf(line)
         require_size(last, len(written))
         arcs = _on_paths([Arc(*arc[:3], self.features(arc.scores)) for arc in written], last)
@@ -54,9 +54,7 @@ class LatticeReader:
             arcs = _on_paths(_without_epsilons(arcs, last), last)
         lattice = Lattice.of(self._tokenized(arcs))
         require_sparse(lattice)
-        utterance = Utterance(lattice.words[arc] for arc in lattice.best_path)
-        utterance.lattice = lattice
-        return utterance
+        return lattice
 
     def _tokenized(self, arcs: Sequence[Arc]) -> list[Arc]:
         """Each stretch without a branch is tokenised as one text, so a lone path is a sentence."""
@@ -82,12 +80,6 @@ class LatticeReader:
         """Truecasing is for a sentence's first word alone."""
         is_truecased = self.tokenizer.case == "truecase"
         return replace(self.tokenizer, case="keep") if is_truecased else self.tokenizer
-
-
-def line_reader(tokenizer: Tokenizer, input_format: str) -> Callable[[str], list[str]]:
-    """What gives the source words of a line in this format."""
-    require_choice("input_format", input_format, *INPUT_FORMATS)
-    return LatticeReader(tokenizer).read if input_format == "plf" else tokenizer.tokenize
 
 
 def _is_epsilon(arc: Arc) -> bool:

@@ -13,12 +13,12 @@ from adnn_torch.corpus.bitext import Bitext, HeldOut
 from adnn_torch.grammar.extraction import CorpusGrammar, ExtractionSettings
 from adnn_torch.grammar.table import RuleTable
 from adnn_torch.lm.model import BINARY_NAME, LanguageModel
-from adnn_torch.search.additive import AdditiveModel
+from adnn_torch.search.first_pass import FirstPass
+from adnn_torch.search.model import LinearModel
 from adnn_torch.text.tokenizer import Tokenizers
 from adnn_torch.training.cache import Cache, Fingerprinted, Stored
 from adnn_torch.training.stages.index import Index
 from adnn_torch.training.stages.language_model import EstimatedLm, FurtherLm
-from adnn_torch.translator import Translator
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,24 +55,26 @@ class Corpus(Fingerprinted):
             self, bitext=bitext, alignment=alignment, index=index, lm=lm, further_lms=further
         )
 
-    def translator(self, threads: int) -> Translator:
-        """A translator that extracts rules, and has yet to be given a model."""
-        return replace(self._translator, threads=threads)
+    @cached_property
+    def grammar(self) -> CorpusGrammar:
+        return CorpusGrammar.load(self.index.path / "index", self.extraction)
+
+    @cached_property
+    def lms(self) -> list[LanguageModel]:
+        folders = self.lm, *(model.files for model in self.further_lms)
+        return [LanguageModel(folder.path / BINARY_NAME) for folder in folders]
+
+    def extractor(self, threads: int) -> FirstPass[LinearModel]:
+        """A first pass without weights, for its rule tables."""
+        return FirstPass(self.grammar, self.lms, LinearModel({}), self.tokenizers, threads=threads)
 
     def table(self, split: str, sentences: HeldOut, cache: Cache) -> RuleTable:
         """The rules of a held-out split, which are extracted once for all the steps of a run."""
         if sentences.digest not in self._tables:
             with cache.uncached(f"rules for {split}"):
-                table = self.translator(cache.threads).table(sentences.sources)
+                table = self.extractor(cache.threads).table(sentences.sources)
             self._tables[sentences.digest] = table
         return self._tables[sentences.digest]
-
-    @cached_property
-    def _translator(self) -> Translator:
-        grammar = CorpusGrammar.load(self.index.path / "index", self.extraction)
-        lm = LanguageModel(self.lm.path / BINARY_NAME)
-        further = [LanguageModel(model.files.path / BINARY_NAME) for model in self.further_lms]
-        return Translator(grammar, lm, AdditiveModel({}), self.tokenizers, further_lms=further)
 
     @cached_property
     def _tables(self) -> dict[str, RuleTable]:

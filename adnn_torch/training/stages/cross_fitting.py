@@ -19,11 +19,12 @@ from adnn_torch.corpus.bitext import Bitext, HeldOut
 from adnn_torch.evaluation.bleu import quality
 from adnn_torch.features.base import FittedModule
 from adnn_torch.search.additive import AdditiveModel, Feature
+from adnn_torch.search.first_pass import FirstPass
+from adnn_torch.text.source import Source
 from adnn_torch.training.cache import Cache, Stage, Work
 from adnn_torch.training.cluster import Cluster
-from adnn_torch.training.stages.blueprint import Blueprint
 from adnn_torch.training.stages.feature import FitInputs, Fitted, Fitting
-from adnn_torch.translator import Translator
+from adnn_torch.training.stages.snapshot import Snapshot
 from adnn_torch.tuning.shards import load_shard, save_shard
 from adnn_torch.tuning.tuner import Shard
 from adnn_torch.tuning.tuning_set import TuningSet
@@ -35,7 +36,7 @@ _LONGEST_STRETCH, _BLOCK = 10_000, 200  # in sentence pairs
 class CrossFitting:
     """The settings under `cross_fit`, the system that decodes the folds, and what fitted it."""
 
-    decoder: Blueprint
+    decoder: Snapshot
     fit_inputs: FitInputs
     folds: int
     sentences: int
@@ -43,12 +44,12 @@ class CrossFitting:
     shard: int
 
     def shards(
-        self, system: Blueprint, model: AdditiveModel, cache: Cache
+        self, system: Snapshot, model: AdditiveModel, cache: Cache
     ) -> tuple[list[Shard], list[float]]:
         """The shards for training `model`, which is `system`'s; and each fold's BLEU."""
         self._warn_of_leaks(model)
         corpus = system.corpus
-        designs = {n: system.features[n].design for n, f, _ in model.blocks() if _refitted(n, f)}
+        designs = {n: system.fitted[n].design for n, f, _ in model.blocks() if _refitted(n, f)}
         vocabularies = corpus.bitext.source.vocabulary, corpus.bitext.target.vocabulary
         shards: list[Shard] = []
         bleus = []
@@ -60,8 +61,8 @@ class CrossFitting:
                 fitting = Fitting(design, replace(self.fit_inputs, corpus=rest))
                 state = cache.result(f"feature {name} without {label}", fitting)
                 refitted[name] = Fitted(design, state)
-            features = {name: refitted.get(name, f) for name, f in self.decoder.features.items()}
-            decoder = replace(self.decoder, corpus=rest, features=features)
+            features = {name: refitted.get(name, f) for name, f in self.decoder.fitted.items()}
+            decoder = replace(self.decoder, corpus=rest, fitted=features)
             stage = Fold(decoder, refitted, corpus.bitext.take(decoded), self.nbest, self.shard)
             folder = cache.result(label, stage).path
             for shard in sorted(folder.glob("shard-*")):
@@ -84,7 +85,7 @@ class CrossFitting:
                 "lm.further cannot be estimated again per fold; if it has seen the bitext, give "
                 "its text as lm.text, or set cross_fit.sentences=0."
             )
-        if not all(f.is_frozen for name, f, _ in model.blocks() if name in self.decoder.features):
+        if not all(f.is_frozen for name, f, _ in model.blocks() if name in self.decoder.fitted):
             log.warning(
                 "an earlier step's network decodes the folds, and may have trained on them."
             )
@@ -97,7 +98,7 @@ class Fold(Stage):
     Neither `decoder` nor the `refitted` features, whose values the shards keep, have seen them.
     """
 
-    decoder: Blueprint
+    decoder: Snapshot
     refitted: dict[str, Fitted]
     pairs: Bitext
     nbest: int
@@ -107,13 +108,14 @@ class Fold(Stage):
         jobs, count = [], -(-len(self.pairs) // self.shard)
         for number, rows in enumerate(np.array_split(np.arange(len(self.pairs)), count)):
             pairs = self.pairs.take(rows)
-            held_out = HeldOut(pairs.source.words(), [[words] for words in pairs.target.words()])
+            sources = list(map(Source, pairs.source.words()))
+            held_out = HeldOut(sources, [[words] for words in pairs.target.words()])
             jobs.append((held_out, (work.scratch / f"shard-{number:05}").absolute()))
         features = {name: cast(Feature, f.module()) for name, f in self.refitted.items()}
         devices = (fitted.design.backend.device for fitted in self.refitted.values())
-        translator = self.decoder.translator(work.cache.threads)
-        device = next(devices, translator.model.device)
-        state = translator, features, device, self.nbest
+        first_pass = self.decoder.translator(work.cache.threads).first_pass
+        device = next(devices, first_pass.model.device)
+        state = first_pass, features, device, self.nbest
         missing = [job for job in jobs if not verified(job[1], job[1].name)]
         with Cluster(work.cache.cluster, state, device.type == "cuda") as cluster:
             list(cluster.map(_decode_shard, missing))
@@ -160,10 +162,10 @@ def _folds(pairs: int, folds: int, sentences: int) -> Iterator[tuple[np.ndarray,
 
 
 def _decode_shard(
-    state: tuple[Translator, dict[str, Feature], torch.device, int], job: tuple[HeldOut, Path]
+    state: tuple[FirstPass, dict[str, Feature], torch.device, int], job: tuple[HeldOut, Path]
 ) -> None:
-    (translator, features, device, k), (held_out, folder) = state, job
-    with using_threads(translator.threads), atomic(folder) as scratch:
-        pool = TuningSet(held_out, translator.table(held_out.sources)).pool(translator, k)
+    (first_pass, features, device, k), (held_out, folder) = state, job
+    with using_threads(first_pass.threads), atomic(folder) as scratch:
+        pool = TuningSet(held_out, first_pass.table(held_out.sources)).pool(first_pass, k)
         save_shard(pool, features, device, scratch)
         seal(scratch, folder.name)

@@ -17,18 +17,18 @@ from adnn_torch.base.imports import TARGET, Spec
 from adnn_torch.base.progress import Monitor
 from adnn_torch.corpus.bitext import HeldOut
 from adnn_torch.features.base import FittedModule, Sizes, TrainingData
-from adnn_torch.store import registry, specs
+from adnn_torch.store import specs
 from adnn_torch.training.cache import Backend, Cache, Fingerprinted, Stage, Stored, Work
 from adnn_torch.training.fingerprint import own_fingerprint
 from adnn_torch.training.stages.corpus import Corpus
 from adnn_torch.training.stages.word_vectors import WordVectors
 
-_STATE = "state.safetensors"
+STATE = "state.safetensors"  # a stage's tensors, with any report as their notes
 
 
 def source_code(target: str, allowed: specs.Allowed) -> str:
     """The fingerprint of a user's feature, or nothing for one of the package's."""
-    if registry.registered(target):
+    if not specs.is_users(target):
         return ""
     return own_fingerprint(specs.resolve({TARGET: target}, allowed))
 
@@ -51,7 +51,7 @@ class Design(Fingerprinted):
         return specs.build(self.spec, self.sizes, allowed).to(self.backend.device)
 
     def without(self, options: Collection[str]) -> Design:
-        """The same, with these options left to their defaults."""
+        """The design with these options left to their defaults."""
         return replace(self, spec={k: v for k, v in self.spec.items() if k not in options})
 
 
@@ -73,8 +73,8 @@ class FitInputs(Fingerprinted):
                 return given.vectors(f"vectors {side}", cache)
             return torch.tensor(given)
 
-        corpus, extract = self.corpus, self.corpus.translator(cache.threads).table
-        services = partial(extract, self.tuning.sources), extract, word_vectors
+        corpus, extractor = self.corpus, self.corpus.extractor(cache.threads)
+        services = partial(extractor.table, self.tuning.sources), extractor.extract, word_vectors
         places = device, folder, monitor
         return TrainingData(corpus.bitext, corpus.alignment, *services, *places, corpus.tokenizers)
 
@@ -93,7 +93,7 @@ class Fitting(Stage):
         data = self.fit_inputs.training_data(device, work.scratch, work.monitor, work.cache)
         seed_torch(self.design.seed, device)
         module.fit(data)
-        save_tensors(work.output / _STATE, module.state_dict())
+        save_tensors(work.output / STATE, module.state_dict())
 
 
 @dataclass(frozen=True, eq=False)
@@ -104,7 +104,7 @@ class Fitted:
     state: Stored
 
     def module(self) -> FittedModule:
-        """Never the object that was fitted: a saved model has only its state to go on."""
+        """A new module with the fitted state, which is all that a saved model has to go on."""
         module = self.design.module()
-        module.load_state_dict(load_tensors(self.state.path / _STATE)[0])
+        module.load_state_dict(load_tensors(self.state.path / STATE)[0])
         return module.eval()

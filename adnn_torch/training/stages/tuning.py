@@ -8,23 +8,23 @@ from typing import Any
 
 from adnn_torch.base.checkpoints import save_tensors
 from adnn_torch.corpus.bitext import HeldOut
-from adnn_torch.evaluation.bleu import Quality
+from adnn_torch.search.first_pass import FirstPass
 from adnn_torch.training.cache import Stage, Work
 from adnn_torch.training.spread_search import spread
-from adnn_torch.training.stages.blueprint import STATE, Blueprint
 from adnn_torch.training.stages.cross_fitting import CrossFitting
-from adnn_torch.translator import Translator
-from adnn_torch.tuning.beam import tune_beam
+from adnn_torch.training.stages.feature import STATE
+from adnn_torch.training.stages.snapshot import Snapshot
 from adnn_torch.tuning.curves import record_rule_codes
-from adnn_torch.tuning.loop import tunable_state, tune
-from adnn_torch.tuning.reranker import tune_reranker
-from adnn_torch.tuning.tuner import LinearTuner, Tuner
+from adnn_torch.tuning.first_pass import FirstPassTuning, tunable_state
+from adnn_torch.tuning.loop import Tuning, tune
+from adnn_torch.tuning.system import second_pass_tuning
+from adnn_torch.tuning.tuner import Tuner
 from adnn_torch.tuning.tuning_set import TuningSet
 
 
 @dataclass(frozen=True, eq=False)
-class _Tuning(Stage):
-    system: Blueprint
+class _Step(Stage):
+    system: Snapshot
     tuner: Tuner
     tuning: HeldOut
     dev: HeldOut | None
@@ -38,9 +38,15 @@ class _Tuning(Stage):
 
         return with_rules("tune", self.tuning), with_rules("dev", self.dev) if self.dev else None
 
+    def _report(self, tuning: Tuning, work: Work) -> dict[str, Any]:
+        checkpoint, threads = work.scratch / "checkpoint.safetensors", work.cache.threads
+        return tune(
+            tuning, seed=self.seed, threads=threads, checkpoint=checkpoint, monitor=work.monitor
+        ).report
+
 
 @dataclass(frozen=True, eq=False)
-class FirstPassTuning(_Tuning):
+class FirstPassStep(_Step):
     """Writes the model's tunable parameters, and each iteration's scores."""
 
     nbest: int
@@ -49,78 +55,42 @@ class FirstPassTuning(_Tuning):
     cross_fitting: CrossFitting | None
 
     def build(self, work: Work) -> None:
-        translator = self.system.translator(work.cache.threads)
-        model, (tuning, dev) = translator.model, self._sets(work)
-        shards, fold_bleus = (
-            self.cross_fitting.shards(self.system, model, work.cache)
-            if self.cross_fitting
-            else ([], [])
-        )
-        with _spread(translator, tuning, dev, work) as searching:
-            history, kept = tune(
+        first_pass, sets = self.system.translator(work.cache.threads).first_pass, self._sets(work)
+        model, folds = first_pass.model, self.cross_fitting
+        shards, fold_bleus = folds.shards(self.system, model, work.cache) if folds else ([], [])
+        with _spread(first_pass, sets, work) as searching:
+            tuning = FirstPassTuning(
                 searching,
                 self.tuner,
-                tuning,
-                dev,
+                *sets,
                 k=self.nbest,
-                seed=self.seed,
                 added=self.added,
                 untuned=self.system.tuned is None,
                 shards=shards,
-                checkpoint=work.scratch / "checkpoint.safetensors",
-                monitor=work.monitor,
             )
-        record_rule_codes(work.monitor, model, tuning.table)
-        report = _report(history, kept) | ({"fold_bleu": fold_bleus} if shards else {})
-        save_tensors(work.output / STATE, tunable_state(model), report)
+            report = self._report(tuning, work) | ({"fold_bleu": fold_bleus} if shards else {})
+        record_rule_codes(work.monitor, model, sets[0].table)
+        save_tensors(work.output / STATE, tunable_state(model), {"report": report})
 
 
 @dataclass(frozen=True, eq=False)
-class SecondPassTuning(_Tuning):
-    """Writes the reranker's weights, and the best of the sharpnesses for MBR, if any is given."""
+class SecondPassStep(_Step):
+    """Writes the second pass's weights and sharpness, and each iteration's scores."""
 
-    mbr_sharpness: list[float]
-
-    def build(self, work: Work) -> None:
-        translator = self.system.translator(work.cache.threads)
-        reranker, (tuning, dev) = translator.reranker, self._sets(work)
-        assert reranker and isinstance(self.tuner, LinearTuner)
-        with _spread(translator, tuning, dev, work) as searching:
-            history, kept = tune_reranker(
-                searching,
-                reranker,
-                self.tuner,
-                tuning,
-                dev,
-                mbr_sharpness=self.mbr_sharpness,
-                seed=self.seed,
-                monitor=work.monitor,
-            )
-        report = _report(history, kept) | {"mbr_sharpness": reranker.mbr_sharpness}
-        save_tensors(work.output / STATE, {"weights": reranker.weights}, report)
-
-
-@dataclass(frozen=True, eq=False)
-class BeamTuning(_Tuning):
-    """Writes the beam's weights and sharpness."""
+    mbr_sharpness: list[float]  # for a reranker to choose from
 
     def build(self, work: Work) -> None:
-        translator = self.system.translator(work.cache.threads)
-        beam = translator.beam
-        assert beam
-        sets, checkpoint = self._sets(work), work.scratch / "checkpoint.safetensors"
-        history, kept = tune_beam(translator, beam, self.tuner, *sets, work.monitor, checkpoint)
-        report = _report(history, kept) | {"sharpness": beam.sharpness}
-        save_tensors(work.output / STATE, {"weights": beam.weights}, report)
+        translator, sets = self.system.translator(work.cache.threads), self._sets(work)
+        second = translator.second_pass
+        assert second
+        with _spread(translator.first_pass, sets, work) as searching:
+            tuning = second_pass_tuning(searching, second, self.tuner, *sets, self.mbr_sharpness)
+        report = self._report(tuning, work)
+        tuned = {"weights": second.weights, "sharpness": second.sharpness}
+        save_tensors(work.output / STATE, {}, {"report": report, "tuned": tuned})
 
 
 def _spread(
-    translator: Translator, tuning: TuningSet, dev: TuningSet | None, work: Work
-) -> AbstractContextManager[Translator]:
-    tables = [held_out.table for held_out in (tuning, dev) if held_out]
-    return spread(translator, tables, work.cache.cluster)
-
-
-def _report(history: list[dict[str, Quality]], kept: int) -> dict[str, Any]:
-    iterations = [{split: score._asdict() for split, score in row.items()} for row in history]
-    return {"iterations": iterations, "kept": kept}
+    first_pass: FirstPass, sets: tuple[TuningSet, TuningSet | None], work: Work
+) -> AbstractContextManager[FirstPass]:
+    return spread(first_pass, [held_out.table for held_out in sets if held_out], work.cache.cluster)

@@ -2,41 +2,44 @@
 
 from __future__ import annotations
 
+from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from adnn_torch.features.dense import GLUE, LM, column, column_at, is_of_rules, parsed
+from adnn_torch.base.errors import InputError
+from adnn_torch.features.dense import (
+    GLUE,
+    INITIAL_WEIGHTS,
+    LATTICE_WEIGHTS,
+    LM,
+    column,
+    column_at,
+    is_of_rules,
+    parsed,
+)
 from adnn_torch.grammar.table import Rules, RuleTable
 from adnn_torch.search.forest import Forests
 from adnn_torch.search.kbest import KBest, Scores
 from adnn_torch.search.parts import Part
+from adnn_torch.text.lattices.lattice import LATTICE
 
 if TYPE_CHECKING:
     from adnn_torch.search.forced_words import ForcedWords
 
 
-class LinearModel:
-    """S(f, e, d) = W . h(f, e, d). `AdditiveModel` adds features to it, and can be tuned."""
+class Model(ABC):
+    """What the search asks of a model: S(f, e, d) = W . h(f, e, d), plus any added features."""
 
-    def __init__(self, dense: Mapping[str, float]) -> None:
-        self._dense: dict[str, float] = {}
-        for name, weight in dense.items():
-            self.add_dense(name, weight)
-
-    def add_dense(self, name: str, weight: float) -> None:
-        """Append a feature of h. Its weight is rounded as a tensor's would be."""
-        self._dense[name] = float(np.float32(weight))
+    @property
+    @abstractmethod
+    def dense_weights(self) -> dict[str, float]:
+        """W, by name."""
 
     @property
     def dense_names(self) -> list[str]:
-        return list(self._dense)
-
-    @property
-    def dense_weights(self) -> dict[str, float]:
-        """W, by name."""
-        return dict(self._dense)
+        return list(self.dense_weights)
 
     @property
     def lm_weights(self) -> dict[str, float]:
@@ -50,8 +53,23 @@ class LinearModel:
 
     @property
     def total_weights(self) -> dict[str, float]:
-        """Of the columns of `totals`."""
+        """The weight of each dense feature, and of each added feature's total."""
         return self.dense_weights
+
+    def untuned_weights(self, table: RuleTable) -> dict[str, float]:
+        """The weight of a lattice's scores, if `table` has those and the model has none.
+
+        Tuning fixes only the weights' ratios, so the language models' give its scale.
+        """
+        if table.lattices is None or LATTICE in self.dense_names:
+            return {}
+        if LATTICE in self.total_weights:
+            raise InputError(f"lattices need the name {LATTICE}; train with your feature renamed.")
+        return {LATTICE: LATTICE_WEIGHTS[LATTICE] * (self.nat / INITIAL_WEIGHTS[LM] or 1.0)}
+
+    def weights_for(self, table: RuleTable) -> dict[str, float]:
+        """The weight of each column that `totals` has for lists of this table."""
+        return self.total_weights | self.untuned_weights(table)
 
     def linear_scores(self, rules: Rules) -> np.ndarray:
         """[rules]: each rule's share of W . h, but for the language models."""
@@ -63,7 +81,7 @@ class LinearModel:
 
     def path_scores(self, table: RuleTable) -> np.ndarray:
         """[sites]: the share of W . h that comes from the arcs of lattices."""
-        scores, weights = np.zeros(len(table.sites.patterns), np.float32), self.dense_weights
+        scores, weights = np.zeros(len(table.sites.patterns), np.float32), self.weights_for(table)
         for name, values in table.site_columns.items():
             scores += weights.get(name, 0.0) * values
         return scores
@@ -76,12 +94,12 @@ class LinearModel:
         return Scores(rules, candidates, self.lm_weights, self.dense_weights.get(GLUE, 0.0))
 
     def totals(self, kbest: KBest) -> np.ndarray:
-        """[hypotheses, K]: h(f, e, d)."""
-        return dense_features(kbest, self.dense_names)
+        """[hypotheses, weights]: the values that `weights_for` the lists' table apply to."""
+        return dense_features(kbest, list(self.weights_for(kbest.table)))
 
-    # Where word features and deferred ones enter a search. This model has none.
+    # Where word features and deferred ones enter a search. By default there are none.
 
-    def needs_forests(self, for_confidence: bool) -> bool:
+    def rescores_forests(self, for_posteriors: bool) -> bool:
         """Whether k-best lists must come from `rescored` forests, and not from the chart."""
         return False
 
@@ -90,12 +108,25 @@ class LinearModel:
         return self.scores(table)
 
     def rescored(self, forests: Forests, part: Part, pop_limit: int, only_best: bool) -> Forests:
-        """The forests of such a search, with exact scores. For `only_best` they may be smaller."""
+        """Forests of `estimated_scores`, with exact ones. For `only_best` they may be smaller."""
         return forests
 
     def forced_words(self, table: RuleTable, target: np.ndarray) -> ForcedWords | None:
         """What forced decoding adds for the words of `target`."""
         return None
+
+
+class LinearModel(Model):
+    """A model of dense weights alone. It translates without torch, but cannot be tuned."""
+
+    def __init__(self, weights: Mapping[str, float]) -> None:
+        self._weights = {
+            name: float(np.float32(w)) for name, w in weights.items()
+        }  # as in a tensor
+
+    @property
+    def dense_weights(self) -> dict[str, float]:
+        return dict(self._weights)
 
 
 def dense_features(kbest: KBest, names: Sequence[str]) -> np.ndarray:
