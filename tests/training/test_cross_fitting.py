@@ -54,7 +54,8 @@ def test_folds_do_not_see_their_own_sentences(marked):
 
 def test_context_features_are_fitted_again_for_each_fold_and_decode_it(marked):
     steps = {"system.steps.joint": None, "system.steps.best": None, "post_tuner.select": "last"}
-    steps |= {"system.steps.context.add": ["lexicon", "selection"], "extra": ["cross_fit_sparse"]}
+    steps |= {"system.steps.context.add": ["selection", "pairs"], "extra": ["cross_fit_sparse"]}
+    steps |= {"+features.pairs._target_": f"{__name__}.Pairs"}  # which a refit changes plainly
     frozen = {"optimizer": "adam", "optimizer.lr": 0, "trainer.length_ratio": None}
     run = train(marked | BEST | steps | frozen, system="best")
     assert "feature selection without fold 2" in run.results["stages"]
