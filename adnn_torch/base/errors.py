@@ -1,12 +1,10 @@
 """The errors that a user can mend. The command line prints them as one line."""
 
-import math
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import fields
 from numbers import Integral, Real
-from typing import Any
 
 _NO_MEMORY = re.compile(r"(can't|cannot) allocate memory|out of memory|bad_alloc", re.IGNORECASE)
 
@@ -72,15 +70,6 @@ def require_count(name: str, value: float, low: float, high: float | None = None
     if isinstance(value, bool) or not isinstance(value, Integral):
         raise InputError(f"{name} is {value!r}; set it to a whole number.")
     require_range(name, value, low, high)
-
-
-def require_numbers(settings: Any) -> None:
-    """Refuse a dataclass whose `int` and `float` fields hold anything else."""
-    for field in fields(settings):
-        value, optional = getattr(settings, field.name), str(field.type).endswith(" | None")
-        check = {"int": require_count, "float": require_range}.get(str(field.type).split()[0])
-        if check and not (optional and value is None):
-            check(field.name, value, -math.inf)
 
 
 def require_fields(what: str, names: Iterable[str], settings: type) -> None:

@@ -15,6 +15,7 @@ def migrated_identity(identity: dict[str, Any]) -> dict[str, Any]:
         key: short_name(value) if key.endswith(TARGET) else value
         for key, value in identity.items()
         if not key.startswith("data.download")  # recorded until version 0.2.0
+        and (key, value) != ("text.version", 2)  # today's tokeniser; a run of the other differs
     }
 
 
