@@ -31,8 +31,7 @@ from adnn_torch.display import pages
 from adnn_torch.display.forest import Forest
 from adnn_torch.display.hypothesis import Hypothesis, hypotheses_of, rule_scores
 from adnn_torch.display.pages import Page
-from adnn_torch.evaluation.bleu import Quality, quality
-from adnn_torch.evaluation.oracle import oracle
+from adnn_torch.evaluation.bleu import Quality, oracle, quality
 from adnn_torch.features.batch import RuleBatch
 from adnn_torch.features.dense import is_of_rules
 from adnn_torch.interop.loading import load_foreign

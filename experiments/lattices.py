@@ -13,8 +13,8 @@ from typing import Any
 
 from adnn_torch import System
 from adnn_torch.corpus.split_files import find_split
+from adnn_torch.evaluation.comparison import paired_bootstrap
 from adnn_torch.evaluation.metrics import Scorer, Scoring
-from adnn_torch.evaluation.significance import paired_bootstrap
 from adnn_torch.text.lines import read_lines
 from adnn_torch.training.inputs import lattice_folder
 from experiments.measuring import command_line, save

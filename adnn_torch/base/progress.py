@@ -21,7 +21,7 @@ _STYLE = {"disable": None, "leave": False, "delay": 1.0, "dynamic_ncols": True}
 
 
 def track(items: Iterable[Item], label: str, total: int | None = None) -> Iterable[Item]:
-    """The same `items`, with a bar. `total` is their number, if they have no length."""
+    """Iterate over `items` with a bar. `total` is their number, if they have no length."""
     return tqdm(items, label, total, **_STYLE)
 
 

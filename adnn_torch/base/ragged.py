@@ -179,7 +179,7 @@ class Ragged:
         return Ragged(self.values[indices], offsets)
 
     def where(self, kept: np.ndarray) -> Ragged:
-        """The same rows, with only the values that this mask marks."""
+        """The rows with only the values that this mask marks."""
         return Ragged(self.values[kept], offsets_of(kept)[self.offsets])
 
     def sums(self, values: np.ndarray) -> np.ndarray:

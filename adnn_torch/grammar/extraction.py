@@ -5,16 +5,17 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any, ClassVar
 
 import numpy as np
+from msgspec import Meta
 
 from adnn_torch import _core
-from adnn_torch.base.errors import require_range
 from adnn_torch.base.files import map_array, write_arrays
 from adnn_torch.base.held_file import HeldFile
 from adnn_torch.base.progress import share_done
 from adnn_torch.base.ragged import Ragged
+from adnn_torch.base.settings import Settings, require
 from adnn_torch.corpus.bitext import Bitext, Sentence
 from adnn_torch.grammar import stored_rules
 from adnn_torch.grammar.index import build_index
@@ -31,30 +32,27 @@ _VOCABULARIES = ("source.txt", "target.txt")
 INDEX_FILES = (*(f"{name}.npy" for name in _ARRAYS), *_VOCABULARIES)
 STORED_FILES = tuple(f"stored_{name}.npy" for name in stored_rules.ARRAYS)  # all or none
 
+_Span = Annotated[int, Meta(ge=1, le=_core.MAX_EXTRACTION_SPAN)]
+_Limit = Annotated[int, Meta(ge=0, le=2**31 - 1)]
+
 
 @dataclass
-class ExtractionSettings:
+class ExtractionSettings(Settings):
     """The limits of Chiang (2007), with the rule lengths of Liu et al."""
 
-    max_nonterminals: int = 2
-    max_source_symbols: int = 5
-    max_target_symbols: int = 12
-    max_span: int = 20  # source words under one rule, in extraction and in search
-    min_gap: int = 1  # corpus words that a non-terminal replaces
-    samples: int = 2000  # occurrences examined per source side; 0 for all
-    max_targets: int = 30  # rules kept per source side; 0 for all
+    max_nonterminals: Annotated[int, Meta(ge=0, le=2)] = 2
+    max_source_symbols: Annotated[int, Meta(ge=1, le=_core.MAX_SOURCE_SYMBOLS)] = 5
+    max_target_symbols: Annotated[int, Meta(ge=1, le=MAX_TARGET_SYMBOLS)] = 12
+    max_span: _Span = 20  # source words under one rule, in extraction and in search
+    min_gap: _Span = 1  # corpus words that a non-terminal replaces
+    samples: _Limit = 2000  # occurrences examined per source side; 0 for all
+    max_targets: _Limit = 30  # rules kept per source side; 0 for all
+
+    prefix: ClassVar[str] = "grammar."
 
     def __post_init__(self) -> None:
-        for name, low, high in (
-            ("max_nonterminals", 0, 2),
-            ("max_source_symbols", 1, _core.MAX_SOURCE_SYMBOLS),
-            ("max_target_symbols", 1, MAX_TARGET_SYMBOLS),
-            ("max_span", 1, _core.MAX_EXTRACTION_SPAN),
-            ("min_gap", 1, self.max_span),
-            ("samples", 0, 2**31 - 1),
-            ("max_targets", 0, 2**31 - 1),
-        ):
-            require_range(f"grammar.{name}", getattr(self, name), low, high)
+        super().__post_init__()
+        require("grammar.min_gap", self.min_gap, Annotated[int, Meta(ge=1, le=self.max_span)])
 
 
 class CorpusGrammar:

@@ -85,7 +85,7 @@ def indexed_corpus(
 
 
 def _rows(run: np.ndarray) -> tuple[Ragged, np.ndarray]:
-    """The inverse of `Ragged.joined`."""
+    """The sentences of an array that has a separator around each, as `Ragged.joined` makes it."""
     borders = np.flatnonzero(run == NULL)
     return Ragged(run[run != NULL], borders - np.arange(len(borders))), borders[:-1] + 1
 

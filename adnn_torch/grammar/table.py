@@ -185,7 +185,7 @@ class RuleTable:
 
     @cached_property
     def core(self) -> _core.RuleTable:
-        """The same arrays, as the search takes them."""
+        """The table's arrays, as the search takes them."""
         rules, sites, lattices = self.rules, self.sites, self.lattices
         return _core.RuleTable(
             patterns=rules.patterns,

@@ -103,7 +103,7 @@ def _write_lm(lm: LanguageModel, words: list[str], spell: Spell, escaped: Spell,
 
 
 def _rule_weights(first_pass: FirstPass, built_in: set[str]) -> dict[str, float]:
-    """Of the features that go into the grammar, because the toolkit does not compute them."""
+    """The weights of the features that go into the grammar, as the toolkit lacks them."""
     model = first_pass.model
     dense = {name: w for name, w in model.dense_weights.items() if parsed(name)[0] not in built_in}
     return dense | dict.fromkeys(model.features, 1.0)

@@ -20,8 +20,7 @@ from adnn_torch.features.value_cache import kept_values
 from adnn_torch.features.words.feature import WordFeature
 from adnn_torch.features.words.tables import word_tables
 from adnn_torch.grammar.table import RuleTable
-from adnn_torch.search import word_search
-from adnn_torch.search.deferred import with_deferred_scores
+from adnn_torch.search import rescoring
 from adnn_torch.search.forced_words import ForcedWords
 from adnn_torch.search.forest import Forests
 from adnn_torch.search.kbest import KBest, Scores
@@ -194,11 +193,13 @@ class AdditiveModel(nn.Module, Model):
 
     def estimated_scores(self, table: RuleTable, threads: int) -> Scores:
         scores = self.scores(table, without=[name for name, _, _ in self.deferred_blocks()])
-        return word_search.with_estimates(scores, self, table, threads)
+        return rescoring.with_estimates(scores, self, table, threads)
 
     def rescored(self, forests: Forests, part: Part, pop_limit: int, only_best: bool) -> Forests:
-        forests = word_search.rescored(forests, part, self, pop_limit)
-        return with_deferred_scores(forests, part, self.deferred_blocks(), self.nat, only_best)
+        forests = rescoring.with_word_scores(forests, part, self, pop_limit)
+        return rescoring.with_deferred_scores(
+            forests, part, self.deferred_blocks(), self.nat, only_best
+        )
 
     def deferred_blocks(self) -> list[tuple[str, RuleFeature, Tensor]]:
         """The rule blocks that wait for the search. One with no weight should prune nothing."""

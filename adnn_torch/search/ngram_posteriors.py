@@ -77,7 +77,7 @@ class NgramPosteriors:
 
     @classmethod
     def concatenate(cls, parts: Sequence[NgramPosteriors]) -> NgramPosteriors:
-        """Of the sentences of one part after those of another."""
+        """The posteriors of the sentences of one part after those of another."""
         orders = zip(*(part.orders for part in parts), strict=True)
         return cls(list(map(Ngrams.concatenate, orders)))
 

@@ -33,12 +33,12 @@ class Part:
         return cls(table, table, slice(0, len(table.sentences)), rules, sites, slice(None))
 
     def share_of(self, scores: Scores) -> Scores:
-        """Its own, from the whole table's."""
+        """The part's scores, given the whole table's."""
         candidates = None if scores.candidates is None else scores.candidates[self.candidates]
         return replace(scores, rules=scores.rules[self.rules], candidates=candidates)
 
     def renumbered(self, lists: KBest) -> KBest:
-        """Its lists with the whole table's ids, ready to be `joined`."""
+        """The part's lists with the whole table's ids, ready to be `joined`."""
         uses = replace(lists.uses, values=self.rules[lists.uses.values])
         return replace(lists, table=self.whole, uses=uses, use_sites=self.sites[lists.use_sites])
 

@@ -18,16 +18,17 @@ from adnn_torch.corpus import reading as corpus
 from adnn_torch.corpus.alignment import read_alignment
 from adnn_torch.corpus.bitext import Bitext, HeldOut, Text
 from adnn_torch.corpus.named import recipes
+from adnn_torch.corpus.named.demo import write_demo
+from adnn_torch.corpus.named.download import Download, Source
 from adnn_torch.corpus.split_files import SPLITS, SplitFiles
 from adnn_torch.corpus.vectors import read_vectors
 from adnn_torch.features.dense import LM, of_lm
 from adnn_torch.text.lines import normalise, open_bytes, read_lines
 from adnn_torch.text.tokenizer import Tokenizers
-from adnn_torch.training.cache import Cache
+from adnn_torch.training.cache import Cache, Stage, Work
 from adnn_torch.training.config import DataConfig, TrainConfig
-from adnn_torch.training.further_lms import LmInput, read_lm_inputs
 from adnn_torch.training.split_paths import files_of
-from adnn_torch.training.stages.named_corpus import DemoCorpus, DownloadedCorpus
+from adnn_torch.training.stages.language_model import LmInput, read_lm_inputs
 from adnn_torch.training.tokenizers import learn_tokenizers
 
 SIDES = ("source", "target")
@@ -184,3 +185,23 @@ def _overlaps(
             sentences.source_words, train.source, earlier, files[name].place
         )
     return shares
+
+
+@dataclass(frozen=True, eq=False)
+class DemoCorpus(Stage):
+    """The synthetic corpus."""
+
+    def build(self, work: Work) -> None:
+        write_demo(work.output)
+
+
+@dataclass(frozen=True, eq=False)
+class DownloadedCorpus(Stage):
+    """The corpus called `name`, built by its recipe from a public source."""
+
+    name: str
+    download: Download
+
+    def build(self, work: Work) -> None:
+        source = Source(self.download, work.cache.root / "downloads" / self.name)
+        recipes.build(source, work.output)

@@ -22,14 +22,22 @@ from adnn_torch.features.pretrained.model import Pretrained
 from adnn_torch.store import specs
 from adnn_torch.training.cache import Backend, Cache, Stored
 from adnn_torch.training.config import TrainConfig
-from adnn_torch.training.further_lms import further_lm
 from adnn_torch.training.inputs import SIDES, Inputs
-from adnn_torch.training.stages.alignment import Alignment
-from adnn_torch.training.stages.corpus import Corpus
-from adnn_torch.training.stages.feature import Design, FitInputs, Fitted, Fitting
-from adnn_torch.training.stages.index import Index
-from adnn_torch.training.stages.language_model import ConvertedLm, EstimatedLm, FurtherLm
-from adnn_torch.training.stages.word_vectors import WordVectors, for_training
+from adnn_torch.training.stages.corpus import Alignment, Corpus, Index
+from adnn_torch.training.stages.feature import (
+    Design,
+    FitInputs,
+    Fitted,
+    Fitting,
+    WordVectors,
+    for_training,
+)
+from adnn_torch.training.stages.language_model import (
+    ConvertedLm,
+    EstimatedLm,
+    FurtherLm,
+    further_lm,
+)
 
 
 @dataclass(eq=False)

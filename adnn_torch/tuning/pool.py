@@ -80,7 +80,7 @@ class Pool(Judged):
 
     @classmethod
     def from_arrays(cls, table: RuleTable, arrays: Mapping[str, np.ndarray]) -> Pool:
-        """The inverse of `arrays`."""
+        """The pool of `table` whose `arrays` these are."""
         of_words = {n.removeprefix(_WORD_VALUES): a for n, a in arrays.items() if n not in _ARRAYS}
         return cls(table=table, **{name: arrays[name] for name in _ARRAYS}, word_values=of_words)
 

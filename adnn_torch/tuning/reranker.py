@@ -14,8 +14,7 @@ from adnn_torch.base.progress import log
 from adnn_torch.features.dense import WORDS
 from adnn_torch.search.additive import DENSE
 from adnn_torch.search.first_pass import FirstPass
-from adnn_torch.second_pass.mbr import consensus_bleu
-from adnn_torch.second_pass.reranker import Reranker
+from adnn_torch.second_pass.reranker import Reranker, consensus_bleu
 from adnn_torch.tuning.loop import Scores, Tensors, Tuning
 from adnn_torch.tuning.pool import Pool, word_bonus
 from adnn_torch.tuning.tuner import Block, LinearProblem, LinearTuner, Round

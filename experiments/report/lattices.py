@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from adnn_torch.evaluation.significance import format_p
+from adnn_torch.evaluation.comparison import format_p
 from experiments.report.common import load, table
 
 

@@ -5,8 +5,7 @@ from __future__ import annotations
 from statistics import mean
 from typing import Any
 
-from adnn_torch.evaluation.comparison import mean_and_spread
-from adnn_torch.evaluation.significance import format_p
+from adnn_torch.evaluation.comparison import format_p, mean_and_spread
 from experiments.report.common import load, table
 
 

@@ -250,7 +250,7 @@ def test_a_model_translates_with_its_codes_in_the_search_and_deferred(run, tmp_p
     monkeypatch.setattr("experiments.deferring.zhao4", lambda _: {"heavy": row})
     monkeypatch.setattr("experiments.deferring._MODELS", ["heavy"])
     # So narrow a beam leaves deferred codes no choice.
-    monkeypatch.setattr("adnn_torch.search.deferred._BEAM_NATS", 1e-4)
+    monkeypatch.setattr("adnn_torch.search.rescoring._BEAM_NATS", 1e-4)
     run("deferring", "files")
 
     found = json.loads((tmp_path / "deferring-files.json").read_text())["rows"]["heavy"]

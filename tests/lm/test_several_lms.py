@@ -22,8 +22,8 @@ from adnn_torch.text.tokenizer import Tokenizer, Tokenizers
 from adnn_torch.training.cache import Cache
 from adnn_torch.training.compose import checked, compose
 from adnn_torch.training.config import LmConfig, TrainConfig
-from adnn_torch.training.further_lms import further_lm, read_lm_inputs
 from adnn_torch.training.stages.corpus import Corpus
+from adnn_torch.training.stages.language_model import further_lm, read_lm_inputs
 from tests.helpers import alignment_of, bitext_of, lines_of, parse_kbest, write
 from tests.search.test_search import WEIGHTS, all_derivations, first_pass_for
 

@@ -6,7 +6,7 @@ import torch
 
 from adnn_torch import InputError, RuleFeature, train
 from adnn_torch.features.value_cache import keeping
-from adnn_torch.search import deferred
+from adnn_torch.search import rescoring as deferred
 from adnn_torch.search.first_pass import Request
 from adnn_torch.store.folder import load_model
 from tests.helpers import KINDS

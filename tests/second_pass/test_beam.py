@@ -18,8 +18,7 @@ from adnn_torch.search.first_pass import Request
 from adnn_torch.second_pass.base import like_lengths
 from adnn_torch.second_pass.beam.beam import NGRAMS, Beam
 from adnn_torch.second_pass.beam.evidence import forest_values
-from adnn_torch.second_pass.beam.required import required_words
-from adnn_torch.second_pass.beam.requirements import Requirements
+from adnn_torch.second_pass.beam.requirements import Requirements, required_words
 from adnn_torch.second_pass.beam.search import END, Candidates, Guide, beam_search
 from adnn_torch.second_pass.settings import BeamSettings
 from adnn_torch.text.vocabulary import FIRST_WORD, UNKNOWN

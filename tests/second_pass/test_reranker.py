@@ -7,7 +7,7 @@ import pytest
 import torch
 
 from adnn_torch import Rescorer, train
-from adnn_torch.second_pass.mbr import consensus_bleu
+from adnn_torch.second_pass.reranker import consensus_bleu
 from adnn_torch.store.folder import load_model
 from tests.helpers import lines_of
 

@@ -24,8 +24,7 @@ from adnn_torch.text.tokenizer import Tokenizers
 from adnn_torch.training import cluster, fingerprint
 from adnn_torch.training.cache import Cache, Stage, Stored
 from adnn_torch.training.fingerprint import UNIDENTIFIED
-from adnn_torch.training.stages.corpus import Corpus
-from adnn_torch.training.stages.index import Index
+from adnn_torch.training.stages.corpus import Corpus, Index
 from adnn_torch.training.stages.language_model import ConvertedLm, EstimatedLm
 from tests.helpers import ROOT, alignment_of, arguments_of, bitext_of
 from tests.training.test_runs import outputs

@@ -10,8 +10,7 @@ from adnn_torch import Mert, Mira, Pro, System, Trainer, TrainingError, _core
 from adnn_torch.base.progress import Monitor
 from adnn_torch.base.ragged import argmax_rows
 from adnn_torch.corpus.bitext import HeldOut
-from adnn_torch.evaluation.bleu import References, quality
-from adnn_torch.evaluation.oracle import oracle
+from adnn_torch.evaluation.bleu import References, oracle, quality
 from adnn_torch.search.bleu import bleu_of_sums
 from adnn_torch.text.vocabulary import Vocabulary
 from adnn_torch.tuning.choices import OPTIMIZERS

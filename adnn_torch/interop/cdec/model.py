@@ -107,7 +107,7 @@ def _computed_features(
 
 
 def _expected_of_sentences(absent: Weights, path: Path, has_shared_rules: bool) -> list[str]:
-    """Of the weighted features that nothing has so far, those that a sentence's grammar may."""
+    """The weighted features that nothing has so far, and that a sentence's grammar may have."""
     reserved = built_in([LM_NAME])
     warn_of_unused({n: entry for n, entry in absent.items() if has_shared_rules or n in reserved})
     if len(absent) > MAX_RULE_FEATURES:

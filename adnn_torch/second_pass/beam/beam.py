@@ -29,8 +29,7 @@ from adnn_torch.second_pass.beam.evidence import (
     count_values,
     forest_values,
 )
-from adnn_torch.second_pass.beam.required import required_words
-from adnn_torch.second_pass.beam.requirements import Requirements
+from adnn_torch.second_pass.beam.requirements import Requirements, required_words
 from adnn_torch.second_pass.beam.scorer_guide import ScorerGuide
 from adnn_torch.second_pass.beam.search import Finished, Guide, beam_search
 from adnn_torch.second_pass.beam.spellings import Spellings

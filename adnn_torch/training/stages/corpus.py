@@ -1,4 +1,4 @@
-"""An aligned bitext with its index and language models: all that decides a sentence's rules."""
+"""The stages that align and index a bitext, and all that decides a sentence's rules."""
 
 from __future__ import annotations
 
@@ -8,7 +8,16 @@ from functools import cached_property
 
 import numpy as np
 
+from adnn_torch.base.files import write_arrays
 from adnn_torch.base.ragged import Ragged
+from adnn_torch.corpus.aligner import (
+    AlignmentSettings,
+    Direction,
+    align,
+    directions,
+    sample,
+    symmetrised,
+)
 from adnn_torch.corpus.bitext import Bitext, HeldOut
 from adnn_torch.grammar.extraction import CorpusGrammar, ExtractionSettings
 from adnn_torch.grammar.table import RuleTable
@@ -16,9 +25,43 @@ from adnn_torch.lm.model import BINARY_NAME, LanguageModel
 from adnn_torch.search.first_pass import FirstPass
 from adnn_torch.search.model import LinearModel
 from adnn_torch.text.tokenizer import Tokenizers
-from adnn_torch.training.cache import Cache, Fingerprinted, Stored
-from adnn_torch.training.stages.index import Index
+from adnn_torch.training.cache import Cache, Fingerprinted, Stage, Stored, Work
+from adnn_torch.training.cluster import Cluster
 from adnn_torch.training.stages.language_model import EstimatedLm, FurtherLm
+
+
+@dataclass(frozen=True, eq=False)
+class Alignment(Stage):
+    """Writes the two arrays of a `Ragged` that has each pair's links."""
+
+    bitext: Bitext
+    settings: AlignmentSettings
+
+    def build(self, work: Work) -> None:
+        address, threads = work.cache.cluster, work.cache.threads
+        if address:
+            with Cluster(address, (self.settings, threads)) as cluster:
+                links = symmetrised(self.bitext, *cluster.map(_sample, directions(self.bitext)))
+        else:
+            links = align(self.bitext, self.settings, threads)
+        write_arrays(work.output, vars(links))
+
+
+def _sample(state: tuple[AlignmentSettings, int], direction: Direction) -> np.ndarray:
+    return sample([direction], *state)[0]
+
+
+@dataclass(frozen=True, eq=False)
+class Index(Stage):
+    """Writes a `CorpusGrammar` as `index/`, with the commonest words' rules."""
+
+    bitext: Bitext
+    alignment: Ragged
+    extraction: ExtractionSettings
+
+    def build(self, work: Work) -> None:
+        grammar = CorpusGrammar.build(self.bitext, self.alignment, self.extraction)
+        grammar.save(work.output / "index", work.cache.threads)
 
 
 @dataclass(frozen=True, eq=False)

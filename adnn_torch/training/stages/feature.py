@@ -1,4 +1,4 @@
-"""The stage that fits a feature or a rescorer to the bitext."""
+"""The stages that fit a feature or a scorer to the bitext, and train its word vectors."""
 
 from __future__ import annotations
 
@@ -12,16 +12,51 @@ import torch
 from torch import Tensor
 
 from adnn_torch.base.checkpoints import load_tensors, save_tensors
-from adnn_torch.base.devices import seed_torch
+from adnn_torch.base.devices import seed_torch, seeded
 from adnn_torch.base.imports import TARGET, Spec
 from adnn_torch.base.progress import Monitor
-from adnn_torch.corpus.bitext import HeldOut
+from adnn_torch.corpus.bitext import HeldOut, Text
+from adnn_torch.features.adnn.word_vectors import EmbeddingSettings, train_word_vectors
 from adnn_torch.features.base import FittedModule, Sizes, TrainingData
 from adnn_torch.store import specs
 from adnn_torch.training.cache import Backend, Cache, Fingerprinted, Stage, Stored, Work
 from adnn_torch.training.fingerprint import own_fingerprint
 from adnn_torch.training.stages.corpus import Corpus
-from adnn_torch.training.stages.word_vectors import WordVectors
+
+_FILE = "vectors.safetensors"
+
+
+@dataclass(frozen=True, eq=False)
+class WordVectors(Stage):
+    """Vectors that are trained on `text`, for the vocabulary of the bitext's `side`."""
+
+    side: Text
+    text: Text
+    settings: EmbeddingSettings
+    backend: Backend
+
+    has_curves = True
+
+    def build(self, work: Work) -> None:
+        places = self.backend.device, work.scratch, work.monitor
+        vectors = train_word_vectors(self.text, self.side.vocabulary, self.settings, *places)
+        save_tensors(work.output / _FILE, {"vectors": vectors})
+
+    def vectors(self, name: str, cache: Cache) -> Tensor:
+        """[ids, dimension], built or found under this stage name."""
+        # Whoever asks goes on to draw the same numbers, whether these are cached or not.
+        with seeded(self.settings.seed, self.backend.device):
+            result = cache.result(name, self)
+        return load_tensors(result.path / _FILE)[0]["vectors"]
+
+
+def for_training(settings: EmbeddingSettings) -> EmbeddingSettings:
+    """Without the paths and the settings of the vectors' use, so that more runs share a key."""
+    used = replace(settings, scale=None, trainable=False, pooled=False)
+    return replace(
+        used, source_text=None, target_text=None, source_vectors=None, target_vectors=None
+    )
+
 
 STATE = "state.safetensors"  # a stage's tensors, with any report as their notes
 

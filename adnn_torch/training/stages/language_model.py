@@ -1,17 +1,27 @@
-"""The stages that make a language model's files."""
+"""The stages that make language models: the first, and those of `lm.text` and `lm.further`."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 import numpy as np
 
 from adnn_torch.base.errors import InputError
 from adnn_torch.base.files import file_digest
-from adnn_torch.corpus.bitext import Sentence, Text
-from adnn_torch.lm.model import LanguageModel
+from adnn_torch.base.progress import log
+from adnn_torch.corpus import checks
+from adnn_torch.corpus.bitext import HeldOut, Sentence, Text
+from adnn_torch.corpus.reading import read_monolingual
+from adnn_torch.features.dense import LM, of_lm
+from adnn_torch.lm.checks import warn_of_gaps
+from adnn_torch.lm.model import BINARY_NAME, LanguageModel
+from adnn_torch.text.lines import open_bytes
+from adnn_torch.text.tokenizer import Tokenizer
 from adnn_torch.training.cache import Cache, Stage, Stored, Work
+from adnn_torch.training.config import TrainConfig
+from adnn_torch.training.split_paths import paths_of
 
 _LEAST_OVERLAP = 0.01  # of a fold's words: less is not worth estimating a large model again
 
@@ -67,3 +77,48 @@ def share_held(text: Text, sentences: Sequence[Sentence]) -> float:
     """The share of the words of `sentences` that are in a sentence which `text` has too."""
     lengths = np.array([len(words) for words in sentences])
     return lengths[text.contains(sentences)].sum() / lengths.sum() if sentences else 0.0
+
+
+LmInput = tuple[Path, Text | Stored]  # a file, with its sentences or as a model
+
+_SAMPLE = 1000  # sentences by which a text is judged
+_LEAST_LEAK = 0.05  # of a split's words; short sentences recur in any text
+
+
+def read_lm_inputs(
+    config: TrainConfig, tokenizer: Tokenizer, held_out: Mapping[str, HeldOut]
+) -> list[LmInput]:
+    """Each further model's file, checked. `tokenizer` is the target side's."""
+    inputs: list[LmInput] = []
+    for path in paths_of(config.lm.text):
+        text = read_monolingual(path, (config.data.src, config.data.tgt), tokenizer)
+        _check(text, path, held_out)
+        inputs.append((path, text))
+    for path in paths_of(config.lm.further):
+        with open_bytes(path):
+            inputs.append((path, Stored(path, file_digest(path))))
+    return inputs
+
+
+def further_lm(number: int, given: LmInput, order: int, target: Text, cache: Cache) -> FurtherLm:
+    """The run's language model of this `number`, from 0. `target` is the bitext's side."""
+    (path, content), name = given, of_lm(LM, number)
+    if isinstance(content, Text):
+        lm = FurtherLm(name, cache.result(name, EstimatedLm(content, order)), content, order)
+    else:
+        lm = FurtherLm(name, cache.result(name, ConvertedLm(content)))
+    warn_of_gaps(LanguageModel(lm.files.path / BINARY_NAME), target, str(path))
+    return lm
+
+
+def _check(text: Text, path: Path, held_out: Mapping[str, HeldOut]) -> None:
+    log.info(f"{path}: {len(text.sentences)} sentences for a further language model")
+    sample = text.take(np.arange(min(len(text.sentences), _SAMPLE)))
+    checks.warn_of_unsegmented(sample.words(), str(path))
+    for split, sentences in held_out.items():
+        references = [words for row in sentences.references for words in row if words]
+        if (share := share_held(text, references)) >= _LEAST_LEAK:
+            log.warning(
+                f"{path}: it holds {share:.0%} of the {split} split's references, which will "
+                "score too well and mislead tuning; remove them from it."
+            )

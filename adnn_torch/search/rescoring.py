@@ -1,21 +1,28 @@
-"""Word features in the search: estimated for each rule, and then applied exactly to the forest.
+"""Features that finish their work on the forest: those of words, and deferred ones of rules.
 
-Without the estimates the chart would be pruned by only a part of the model, whose word bonus has
-been tuned to offset the rest. `csrc/words/rescoring.h` describes the second half.
+A word feature is estimated for each rule, and then applied exactly. Without the estimates the chart
+would be pruned by only a part of the model, whose word bonus has been tuned to offset the rest.
+`csrc/words/rescoring.h` describes the exact half. A deferred feature is costly, so it waits for the
+search, and then scores only the rules that could win.
 """
 
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
+import torch
+from torch import Tensor
 
 from adnn_torch.base.progress import share_done
+from adnn_torch.features.base import RuleFeature, require_finite, weighted
+from adnn_torch.features.batch import RuleBatch
 from adnn_torch.features.words.tables import source_side, word_tables
 from adnn_torch.grammar.table import RuleTable
-from adnn_torch.search.forest import Forests
+from adnn_torch.search.forest import GLUE_RULE, Forests
 from adnn_torch.search.kbest import Scores
 from adnn_torch.search.parts import Part
 
@@ -38,7 +45,7 @@ def with_estimates(scores: Scores, model: AdditiveModel, table: RuleTable, threa
     return scores
 
 
-def rescored(forests: Forests, part: Part, model: AdditiveModel, pop_limit: int) -> Forests:
+def with_word_scores(forests: Forests, part: Part, model: AdditiveModel, pop_limit: int) -> Forests:
     """A part's forests, searched `with_estimates`, with each word feature made exact in turn."""
     temperature = _TEMPERATURE_NATS * (model.nat or 1) * math.sqrt(max(pop_limit / 100, 1))
     for name, feature, weight in model.word_blocks():
@@ -51,3 +58,33 @@ def rescored(forests: Forests, part: Part, model: AdditiveModel, pop_limit: int)
         forests = forests.rebuilt(**found)
         forests = replace(forests, word_values=forests.word_values | {name: values})
     return forests
+
+
+_BEAM_NATS = 6.0  # about one rule in twenty is in a derivation so near the best
+
+
+@torch.no_grad()
+def with_deferred_scores(
+    forests: Forests,
+    part: Part,
+    blocks: Sequence[tuple[str, RuleFeature, Tensor]],
+    nat: float,
+    only_best: bool,
+) -> Forests:
+    """The forests of a `part` that was searched without these features, now scored by them too.
+
+    If `only_best` is wanted of them, the derivations that are far behind it are dropped first.
+    """
+    if not blocks:
+        return forests
+    if only_best:
+        forests = forests.pruned(forests.scores, _BEAM_NATS * (nat or 1))
+    arcs, scores = np.flatnonzero(forests.rules != GLUE_RULE), forests.scores.copy()
+    # Tuning keeps the features' values for the whole table.
+    ids = part.rules[forests.rules[arcs]], part.sites[forests.sites[arcs]]
+    uses = RuleBatch(part.whole, *ids, blocks[0][2].device)
+    for name, feature, weights in blocks:
+        rules, rows = uses.distinct(feature.sees_sentence)
+        of_rules = require_finite(name, weighted(rules.values(feature), weights))
+        scores[arcs] += of_rules.cpu().numpy()[rows]
+    return replace(forests, scores=scores)
