@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Annotated, Any
+from typing import Annotated
 
 import numpy as np
 import torch
@@ -42,11 +42,6 @@ class RareWords(FittedModule):
         if not len(self.log_shares):
             return self.log_shares.new_zeros(words.shape)
         return self.log_shares[words]
-
-    def _load_from_state_dict(self, state: dict[str, Tensor], prefix: str, *args: Any) -> None:
-        # A model of format version 1 has no shares, and was tuned to the whole class's probability.
-        state.setdefault(f"{prefix}log_shares", self.log_shares)
-        super()._load_from_state_dict(state, prefix, *args)
 
 
 def padded(text: Text, rows: np.ndarray, vocabulary: int, device: torch.device) -> Tensor:

@@ -103,14 +103,8 @@ class AttentionRescorer(StepScorer):
         inputs = self.dropout(self.embedding(previous))  # [n, target, d]
         queries, (hidden, cell) = self.decoder(inputs, (state.hidden[None], state.cell[None]))
         # Global attention with the "general" score of Luong et al. The scaling is milder than a
-        # Transformer's square root, and saved models were trained with it.
+        # Transformer's square root.
         scores = queries @ state.keys.mT / queries.shape[-1] ** 0.25  # [n, target, source]
         weights = scores.masked_fill(~state.real[:, None], -torch.inf).softmax(-1)
         attended = torch.cat([queries, weights @ state.source], -1)
         return attended, state._replace(hidden=hidden[0], cell=cell[0])
-
-    def _load_from_state_dict(self, state: dict[str, Tensor], prefix: str, *args: Any) -> None:
-        for part in "weight", "bias":  # older models call the bridge "start"
-            if (old := f"{prefix}start.{part}") in state:
-                state[f"{prefix}bridge.{part}"] = state.pop(old)
-        super()._load_from_state_dict(state, prefix, *args)
