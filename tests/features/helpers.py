@@ -13,14 +13,16 @@ def fitted(cls, corpus, folder, **options):
     links = [[tuple(map(int, link.split("-"))) for link in row[2].split()] for row in corpus]
     bitext, alignment = bitext_of(rows), alignment_of(links)
     grammar = CorpusGrammar.build(bitext, alignment, ExtractionSettings())
+
+    def extract(sentences):
+        return grammar.table(sources_of(sentences))
+
     torch.manual_seed(0)
     feature = cls(
         Sizes(len(grammar.source_vocabulary), len(grammar.target_vocabulary), 5, 12), **options
     )
     feature.fit(
-        TrainingData(
-            bitext, alignment, None, grammar.table, None, torch.device("cpu"), folder, Monitor()
-        )
+        TrainingData(bitext, alignment, None, extract, None, torch.device("cpu"), folder, Monitor())
     )
     return feature.eval(), grammar
 

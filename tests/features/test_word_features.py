@@ -170,7 +170,7 @@ def test_search_forest_and_forcing_are_those_of_enumeration(seed, histories, tmp
             best_of_string, abs=1e-3
         )
 
-        forest = System(scored, threads=1).forest(" ".join(sentence))
+        forest = System(Translator(scored)).forest(" ".join(sentence))
         assert forest.log_partition().item() == pytest.approx(logsumexp(scores), abs=1e-3)
         holds_w = softmax(scores) @ ["w" in text for _, text in expected]
         assert forest.ngram_posteriors(threshold=0).get(("w",), 0) == pytest.approx(
@@ -246,11 +246,10 @@ def test_rare_words_together_get_what_their_class_does(system):
     assert scores[1] > scores[-1] > scores[0]
 
 
-def test_training_learns_to_translate_and_to_normalise(nnjm_run, sources):
+def test_training_learns_to_translate_and_to_normalise(adnn_run, sources):
     from experiments.nnjm import accuracy
 
-    system = System.load(nnjm_run.folder / "model", threads=1, device="cpu")
-    del system.model.features["nnjm"], system.model.weights["nnjm"]
+    system = System.load(adnn_run.folder / "model", threads=1, device="cpu")
     training = {"epochs": 12, "batch_words": 400, "rate": 0.02}
     system.add("new", "nnjm", dimension=16, hidden=32, dropout=0, alpha=1, training=training)
     assert accuracy(system._first_pass, sources)["log_normaliser"] < 0.5
