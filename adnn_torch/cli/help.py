@@ -2,36 +2,11 @@
 
 from textwrap import fill
 
-from adnn_torch.base.settings import CONF_DIR
-from adnn_torch.cli.decode_config import ANNOTATIONS, DecodeConfig
 from adnn_torch.tuning.choices import GROUPS
 
 _PARTS_OF_OTHERS = "feature", "autoencoder/base"  # only other files in conf/ choose these
 
-
-def _table(rows: dict[str, str]) -> str:
-    lines = (fill(f"  {name:<20}{rows[name]}", 100, subsequent_indent=" " * 22) for name in rows)
-    return "\n".join(lines)
-
-
-def _groups() -> dict[str, str]:
-    groups = {group: list(choices) for group, choices in GROUPS.items()}
-    for path in sorted(CONF_DIR.glob("*/*.yaml")):
-        group, name = path.parent.name, path.stem
-        if not f"{group}/{name}".startswith(_PARTS_OF_OTHERS):
-            groups.setdefault(group, []).append(name)
-    return {group: ", ".join(groups[group]) for group in sorted(groups)}
-
-
-def _decode_settings() -> dict[str, str]:
-    defaults = vars(DecodeConfig())
-    return {
-        f"{name}={defaults[name]}" if defaults[name] else name: annotation.__metadata__[-1]
-        for name, annotation in ANNOTATIONS.items()
-    }
-
-
-TRAIN_HELP = f"""
+_TRAIN = """
 usage: adnn-train [key=value ...]        (in a checkout: python train.py)
 
 Train a hierarchical translation system. The same command resumes an interrupted run.
@@ -47,13 +22,13 @@ examples:
   adnn-train --multirun data=tanaka seed=1,2,3 run_dir=runs/sweep
 
 groups:
-{_table(_groups())}
+{}
 
 data=files reads train, tune and, where present, dev and test from DIR, named SPLIT.LANG.
 Add --cfg job to any command to see every setting, with its value.
 """
 
-DECODE_HELP = f"""
+_DECODE = """
 usage: adnn-decode [key=value ...]       (in a checkout: python decode.py)
 
 Translate one sentence per line, from standard input to standard output by default.
@@ -72,5 +47,31 @@ examples:
   adnn-decode grammar_format=moses weights=moses.ini
 
 settings:
-{_table(_decode_settings())}
+{}
 """
+
+
+def train_help() -> str:
+    """The usage of `adnn-train`, with the choices of each config group."""
+    from adnn_torch.base.settings import CONF_DIR
+
+    groups = {group: list(choices) for group, choices in GROUPS.items()}
+    for path in sorted(CONF_DIR.glob("*/*.yaml")):
+        if not f"{path.parent.name}/{path.stem}".startswith(_PARTS_OF_OTHERS):
+            groups.setdefault(path.parent.name, []).append(path.stem)
+    return _TRAIN.format("\n".join(_row(name, ", ".join(groups[name])) for name in sorted(groups)))
+
+
+def decode_help() -> str:
+    """The usage of `adnn-decode`, with each setting's default and description."""
+    from adnn_torch.cli.decode_config import ANNOTATIONS, DecodeConfig
+
+    rows = (
+        _row(f"{name}={default}" if default else name, ANNOTATIONS[name].__metadata__[-1])
+        for name, default in vars(DecodeConfig()).items()
+    )
+    return _DECODE.format("\n".join(rows))
+
+
+def _row(name: str, text: str) -> str:
+    return fill(f"  {name:<20}{text}", 100, subsequent_indent=" " * 22)

@@ -7,15 +7,14 @@ import io
 import logging
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from adnn_torch.base.errors import InputError, OutOfMemory, TrainingError, reporting_memory
-from adnn_torch.base.settings import CONF_DIR
 from adnn_torch.base.version import __version__
-from adnn_torch.cli.help import DECODE_HELP, TRAIN_HELP
+from adnn_torch.cli.help import decode_help, train_help
 
 if TYPE_CHECKING:
     from omegaconf import DictConfig
@@ -23,11 +22,12 @@ if TYPE_CHECKING:
 
 def train() -> None:
     """`adnn-train`: make the run, or the sweep of runs, that the command line describes."""
-    with _program(TRAIN_HELP):
+    with _program(train_help):
         from unittest.mock import patch
 
         import hydra
 
+        from adnn_torch.base.settings import CONF_DIR
         from adnn_torch.training import compose
 
         compose.register_schemas()
@@ -60,7 +60,7 @@ def _train_once(config: DictConfig) -> float:
 
 def decode() -> None:
     """`adnn-decode`: translate with the model that the command line names."""
-    with _program(DECODE_HELP):
+    with _program(decode_help):
         from adnn_torch.cli import decode
         from adnn_torch.cli.decode_config import parse_arguments
 
@@ -90,7 +90,7 @@ def compare() -> None:
     parser.add_argument(
         "--output", metavar="STEM", help="also write STEM.txt, STEM.md and STEM.tex"
     )
-    with _program(parser.format_help()):
+    with _program(parser.format_help):
         from adnn_torch.training.comparing import compare_named, refuse_overwriting
 
         arguments = parser.parse_args()
@@ -123,9 +123,9 @@ def _set_up_process() -> None:
 
 
 @contextmanager
-def _program(help_text: str) -> Iterator[None]:
+def _program(help_text: Callable[[], str]) -> Iterator[None]:
     if {"-h", "--help", "--version"} & set(sys.argv[1:]):
-        print(f"adnn-torch {__version__}" if "--version" in sys.argv else help_text.strip())
+        print(f"adnn-torch {__version__}" if "--version" in sys.argv else help_text().strip())
         sys.exit(0)
     if sys.getfilesystemencoding() != "utf-8":
         # TensorBoard takes every path for UTF-8, and only a new interpreter can agree with it.

@@ -35,8 +35,9 @@ from adnn_torch.tuning.choices import GROUPS
 
 _SEE_SETTINGS = "`adnn-train --cfg job` lists all the settings."
 _DATACLASS_GROUPS = "tuner", "post_tuner", "objective"
-LITERAL_KEY = re.compile(r".*(dir|file|src|tgt|_text|_vectors|columns)")  # paths and column names
-_LIST_KEY = re.compile(r".*(tgt|columns|(train|tune|dev|test)\.(src|file))")
+# The settings that are paths or names of columns, and those of them that may be lists.
+TEXT_KEY = re.compile(r".*(dir|file|src|tgt|_text|_vectors|columns|lm\.(text|further))")
+_LIST_KEY = re.compile(r".*(tgt|columns|lm\.(text|further)|(train|tune|dev|test)\.(src|file))")
 
 
 def register_schemas() -> None:
@@ -65,12 +66,7 @@ def _gpus(device: str, where: str) -> int | None:
 def quoted(argument: str, sweeping: bool = False) -> str:
     """Hydra's grammar has no place for a path with spaces or accents, so paths are quoted."""
     key, equals, value = argument.partition("=")
-    if (
-        not equals
-        or not LITERAL_KEY.fullmatch(key)
-        or key.startswith("-")
-        or value in ("null", "[]")
-    ):
+    if not equals or not TEXT_KEY.fullmatch(key) or key.startswith("-") or value in ("null", "[]"):
         return argument
     if value[:1] in "'\"" or (sweeping and "," in value):
         try:

@@ -18,7 +18,7 @@ from adnn_torch.base.settings import CONF_DIR
 from adnn_torch.features.base import Rescorer, RuleFeature
 from adnn_torch.features.steps import StepScorer
 from adnn_torch.features.words.feature import WordFeature
-from adnn_torch.training.compose import LITERAL_KEY, compose, config_errors
+from adnn_torch.training.compose import TEXT_KEY, compose, config_errors
 from adnn_torch.training.config import StepConfig
 from adnn_torch.tuning.choices import GROUPS, OPTIMIZERS
 from adnn_torch.tuning.gradient.objectives import Objective
@@ -93,7 +93,7 @@ def _set(config: DictConfig, key: str, value: Any) -> None:
         for name, inner in value.items():
             _set(config, f"{key}.{name}", inner)
     else:
-        plain = _plain(value, literal=bool(LITERAL_KEY.fullmatch(path)))
+        plain = _plain(value, literal=bool(TEXT_KEY.fullmatch(path)))
         OmegaConf.update(config, path, plain, force_add=key != path)
 
 

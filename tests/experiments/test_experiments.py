@@ -17,7 +17,7 @@ from experiments.headline import equal_time, of_size
 from experiments.measuring import resumed, save
 from experiments.preparing import resources_of, with_tuning_pairs
 from experiments.report import plots
-from experiments.report.headline import corpus_sizes, headline, step_gains, with_less_tuning
+from experiments.report.headline import headline, step_gains, with_less_tuning
 from experiments.training import run_name
 from tests.helpers import KINDS, ROOT, arguments_of, lines_of, write
 
@@ -109,19 +109,6 @@ def test_the_headline_never_mixes_the_times_of_two_machines(tmp_path, monkeypatc
     assert cells["`hiero`"][2].startswith("31.00")
     assert cells["`hiero`"][-2:] == ["1 min", "1.0 ms"]
     assert cells["`best`"][-2:] == ["20 min †", "20.0 ms †"]
-
-
-def test_each_corpus_size_has_a_row_with_the_systems_that_were_run_on_it(tmp_path, monkeypatch):
-    save(tmp_path, "headline-toy-500", {"runs": {"hybrid": [scored(21, 8)]}})
-    larger = {"hybrid": [scored(26, 12)], "hiero": [scored(24, 0.5)]}
-    save(tmp_path, "headline-toy-2000", {"runs": larger})
-    monkeypatch.setattr("experiments.report.common.RESULTS", tmp_path)
-    header, _, *rows = corpus_sizes("toy", "500", "2000").splitlines()
-    assert [re.split(r" *\| *", row)[1:-1] for row in (header, *rows)] == [
-        ["pairs", "`hiero`", "`hybrid`"],
-        ["500", "", "21.00 in 8.0 min"],
-        ["2,000", "24.00 in 0.5 min", "26.00 in 12.0 min"],
-    ]
 
 
 def test_each_steps_gain_is_over_the_step_before(tmp_path, monkeypatch):

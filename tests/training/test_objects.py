@@ -96,6 +96,11 @@ def test_a_path_is_not_interpolated(path):
     assert [config.run_dir] == config.lm.further == [path]
 
 
+def test_a_command_may_give_language_models_any_path():
+    lm = recipe_of(compose(["lm.text=[año 1.txt,(2).txt]", "lm.further=my é.arpa"])).config.lm
+    assert (lm.text, lm.further) == (["año 1.txt", "(2).txt"], "my é.arpa")
+
+
 def test_a_steps_own_tuner_may_be_an_object_of_another_class():
     config = config_of({"system": "hiero_e", "tuners.embedding": Mert(restarts=1)})
     assert tuner_of(config, config.steps["hiero_e"]) == Mert(restarts=1)
