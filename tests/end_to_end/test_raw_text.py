@@ -127,7 +127,7 @@ def test_a_later_tokeniser_is_refused(run, tmp_path):
     manifest = json.loads(path.read_text())
     manifest["tokenizers"][0]["version"] = 3
     path.write_text(json.dumps(manifest))
-    with pytest.raises(InputError, match="tokeniser of version 3; upgrade"):
+    with pytest.raises(InputError, match=r"tokenizers\[0\]\.version: .* 3"):
         System.load(path.parent)
 
 

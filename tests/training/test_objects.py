@@ -192,7 +192,8 @@ def test_a_run_with_a_tuner_object_two_features_and_a_rescorer(tiny, tmp_path):
     assert list(run.results["steps"]) == ["hiero", "joint", "custom", "rescored"]
     manifest = json.loads((run.folder / "model/model.json").read_text())
     assert manifest["features"]["second"] == {"_target_": f"{__name__}.Words", "start": 0.01}
-    assert list(manifest["reranker"]["rescorers"]) == ["letters"]
+    best = run.system.kbest("wa", 1)[0]
+    assert best.features["letters/0"] == len(best.text)
     assert all(feature.scores.std() > 0 for feature in run.system.model.features.values())
 
 
