@@ -64,8 +64,9 @@ class SplitFiles:
             self.part_start += min(map(len, lines))
 
     def _side_by_side(self, paths: Part, lines: Sequence[array[int]]) -> Iterator[Row]:
+        paired = replace(self.request, paired=True)
         files = [
-            _noting_lines(path, replace(self.request, sides=(TARGET if n else SOURCE,)), lines[n])
+            _noting_lines(path, replace(paired, sides=(TARGET if n else SOURCE,)), lines[n])
             for n, path in enumerate(paths)
         ]
         for row in zip_longest(*files, fillvalue=()):

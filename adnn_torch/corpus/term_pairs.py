@@ -9,8 +9,7 @@ from pathlib import Path
 from typing import NamedTuple, TypeAlias
 
 from adnn_torch.base.errors import InputError
-from adnn_torch.corpus.readers import tbx
-from adnn_torch.corpus.readers.formats import extension_of, read_file
+from adnn_torch.corpus.readers.formats import read_file
 from adnn_torch.corpus.readers.request import Request
 from adnn_torch.text.lines import normalise
 
@@ -23,21 +22,6 @@ class TermPair(NamedTuple):
     term: str
     translation: str
     where: str
-
-
-class _TwoColumns(Request):
-    @property
-    def remedy(self) -> str:
-        return (
-            "give each allowed translation a line of its own, or add a header that calls the two "
-            "columns source and target"
-        )
-
-
-class _TwoLanguages(Request):
-    @property
-    def remedy(self) -> str:
-        return "save its terms as a table of two columns, with the source first"
 
 
 def term_pairs(entries: Entries, languages: tuple[str, str]) -> Iterator[TermPair]:
@@ -60,15 +44,13 @@ def term_pairs(entries: Entries, languages: tuple[str, str]) -> Iterator[TermPai
 
 
 def _of_file(path: Path, languages: tuple[str, str]) -> Iterator[TermPair]:
-    is_empty, extension = True, extension_of(path)
-    read = tbx.read if extension == "tbx" else read_file
-    request = _TwoLanguages if extension in ("tbx", "tmx") else _TwoColumns
-    for line, (term, translation) in read(path, request(languages, references=False)):
-        if term.strip() or translation.strip():
+    is_empty = True
+    for line, (term, *texts) in read_file(path, Request(languages, terms=True)):
+        for translation in [*filter(str.strip, texts)] or ([""] if term.strip() else []):
             is_empty = False
             yield TermPair(term, translation, f"{path}:{line}")
     if is_empty:
-        raise InputError(f"{path}: there are no terms in it; check the path.")
+        raise InputError(f"{path}: there are no terms in it that may be used; check the path.")
 
 
 def _of_mapping(entries: Mapping[str, str | Iterable[str]]) -> Iterator[TermPair]:

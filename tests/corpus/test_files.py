@@ -7,21 +7,18 @@ import json
 import random
 import tarfile
 import zipfile
-from dataclasses import replace
 
 import pytest
 
 from adnn_torch import InputError
-from adnn_torch.corpus.readers.request import Request
-from adnn_torch.corpus.split_files import SplitFiles, find_split
-from adnn_torch.text.lines import MAX_LINE_BYTES, normalise, split
+from adnn_torch.corpus.split_files import find_split
+from adnn_torch.text.lines import MAX_LINE_BYTES
 from adnn_torch.training.compose import checked, compose
 from adnn_torch.training.split_paths import files_of
 from tests.helpers import SAVINGS, lines_of, write
 
 PAIRS = [("ja, er läuft", 'yes, he "runs"'), ("R&D; mehr", "R&D < more")]
 ESCAPED = [("ja, er läuft", "yes, he &quot;runs&quot;"), ("R&amp;D; mehr", "R&amp;D &lt; more")]
-GERMAN_ENGLISH = Request(("de", "en"), setting="data.test.columns")
 
 
 def each(template, pairs=ESCAPED):
@@ -87,18 +84,6 @@ DECLARING_FORMATS = {
     'msgstr "nein"\n\nmsgid "R&D < more"\nmsgstr "R&D; mehr"\n\n#~ msgid "old"\n#~ msgstr "alt"\n',
 }
 FORMATS = TEXT_FORMATS | DECLARING_FORMATS
-
-
-@pytest.fixture
-def read(tmp_path):
-    def rows(files, **changes):
-        for name, content in files.items():
-            (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
-        part, request = [tmp_path / name for name in files], replace(GERMAN_ENGLISH, **changes)
-        found = SplitFiles(part, request=request).rows()
-        return [tuple(" ".join(split(normalise(text))) for text in row) for row in found]
-
-    return rows
 
 
 @pytest.mark.parametrize("name", FORMATS)
@@ -182,6 +167,9 @@ def test_one_column_of_sentences_is_not_cut_at_its_commas(read):
 
 def test_a_first_row_of_words_that_are_also_languages_is_a_pair(read):
     assert read({"f.tsv": "Englisch\tEnglish\n"}) == [("Englisch", "English")]
+    assert read({"f.tsv": "ne\tno\n"}, languages=("cs", "en")) == [("ne", "no")]
+    pair = "Englischer Garten", "English garden"
+    assert read({"f.tsv": "\t".join(pair)}) == [pair]
 
 
 def test_numbered_sentences_are_not_taken_for_pairs_in_silence(read, caplog):
@@ -298,6 +286,12 @@ def test_what_cannot_be_read_is_refused_as_what_it_is(name, content, complaint, 
 def test_every_reader_keeps_the_limit_on_a_line(name, read):
     with pytest.raises(InputError, match=rf"{name}:\d+: a line of over"):
         read({name: FORMATS[name].replace("mehr", "x" * MAX_LINE_BYTES)})
+
+
+def test_a_cell_may_be_as_long_as_a_line(read):
+    assert read({"f.csv": f'a,"{"x" * 200_000}"'}) == [("a", "x" * 200_000)]
+    with pytest.raises(InputError, match=r"f.csv:2: a cell of over 1,000,000 characters"):
+        read({"f.csv": 'de,en\na,"' + ("x" * 600_000 + "\n") * 2 + '"'})
 
 
 def test_xml_beyond_the_parsers_own_limit_is_refused_alike(read):

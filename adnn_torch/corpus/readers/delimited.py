@@ -12,8 +12,8 @@ from pathlib import Path
 
 from adnn_torch.base.errors import InputError
 from adnn_torch.corpus.readers.request import Request, Rows
-from adnn_torch.corpus.readers.table import Record, rows_of
-from adnn_torch.text.lines import read_lines, split
+from adnn_torch.corpus.readers.table import MOST_TITLES, Record, rows_of
+from adnn_torch.text.lines import MAX_LINE_BYTES, read_lines, split
 
 _SEPARATORS = "\t,;|"
 _ONE_COLUMN = "\x1f"  # a separator that text does not hold
@@ -30,7 +30,7 @@ _MEND_TSV = (
 
 def read_csv(path: Path, request: Request) -> Rows:
     """The rows of a file with the commas, semicolons or tabs that a spreadsheet has chosen."""
-    lines = read_lines(path, verbatim=True)
+    lines = _lines(path, request, _SEPARATORS)
     sample = list(islice(lines, _SAMPLE))
     if declared := re.fullmatch(r'sep=([^\w" ])\W*', sample[0] if sample else ""):  # Excel's habit
         records = _quoted_records(chain(sample[1:], lines), declared[1], path, 2)
@@ -60,11 +60,39 @@ def _separator(sample: Sequence[str], path: Path, request: Request) -> str:
 
 def read_tsv(path: Path, request: Request) -> Rows:
     """The rows of a file whose columns are divided by tabs or by |||."""
-    return rows_of(_records(path, request), path, request, _MEND_TSV)
+    records = _records(path, request)
+    if request.terms and _is_omegats(path):
+        records = _without_comments(records, path, request)
+    return rows_of(records, path, request, _MEND_TSV)
+
+
+def _lines(path: Path, request: Request, separators: str) -> Iterator[str]:
+    """A glossary's comments are blank. They begin with #, and have no second cell."""
+    lines = read_lines(path, verbatim=True)
+    entry = re.compile(rf"[^#]|.*[{separators}] *[^\s{separators}]")
+    return (line if entry.match(line) else "" for line in lines) if request.terms else lines
+
+
+def _is_omegats(path: Path) -> bool:
+    """Whether a glossary has an extension of OmegaT's, or the first line that it writes."""
+    if {".txt", ".tab", ".utf8"} & {suffix.lower() for suffix in path.suffixes[-2:]}:
+        return True
+    return path.is_file() and re.match(r"#.*-\*- coding", next(read_lines(path), "")) is not None
+
+
+def _without_comments(records: Iterator[Record], path: Path, request: Request) -> Iterator[Record]:
+    """OmegaT's third column is a comment. A file with a header, or wider rows, is not its."""
+    rows = list(records)
+    has_header = any(request.candidates(cells) for _, cells in rows[:MOST_TITLES])
+    if has_header or any("".join(cells[3:]).strip() for _, cells in rows):
+        return iter(rows)
+    if line := next((line for line, cells in rows if "".join(cells[2:]).strip()), None):
+        request.warn(f"{path}:{line}: the third column is read as a comment, as in OmegaT.")
+    return ((line, cells[:2]) for line, cells in rows)
 
 
 def _records(path: Path, request: Request) -> Iterator[Record]:
-    lines, start = read_lines(path, verbatim=True), []
+    lines, start = _lines(path, request, "\t|"), []
     for line in lines:
         start.append(line)
         if split(line):
@@ -125,6 +153,7 @@ def _quoted_records(
     lines: Iterable[str], separator: str, path: Path, first_line: int = 1
 ) -> Iterator[Record]:
     """The cells that `separator` divides, in `lines` from `first_line` of the file at `path`."""
+    csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_BYTES))  # it has none per reader
     ended = (line.replace("\r", " ") + "\n" for line in lines)
     reader = csv.reader(ended, delimiter=separator, skipinitialspace=True, strict=True)
     line = first_line
@@ -133,6 +162,11 @@ def _quoted_records(
             yield line, cells
             line = first_line + reader.line_num
     except csv.Error as error:
+        if "field limit" in str(error):
+            raise InputError(
+                f"{path}:{line}: a cell of over {csv.field_size_limit():,} characters, the limit; "
+                "give one sentence per cell, or close its quotation marks."
+            ) from None
         raise InputError(
             f"{path}:{line}: its quotation marks do not pair up ({error}); inside a quoted cell, "
             "double them, or put each side in a file of its own."

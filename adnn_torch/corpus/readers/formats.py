@@ -6,7 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from adnn_torch.base.errors import InputError
-from adnn_torch.corpus.readers import delimited, json_lines, po, sgml, tmx, wmt_xml, xliff
+from adnn_torch.corpus.readers import delimited, json_lines, po, sgml, tbx, tmx, wmt_xml, xliff
 from adnn_torch.corpus.readers.request import BOTH, Request, Rows
 from adnn_torch.corpus.readers.xml_stream import elements, name_of
 from adnn_torch.text.lines import COMPRESSED_SUFFIXES, read_lines
@@ -19,10 +19,12 @@ _BY_ROOT |= dict.fromkeys(["mteval", "srcset", "refset", "tstset"], sgml.read)
 
 def _read_xml(path: Path, request: Request) -> Rows:
     root = name_of(next(elements(path, "*", event="start")))
+    if request.terms and root.lower() in ("martif", "tbx", "mtf"):
+        return tbx.read(path, request)
     if root not in _BY_ROOT:
         raise InputError(
             f"{path}: XML that begins with <{root}> is not a supported format; give TMX, XLIFF or "
-            "WMT's XML, or one sentence per line."
+            + ("TBX, or a table." if request.terms else "WMT's XML, or one sentence per line.")
         )
     return _BY_ROOT[root](path, request)
 
@@ -64,6 +66,8 @@ def reader_of(path: Path, request: Request) -> Reader | None:
     extension = extension_of(path)
     if request.sides != BOTH and extension in request.languages:  # pot is also Potawatomi
         return None
+    if request.terms and extension == "tbx":
+        return tbx.read
     if extension in _UNSUPPORTED:
         raise InputError(
             f"{path}: this is {_UNSUPPORTED[extension]}, which is not a supported format; convert "

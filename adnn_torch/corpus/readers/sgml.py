@@ -12,7 +12,7 @@ from html.parser import HTMLParser
 from pathlib import Path
 
 from adnn_torch.base.errors import InputError
-from adnn_torch.corpus.readers.labels import SOURCE
+from adnn_torch.corpus.readers.labels import SOURCE, matching
 from adnn_torch.corpus.readers.request import BOTH, Request, Rows
 from adnn_torch.text.lines import read_lines
 
@@ -34,6 +34,12 @@ def read(path: Path, request: Request) -> Rows:
         raise parser.unclosed()
     if not parser.segments:
         raise InputError(f"{path}: it has no <seg>; if it is plain text, change its extension.")
+    found = matching([parser.language], request.languages)
+    if found[1 - request.sides[0]] and len(set(request.languages)) > 1:
+        raise InputError(
+            f"{path}: it declares {parser.language}, and is given for "
+            f"{request.languages[request.sides[0]]}; swap the files, or mend that attribute."
+        )
     parser.require_equal_copies()
     most = None if request.references and SOURCE not in request.sides else 1
     for line_number, texts in parser.segments.values():
@@ -49,6 +55,7 @@ class _Segments(HTMLParser):
         super().__init__(convert_charrefs=False)
         self.path = path
         self.segments: dict[tuple[str | None, int], tuple[int, list[str]]] = {}
+        self.language = ""  # of the segments, if the set declares it
         self.open_at = 0  # the line of the segment that is being read
         self._text: list[str] = []
         self._names: dict[str, str | None] = dict.fromkeys(["docid", "sysid", "refid"])
@@ -70,6 +77,8 @@ class _Segments(HTMLParser):
 
     def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
         self._names |= {name: value for name, value in attrs if name in self._names}
+        if tag in ("srcset", "refset", "tstset"):
+            self.language = dict(attrs).get("srclang" if tag == "srcset" else "trglang") or ""
         if tag == "seg":
             self.open_at, self._text = self.getpos()[0], []
 

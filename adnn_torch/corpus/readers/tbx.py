@@ -1,34 +1,50 @@
-"""TBX, the term base format: concepts that each have some terms in several languages."""
+"""Term bases, in TBX or MultiTerm's XML: concepts that each have terms in several languages."""
 
 from __future__ import annotations
 
-from itertools import product
+from functools import partial
 from pathlib import Path
 
-from adnn_torch.corpus.readers.request import Request, Rows
-from adnn_torch.corpus.readers.xml_stream import Element, elements, text_of
+from adnn_torch.corpus.readers.labels import forbids
+from adnn_torch.corpus.readers.request import Request, Rows, Units
+from adnn_torch.corpus.readers.xml_stream import (
+    Element,
+    elements,
+    language_attribute,
+    name_of,
+    text_of,
+)
 
-_LANGUAGE = "{http://www.w3.org/XML/1998/namespace}lang"
-_NOT_TO_BE_USED = ("deprecated", "superseded", "notrecommended", "obsolete", "forbidden")
+_CONCEPTS = ("termEntry", "conceptEntry", "conceptGrp")  # TBX 2, TBX 3 and MultiTerm
+_SECTIONS = ("{*}langSet", "{*}langSec", "{*}languageGrp")
 
 
 def read(path: Path, request: Request) -> Rows:
-    """Each source term of the file at `path`, with each of its translations that is in use."""
-    labels_seen: set[str] = set()
-    has_both = False
-    for concept in elements(path, "termEntry", "conceptEntry"):  # versions 2 and 3
-        sections = list(concept.iterchildren("{*}langSet", "{*}langSec"))
-        labels = [section.get(_LANGUAGE, "") for section in sections]
-        labels_seen.update(labels)
-        if places := request.places(labels, f"{path}:{concept.sourceline}"):
-            has_both = True
-            sources, targets = (sections[place].iter("{*}term") for place in places)
-            for source, target in product(sources, filter(_is_in_use, targets)):
-                yield source.sourceline, (text_of(source, path), text_of(target, path))
-    if not has_both:
-        raise request.missing(sorted(labels_seen), str(path))
+    """Each source term of the file at `path`, with those of its translations that are in use."""
+    concepts = partial(_concepts, path)
+    for _, places, sections in request.select(request.candidates, concepts(), concepts, path):
+        if places:
+            sources, targets = ([t for n in p for t in sections[n].iter("{*}term")] for p in places)
+            allowed = [text_of(term, path).strip() for term in targets if _is_in_use(term)]
+            for source in sources:
+                if any(allowed) and (term := text_of(source, path).strip()):
+                    yield source.sourceline, (term, *allowed)
+
+
+def _concepts(path: Path) -> Units:
+    for concept in elements(path, *_CONCEPTS):
+        sections = list(concept.iterchildren(*_SECTIONS))
+        labelled = (next(section.iterchildren("{*}language"), section) for section in sections)
+        yield concept.sourceline, tuple(map(language_attribute, labelled)), sections
 
 
 def _is_in_use(term: Element) -> bool:
-    notes = term.getparent().iter("{*}termNote", "{*}administrativeStatus")
-    return not any((note.text or "").strip().lower().startswith(_NOT_TO_BE_USED) for note in notes)
+    """A status may be given for the term, for its language or for the whole concept."""
+    for scope in term.iterancestors():
+        notes = (c.iter() for c in scope if next(c.iter("{*}term"), None) is None)
+        fields = [(f"{name_of(n)} {n.get('type')}", n.text or "") for note in notes for n in note]
+        if any(forbids(*field) for field in (*fields, *scope.items())):
+            return False
+        if name_of(scope) in _CONCEPTS:
+            break
+    return True

@@ -1,45 +1,55 @@
-"""The XML of WMT's test sets since 2021: documents, each with its source and references."""
+"""The XML of WMT's test sets since 2021: documents, each with its source and references.
+
+The lines are those that sacreBLEU reads: test suites and segments without a reference are left out,
+and each translator has a column. A file that has no reference at all gives every segment.
+"""
 
 from __future__ import annotations
 
+from collections import Counter
+from functools import partial
 from pathlib import Path
 
-from adnn_torch.corpus.readers.request import BOTH, Request, Rows
+from adnn_torch.corpus.readers.request import Request, Rows, Units
 from adnn_torch.corpus.readers.xml_stream import Element, elements, text_of
+
+Translator = tuple[str, str, int]  # a language, a name, and a number among any namesakes
 
 
 def read(path: Path, request: Request) -> Rows:
     """The rows of the file at `path` that `request` asks for. Systems' outputs are passed over."""
-    return request.translated(_segments(path, request), path)
-
-
-def _segments(path: Path, request: Request) -> Rows:
-    languages: set[str] = set()
-    any_wanted = False
+    translators: set[Translator] = set()
+    pairs: set[tuple[str, str]] = set()
     for document in elements(path, "doc"):
-        source, references = document.find("{*}src"), document.findall("{*}ref")
-        if source is None:
+        translators.update(found := _references(document))
+        pairs.update((s.get("lang", ""), t[0]) for s in document.iter("{*}src") for t in found)
+    wanted = [target for source, target in sorted(pairs) if request.direction((source, target))]
+    columns = sorted(t for t in translators if t[0] in wanted[:1] or not wanted)
+    units = partial(_segments, path, columns)
+    return request.directed(units(), units, path)
+
+
+def _segments(path: Path, translators: list[Translator]) -> Units:
+    for document in elements(path, "doc"):
+        source = document.find("{*}src")
+        if source is None or (translators and document.get("testsuite") is not None):
             continue
-        languages |= {side.get("lang", "") for side in (source, *references)}
-        columns: list[Element | None] = []
-        for reference in references or [None]:
-            pair = source, reference
-            declared = (
-                source.get("lang", ""),
-                "" if reference is None else reference.get("lang", ""),
-            )
-            places = request.direction(declared, f"{path}:{document.sourceline}")
-            if places and not columns:
-                columns = [pair[place] for place in places]
-            elif places == list(request.sides) and places[-1] == BOTH[-1] and request.references:
-                columns.append(reference)  # a further one, unless the direction is reversed
-        any_wanted |= bool(columns)
-        texts = [{} if side is None else _by_id(side, path) for side in columns]
-        for segment in source.iter("{*}seg") if columns else ():
-            yield segment.sourceline, tuple(side.get(segment.get("id"), "") for side in texts)
-    if not any_wanted:
-        raise request.missing(sorted(languages), str(path))
+        declared = source.get("lang", ""), translators[0][0] if translators else ""
+        columns = [_by_id(side, path) for side in map(_references(document).get, translators)]
+        for segment in source.iter("{*}seg"):
+            texts = [column.get(segment.get("id"), "") for column in columns]
+            if any(texts) or not translators:
+                yield segment.sourceline, declared, (text_of(segment, path), *(texts or [""]))
 
 
-def _by_id(side: Element, path: Path) -> dict[str, str]:
-    return {segment.get("id"): text_of(segment, path) for segment in side.iter("{*}seg")}
+def _references(document: Element) -> dict[Translator, Element]:
+    found, counts = {}, Counter[tuple[str, str]]()
+    for reference in document.iterchildren("{*}ref"):
+        counts[key := (reference.get("lang", ""), reference.get("translator", ""))] += 1
+        found[(*key, counts[key])] = reference
+    return found
+
+
+def _by_id(side: Element | None, path: Path) -> dict[str, str]:
+    segments = () if side is None else side.iter("{*}seg")
+    return {segment.get("id"): text_of(segment, path) for segment in segments}
