@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-import hashlib
 import os
 import tempfile
 import weakref
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
 
 import xxhash
 
@@ -19,19 +17,17 @@ LARGE_BYTES = 1 << 30
 
 _BLOCK_BYTES = 1 << 20
 _WRITABLE = 0o222
-# A checksum finds damage, and need not resist forgery. XXH3 is four times as fast as SHA-256.
-_CHECKSUMS: dict[str, Callable[[], Any]] = {"xxh3": xxhash.xxh3_128, "sha256": hashlib.sha256}
 
 
 class HeldFile:
-    """The bytes that a file had when it was opened, and their `checksum` as `digest`.
+    """The bytes that a file had when it was opened, and their XXH3 checksum as `digest`.
 
     The file may be moved, replaced or deleted afterwards. If it is overwritten in place, those
     bytes are gone, and every use raises `InputError`.
     """
 
-    def __init__(self, path: Path, checksum: str = "xxh3") -> None:
-        self.path, self._checksum = path.resolve(), checksum
+    def __init__(self, path: Path) -> None:
+        self.path = path.resolve()
         self._descriptor = os.open(path, os.O_RDONLY)
         weakref.finalize(self, os.close, self._descriptor)
         self._verified_at = self._stamp()
@@ -41,7 +37,7 @@ class HeldFile:
         """A pickle names the file while it is still in place, and otherwise holds its bytes."""
         if self._is_in_place():
             self.require_unchanged()
-            return _reopened, (self.path, self._checksum, self.digest)
+            return _reopened, (self.path, self.digest)
         return _from_bytes, (self.read_bytes(),)
 
     def read_bytes(self) -> bytes:
@@ -50,7 +46,7 @@ class HeldFile:
         return content
 
     def copy_to(self, path: Path) -> None:
-        """A real copy: through a link, writing to either file would spoil the other."""
+        """Write a copy. It is no link, through which writing to either file would spoil both."""
         path.parent.mkdir(parents=True, exist_ok=True)
         with path.open("wb") as copy:
             copy.writelines(self._blocks())
@@ -61,7 +57,7 @@ class HeldFile:
         return os.fstat(self._descriptor).st_size >= LARGE_BYTES
 
     def share_as(self, path: Path) -> bool:
-        """A hard link if the file is large and read-only, and else a copy. Returns whether a link.
+        """Hard-link the file if it is large and read-only, or else copy it. True for a link.
 
         A large copy is made read-only, so that it is not copied again.
         """
@@ -91,7 +87,7 @@ class HeldFile:
             yield Path(folder, self.path.name)
 
     def require_unchanged(self) -> None:
-        """Cheap enough for every batch: the bytes are read only if the file has been touched."""
+        """Refuse a file that was overwritten. Its bytes are read only if it has been touched."""
         if (stamp := self._stamp()) == self._verified_at:
             return
         if self._hash() != self.digest:
@@ -111,7 +107,7 @@ class HeldFile:
         return status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
     def _hash(self) -> str:
-        hashed = _CHECKSUMS[self._checksum]()
+        hashed = xxhash.xxh3_128()  # it finds damage four times as fast as SHA-256
         for block in self._blocks():
             hashed.update(block)
         return hashed.hexdigest()
@@ -123,8 +119,8 @@ class HeldFile:
             yield block
 
 
-def _reopened(path: Path, checksum: str, digest: str) -> HeldFile:
-    if path.is_file() and (file := HeldFile(path, checksum)).digest == digest:
+def _reopened(path: Path, digest: str) -> HeldFile:
+    if path.is_file() and (file := HeldFile(path)).digest == digest:
         return file
     raise InputError(
         f"{path}: a pickled system needs this file, and it is missing or has changed; restore it. "

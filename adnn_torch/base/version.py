@@ -11,7 +11,7 @@ from pathlib import Path
 
 __version__ = version("adnn-torch")
 
-# The package imports this module first, so all code that it or its user loads is loaded after this.
+# This module loads with the package. Whatever loads later was read from its file after this time.
 _IMPORTED_AT_NS = time.time_ns()
 _LOADED_EARLIER = frozenset(sys.modules)
 _PACKAGE = Path(__file__).resolve().parents[1]

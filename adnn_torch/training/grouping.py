@@ -17,7 +17,7 @@ _MOST_SETTINGS, _MOST_CHARACTERS = 3, 50  # in a label; beyond them the folder i
 
 @dataclass(eq=False)
 class _Row:
-    """One step of runs that differ only in their seeds."""
+    """One step of several runs that differ only in their seeds."""
 
     step: str
     settings: dict[str, Any]
