@@ -13,9 +13,10 @@ data:
 hydra:
   sweeper:
     direction: maximize
-    n_trials: 8
-    n_jobs: 1
+    n_trials: 12
+    n_jobs: 1  # so that each trial learns from all before it
     sampler:
       seed: 1
+      n_startup_trials: 4  # random ones; the rest are drawn near the best so far
     params:
       trainer.loss_weight: tag(log, interval(100, 1000000))
