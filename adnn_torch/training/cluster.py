@@ -16,6 +16,7 @@ from uuid import uuid4
 
 from adnn_torch.base.errors import InputError
 from adnn_torch.base.imports import optional_library
+from adnn_torch.base.progress import log
 from adnn_torch.base.version import package_digest
 
 State = TypeVar("State")
@@ -23,7 +24,8 @@ Job = TypeVar("Job")
 Result = TypeVar("Result")
 
 _RETRIES = 5
-_JOBS_AHEAD_PER_CPU = 2
+_JOBS_AHEAD_PER_CPU = 2  # more than can run, as an autoscaler grows a cluster whose tasks wait
+_POLL_SECONDS = 1.0
 _worker_state: dict[str, Any] = {}  # in a worker: the last state that it unpacked
 
 
@@ -52,10 +54,11 @@ class Cluster(Generic[State]):
                         f"no Ray cluster at {self.address} ({error}); start it first."
                     ) from None
                 stack.callback(ray.shutdown)
-            if self.gpu and not ray.cluster_resources().get("GPU"):  # its tasks would wait for ever
-                raise InputError(
-                    f"device=cuda, but the cluster at {self.address} has no GPU; add a node that "
-                    "has one, or use device=cpu."
+            # An autoscaler adds nodes only for tasks that are waiting, so this is no refusal.
+            if self.gpu and not ray.cluster_resources().get("GPU"):
+                log.warning(
+                    f"the cluster at {self.address} has no GPU yet, so the work waits for one; "
+                    "unless it scales itself, add a node that has one, or use device=cpu."
                 )
             self._key, self._shared = uuid4().hex, ray.put((self.state, package_digest()))
             self._cleanup = stack.pop_all()
@@ -72,13 +75,14 @@ class Cluster(Generic[State]):
         ray = _ray()
         # By default a GPU's worker ends after each task, and the next would unpack the state again.
         task = ray.remote(max_retries=_RETRIES, num_gpus=int(self.gpu), max_calls=0)(_run)
-        ahead = _JOBS_AHEAD_PER_CPU * ray.cluster_resources().get("CPU", 1)
         pending: deque[Any] = deque()
         for job in jobs:
             # In a list, the reference is not fetched for workers that have the state already.
             pending.append(task.remote(work, self._key, [self._shared], job))
-            if len(pending) > ahead:
-                yield ray.get(pending.popleft())
+            # Nodes come and go, even while the oldest job is still running.
+            while len(pending) > _JOBS_AHEAD_PER_CPU * (ray.cluster_resources().get("CPU") or 1):
+                if ray.wait([pending[0]], timeout=_POLL_SECONDS)[0]:
+                    yield ray.get(pending.popleft())
         yield from map(ray.get, pending)
 
 

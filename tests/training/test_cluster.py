@@ -6,7 +6,7 @@ import time
 
 import pytest
 
-from adnn_torch import InputError, train
+from adnn_torch import train
 from adnn_torch.training import spread_search
 from adnn_torch.training.cluster import Cluster
 from tests.helpers import CROSS_FIT, KINDS, ROOT
@@ -97,18 +97,21 @@ def test_decoding_survives_the_death_of_a_worker(
     assert (outcome.code, outcome.out) == (0, expected)
 
 
-def test_tasks_that_ask_for_a_gpu_get_one(cluster, monkeypatch):
+def test_tasks_that_ask_for_a_gpu_wait_for_one(cluster, monkeypatch, caplog):
     def work(state, job):
         import ray
 
         return len(ray.get_gpu_ids()), os.getpid()
 
-    with pytest.raises(InputError, match="has no GPU"), Cluster(cluster.address, None, gpu=True):
-        pass
+    def jobs():
+        yield 0
+        cluster.add_node(**NODE, num_gpus=1)  # as an autoscaler would; Ray takes our word for it
+        yield from (1, 2)
+
     monkeypatch.delenv("CUDA_VISIBLE_DEVICES")
-    cluster.add_node(**NODE, num_gpus=1)  # Ray takes our word for it
     with Cluster(cluster.address, None, gpu=True) as remote:
-        gpus, workers = zip(*remote.map(work, range(3)), strict=True)
+        assert "has no GPU yet" in caplog.text
+        gpus, workers = zip(*remote.map(work, jobs()), strict=True)
     assert gpus == (1, 1, 1)
     assert len(set(workers)) == 1  # which keeps its state
     with Cluster(cluster.address, None) as remote:
