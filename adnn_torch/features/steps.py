@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from itertools import chain
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
@@ -20,6 +21,7 @@ from adnn_torch.text.vocabulary import NULL, UNKNOWN
 
 # What -inf counts as, since a translation may be required to have a word that a scorer rules out.
 LEAST_LOG_P = -1000.0
+_ANCHOR = "☃"  # stands before a word so that it does not start a text, and merges with none
 
 
 class StepScorer(Rescorer):
@@ -99,10 +101,7 @@ class StepScorer(Rescorer):
         """[n, longest]: the tokens of each translation and then its end, and which are real."""
         tokens = hypotheses.words.masked_fill(hypotheses.words == NULL, -1)
         if self.has_subwords:
-            words = list(dict.fromkeys(chain.from_iterable(hypotheses.spellings)))
-            known = dict(zip(words, self.spelled(words, hypotheses.tokenizers.target), strict=True))
-            rows = [[t for word in row for t in known[word]] for row in hypotheses.spellings]
-            tokens = tokens.new_tensor(Ragged.from_rows(rows).padded(fill=-1))
+            tokens = tokens.new_tensor(Ragged.from_rows(self._subwords(hypotheses)).padded(fill=-1))
         real = functional.pad(tokens >= 0, (1, 0), value=True)
         tokens = functional.pad(tokens, (0, 1), value=-1)
         return tokens.masked_fill(tokens < 0, self.end_token), real
@@ -130,7 +129,44 @@ class StepScorer(Rescorer):
         """`tokens`, with the unknown one for those that have no column in `log_p`."""
         return tokens.masked_fill(tokens >= log_p.shape[1], self.unknown_token or 0)
 
+    def _subwords(self, hypotheses: HypothesisBatch) -> list[list[int]]:
+        words = list(dict.fromkeys(chain.from_iterable(hypotheses.spellings)))
+        known = dict(zip(words, self.spelled(words, hypotheses.tokenizers.target), strict=True))
+        return [[token for word in row for token in known[word]] for row in hypotheses.spellings]
+
     def _checked(self, state: State, rows: int, method: str) -> State:
         if type(self).reorder is StepScorer.reorder:
             require_rows(state, rows, f"{type(self).__name__}.{method}")
         return state
+
+
+class TextScorer(StepScorer):
+    """A step scorer that cuts the finished text, so that a word's tokens depend on its neighbours.
+
+    It scores the tokens of `tokenize`. Those of `spell` serve only to propose words.
+    """
+
+    def tokenize(self, texts: list[str]) -> list[list[int]]:
+        """The tokens of each translation, or of its beginning, without the end."""
+        raise NotImplementedError
+
+    def covering(self, tokens: list[int]) -> np.ndarray:
+        """The tokens whose text begins with the whole text of these."""
+        raise NotImplementedError
+
+    def rewind(self, state: State, steps: int) -> State:
+        """The state as it was after its first `steps` steps."""
+        raise NotImplementedError
+
+    def spell(self, words: list[str], texts: list[str]) -> list[list[int]]:
+        anchor, *rows = self.tokenize([_ANCHOR + text for text in ("", *texts)])
+        return [row[shared_length(anchor, row) :] or [self.unknown_token or 0] for row in rows]
+
+    def _subwords(self, hypotheses: HypothesisBatch) -> list[list[int]]:
+        return self.tokenize(hypotheses.text)
+
+
+def shared_length(first: Sequence[int], second: Sequence[int]) -> int:
+    """How many tokens two sequences have in common at their beginning."""
+    differing = (n for n, (a, b) in enumerate(zip(first, second, strict=False)) if a != b)
+    return next(differing, min(len(first), len(second)))

@@ -89,11 +89,12 @@ def upgraded_checksums(manifest: Manifest, folder: Path) -> Manifest:
 
 
 def upgraded_parameters(
-    manifest: Manifest, tensors: Mapping[str, Tensor], width_of: Callable[[Spec], int]
+    manifest: Manifest, tensors: Mapping[str, Tensor], build: Callable[[Spec], Any]
 ) -> tuple[Manifest, dict[str, Tensor]]:
     """Today's names for the tensors, today's form of each module, and the second pass's weights."""
     from adnn_torch.second_pass.beam.beam import COUNTS, NGRAMS
     from adnn_torch.store.migrate_modules import upgraded
+    from adnn_torch.store.migrate_pretrained import with_new_checksums
 
     left = dict(tensors)
     if manifest.format_version == FORMAT_VERSION:
@@ -106,6 +107,7 @@ def upgraded_parameters(
             own = [key for key in left if key.startswith(f"{prefix}.{name}.")]
             state = {key.removeprefix(f"{prefix}.{name}."): left.pop(key) for key in own}
             result[name], state = upgraded(spec, state)
+            state = with_new_checksums(result[name], state, build)
             new.update({f"modules/{name}/{key}": tensor for key, tensor in state.items()})
         return result
 
@@ -119,7 +121,7 @@ def upgraded_parameters(
         else:
             names += manifest.features
         for place, (name, spec) in enumerate(scorers.items(), 1):
-            width = width_of(spec) if place < len(scorers) else len(values) - len(names)
+            width = build(spec).width if place < len(scorers) else len(values) - len(names)
             names += [f"{name}/{column}" for column in range(width)]
         second = replace(second, scorers=scorers, weights=dict(zip(names, values, strict=True)))
     return replace(manifest, second_pass=second), new | left

@@ -49,7 +49,7 @@ def load_parameters(
     """
     sizes = specs.sizes_of(grammar.source_vocabulary, grammar.target_vocabulary, grammar.settings)
     manifest, tensors = migrate.upgraded_parameters(
-        manifest, load_tensors(path)[0], lambda spec: specs.build(spec, sizes, allowed).width
+        manifest, load_tensors(path)[0], lambda spec: specs.build(spec, sizes, allowed)
     )
     modules, tuned = {}, {}
     for name, spec in manifest.specs.items():

@@ -114,7 +114,9 @@ class Resources:
         ]
         design = Design(spec, classes, self.sizes, self.config.seed, self.backend)
         handles = (part for part in design.module().modules() if isinstance(part, Pretrained))
-        design = replace(design, pretrained=tuple(float(handle.checksum) for handle in handles))
+        design = replace(
+            design, pretrained=tuple(handle.model.checksum.hex() for handle in handles)
+        )
         ignored = specs.resolve(spec, self.allowed).ignored_by_fit
         fitting = Fitting(design.without(ignored), self.fit_inputs)
         return Fitted(design, self.cache.result(f"feature {name}", fitting))

@@ -15,7 +15,7 @@ from adnn_torch.base.imports import Spec
 from adnn_torch.base.progress import track
 from adnn_torch.base.ragged import Ragged, offsets_of, row_ids
 from adnn_torch.features.base import Rescorer
-from adnn_torch.features.steps import StepScorer
+from adnn_torch.features.steps import StepScorer, TextScorer
 from adnn_torch.grammar.table import RuleTable
 from adnn_torch.search.additive import AdditiveModel
 from adnn_torch.search.first_pass import Request, SearchResult
@@ -33,6 +33,7 @@ from adnn_torch.second_pass.beam.requirements import Requirements, required_word
 from adnn_torch.second_pass.beam.scorer_guide import ScorerGuide
 from adnn_torch.second_pass.beam.search import Finished, Guide, beam_search
 from adnn_torch.second_pass.beam.spellings import Spellings
+from adnn_torch.second_pass.beam.text_guide import TextGuide
 from adnn_torch.second_pass.settings import BeamSettings
 from adnn_torch.text.vocabulary import FIRST_WORD, UNKNOWN
 
@@ -221,7 +222,8 @@ class Beam(SecondPass):
         sources = hypothesis_batch(table, batch, empty, links, self.model.device)
         of_steps = weights[self._columns(self.step_names)]
         for (name, scorer), weight in zip(self.step_scorers.items(), of_steps, strict=True):
-            yield ScorerGuide(scorer, spellings[name], sources, vocabulary.known, weight)
+            guide = TextGuide if isinstance(scorer, TextScorer) else ScorerGuide
+            yield guide(scorer, spellings[name], sources, vocabulary.known, weight)
 
     def _spelled(self, name: str, table: RuleTable) -> Spellings:
         scorer, vocabulary = self.step_scorers[name], table.target_vocabulary

@@ -15,10 +15,10 @@ from torch import Tensor
 
 from adnn_torch.base.errors import InputError
 from adnn_torch.features.states import State
-from adnn_torch.features.steps import LEAST_LOG_P, StepScorer
+from adnn_torch.features.steps import LEAST_LOG_P, StepScorer, TextScorer
 
 
-class Reached(NamedTuple):
+class Snapshot(NamedTuple):
     """A scorer's state, all of whose rows have read so many tokens."""
 
     state: State
@@ -29,7 +29,7 @@ class Reached(NamedTuple):
 class Cursors:
     """Cursor i is at row `rows[i]` of `states[owners[i]]`, before the token `unread[i]`."""
 
-    states: list[Reached]
+    states: list[Snapshot]
     owners: np.ndarray
     rows: np.ndarray
     unread: np.ndarray
@@ -44,13 +44,19 @@ class Cursors:
         rows[which], unread[which] = others.rows, others.unread
         return Cursors([*self.states, *others.states], owners, rows, unread)
 
+    def rewound(self, scorer: TextScorer, steps: np.ndarray, unread: np.ndarray) -> Cursors:
+        """Each cursor as it was after its `steps`, and now before the token `unread`."""
+        pairs, owners = np.unique(np.c_[self.owners, steps], axis=0, return_inverse=True)
+        states = [Snapshot(scorer.rewind(self.states[s].state, n), n) for s, n in pairs.tolist()]
+        return Cursors(states, owners.ravel(), self.rows, unread)
+
     def read(self, scorer: StepScorer, device: torch.device) -> Prediction:
         """Let the scorer read each cursor's token, in as few calls as its states allow."""
         groups: dict[int, list[int]] = {}
         for owner in np.unique(self.owners).tolist():
             tokens = 0 if scorer.joins_any_lengths else self.states[owner].tokens
             groups.setdefault(tokens, []).append(owner)
-        states: list[Reached] = []
+        states: list[Snapshot] = []
         log_ps, done = [], 0
         owners, rows, places = (np.empty(len(self.rows), np.int64) for _ in range(3))
         for tokens, members in groups.items():
@@ -63,7 +69,7 @@ class Cursors:
             log_p, state = scorer.checked_step(state, _ids(self.unread[cursors], device))
             owners[cursors], rows[cursors] = len(states), np.arange(len(cursors))
             places[cursors], done = done + rows[cursors], done + len(cursors)
-            states.append(Reached(state, tokens + 1))
+            states.append(Snapshot(state, tokens + 1))
             log_ps.append(log_p)
         log_p = torch.cat(log_ps) if log_ps[1:] else log_ps[0]
         return Prediction(scorer, log_p, places, Cursors(states, owners, rows, self.unread))

@@ -8,7 +8,7 @@ import torch
 from adnn_torch.base.ragged import ranks_within
 from adnn_torch.features.hypotheses import HypothesisBatch
 from adnn_torch.features.steps import StepScorer
-from adnn_torch.second_pass.beam.cursors import Cursors, Prediction, Reached
+from adnn_torch.second_pass.beam.cursors import Cursors, Prediction, Snapshot
 from adnn_torch.second_pass.beam.search import Candidates, Guide, Prefixes
 from adnn_torch.second_pass.beam.spellings import NO_WORD, Spellings
 from adnn_torch.text.vocabulary import UNKNOWN
@@ -31,7 +31,7 @@ class ScorerGuide(Guide):
         self.scorer, self.spellings, self.weights = scorer, spellings, np.array([weight])
         self._known, self._device, rows = known, batch.sentences.device, np.arange(len(batch))
         first = np.full(len(rows), scorer.start_token)
-        self._cursors = Cursors([Reached(scorer.checked_start(batch), 0)], 0 * rows, rows, first)
+        self._cursors = Cursors([Snapshot(scorer.checked_start(batch), 0)], 0 * rows, rows, first)
 
     def propose(self, prefixes: Prefixes, size: int) -> Candidates:
         """The words that this scorer likes best, by a small beam search of its own in the trie."""
@@ -39,7 +39,8 @@ class ScorerGuide(Guide):
         rows, scores = np.arange(len(prefixes.scores)), prefixes.scores
         nodes = np.zeros(len(rows), np.int64)
         found, found_scores = Candidates(rows[:0], rows[:0]), scores[:0]
-        for level in self.spellings.levels:
+        is_first = not prefixes.words.shape[1]
+        for level in self.spellings.first_levels if is_first else self.spellings.levels:
             log_p, tokens = prediction.likeliest(size + 1)  # one of them may be the end
             parents = np.arange(len(rows)).repeat(tokens.shape[1])
             present, nodes = level.find(nodes[parents], tokens.ravel())

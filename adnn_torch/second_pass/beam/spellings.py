@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from adnn_torch.base.ragged import Ragged, pair_keys
-from adnn_torch.features.steps import StepScorer
+from adnn_torch.features.steps import StepScorer, TextScorer
 from adnn_torch.text.tokenizer import Tokenizer
 from adnn_torch.text.vocabulary import FIRST_WORD, UNKNOWN, Vocabulary
 
@@ -36,16 +36,20 @@ class Spellings:
 
     tokens: Ragged  # a row per word id; that of NULL ends a translation
     levels: list[Level]
+    first_levels: list[Level]  # the trie for a translation's first word
 
     @classmethod
     def of(cls, scorer: StepScorer, words: list[str], tokenizer: Tokenizer) -> Spellings:
         """For the corpus' `words`, whose ids are from FIRST_WORD on."""
         own = [[word] for word in range(FIRST_WORD, FIRST_WORD + len(words))]
         spelled = scorer.spelled(words, tokenizer) if scorer.has_subwords else own
-        tokens = Ragged.from_rows([[scorer.end_token]] * FIRST_WORD + spelled)
-        writable = tokens.sums((tokens.values == scorer.unknown_token).astype(int)) == 0
-        writable[:FIRST_WORD] = False
-        return cls(tokens, _levels(tokens, np.flatnonzero(writable)))
+        reserved = [[scorer.end_token]] * FIRST_WORD
+        tokens = Ragged.from_rows(reserved + spelled)
+        levels = first_levels = _levels(tokens, scorer.unknown_token)
+        if isinstance(scorer, TextScorer):
+            first = scorer.tokenize([tokenizer.detokenize([word]) for word in words])
+            first_levels = _levels(Ragged.from_rows(reserved + first), scorer.unknown_token)
+        return cls(tokens, levels, first_levels)
 
     def extended(
         self, scorer: StepScorer, vocabulary: Vocabulary, tokenizer: Tokenizer
@@ -56,7 +60,10 @@ class Spellings:
         return replace(self, tokens=Ragged.concatenate([self.tokens, Ragged.from_rows(new)]))
 
 
-def _levels(tokens: Ragged, words: np.ndarray) -> list[Level]:
+def _levels(tokens: Ragged, unknown: int | None) -> list[Level]:
+    """The trie of the words that can be spelled without the `unknown` token."""
+    writable = (tokens.lengths > 0) & (tokens.sums((tokens.values == unknown).astype(int)) == 0)
+    words = FIRST_WORD + np.flatnonzero(writable[FIRST_WORD:])
     levels: list[Level] = []
     parents, lengths = np.zeros(len(words), np.int64), tokens.lengths
     while len(words):

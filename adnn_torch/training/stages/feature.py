@@ -77,7 +77,7 @@ class Design(Fingerprinted):
     sizes: Sizes
     seed: int
     backend: Backend
-    pretrained: tuple[float, ...] = ()  # checksums of the weights that `spec` gives only by name
+    pretrained: tuple[str, ...] = ()  # checksums of the models that `spec` gives only by name
 
     def module(self) -> FittedModule:
         """A new module, always with the same parameters."""
