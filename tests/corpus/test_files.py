@@ -263,6 +263,7 @@ def archive(kind, member="train.de"):
         ("f.xml", "<html/>", "<html> is not a supported format"),
         ("f.sgm", "<seg>a</seg>", r"one side only; set data\.test\.src"),
         ("f.tmx", "<tmx>\n<tu>R&D</tu>", "f.tmx:2: this is not well-formed XML"),
+        ("f.jsonl", '{"de": "a", "en": "b"}\r' * 2, "f.jsonl:1: .*CR alone"),
         ("f.json", '[\n{"de": "a"}]', "f.json:1: .*JSON Lines"),
         ("f.jsonl", '{"de": "a", "en": "b"}\n{"de": "a"}', "f.jsonl:2: de and en wanted"),
         ("f.jsonl", '{"de": "a", "en": "\\ud83d"}', "f.jsonl:1: .*half a character"),

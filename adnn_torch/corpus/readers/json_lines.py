@@ -13,7 +13,7 @@ from typing import Any
 from adnn_torch.base.errors import InputError
 from adnn_torch.corpus.readers.labels import SOURCE, forbids, language_fields
 from adnn_torch.corpus.readers.request import BOTH, Request, Rows, Units
-from adnn_torch.text.lines import read_lines
+from adnn_torch.text.lines import CR_ALONE, read_lines
 
 Texts = tuple[str, ...]
 _Record = tuple[int, dict[str, Any]]  # a line's number, and its fields
@@ -77,6 +77,8 @@ def _fields(line: str, where: str) -> dict[str, Any]:
     except (ValueError, RecursionError):
         record = None
     if not isinstance(record, dict):
+        if "\r" in line.strip():
+            raise InputError(f"{where}: {CR_ALONE}")
         raise InputError(
             f"{where}: this line is not one JSON object; mend it, or convert a JSON array to JSON "
             "Lines (for example with jq -c '.[]')."

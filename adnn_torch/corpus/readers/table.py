@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, islice
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
+from itertools import chain, islice, takewhile
 from operator import itemgetter
 from pathlib import Path
 
@@ -49,43 +50,47 @@ def rows_of(records: Iterator[Record], path: Path, request: Request, mend: str) 
             return
         sample += more
         filled = [record for record in more if _is_filled(record[1])]
-    codes = _code_columns([cells for _, cells in filled])
-    header = None if codes else _header(filled, path, request)
-    line, cells = header or filled[0]
-    where, width = f"{path}:{line}", len(cells)
+    codes = _code_columns([cells for _, cells in filled], request)
+    # A row that names its own languages looks like a header, and is none.
+    top = list(takewhile(lambda r: not (codes and _are_codes(r[1], codes)), filled))
+    header = _header(top, path, request) if top else None
+    start = header or filled[len(top) if codes else 0]
+    (line, cells), width = start, len(start[1])
+    where = f"{path}:{line}"
     while width > len(request.sides) and not any(
         _is_filled(r[width - 1 : width]) for _, r in filled
     ):
         width -= 1
+    if header or (codes and top):
+        if any(_is_filled(above[1:]) for _, above in filled[: filled.index(start)]):
+            request.warn(f"{where}: the table begins here, so the rows above are left out.")
+        sample = sample[sample.index(start) + bool(header) :]
+
     declared = None  # gives a row's own languages
+    if not request.columns:
+        declared = (header and language_fields(cells)) or (itemgetter(*codes) if codes else None)
     if header:
-        sample = sample[sample.index(header) + 1 :]
-        declared = None if request.columns else language_fields(cells)
         if not (places := declared and request.by_role(cells, where)):
             declared, places = None, request.places(cells, where)
     elif width < len(request.sides):
         raise InputError(f"{where}: 1 column where 2 were expected; {mend}.")
     elif request.columns and width > 1:
         places = request.places([str(n) for n in range(1, len(cells) + 1)], where)
-    elif codes:
-        declared, places = itemgetter(*codes), [n for n in range(width) if n not in codes]
-        if len(places) != 2:
-            raise InputError(
-                f"{where}: besides two languages, it has {len(places)} columns; {request.remedy}."
-            )
-    else:
+    elif not codes:
         places = _by_position([row for _, row in filled], width, where, request)
+    elif len(places := [n for n in range(width) if n not in codes]) != 2:
+        raise InputError(f"{where}: {len(places)} columns besides the languages; {request.remedy}.")
     if places is None:
         raise request.missing(cells, where)
 
     needed = max([*places, *codes]) + 1
     if not (header or request.columns):  # or one column of sentences could be cut at its commas
         needed = max(needed, min(width, 2))
-    if header and request.terms:  # a term need not be there in every language
-        needed = 1
 
     def checked(records: Iterable[Record]) -> Iterator[Record]:
         for line, row in records:
+            if header and request.terms:  # a term need not be there in every language
+                row = row + [""] * (len(cells) - len(row))
             # A cell too many is usually a separator inside a sentence, which shifts the rest.
             if len(row) < needed or (len(row) > width and _is_filled(row[width:])):
                 if _is_filled(row):
@@ -101,31 +106,41 @@ def rows_of(records: Iterator[Record], path: Path, request: Request, mend: str) 
     if header and request.terms:
         rows = _allowed_terms(rows, cells, places)
     if declared:
-
-        def units(rows: Iterable[Record]) -> Units:
-            filled = (record for record in rows if _is_filled(record[1]))
-            return ((n, declared(row), [row[place] for place in places]) for n, row in filled)
-
+        units = partial(_units, declared=declared, places=places)
         yield from request.directed(units(rows), lambda: units(checked(sample)), path)
     elif header and request.terms:
         sources, targets = request.candidates(cells) or ([], [])
         for line, row in rows:
-            translations = [row[place] for place in targets]
-            if _is_filled(translations):
+            if _is_filled(translations := [row[place] for place in targets]):
                 yield from ((line, (row[n], *translations)) for n in sources if row[n].strip())
     else:
         for line, row in rows:
             yield line, tuple([row[place] for place in places])
 
 
-def _code_columns(rows: Sequence[list[str]]) -> list[int]:
-    """The two columns of a table without a header that give each row's languages, or none."""
+def _units(rows: Iterable[Record], declared: Callable, places: list[int]) -> Units:
+    for line, row in rows:
+        if _is_filled(row):
+            yield line, tuple(map(str.strip, declared(row))), [row[place] for place in places]
+
+
+def _code_columns(rows: Sequence[list[str]], request: Request) -> list[int]:
+    """The two columns that give each row's languages, or none."""
+    rows = [row for row in rows if sum(map(bool, row)) >= 4]
+    rows, first = rows[1:] or rows, rows[0] if rows else []  # the first may be a header
     columns = [
-        n
-        for n in range(len(rows[0]) if len(rows[0]) >= 4 else 0)
-        if all(n < len(row) and _CODE.fullmatch(row[n]) and is_language(row[n]) for row in rows)
+        n for n in range(len(first)) if 2 * sum(_are_codes(row, [n]) for row in rows) >= len(rows)
     ]
-    return columns if len(columns) == 2 else []
+    if len(columns) != 2:
+        return []
+    # Most short words are codes too, so one of them must be ours, or be repeated.
+    codes = [row[n] for row in rows for n in columns if n < len(row)]
+    is_repeated = len({first[n] for n in columns} & set(codes)) == 2
+    return columns if is_repeated or any(matching(codes, request.languages)) else []
+
+
+def _are_codes(row: list[str], columns: list[int]) -> bool:
+    return all(n < len(row) and _CODE.fullmatch(row[n]) and is_language(row[n]) for n in columns)
 
 
 def _allowed_terms(
@@ -140,7 +155,6 @@ def _allowed_terms(
     owners = {n: max((term for term in terms if term < n), default=None) for n in statuses}
     has_own = set(places) <= set(owners.values())
     for line, row in rows:
-        row = row + [""] * (len(header) - len(row))
         for status in statuses:
             if forbids(header[status], row[status]):
                 for place in places:
@@ -163,8 +177,6 @@ def _header(filled: Sequence[Record], path: Path, request: Request) -> Record | 
             by_side = matching(cells, request.languages)
             found = all(by_side[side] for side in (BOTH if number else request.sides))
         if found:
-            if any(_is_filled(above[1:]) for _, above in filled[:number]):
-                request.warn(f"{path}:{line}: this is the header, so the rows above are left out.")
             return line, cells
     line, cells = filled[0]
     if not request.columns and _names_other_languages(cells, request):
