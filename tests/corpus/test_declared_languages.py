@@ -76,11 +76,14 @@ def test_each_row_may_name_its_own_languages(name, read, caplog):
 def test_short_words_under_a_header_are_not_codes(read):
     text = "n,de,en,note\n1,Hut,hat,x\n2,Tag,day,y\n"
     assert read({"f.csv": text}) == [("Hut", "hat"), ("Tag", "day")]
+    assert read({"f.csv": "Hut,hat,DE,EN\nTag,day,DE,EN\n"}) == [("Hut", "hat"), ("Tag", "day")]
 
 
 def test_columns_overrule_a_rows_languages(read):
     assert read({"f.tsv": FIELDS["first.tsv"]}, columns=["3", "4"]) == [row[2:] for row in ROWS]
-    with pytest.raises(InputError, match=r"f.tsv:1: 3 columns besides the languages.*data\.test\.columns"):
+    with pytest.raises(
+        InputError, match=r"f.tsv:1: 3 columns besides the languages.*data\.test\.columns"
+    ):
         read({"f.tsv": "de\ten\t0.9\tein Baum\ta tree\nde\ten\t0.8\tein Berg\ta hill\n"})
 
 

@@ -18,6 +18,7 @@ from adnn_torch.text.lines import CR_ALONE, read_lines
 Texts = tuple[str, ...]
 _Record = tuple[int, dict[str, Any]]  # a line's number, and its fields
 
+_DECODER = json.JSONDecoder()
 _NOT_TEXT = re.compile("[\0\ud800-\udfff]")  # which JSON can escape
 
 
@@ -63,17 +64,17 @@ def _texts(record: dict[str, Any], keys: list[str], where: str, request: Request
             texts += record[key][: None if request.references else 1] or [None]
         else:
             texts.append(record[key])
-    texts = ["" if text is None else text for text in texts]
-    if not all(isinstance(text, str) for text in texts):
+    if not set(map(type, texts)) <= {str, type(None)}:
         raise InputError(f"{where}: {' and '.join(keys)} must be text; {request.remedy}.")
-    if _NOT_TEXT.search("".join(texts)):
+    texts = [text or "" for text in texts]
+    if not (joined := "".join(texts)).isprintable() and _NOT_TEXT.search(joined):
         raise InputError(f"{where}: an escape is a NUL or half a character; mend the line.")
     return tuple(texts)
 
 
 def _fields(line: str, where: str) -> dict[str, Any]:
     try:
-        record = json.loads(line)
+        record = _DECODER.decode(line)
     except (ValueError, RecursionError):
         record = None
     if not isinstance(record, dict):

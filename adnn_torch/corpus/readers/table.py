@@ -128,12 +128,12 @@ def _code_columns(rows: Sequence[list[str]], request: Request) -> list[int]:
     """The two columns that give each row's languages, or none."""
     rows = [row for row in rows if sum(map(bool, row)) >= 4]
     rows, first = rows[1:] or rows, rows[0] if rows else []  # the first may be a header
-    columns = [
-        n for n in range(len(first)) if 2 * sum(_are_codes(row, [n]) for row in rows) >= len(rows)
-    ]
+    counts = {n: sum(_are_codes(row, [n]) for row in rows) for n in range(len(first))}
+    # Most short words are codes too. Of equal columns, those with two letters are preferred.
+    ranked = sorted(counts, key=lambda n: (-counts[n], len(first[n].strip()) != 2))
+    columns = sorted(n for n in ranked[:2] if 2 * counts[n] >= len(rows))
     if len(columns) != 2:
         return []
-    # Most short words are codes too, so one of them must be ours, or be repeated.
     codes = [row[n] for row in rows for n in columns if n < len(row)]
     is_repeated = len({first[n] for n in columns} & set(codes)) == 2
     return columns if is_repeated or any(matching(codes, request.languages)) else []
