@@ -8,6 +8,7 @@ from functools import partial
 from itertools import chain, islice, takewhile
 from operator import itemgetter
 from pathlib import Path
+from typing import NamedTuple
 
 from adnn_torch.base.errors import InputError
 from adnn_torch.corpus.readers.labels import (
@@ -38,6 +39,15 @@ _THIRD_COLUMN = (
 )
 
 
+class _Layout(NamedTuple):
+    first_line: int  # above it are only titles
+    header: list[str] | None
+    width: int  # the most cells that a row may fill
+    needed: int  # the fewest that it may have
+    places: list[int]  # of the wanted texts
+    declared: Callable | None  # gives a row's own two languages
+
+
 def rows_of(records: Iterator[Record], path: Path, request: Request, mend: str) -> Rows:
     """The wanted cells of `records`, which are from the file at `path`.
 
@@ -50,6 +60,42 @@ def rows_of(records: Iterator[Record], path: Path, request: Request, mend: str) 
             return
         sample += more
         filled = [record for record in more if _is_filled(record[1])]
+    first_line, header, width, needed, places, declared = _layout(filled, path, request, mend)
+    sample = [record for record in sample if record[0] >= first_line]
+
+    def checked(records: Iterable[Record]) -> Iterator[Record]:
+        for line, row in records:
+            if header and request.terms:  # a term need not be there in every language
+                row = row + [""] * (len(header) - len(row))
+            # A cell too many is usually a separator inside a sentence, which shifts the rest.
+            if len(row) < needed or (len(row) > width and _is_filled(row[width:])):
+                if _is_filled(row):
+                    cure = _THIRD_COLUMN if request.terms and len(row) > width == 2 else mend
+                    raise InputError(
+                        f"{path}:{line}: {len(row)} columns where {width} were expected; {cure}."
+                    )
+                row = [""] * needed
+            if row != header:  # files that were joined repeat their header
+                yield line, row
+
+    rows = checked(chain(sample, records))
+    if header and request.terms:
+        rows = _allowed_terms(rows, header, places)
+    if declared:
+        units = partial(_units, declared=declared, places=places)
+        yield from request.directed(units(rows), lambda: units(checked(sample)), path)
+    elif header and request.terms:
+        sources, targets = request.candidates(header) or ([], [])
+        for line, row in rows:
+            if _is_filled(translations := [row[place] for place in targets]):
+                yield from ((line, (row[n], *translations)) for n in sources if row[n].strip())
+    else:
+        for line, row in rows:
+            yield line, tuple([row[place] for place in places])
+
+
+def _layout(filled: list[Record], path: Path, request: Request, mend: str) -> _Layout:
+    """What the first `filled` rows show of the table."""
     codes = _code_columns([cells for _, cells in filled], request)
     # A row that names its own languages looks like a header, and is none.
     top = list(takewhile(lambda r: not (codes and _are_codes(r[1], codes)), filled))
@@ -61,12 +107,10 @@ def rows_of(records: Iterator[Record], path: Path, request: Request, mend: str) 
         _is_filled(r[width - 1 : width]) for _, r in filled
     ):
         width -= 1
-    if header or (codes and top):
-        if any(_is_filled(above[1:]) for _, above in filled[: filled.index(start)]):
-            request.warn(f"{where}: the table begins here, so the rows above are left out.")
-        sample = sample[sample.index(start) + bool(header) :]
+    if any(_is_filled(above[1:]) for _, above in filled[: filled.index(start)]):
+        request.warn(f"{where}: the table begins here, so the rows above are left out.")
 
-    declared = None  # gives a row's own languages
+    declared = None
     if not request.columns:
         declared = (header and language_fields(cells)) or (itemgetter(*codes) if codes else None)
     if header:
@@ -86,36 +130,8 @@ def rows_of(records: Iterator[Record], path: Path, request: Request, mend: str) 
     needed = max([*places, *codes]) + 1
     if not (header or request.columns):  # or one column of sentences could be cut at its commas
         needed = max(needed, min(width, 2))
-
-    def checked(records: Iterable[Record]) -> Iterator[Record]:
-        for line, row in records:
-            if header and request.terms:  # a term need not be there in every language
-                row = row + [""] * (len(cells) - len(row))
-            # A cell too many is usually a separator inside a sentence, which shifts the rest.
-            if len(row) < needed or (len(row) > width and _is_filled(row[width:])):
-                if _is_filled(row):
-                    cure = _THIRD_COLUMN if request.terms and len(row) > width == 2 else mend
-                    raise InputError(
-                        f"{path}:{line}: {len(row)} columns where {width} were expected; {cure}."
-                    )
-                row = [""] * needed
-            if not header or row != cells:  # files that were joined repeat their header
-                yield line, row
-
-    rows = checked(chain(sample, records))
-    if header and request.terms:
-        rows = _allowed_terms(rows, cells, places)
-    if declared:
-        units = partial(_units, declared=declared, places=places)
-        yield from request.directed(units(rows), lambda: units(checked(sample)), path)
-    elif header and request.terms:
-        sources, targets = request.candidates(cells) or ([], [])
-        for line, row in rows:
-            if _is_filled(translations := [row[place] for place in targets]):
-                yield from ((line, (row[n], *translations)) for n in sources if row[n].strip())
-    else:
-        for line, row in rows:
-            yield line, tuple([row[place] for place in places])
+    first_line = line if header or (codes and top) else 0
+    return _Layout(first_line, cells if header else None, width, needed, places, declared)
 
 
 def _units(rows: Iterable[Record], declared: Callable, places: list[int]) -> Units:
