@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import wraps
 from pathlib import Path
 from types import MappingProxyType, ModuleType
-from typing import Any, overload
+from typing import Any, TypeVar, cast, overload
 
 import numpy as np
 import torch
@@ -20,7 +21,7 @@ from adnn_torch.arguments import (
     checked_sentences,
     warn_of_split_references,
 )
-from adnn_torch.base.devices import seeded, using_threads
+from adnn_torch.base.devices import limiting_torch, seeded, using_threads
 from adnn_torch.base.errors import InputError, located, require_choice, require_count
 from adnn_torch.base.progress import log
 from adnn_torch.base.threads import choose_threads
@@ -52,6 +53,18 @@ from adnn_torch.tuning.tuner import Tuner
 from adnn_torch.tuning.tuning_set import TuningSet, divided
 
 References = Sequence[str | Sequence[str]]  # per sentence: a reference, or several
+_Method = TypeVar("_Method", bound=Callable[..., Any])
+
+
+def _within_threads(method: _Method) -> _Method:
+    """While the method runs, torch keeps to the system's `threads`."""
+
+    @wraps(method)
+    def limited(self: System, /, *arguments: Any, **options: Any) -> Any:
+        with limiting_torch(self._first_pass.threads):
+            return method(self, *arguments, **options)
+
+    return cast(_Method, limited)
 
 
 @dataclass(frozen=True)
@@ -99,7 +112,8 @@ class System:
         pretrained models that may be downloaded. No other code is run.
         """
         path = checked_path(folder, "the model's folder")
-        return cls(load_model(path, device, checked_allowed(allow), choose_threads(threads)))
+        with limiting_torch(threads := choose_threads(threads)):
+            return cls(load_model(path, device, checked_allowed(allow), threads))
 
     @classmethod
     def load_foreign(
@@ -127,6 +141,7 @@ class System:
         files, cpu = (weights_path, grammar_path, lm_path, max_span, ini), torch.device("cpu")
         return cls(load_foreign(dialect, *files, device=cpu, threads=choose_threads(threads)))
 
+    @_within_threads
     def save(self, folder: str | Path) -> None:
         """Write a model folder, which replaces any model that is there."""
         save_model(self._translator, checked_path(folder, "the model's folder"))
@@ -205,6 +220,7 @@ class System:
     def translate(
         self, text: Iterable[str], *, paragraphs: bool = False, input_format: str = "text"
     ) -> list[str]: ...
+    @_within_threads
     def translate(
         self, text: str | Iterable[str], *, paragraphs: bool = False, input_format: str = "text"
     ) -> str | list[str]:
@@ -220,6 +236,7 @@ class System:
             require_choice("with paragraphs, input_format", input_format, "text")
         return self._translator.translate(self._inputs(text, input_format, paragraphs))
 
+    @_within_threads
     def kbest(
         self, sentence: str, k: int = 10, *, distinct: bool = True, input_format: str = "text"
     ) -> list[Hypothesis]:
@@ -232,11 +249,13 @@ class System:
         (decoded,) = self._translator.decode(self._sources([sentence], input_format), request)
         return hypotheses_of(decoded, self._translator)
 
+    @_within_threads
     def forest(self, sentence: str, *, input_format: str = "text") -> Forest:
         """All the derivations that the search finds, before any second pass."""
         table = self._translator.table(self._sources([sentence], input_format))
         return Forest(self._first_pass.forests(table), self._translator)
 
+    @_within_threads
     def force(self, sentence: str, translation: str) -> Hypothesis | None:
         """The best derivation of this translation, or None if the rules cannot produce it."""
         translation = normalise(checked_sentence(translation, "the translation"))
@@ -244,6 +263,7 @@ class System:
         decoded = self._translator.force(self._sources([sentence])[0], target, confidence=True)
         return next(iter(hypotheses_of(decoded, self._translator)), None)
 
+    @_within_threads
     def rules(self, sentence: str, *, input_format: str = "text") -> list[Candidate]:
         """Every rule that applies to the sentence, at every place."""
         table = self._translator.table(self._sources([sentence], input_format))
@@ -264,6 +284,7 @@ class System:
             for row, (rule, site) in enumerate(zip(batch.ids, batch.sites, strict=True))
         ]
 
+    @_within_threads
     def pool(
         self,
         sources: Sequence[str],
@@ -281,6 +302,7 @@ class System:
             derivations, *map(derivations.uses.tensor, (sentence_ids, pool.gains, pool.statistics))
         )
 
+    @_within_threads
     def bleu(
         self, sources: Sequence[str], references: References, *, input_format: str = "text"
     ) -> Quality:
@@ -288,6 +310,7 @@ class System:
         held_out = self._tuning_set(sources, references, input_format)
         return quality(held_out.statistics(self._translator.decode_table(held_out.table)[0]))
 
+    @_within_threads
     def oracle_bleu(
         self,
         sources: Sequence[str],
@@ -343,10 +366,12 @@ class System:
         self._untuned.clear()
         return history
 
+    @_within_threads
     def show(self, sentences: Sequence[str], *, input_format: str = "text") -> Page:
         """A page with a picture of each sentence's best derivation."""
         return self._page(pages.DerivationsPage(self._translator), sentences, input_format)
 
+    @_within_threads
     def differences(self, other: System, sentences: Sequence[str], most: int = 10) -> Page:
         """A page of the `most` sentences on which two systems differ most, and what decided."""
         require_count("most", most, 0)
@@ -356,7 +381,8 @@ class System:
                 "`system`."
             )
         systems = {"this system": self._translator, "the other": other._translator}
-        return self._page(pages.DifferencesPage(systems, most), sentences)
+        with limiting_torch(other._first_pass.threads):
+            return self._page(pages.DifferencesPage(systems, most), sentences)
 
     @property
     def _first_pass(self) -> FirstPass:

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import ctypes
+import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 
 import torch
 from threadpoolctl import threadpool_limits
@@ -12,6 +14,10 @@ from adnn_torch.base.errors import InputError, require_choice
 
 # A GPU pays for each call. On an H100 this more than halves a beam search's time, in 3 GB.
 _GPU_BLOCK_FACTOR = 32
+
+_TORCH_LIBRARIES = ctypes.CDLL(torch._C.__file__)  # which finds the symbols of all that it links
+_PAUSE = "omp_pause_resource_all"
+_workers_are_lost = False
 
 
 def choose_device(name: str, cluster: str | None = None) -> torch.device:
@@ -63,10 +69,51 @@ def mixed_precision(device: torch.device, enabled: bool = True) -> torch.autocas
 @contextmanager
 def using_threads(threads: int) -> Iterator[None]:
     """NumPy's BLAS gets one thread, so that linear tuning rounds alike for any `threads`."""
-    before = torch.get_num_threads()
-    with threadpool_limits(1, "blas"), threadpool_limits(threads, "openmp"):
-        torch.set_num_threads(threads)
-        try:
-            yield
-        finally:
-            torch.set_num_threads(before)
+    with threadpool_limits(1, "blas"), _torch_threads(threads):
+        yield
+
+
+def limiting_torch(threads: int) -> AbstractContextManager[None]:
+    """Torch gets no more than `threads`, or than the caller gave it. This takes microseconds."""
+    return _torch_threads(min(threads, torch.get_num_threads()))
+
+
+@contextmanager
+def _torch_threads(threads: int) -> Iterator[None]:
+    """For this Python thread alone.
+
+    `torch.set_num_threads` would also set the count of any thread that first uses torch meanwhile.
+    """
+    before = torch.get_num_threads()  # in a new thread, torch first applies its own count
+    threads = 1 if _workers_are_lost else threads
+    _runtime("omp_set_num_threads", threads)
+    mkl_before = _runtime("MKL_Set_Num_Threads_Local", threads)
+    try:
+        yield
+    finally:
+        _runtime("omp_set_num_threads", before)
+        _runtime("MKL_Set_Num_Threads_Local", mkl_before)
+
+
+def _runtime(function: str, argument: int) -> int:
+    """Call a C function of torch's own OpenMP or MKL, if this build has it."""
+    return getattr(_TORCH_LIBRARIES, function, int)(argument)
+
+
+def _end_workers() -> None:
+    """A forked process has none of GNU OpenMP's worker threads, and would wait for them for ever.
+
+    Once they are ended, parent and child each start new ones when they need them.
+    """
+    _runtime(_PAUSE, 1)  # omp_pause_soft
+
+
+def _do_without_lost_workers() -> None:
+    """Before OpenMP 5 the workers cannot be ended, so a forked process computes in one thread."""
+    global _workers_are_lost
+    if not hasattr(_TORCH_LIBRARIES, _PAUSE):
+        _workers_are_lost = True
+        torch.set_num_threads(1)
+
+
+os.register_at_fork(before=_end_workers, after_in_child=_do_without_lost_workers)
