@@ -102,13 +102,12 @@ def _write_translations(config: DecodeConfig, translator: Translator[Any], lines
     on_page = (_LINES_COMPARED if config.versus else _LINES_DRAWN) if page else 0
     batches = lines.batches(cut_after=on_page)
     with (
-        open_output(config.output) as file,
+        open_output(config.output) as write,
         Cluster(config.cluster, (config, translator), config.device == "cuda") as cluster,
     ):
         drawn = _drawn(config, translator, page, batches, on_page) if page else ()
         for text in chain(drawn, cluster.map(_translate, batches)):
-            file.write(text)
-            file.flush()
+            write(text)
     if page and config.html:
         page.page().save(user_path(config.html))
 
