@@ -3,7 +3,8 @@
 A sentence and its translation have correlated lengths (Gale and Church 1993), and unrelated
 sentences do not. Each pair adds the log odds of the second case, and the stretch with the highest
 sum is a suspect. A list of names or titles scores high too, so a suspect is reported only if a
-shift of the lines restores the correlation, or if it is long.
+shift of the lines restores the correlation, or if it is long. Neighbouring sentences have similar
+lengths too, which blurs a suspect's ends, so a shift's own odds then say where it begins.
 """
 
 from __future__ import annotations
@@ -20,7 +21,7 @@ _EVIDENCE = 8.0  # in nats, for a suspect
 _MOST_SUSPECTS = 10
 _UNRELATED = 0.3  # a correlation
 _LONG = 300  # pairs, or half of a smaller file
-_MOST_SHIFT, _SHIFT_SAMPLE = 50, 200
+_SEARCHES = ((50, 200), (1000, 1000))  # the largest shift, and the pairs that it is tried on
 _CERTAINTY = 4.5  # of a shift, in standard errors of Fisher's z
 _MARGIN = 0.15  # over the next best shift: where long and short lines alternate, many shifts fit
 
@@ -48,16 +49,28 @@ def find_drift(source_lengths: np.ndarray, target_lengths: np.ndarray) -> Drift 
         if sums[stop] - sums[start] < _EVIDENCE:
             break
         rows = start + np.flatnonzero(filled[start:stop])
-        if _correlation(x[rows], y[rows]) < _UNRELATED:
-            shift = _shift(x, y, rows[:_SHIFT_SAMPLE])
-            if shift or len(rows) >= np.clip(len(x) / 2, _LONG / 4, _LONG):
-                return Drift(start, stop, shift)
+        is_long = len(rows) >= np.clip(len(x) / 2, _LONG / 4, _LONG)
+        for most, sample in _SEARCHES[: 1 + is_long]:
+            if shift := _shift(x, y, rows[:sample], most):
+                # The side that is ahead skips the lines that the other has lost.
+                skipped = np.roll(x, min(shift, 0)), np.roll(y, min(-shift, 0))
+                gains = _log_odds(*skipped, correlation) - _log_odds(x, y, correlation)
+                first, last = _extent(gains * filled, int(rows[:sample][-1]))
+                return Drift(first, max(last, stop), shift)
+        if is_long and _correlation(x[rows], y[rows]) < _UNRELATED:
+            return Drift(start, stop, None)
         odds[start:stop] = -1
     return None
 
 
-def _shift(x: np.ndarray, y: np.ndarray, rows: np.ndarray) -> int | None:
-    shifts = range(-_MOST_SHIFT, _MOST_SHIFT + 1)
+def _extent(gains: np.ndarray, inside: int) -> tuple[int, int]:
+    """The start and stop of the stretch around the row `inside` with the highest sum of `gains`."""
+    sums = np.concatenate([[0], np.cumsum(gains, dtype="f8")])
+    return int(np.argmin(sums[: inside + 1])), inside + int(np.argmax(sums[inside:]))
+
+
+def _shift(x: np.ndarray, y: np.ndarray, rows: np.ndarray, most: int) -> int | None:
+    shifts = range(-most, most + 1)
     fits = sorted((_correlation(x[rows], y.take(rows + s, mode="clip")), s) for s in shifts)
     (second, _), (best, shift) = fits[-2:]
     certain = len(rows) > 3 and best > np.tanh(_CERTAINTY / np.sqrt(len(rows) - 3))
