@@ -49,6 +49,10 @@ class Text:
 
     def contains(self, sentences: Sequence[Sentence]) -> np.ndarray:
         """For each of `sentences`, whether it is one of this text's, none of which may be empty."""
+        return np.array([bool(rows) for rows in self.rows_of(sentences)])
+
+    def rows_of(self, sentences: Sequence[Sentence]) -> list[list[int]]:
+        """For each of `sentences`, the rows that have it. No row of this text may be empty."""
         theirs = self.vocabulary.encode(sentences)
         # Sums of random codes leave only a few of a large corpus' sentences to be compared.
         codes = np.random.default_rng(0).integers(2**32, size=len(self.vocabulary), dtype="u4")
@@ -56,8 +60,10 @@ class Text:
             codes[self.sentences.values], self.sentences.offsets[:-1], dtype="u4"
         )
         likely = np.isin(sums, [codes[row].sum(dtype="u4") for row in theirs])
-        ours = {self.sentences[row].tobytes() for row in np.flatnonzero(likely).tolist()}
-        return np.array([row.tobytes() in ours for row in theirs])
+        ours: dict[bytes, list[int]] = {}
+        for row in np.flatnonzero(likely).tolist():
+            ours.setdefault(self.sentences[row].tobytes(), []).append(row)
+        return [ours.get(row.tobytes(), []) for row in theirs]
 
     def has_each_of(self, other: Text) -> np.ndarray:
         """For each sentence of a text that is too large to spell out, whether this one has it."""
@@ -123,6 +129,17 @@ class Bitext:
         """The pairs at `rows`, with the same vocabularies."""
         source, target = self.source.take(rows), self.target.take(rows)
         return Bitext(source, target, self.lines[rows], self.line_count)
+
+    def without(self, rows: np.ndarray) -> Bitext:
+        """The other pairs, with the same vocabularies."""
+        return self.take(np.delete(np.arange(len(self)), rows))
+
+    def first_copies(self) -> np.ndarray:
+        """[pairs]: the first row that has each pair, which is its own unless it is a duplicate."""
+        pairs = zip(self.source.sentences, self.target.sentences, strict=True)
+        hashes = np.fromiter((hash((f.tobytes(), e.tobytes())) for f, e in pairs), np.int64)
+        _, firsts, places = np.unique(hashes, return_index=True, return_inverse=True)
+        return firsts[places]
 
 
 @dataclass(frozen=True, eq=False)

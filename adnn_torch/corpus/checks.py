@@ -1,4 +1,4 @@
-"""Warnings about text that can be read, but is probably not what the user meant."""
+"""Checks of text that can be read, but is probably not what the user meant."""
 
 from __future__ import annotations
 
@@ -23,6 +23,9 @@ _STRUCTURE = re.compile(
     re.IGNORECASE,
 )
 _WRAPPED = re.compile(r"""\s*(<[a-zA-Z/].*>.*</\w+>|[\[{]\s*["'{].*[\]}],?)\s*""")
+
+_LONG = 6  # words, of a sentence that seldom recurs by chance
+_LEAST_LEAK = 0.02  # of a split's words; clean corpora, conversations among them, reach 0.006
 
 MARKUP = (
     "this looks like markup, but is read as a sentence; give the file the extension of its format, "
@@ -55,6 +58,26 @@ def warn_of_references(lines: Sequence[str], name: str) -> None:
             f"{name}: ||| and what follows it are translated as words; give the sources alone, or "
             "use System.force to derive a reference."
         )
+
+
+def leaked_rows(sentences: Sequence[Sentence], train: Text, place: Place) -> list[int]:
+    """The rows of `train` that have these held-out `sentences`, if that is more than chance.
+
+    A short sentence that `train` itself repeats, such as "yes", is common in any text, and stays.
+    """
+    leaked = {
+        number: rows
+        for number, rows in enumerate(train.rows_of(sentences))
+        if len(rows) == 1 or (rows and len(sentences[number]) >= _LONG)
+    }
+    if sum(len(sentences[n]) for n in leaked) < _LEAST_LEAK * sum(map(len, sentences)):
+        return []
+    log.warning(
+        f"{place(min(leaked), 0)}: this sentence is also in the training data, as are "
+        f"{len(leaked)} of the {len(sentences)} in all; their pairs are set aside until the "
+        "weights are tuned."
+    )
+    return [row for rows in leaked.values() for row in rows]
 
 
 def seen_share(

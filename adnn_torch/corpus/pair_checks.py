@@ -1,4 +1,4 @@
-"""Warnings about a split's rows as they stand in its files, before any tokenising."""
+"""Checks of a split's rows as they stand in its files, before any tokenising."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ from itertools import product
 
 import numpy as np
 
+from adnn_torch.base.errors import InputError
 from adnn_torch.base.progress import log
 from adnn_torch.corpus.checks import MARKUP, first_markup
 from adnn_torch.corpus.drift import Drift, find_drift
@@ -15,10 +16,14 @@ from adnn_torch.corpus.split_files import Row, SplitFiles
 
 _SAMPLE = 1000  # rows of each part that are searched for markup
 _MOST_COPIED = 0.1  # of the source's characters: names and numbers are the same in any corpus
+_MOST_SHIFTED = 0.01  # of the rows: a large corpus has such stretches, and is none the worse
 
 
-def checked_rows(files: SplitFiles, limit: int | None = None) -> Iterator[Row]:
-    """The first `limit` rows of `files`, or all. What seems wrong is warned of after the last."""
+def checked_rows(files: SplitFiles, limit: int | None, accepting: str | None) -> Iterator[Row]:
+    """The first `limit` rows of `files`, or all. What seems wrong is warned of after the last.
+
+    Shifted lines are an error if there is an `accepting` setting for the message to name.
+    """
     lengths: list[array[int]] = [array("i"), array("i")]  # of the source and each translation
     copies, samples = array("q"), dict[int, list[Row]]()
     for number, row in enumerate(files.rows(limit)):
@@ -43,7 +48,12 @@ def checked_rows(files: SplitFiles, limit: int | None = None) -> Iterator[Row]:
         )
     for column, target in enumerate(targets, 1):
         if drift := find_drift(source, target):
-            log.warning(_drift_message(files, drift, column))
+            message = _drift_message(files, drift, column)
+            if accepting and drift.shift and drift.stop - drift.start > _MOST_SHIFTED * len(source):
+                raise InputError(
+                    f"{message}, or accept the files as they are with {accepting}=true."
+                )
+            log.warning(f"{message}.")
 
 
 def _drift_message(files: SplitFiles, drift: Drift, column: int) -> str:
@@ -54,5 +64,5 @@ def _drift_message(files: SplitFiles, drift: Drift, column: int) -> str:
     return (
         f"{files.place(drift.start, column)}: from about here, {drift.stop - drift.start} pairs "
         f"seem to be out of step: {found}; look for a lost or added line near "
-        f"{files.place(drift.start)}."
+        f"{files.place(drift.start)}"
     )

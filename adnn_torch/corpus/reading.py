@@ -21,15 +21,20 @@ from adnn_torch.text.tokenizer import Tokenizer, Tokenizers
 
 
 def read_bitext(
-    files: SplitFiles, tokenizers: Tokenizers, max_length: int, limit: int | None = None
+    files: SplitFiles,
+    tokenizers: Tokenizers,
+    max_length: int,
+    limit: int | None = None,
+    accepting: str | None = None,
 ) -> Bitext:
     """The first `limit` rows of `files`, or all, in the words that `tokenizers` give.
 
     Pairs with an empty side, or one of over `max_length` words, are skipped and counted.
+    Shifted lines are an error if there is an `accepting` setting for the message to name.
     """
     source, target = TextBuilder(), TextBuilder()
     kept, empty, too_long = array("q"), array("q"), array("q")
-    for number, row in enumerate(checked_rows(files, limit)):
+    for number, row in enumerate(checked_rows(files, limit, accepting)):
         if len(row) != 2:
             raise InputError(
                 f"{files.place(number, 2)}: {len(row) - 1} translations of a training sentence; "
@@ -58,11 +63,18 @@ def read_bitext(
 
 
 def read_held_out(
-    files: SplitFiles, tokenizers: Tokenizers, limit: int | None = None, input_format: str = "text"
+    files: SplitFiles,
+    tokenizers: Tokenizers,
+    limit: int | None = None,
+    input_format: str = "text",
+    accepting: str | None = None,
 ) -> HeldOut:
-    """The first `limit` rows of `files`, or all, in the words that `tokenizers` give."""
+    """The first `limit` rows of `files`, or all, in the words that `tokenizers` give.
+
+    Shifted lines are an error if there is an `accepting` setting for the message to name.
+    """
     sources, lines = [], []
-    for number, (source, *translations) in enumerate(checked_rows(files, limit)):
+    for number, (source, *translations) in enumerate(checked_rows(files, limit, accepting)):
         with located(files.place(number)):
             sources.append(read_source(normalise(source), tokenizers.source, input_format))
         lines.append([" ".join(split(line)) for line in translations])

@@ -38,6 +38,7 @@ class SplitConfig(Settings):
     file: Any = None  # a path or a pattern such as *.tmx, or a list of them, with both sides
     columns: list[str] | None = None  # the source and then each reference: names, or numbers from 1
     lines: Count | None = None  # use only the first so many; 0 leaves the split out
+    accept_shift: bool = False  # only warn if the two sides seem to be some lines out of step
 
 
 @dataclass

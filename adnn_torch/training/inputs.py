@@ -33,6 +33,8 @@ from adnn_torch.training.tokenizers import learn_tokenizers
 
 SIDES = ("source", "target")
 
+_LEAST_KEPT = 0.1  # of the training pairs: weights that suit fewer would not suit them all
+
 
 @dataclass(frozen=True, eq=False)
 class Inputs:
@@ -40,6 +42,7 @@ class Inputs:
 
     train: Bitext
     held_out: dict[str, HeldOut]  # tune and, where present, dev and test
+    set_aside: np.ndarray  # rows of `train` that nothing learns from until the weights are fixed
     tokenizers: Tokenizers
     alignment: Ragged | None
     lm_digest: str | None
@@ -76,15 +79,21 @@ def read_inputs(config: TrainConfig, cache: Cache) -> Inputs:
                 f"data.{name}.file."
             )
     tokenizers = _tokenizers(config, files["train"])
+    accepting = {  # the setting that would accept a shift, where it does not yet
+        name: f"data.{name}.accept_shift" for name in files if not getattr(data, name).accept_shift
+    }
     held_out = {
         name: corpus.read_held_out(
-            paths, tokenizers, getattr(data, name).lines, config.input_format
+            paths, tokenizers, getattr(data, name).lines, config.input_format, accepting.get(name)
         )
         for name, paths in files.items()
         if name != "train"
     }
-    train = corpus.read_bitext(files["train"], tokenizers, data.max_length, data.train.lines)
-    seen = _overlaps(train, held_out, files)
+    train = corpus.read_bitext(
+        files["train"], tokenizers, data.max_length, data.train.lines, accepting.get("train")
+    )
+    set_aside = _leaked_rows(train, held_out, files)
+    seen = _overlaps(train, set_aside, held_out, files)
     _warn(train, held_out, files)
     sizes = ", ".join(f"{len(sentences)} {name}" for name, sentences in held_out.items())
     log.info(f"{'synthetic data' if data.synthetic else data.name}: {len(train)} pairs, {sizes}")
@@ -114,6 +123,7 @@ def read_inputs(config: TrainConfig, cache: Cache) -> Inputs:
     return Inputs(
         train,
         held_out,
+        set_aside,
         tokenizers,
         alignment,
         lm_digest,
@@ -175,15 +185,34 @@ def _warn(train: Bitext, held_out: dict[str, HeldOut], files: dict[str, SplitFil
             checks.warn_of_uncomposed(sentences, files[name].place)
 
 
-def _overlaps(
+def _leaked_rows(
     train: Bitext, held_out: dict[str, HeldOut], files: dict[str, SplitFiles]
+) -> np.ndarray:
+    """The pairs that would mislead tuning, or its choice of an iteration."""
+    rows: set[int] = set()
+    for name in "tune", "dev":
+        if name in held_out:
+            rows |= {
+                *checks.leaked_rows(held_out[name].source_words, train.source, files[name].place)
+            }
+        if len(train) - len(rows) < max(2, _LEAST_KEPT * len(train)):
+            raise InputError(
+                f"{files[name]}: {len(rows)} of the {len(train)} training pairs are also held out, "
+                "which leaves too few to tune with; give other sentences, or use only the first "
+                f"few with data.{name}.lines."
+            )
+    return np.array(sorted(rows), np.int64)
+
+
+def _overlaps(
+    train: Bitext, set_aside: np.ndarray, held_out: dict[str, HeldOut], files: dict[str, SplitFiles]
 ) -> dict[str, float]:
     shares: dict[str, float] = {}
+    rest = train.without(set_aside) if len(set_aside) else train
     for name, sentences in held_out.items():
         earlier = {split: held_out[split] for split in shares}
-        shares[name] = checks.seen_share(
-            sentences.source_words, train.source, earlier, files[name].place
-        )
+        known = (train if name == "test" else rest).source  # to the system that translates it
+        shares[name] = checks.seen_share(sentences.source_words, known, earlier, files[name].place)
     return shares
 
 

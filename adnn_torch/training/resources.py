@@ -14,8 +14,9 @@ import torch
 
 from adnn_torch.base.files import map_arrays, user_path
 from adnn_torch.base.imports import TARGET
-from adnn_torch.base.progress import Monitor
+from adnn_torch.base.progress import Monitor, log
 from adnn_torch.base.ragged import Ragged
+from adnn_torch.corpus.bitext import Text
 from adnn_torch.display.tensorboard import Board
 from adnn_torch.features.base import Sizes, TrainingData
 from adnn_torch.features.pretrained.model import Pretrained
@@ -91,10 +92,22 @@ class Resources:
         return Corpus(bitext, alignment, self.inputs.tokenizers, extraction, index, *lms)
 
     @cached_property
+    def tuning_corpus(self) -> Corpus:
+        """The bitext without the pairs that are set aside. Its words have the ids of the whole."""
+        if not len(rows := self.inputs.set_aside):
+            return self.corpus
+        if self.config.lm.file or self.config.lm.further:
+            log.warning(
+                "lm.file and lm.further cannot be estimated again without the pairs that are set "
+                "aside; if such a model has seen them, it will get too much weight."
+            )
+        return self.corpus.without(rows, "held-out pairs", self.cache, for_beam=True)
+
+    @cached_property
     def fit_inputs(self) -> FitInputs:
         """What features are fitted on."""
         vectors = {side: self._word_vectors(side) for side in SIDES}
-        return FitInputs(self.corpus, self.inputs.held_out["tune"], vectors)
+        return FitInputs(self.tuning_corpus, self.inputs.held_out["tune"], vectors)
 
     @property
     def sizes(self) -> Sizes:
@@ -107,7 +120,7 @@ class Resources:
         return self.fit_inputs.training_data(self.device, folder, monitor, self.cache)
 
     def feature(self, name: str) -> Fitted:
-        """The module of `features.<name>`, fitted on the whole bitext."""
+        """The module of `features.<name>`, fitted on the `tuning_corpus`."""
         spec = self.config.features[name]
         classes: list[type] = [
             specs.resolve({TARGET: t}, self.allowed) for t in specs.targets(spec)
@@ -126,4 +139,7 @@ class Resources:
             return self.inputs.vectors[side]
         own = getattr(self.inputs.train, side)
         text = self.inputs.monolingual.get(side, own)
+        if len(rows := self.inputs.set_aside):  # the text begins with the bitext's sentences
+            rest = text.take(np.delete(np.arange(len(text.sentences)), rows))
+            text = Text.of(map(rest.vocabulary.decode, rest.sentences))
         return WordVectors(own, text, for_training(self.config.embedding), self.backend)

@@ -94,12 +94,17 @@ class Steps:
         weights = initial_weights(self.config.system.dense, 1 + len(resources.further_lms))
         weights |= LATTICE_WEIGHTS if self.config.input_format == "plf" else {}
         description = Description(weights, {}, None, self.config.pop_limit)
-        self.system = Snapshot(description, resources.corpus)
+        self.system = Snapshot(description, resources.tuning_corpus)
+
+    @property
+    def completed(self) -> Snapshot:
+        """The system so far, whose rules and language models have the pairs set aside too."""
+        return replace(self.system, corpus=self.resources.corpus)
 
     @property
     def translator(self) -> Translator:
-        """The system so far, newly assembled."""
-        return self.system.translator(self.resources.threads)
+        """The completed system, newly assembled."""
+        return self.completed.translator(self.resources.threads)
 
     def run(self, name: str, step: StepConfig) -> dict[str, Any]:
         """Add the step's features, and tune. Returns what it has to report."""
@@ -123,7 +128,8 @@ class Steps:
 
     def translate(self, name: str, split: str) -> list[str]:
         """A held-out split's translations by the system so far, whose last step is `name`."""
-        stage = Translation(self.system, split, self.held_out[split])
+        system = self.completed if split == "test" else self.system  # the others may be set aside
+        stage = Translation(system, split, self.held_out[split])
         result = self.cache.result(f"translation of {split} by {name}", stage)
         return list(read_lines(result.path / OUTPUT))
 

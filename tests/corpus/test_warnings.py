@@ -1,12 +1,15 @@
-"""What would ruin a run in silence is warned of, with its file and line."""
+"""What would ruin a run in silence is warned of or refused, with its file and line."""
 
 import re
+from contextlib import nullcontext
 
 import numpy as np
 import pytest
 
+from adnn_torch.base.errors import InputError
 from adnn_torch.corpus.checks import first_markup, warn_of_blanks
 from adnn_torch.corpus.drift import find_drift
+from adnn_torch.corpus.pair_checks import checked_rows
 from adnn_torch.corpus.reading import read_held_out
 from adnn_torch.corpus.split_files import SplitFiles
 from adnn_torch.text.tokenizer import Tokenizers
@@ -41,6 +44,39 @@ def test_drift_is_found_where_it_is_and_nowhere_else(seed):
     target[7000:7200] = target[7001:7201]  # one line is lost, and one added further on
     start, stop, shift = find_drift(source, target)
     assert (start, stop, shift) == (pytest.approx(7000, abs=20), pytest.approx(7200, abs=20), -1)
+
+
+@pytest.mark.parametrize("lost", [1, 80])
+@pytest.mark.parametrize("seed", range(5))
+def test_a_loss_is_placed_even_where_neighbours_have_similar_lengths(seed, lost):
+    source, target = related_lengths(6000, seed)
+    topics = np.random.default_rng(seed).lognormal(0, 0.5, 120).repeat(50)
+    source, target = source * topics, target * topics
+    assert find_drift(source, target) is None
+    start, _, shift = find_drift(source[:-lost], np.delete(target, np.arange(1500, 1500 + lost)))
+    assert (start, shift) == (pytest.approx(1500, abs=12), -lost)
+
+
+def test_a_lost_line_stops_a_run_unless_it_is_accepted(train_cli, own_corpus, tmp_path):
+    lines = lines_of(own_corpus / "train.en")
+    write(own_corpus / "train.en", [*lines[:100], *lines[101:], ""])
+    error = train_cli(data__dir=own_corpus, data__tune__accept_shift=True).error
+    line = re.search(r"train.en:(\d+): .* 1 above .* data.train.accept_shift=true", error)[1]
+    assert int(line) == pytest.approx(101, abs=3)
+    assert not (tmp_path / "run").exists()
+    outcome = train_cli(data__dir=own_corpus, data__train__accept_shift=True, tuner__iterations=0)
+    assert (outcome.code, f"train.en:{line}: from about here" in outcome.err) == (0, True)
+
+
+@pytest.mark.parametrize(("shifted", "stops"), [(100, False), (400, True)])
+def test_only_a_shift_of_over_a_hundredth_stops(shifted, stops, tmp_path, caplog):
+    source, target = related_lengths(20_000, 0)
+    target[7000 : 7000 + shifted] = target[7001 : 7001 + shifted]
+    sides = {"f": source, "e": target}
+    files = SplitFiles([write(tmp_path / c, [c * n for n in side]) for c, side in sides.items()])
+    with pytest.raises(InputError, match="out of step") if stops else nullcontext():
+        list(checked_rows(files, None, "accept"))
+    assert ("out of step" in caplog.text) != stops
 
 
 def test_a_lost_line_is_warned_of(corpus, warnings):

@@ -117,6 +117,6 @@ def test_a_few_sentences_left_over_get_no_fold(sentences, folds, tiny, tmp_path)
 
 @pytest.mark.parametrize(("pairs", "stretches"), [(45_000, 1), (400_000, 200)])
 def test_folds_divide_the_corpus_and_a_large_ones_come_from_all_over_it(pairs, stretches):
-    folds = [fold for fold, _ in _folds(pairs, 10, pairs)]
+    folds = [fold for fold, _ in _folds(np.arange(pairs), 10, pairs)]
     assert np.array_equal(np.sort(np.concatenate(folds)), np.arange(pairs))
     assert all(1 + (np.diff(fold) > 1).sum() == stretches for fold in folds)

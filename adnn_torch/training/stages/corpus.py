@@ -77,13 +77,15 @@ class Corpus(Fingerprinted):
     lm_order: int | None  # None if the model is the user's, and cannot be estimated again
     further_lms: Sequence[FurtherLm] = ()
 
-    def without(self, fold: np.ndarray, name: str, cache: Cache) -> Corpus:
-        """The corpus that lacks the pairs in `fold`, and does not know the words only they have."""
+    def without(self, fold: np.ndarray, name: str, cache: Cache, for_beam: bool = False) -> Corpus:
+        """The corpus that lacks the pairs in `fold`, and does not know the words only they have.
+
+        A beam may propose any target word, so `for_beam` leaves all those their spellings.
+        """
         rows = np.setdiff1d(np.arange(len(self.bitext)), fold)
         bitext, alignment, lm = self.bitext.take(rows), self.alignment.take(rows), self.lm
-        bitext = replace(
-            bitext, source=bitext.source.forgetting(), target=bitext.target.forgetting()
-        )
+        target = bitext.target if for_beam else bitext.target.forgetting()
+        bitext = replace(bitext, source=bitext.source.forgetting(), target=target)
         index_stage = Index(bitext, alignment, self.extraction)
         index = cache.result(f"index without {name}", index_stage)
         if self.lm_order:

@@ -53,7 +53,7 @@ class CrossFitting:
         vocabularies = corpus.bitext.source.vocabulary, corpus.bitext.target.vocabulary
         shards: list[Shard] = []
         bleus = []
-        folds = _folds(len(corpus.bitext), self.folds, self.sentences)
+        folds = _folds(corpus.bitext.first_copies(), self.folds, self.sentences)
         for number, (fold, decoded) in enumerate(track(list(folds), "folds"), 1):
             label, refitted = f"fold {number}", {}
             rest = corpus.without(fold, label, cache)
@@ -70,8 +70,10 @@ class CrossFitting:
                 shards.append(Shard(len(map_arrays(shard / "pool")["offsets"]) - 1, load))
             bleus.append(read_json(folder / "bleu.json"))
             log.debug(f"  {label}: BLEU {bleus[-1]:.2f} on {len(decoded)} sentences")
-        sentences = sum(shard.sentences for shard in shards)
-        log.info(f"  decoded {sentences} training sentences in folds: BLEU {np.mean(bleus):.2f}")
+        if sentences := sum(shard.sentences for shard in shards):
+            log.info(
+                f"  decoded {sentences} training sentences in folds: BLEU {np.mean(bleus):.2f}"
+            )
         return shards, bleus
 
     def _warn_of_leaks(self, model: AdditiveModel) -> None:
@@ -142,22 +144,28 @@ def _refitted(name: str, feature: Feature) -> bool:
     return False
 
 
-def _folds(pairs: int, folds: int, sentences: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+def _folds(
+    first_copies: np.ndarray, folds: int, sentences: int
+) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """Each fold's pairs, and those of them that are decoded.
 
     Folds are consecutive, because neighbouring sentences of a document resemble each other more
     than test sentences would. But a long stretch of a large corpus may be a whole domain, so there
     a fold is blocks from all over it. Each needs its own system, so only those needed are used.
+    A duplicate is in the fold of its first copy, and only that one is decoded.
     """
-    folds = min(folds, pairs)
-    count = folds if pairs <= folds * _LONGEST_STRETCH else pairs // _BLOCK
-    blocks = np.array_split(np.arange(pairs), count)
+    distinct = np.unique(first_copies)
+    if (folds := min(folds, len(distinct))) < 2:
+        return
+    count = folds if len(distinct) <= folds * _LONGEST_STRETCH else len(distinct) // _BLOCK
+    blocks = np.array_split(distinct, count)
     for number in range(folds):
         fold = np.concatenate(blocks[number::folds])
         # A few sentences left over are not worth a system, and would get a whole shard's batches.
         if number and sentences <= len(fold) // 10:
             return
-        yield fold, fold[np.linspace(0, len(fold) - 1, min(sentences, len(fold))).astype(int)]
+        decoded = fold[np.linspace(0, len(fold) - 1, min(sentences, len(fold))).astype(int)]
+        yield np.flatnonzero(np.isin(first_copies, fold)), decoded
         sentences -= len(fold)
 
 
