@@ -270,7 +270,7 @@ def test_overlap_and_unknown_words_are_warned_of(own_corpus, train_cli, decode):
             {"system": "adnn_e", "optimizer": "cg", "optimizer._target_": "torch.optim.Adagrad"},
             "max_iter",
         ),
-        ({"grammar__max_span": 99}, "grammar.max_span is 99; set it to between 1 and 32"),
+        ({"grammar__max_span": 99}, "grammar.max_span is 99; set it to .*between 1 and 32"),
         ({"data__dir": "nowhere"}, "nowhere: no such folder"),
         ({"data__tgt": "fr"}, "has no other side; add train.fr"),
         (
