@@ -25,6 +25,7 @@ ENCODER, CAUSAL, SEQ2SEQ = "AutoModel", "AutoModelForCausalLM", "AutoModelForSeq
 _CACHE_BYTES = 2 << 30
 _BYTES_PER_ENTRY = 1000  # a tensor's own size, and its key's
 _TOKENS_PER_BATCH = 1024  # a language model's logits take 200 MB for so many
+_SAVED_SUFFIXES = ".safetensors", ".bin", ".json", ".model", ".spm"
 _NEVER_RUN = "pooler", "decoder"  # parts of a model that is used as an encoder
 _NONE_IF_ABSENT = {
     "_raise_exceptions_for_missing_entries": False,
@@ -107,7 +108,8 @@ class Pretrained(nn.Module):
             )
         self.location, self.trusted = location, trusted
         # A folder that is saved anew, as after fine-tuning, is another model.
-        self._key = location, *sorted(f.stat().st_mtime_ns for f in Path(location.path).glob("*.*"))
+        files = (file for file in Path(location.path).glob("*") if file.suffix in _SAVED_SUFFIXES)
+        self._key = location, *sorted(file.stat().st_mtime_ns for file in files)
         digest = list(self._shared().checksum)
         self.register_buffer("checksum", torch.tensor(digest, dtype=torch.uint8))
 
@@ -165,6 +167,10 @@ def _load(location: Location, download: bool) -> SharedModel:
                 "model that was trained as one."
             )
         tokenizer = transformers.AutoTokenizer.from_pretrained(name, **options)
+        if location.auto_class != ENCODER and tokenizer.eos_token_id is None:
+            raise InputError(
+                f"{name} has no token that ends a text; set its tokeniser's eos_token."
+            )
         find = partial(transformers.utils.cached_file, name, **where, **_NONE_IF_ABSENT)
         return SharedModel(network, tokenizer, checksum(find, tokenizer.vocab_files_names.values()))
     except InputError:

@@ -4,16 +4,19 @@ from __future__ import annotations
 
 import re
 from bisect import bisect_left
+from collections.abc import Iterable
 from functools import cached_property
 from threading import Lock
 from typing import Any
 
+import langcodes
 import numpy as np
 
 from adnn_torch.base.errors import InputError
 from adnn_torch.text.language import language_of
 
 _NLLB_TAG = re.compile("[a-z]{3}_[A-Z][a-z]{3}")
+_SYNONYMS = {"nb": "no", "Hang": "Kore"}  # NLLB names Norwegian and Korean's script so
 _WORD_JOINER, _LAST_CHARACTER = "\u2060", "\U0010ffff"
 
 
@@ -79,11 +82,21 @@ class ModelTokenizer:
             return None
         if code in self.language_tags:
             return code
-        wanted = language_of(code)
-        same = [own for own in self.language_tags if wanted.code and language_of(own) == wanted]
+        same = _nearest(code, self.language_tags)
         if len(same) != 1:
             raise InputError(
                 f"{self.own.name_or_path} has no single tag for the {side} language {code!r}; set "
                 f"{side}_language to one of {', '.join(same or sorted(self.language_tags))}."
             )
         return same[0]
+
+
+def _nearest(code: str, tags: Iterable[str]) -> list[str]:
+    """Those of the `tags` with the language and script of `code` that are nearest in region."""
+
+    def language(code: str) -> list[str]:
+        return [_SYNONYMS.get(part, part) for part in language_of(code)]
+
+    same = [tag for tag in tags if language_of(code).code and language(tag) == language(code)]
+    distances = {tag: langcodes.tag_distance(code, tag) for tag in same}
+    return [tag for tag in same if distances[tag] == min(distances.values())]

@@ -65,10 +65,8 @@ class TextGuide(ScorerGuide):
     ) -> None:
         super().__init__(scorer, spellings, batch, known, weight)
         assert batch.spelling
-        self._vocabulary, self._tokenizer = (
-            batch.spelling.target.vocabulary,
-            batch.tokenizers.target,
-        )
+        self._vocabulary = batch.spelling.target.vocabulary
+        self._tokenizer = batch.tokenizers.target
         self._prefixes = [_Prefix([], [], [], {})] * len(batch)
         self._contexts: dict[_Context, int] = {}
         self._beginnings: dict[tuple[int, int], tuple[np.ndarray, bool]] = {}
@@ -77,14 +75,12 @@ class TextGuide(ScorerGuide):
         """From the tokens with which a word may begin, and the overhang if no space precedes it."""
         rows, prefixes = candidates.rows, self._prefixes
         contexts = np.array([self._context_id(prefix.words) for prefix in prefixes])
-        pairs, which = np.unique(
-            np.c_[contexts[rows], candidates.words], axis=0, return_inverse=True
-        )
-        tokens, is_joined = zip(*self._beginnings_of(list(map(tuple, pairs.tolist()))), strict=True)
+        each = np.c_[contexts[rows], candidates.words]
+        pairs, which = np.unique(each, axis=0, return_inverse=True)
+        tokens, is_joined = zip(*(self._beginning(*pair) for pair in pairs.tolist()), strict=True)
         log_p = _log_p_of_any(self._next, rows, _ragged(tokens).take(which.ravel()))
-        exact, overhang, value = np.array([(sum(p.log_ps), p.overhang, p.value) for p in prefixes])[
-            rows
-        ].T
+        totals = np.array([(sum(p.log_ps), p.overhang, p.value) for p in prefixes])
+        exact, overhang, value = totals[rows].T
         overhang[~np.array(is_joined)[which.ravel()]] = -np.inf
         return self.weights * (np.logaddexp(exact + log_p, overhang) - value)
 
@@ -92,15 +88,12 @@ class TextGuide(ScorerGuide):
         old = [self._prefixes[row] for row in candidates.rows]
         new = self._extended(old, candidates.words)
         steps = np.array([len(prefix.log_ps) for prefix in new], int)
-        unread = [[self.scorer.start_token, *p.tokens][len(p.log_ps)] for p in new]
-        cursors = self._next.cursors.take(candidates.rows).rewound(
-            self.scorer, steps, np.array(unread, int)
-        )
+        unread = np.array([[self.scorer.start_token, *p.tokens][len(p.log_ps)] for p in new], int)
+        cursors = self._next.cursors.take(candidates.rows).rewound(self.scorer, steps, unread)
         lengths = np.array([len(prefix.tokens) for prefix in new], int)
         # Where nothing is scored again, the first new token has been predicted already.
-        which = np.flatnonzero(
-            (steps == [len(prefix.tokens) for prefix in old]) & (steps < lengths)
-        )
+        only_grew = steps == [len(prefix.tokens) for prefix in old]
+        which = np.flatnonzero(only_grew & (steps < lengths))
         prediction, rows = self._next, candidates.rows[which]
         while True:
             tokens = _score_next([new[n] for n in which], prediction, rows)
@@ -138,20 +131,20 @@ class TextGuide(ScorerGuide):
 
     def _context_id(self, words: list[str]) -> int:
         if any(map(str.isalpha, "".join(words))):
-            context = _Context(None, not self._tokenizer.join([words[-1], "a"]).endswith(" a"))
+            # Spacing depends on the script, and the next word is likely in that of the last.
+            following = self._tokenizer.join(words[-1:])[-1:] or "a"
+            context = _Context(None, self._tokenizer.join([*words[-2:], following])[-2:-1] != " ")
         else:
             context = _Context(tuple(words), False)
         return self._contexts.setdefault(context, len(self._contexts))
 
-    def _beginnings_of(self, pairs: list[tuple[int, int]]) -> list[tuple[np.ndarray, bool]]:
-        """For each context and word, the tokens that may come first, and whether no space does."""
-        contexts = list(self._contexts)
-        for pair in pairs:
-            if pair not in self._beginnings:
-                self._beginnings[pair] = self._beginning(contexts[pair[0]], pair[1])
-        return [self._beginnings[pair] for pair in pairs]
+    def _beginning(self, context_id: int, word_id: int) -> tuple[np.ndarray, bool]:
+        """The tokens that may come first in a word, and whether no space precedes it."""
+        if (key := (context_id, word_id)) not in self._beginnings:
+            self._beginnings[key] = self._find_beginning(list(self._contexts)[context_id], word_id)
+        return self._beginnings[key]
 
-    def _beginning(self, context: _Context, word_id: int) -> tuple[np.ndarray, bool]:
+    def _find_beginning(self, context: _Context, word_id: int) -> tuple[np.ndarray, bool]:
         if word_id == END:
             return np.array([self.scorer.end_token]), False
         word, tokenizer = self._vocabulary.word(word_id), self._tokenizer

@@ -1,9 +1,12 @@
 """`pretrained_steps` against the loss that transformers gives the same text."""
 
+from types import SimpleNamespace
+
 import pytest
 import torch
 
 from adnn_torch import InputError
+from adnn_torch.features.pretrained.tokenizer import ModelTokenizer
 from adnn_torch.second_pass.beam.beam import NGRAMS
 from adnn_torch.text.tokenizer import Tokenizers
 from tests.features.pretrained.families import CHAT, save, transformers
@@ -138,6 +141,17 @@ def test_other_languages_than_the_systems_can_be_given(system, model_of, target)
     name = model_of("nllb")
     oracle = own_oracle("nllb", name, languages=("zho_Hant", "fra_Latn"))
     check_scores(system, oracle, model=name, source_language="zh-TW", rerank=True, **target)
+
+
+def test_usual_codes_find_the_models_tags():
+    tags = {"ko": "kor_Hang", "no": "nob_Latn", "fa": "pes_Arab", "fa-AF": "prs_Arab"}
+    tags |= {"ar": "arb_Arab", "zh": "zho_Hans", "pt-BR": "pt_XX", "sr": "srp_Cyrl", "hr": "hr_HR"}
+    own = SimpleNamespace(src_lang="", tgt_lang="", name_or_path="m")
+    own.lang_code_to_id = dict.fromkeys([*tags.values(), "arb_Latn", "zho_Hant", "nno_Latn"], 0)
+    assert {code: ModelTokenizer(own).language(code, "source") for code in tags} == tags
+    for code in "sr-Latn", "bs", "source", "":
+        with pytest.raises(InputError, match="set source_language"):
+            ModelTokenizer(own).language(code, "source")
 
 
 @pytest.mark.parametrize(
