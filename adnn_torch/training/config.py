@@ -49,6 +49,7 @@ class DataConfig(Settings):
     dir: str | None = None
     folder: str | None = None  # a named corpus' folder under ADNN_DATA
     lattice_folder: str | None = None  # another one there, which has its lattices
+    languages: list[str] = field(default_factory=list)  # if it has a folder for each of several
     download: Download | None = None
     synthetic: bool = False
     src: str = "src"
@@ -74,6 +75,8 @@ class DataConfig(Settings):
                 )
         if self.src == self.tgt:
             raise InputError(f"data.src and data.tgt are both {self.src}; name two languages.")
+        if self.languages and self.src not in self.languages:
+            require_choice("data.tgt", self.tgt, *self.languages)
 
 
 @dataclass

@@ -143,18 +143,20 @@ def corpus_folder(data: DataConfig, cache: Cache) -> tuple[Path | None, str]:
         return cache.result("demo data", DemoCorpus()).path, "generated"
     if data.folder is None:
         return None, "files"
+    language = next((code for code in (data.src, data.tgt) if code in data.languages), "")
     if (found := recipes.local_folder(data.folder)) and recipes.local_folder(
         data.lattice_folder or data.folder
     ):
         log.info(f"{data.name}: using {found}, from ADNN_DATA")
-        return found, f"ADNN_DATA/{data.folder}"
+        return found / language, f"ADNN_DATA/{data.folder}"
     if (download := data.download) is None:
         raise InputError(
             f"data={data.name} is not downloaded automatically; set ADNN_DATA to a folder that "
             f"holds {data.folder}/, or give data.dir."
         )
     log.info(f"{data.name}: using the corpus that its recipe builds from {download.url}")
-    return cache.result("corpus", DownloadedCorpus(data.name, download)).path, download.url
+    built = cache.result("corpus", DownloadedCorpus(data.name, download))
+    return built.path / language, download.url
 
 
 def lattice_folder(data: DataConfig, folder: Path | None) -> Path | None:

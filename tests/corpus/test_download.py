@@ -14,7 +14,7 @@ from adnn_torch.corpus.named import recipes
 from adnn_torch.corpus.named.download import Source
 from adnn_torch.training.cache import Cache
 from adnn_torch.training.compose import checked, compose
-from adnn_torch.training.inputs import read_inputs
+from adnn_torch.training.inputs import corpus_folder, read_inputs
 from tests.helpers import lines_of, write
 
 
@@ -65,7 +65,7 @@ def test_the_pinned_hashes_are_those_of_the_real_corpus(mirror, shared, tmp_path
 def test_a_download_is_cut_into_splits_and_kept(mirror, tmp_path):
     folder, server = mirror
     overrides = small_corpus(folder)
-    assert read_tanaka(server, tmp_path, *overrides).held_out["dev"].sources == [["ja", "6"]]
+    assert read_tanaka(server, tmp_path, *overrides).held_out["dev"].source_words == [["ja", "6"]]
     (folder / "train.ja").unlink()
     assert len(read_tanaka(server, tmp_path, *overrides).held_out["test"]) == 3
 
@@ -196,3 +196,49 @@ def test_pydocs_removes_markup_and_pairs_sentences(mirror, tmp_path):
     built = build_from(mirror, tmp_path, "pydocs", **archive)
     assert built["train.en"] == ["call len .", "it is fast ."]
     assert [line.replace(" ", "") for line in built["train.zh"]] == ["调用len。", "它很快。"]
+
+
+def serve(folder, names):
+    """Each file has two lines that name it, the last without a line end."""
+    for name in names:
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(f"{name} Se\u0301.\n{name} two")
+
+
+def downloaded_folder(mirror, tmp_path, *overrides):
+    url = f"data.download.url='http://127.0.0.1:{mirror[1].server_port}'"
+    data = checked(compose([*overrides, url])).data
+    data.download.built = {}
+    return corpus_folder(data, Cache(tmp_path / "cache"))[0]
+
+
+def test_chren_keeps_its_splits_and_monolingual_text_as_they_are(mirror, tmp_path):
+    names = [f"{split}.{code}" for split in ("train", "dev", "test") for code in ("chr", "en")]
+    serve(mirror[0], [*(f"data/parallel/{name}" for name in names), "data/monolingual/chr"])
+    folder = downloaded_folder(mirror, tmp_path, "data=chren", "data.src=en", "data.tgt=chr")
+    for name in names:
+        assert (folder / name).read_text() == (
+            mirror[0] / "data/parallel" / name
+        ).read_text() + "\n"
+    assert lines_of(folder / "monolingual.chr")[1] == "data/monolingual/chr two"
+
+
+def test_americas_has_a_folder_for_each_language(mirror, tmp_path, monkeypatch):
+    names = {"aym": "aymara", "cni": "ashaninka", "hch": "wixarika", "shp": "shipibo_konibo"}
+    for code, name in names.items():
+        starts = f"data/{name}-spanish/train", f"data/{name}-spanish/dev", "test_data/test"
+        serve(mirror[0], [f"{start}.{side}" for start in starts for side in ("es", code)])
+    folder = downloaded_folder(mirror, tmp_path, "data=americas", "data.tgt=cni")
+    assert lines_of(folder / "dev.es")[1] == "data/ashaninka-spanish/dev.es two"
+    assert lines_of(folder / "test.cni")[1] == "test_data/test.cni two"
+
+    before = recipes.split_digest(folder.parent, "dev")
+    write(folder / "dev.es", ["changed"])
+    assert recipes.split_digest(folder.parent, "dev") != before
+
+    monkeypatch.setenv("ADNN_DATA", str(tmp_path))
+    folder.parent.rename(tmp_path / "americas")
+    into_spanish = "data=americas", "data.src=shp", "data.tgt=es"
+    assert downloaded_folder(mirror, tmp_path, *into_spanish) == tmp_path / "americas" / "shp"
+    with pytest.raises(InputError, match=r"data.tgt .* aym, cni, hch, shp"):
+        checked(compose(["data=americas"]))

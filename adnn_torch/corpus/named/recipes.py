@@ -9,7 +9,7 @@ from pathlib import Path
 
 from adnn_torch.base.errors import InputError, require_choice
 from adnn_torch.base.files import digest, file_digest, write_lines
-from adnn_torch.corpus.named import callhome, kyoto, pydocs
+from adnn_torch.corpus.named import callhome, kyoto, published, pydocs
 from adnn_torch.corpus.named.download import Source
 from adnn_torch.text.lines import read_lines
 
@@ -38,8 +38,9 @@ def build(source: Source, output: Path) -> None:
 
 
 def split_digest(folder: Path, split: str) -> str:
-    """One SHA-256 for the names and contents of all of a split's files."""
-    return digest({path.name: file_digest(path) for path in folder.glob(f"{split}.*")})
+    """One SHA-256 for the names and contents of all of a split's files, in any folder below."""
+    paths = folder.rglob(f"{split}.*")
+    return digest({path.relative_to(folder).as_posix(): file_digest(path) for path in paths})
 
 
 def _cut_lines(source: Source, output: Path) -> None:
@@ -54,6 +55,8 @@ _RECIPES: dict[str, Callable[[Source, Path], None]] = {
     "lines": _cut_lines,
     "callhome": callhome.build,
     "callhome_lattices": callhome.build_with_lattices,
+    "chren": published.build_chren,
+    "americas": published.build_americas,
     "kyoto": kyoto.build,
     "pydocs": pydocs.build,
 }
