@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import wraps
+from functools import partial, wraps
 from pathlib import Path
 from types import MappingProxyType, ModuleType
 from typing import Any, TypeVar, cast, overload
@@ -45,13 +45,14 @@ from adnn_torch.text.lines import normalise
 from adnn_torch.text.source import Source
 from adnn_torch.text.tokenizer import Tokenizers
 from adnn_torch.training.adding import with_feature
-from adnn_torch.translator import Input, Translator
+from adnn_torch.translator import Translator
 from adnn_torch.tuning.gradient.trainer import Trainer
 from adnn_torch.tuning.linear.mira import Automatic
 from adnn_torch.tuning.system import retune
 from adnn_torch.tuning.tuner import Tuner
 from adnn_torch.tuning.tuning_set import TuningSet, divided
 
+_Read = TypeVar("_Read")
 References = Sequence[str | Sequence[str]]  # per sentence: a reference, or several
 _Method = TypeVar("_Method", bound=Callable[..., Any])
 
@@ -214,27 +215,33 @@ class System:
 
     @overload
     def translate(  # type: ignore[overload-overlap]
-        self, text: str, *, paragraphs: bool = False, input_format: str = "text"
+        self, text: str, *, paragraphs: bool | None = None, input_format: str = "text"
     ) -> str: ...
     @overload
     def translate(
-        self, text: Iterable[str], *, paragraphs: bool = False, input_format: str = "text"
+        self, text: Iterable[str], *, paragraphs: bool | None = None, input_format: str = "text"
     ) -> list[str]: ...
     @_within_threads
     def translate(
-        self, text: str | Iterable[str], *, paragraphs: bool = False, input_format: str = "text"
+        self,
+        text: str | Iterable[str],
+        *,
+        paragraphs: bool | None = None,
+        input_format: str = "text",
     ) -> str | list[str]:
         """The translation of a sentence, or a list with those of many, which is far faster.
 
-        With `paragraphs`, each string is translated sentence by sentence, and stays one string.
-        With `input_format="plf"`, here and in the other methods, each string is a word lattice.
+        With `paragraphs`, each string is translated sentence by sentence, and stays one string;
+        that is the default for raw text. With `input_format="plf"`, here and in the other methods,
+        each string is a word lattice.
         """
         if isinstance(text, str | bytes) or not isinstance(text, Iterable):
             lines = [checked_sentence(text)]
             return self.translate(lines, paragraphs=paragraphs, input_format=input_format)[0]
         if paragraphs:
             require_choice("with paragraphs, input_format", input_format, "text")
-        return self._translator.translate(self._inputs(text, input_format, paragraphs))
+        read = partial(self._translator.read, paragraphs=paragraphs)
+        return self._translator.translate(_each_read(text, input_format, read))
 
     @_within_threads
     def kbest(
@@ -246,7 +253,8 @@ class System:
         """
         require_count("k", k, 1, MAX_K)
         request = Request(k, distinct, confidence=True, derivations=True)
-        (decoded,) = self._translator.decode(self._sources([sentence], input_format), request)
+        sources = _each_read([sentence], input_format, self._translator.read_sentence)
+        (decoded,) = self._translator.decode(sources, request)
         return hypotheses_of(decoded, self._translator)
 
     @_within_threads
@@ -388,20 +396,8 @@ class System:
     def _first_pass(self) -> FirstPass:
         return self._translator.first_pass
 
-    def _inputs(
-        self, lines: Iterable[str], input_format: str = "text", paragraphs: bool = False
-    ) -> list[Input]:
-        require_choice("input_format", input_format, *INPUT_FORMATS)
-        lines, inputs = list(map(normalise, checked_sentences(lines))), []
-        for number, line in enumerate(lines, 1):
-            with located(f"sentence {number}"):
-                inputs.append(self._translator.read(line, input_format, paragraphs))
-        if not any(source.lattice for line in inputs for source in line.sources):
-            warn_of_lattices(lines, "the input")
-        return inputs
-
     def _sources(self, sentences: Iterable[str], input_format: str = "text") -> list[Source]:
-        return [line.sources[0] for line in self._inputs(sentences, input_format)]
+        return _each_read(sentences, input_format, self._translator.read_words)
 
     def _page(
         self,
@@ -409,9 +405,8 @@ class System:
         sentences: Iterable[str],
         input_format: str = "text",
     ) -> Page:
-        inputs = self._inputs(sentences, input_format)
-        batches = self._translator.decode([line.sources[0] for line in inputs], pages.REQUEST)
-        page.add([line.texts[0] for line in inputs], batches)
+        sources = _each_read(sentences, input_format, self._translator.read_sentence)
+        page.add(self._translator.decode(sources, pages.REQUEST))
         return page.page()
 
     def _weights_of(self, name: str) -> list[float]:
@@ -443,3 +438,16 @@ class System:
             self._first_pass.grammar.source_vocabulary, held_out.source_words, "the sources"
         )
         return held_out
+
+
+def _each_read(
+    lines: Iterable[str], input_format: str, read: Callable[[str, str], _Read]
+) -> list[_Read]:
+    require_choice("input_format", input_format, *INPUT_FORMATS)
+    lines, results = list(map(normalise, checked_sentences(lines))), []
+    for number, line in enumerate(lines, 1):
+        with located(f"sentence {number}"):
+            results.append(read(line, input_format))
+    if input_format == "text":
+        warn_of_lattices(lines, "the input")
+    return results

@@ -10,7 +10,8 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from itertools import chain, islice
+from functools import cached_property, partial
+from itertools import chain
 from typing import TYPE_CHECKING, Generic, NamedTuple
 
 import numpy as np
@@ -23,8 +24,13 @@ from adnn_torch.search.bleu import sentence_bleu
 from adnn_torch.search.first_pass import AnyModel, FirstPass, Request, SearchResult, with_confidence
 from adnn_torch.search.forced import PATIENCE, TooAmbiguousError, force
 from adnn_torch.search.kbest import KBest, Lists
+from adnn_torch.search.links import links_of
+from adnn_torch.second_pass.beam.stand_ins import stand_ins, substituted
 from adnn_torch.second_pass.settings import BeamSettings
-from adnn_torch.text.source import Source, read_source
+from adnn_torch.text.capitals import UsualCase
+from adnn_torch.text.inputs import Input, RawReader
+from adnn_torch.text.restoring import Piece, restored_pieces, restored_text
+from adnn_torch.text.source import Form, Source, read_source
 
 if TYPE_CHECKING:
     from adnn_torch.second_pass.base import SecondPass
@@ -35,13 +41,6 @@ _BATCH_GRAMMARS = 32  # sentences that bring their own
 _BEST = Request()
 
 
-class Input(NamedTuple):
-    """One line: the `texts` of its sentences, and each as a `Source`."""
-
-    texts: list[str]
-    sources: list[Source]
-
-
 class Decoded(NamedTuple):
     """The translations of a batch of `sources`, with what the first pass found for them."""
 
@@ -49,9 +48,28 @@ class Decoded(NamedTuple):
     lists: Lists | None  # None for a reference that the rules cannot produce
     searched: SearchResult | None = None
 
-    def best(self) -> list[list[str]]:
-        """The words of each sentence's best translation."""
-        return [[]] if self.lists is None else self.lists.best()
+    def best(self) -> list[str]:
+        """The text of each sentence's best translation."""
+        return (
+            [""] if self.lists is None else list(map(self.text, self.lists.offsets[:-1].tolist()))
+        )
+
+    def text(self, hypothesis: int) -> str:
+        """A hypothesis as a reader gets it, in the form of its source."""
+        assert self.lists
+        target = self.lists.table.tokenizers.target
+        if form := self.sources[self.lists.sentence_of(hypothesis)].form:
+            return restored_text(self.pieces(hypothesis, form), form, target)
+        return target.detokenize(self.lists.translation(hypothesis))
+
+    def pieces(self, hypothesis: int, form: Form) -> list[Piece]:
+        """A hypothesis' words, with the marks of its source's `form` among them."""
+        assert self.lists
+        lists, table = self.lists, self.lists.table
+        terms = table.terms[lists.sentence_of(hypothesis)] if table.terms else ()
+        links = partial(links_of, lists, hypothesis)
+        words = lists.translation(hypothesis)
+        return restored_pieces(words, form, terms, links, table.tokenizers.target)
 
 
 @dataclass(eq=False)
@@ -62,16 +80,32 @@ class Translator(Generic[AnyModel]):
     second_pass: SecondPass | None = None
     _warned: set[str] = field(default_factory=set, init=False)
 
-    def read(self, line: str, input_format: str = "text", paragraphs: bool = False) -> Input:
-        """A normalised line in the model's words. With `paragraphs` it may be several sentences."""
+    def read(self, line: str, input_format: str = "text", paragraphs: bool | None = None) -> Input:
+        """A normalised line in the model's words.
+
+        With `paragraphs` it may be several sentences. That is the default for raw text.
+        """
+        tokenizer = self.first_pass.tokenizers.source
+        if tokenizer.keeps_form and input_format == "text":
+            return self._raw_reader.read(line, paragraphs is not False)
+        if paragraphs is None:
+            paragraphs = tokenizer.raw and input_format == "text"
         texts = self.sentences_of(line) if paragraphs else [line]
-        return Input(texts, [self.read_sentence(text, input_format) for text in texts])
+        sentences = [self.read_words(text, input_format) for text in texts]
+        return Input(sentences, ["", *[None] * (len(texts) - 1), ""])
+
+    def read_sentence(self, text: str, input_format: str = "text") -> Source:
+        """A line as exactly one sentence, which is what a k-best list is of."""
+        if self.first_pass.tokenizers.source.keeps_form and input_format == "text":
+            return self._raw_reader.sentences([text])[0]
+        return self.read_words(text, input_format)
+
+    def read_words(self, text: str, input_format: str = "text") -> Source:
+        """A sentence as training reads it, with its tags among its words and its own capitals."""
+        return read_source(text, self.first_pass.tokenizers.source, input_format)
 
     def sentences_of(self, line: str) -> list[str]:
         return self.first_pass.tokenizers.source.split_sentences(line)
-
-    def read_sentence(self, text: str, input_format: str = "text") -> Source:
-        return read_source(text, self.first_pass.tokenizers.source, input_format)
 
     def translate(self, inputs: Sequence[Input], batch_words: int = BATCH_WORDS) -> list[str]:
         """The best translation of each line."""
@@ -80,9 +114,8 @@ class Translator(Generic[AnyModel]):
 
     def texts(self, inputs: Sequence[Input], batches: Iterable[Decoded]) -> list[str]:
         """Each line's best translation as text, given what `decode` gave for its sentences."""
-        target = self.first_pass.tokenizers.target
-        sentences = map(target.detokenize, chain.from_iterable(map(Decoded.best, batches)))
-        return [target.join_sentences(islice(sentences, len(line.sources))) for line in inputs]
+        sentences = chain.from_iterable(map(Decoded.best, batches))
+        return [line.written(sentences, self.first_pass.tokenizers.target) for line in inputs]
 
     def decode(
         self, sources: Sequence[Source], request: Request, batch_words: int = BATCH_WORDS
@@ -90,7 +123,7 @@ class Translator(Generic[AnyModel]):
         """Translate `sources` in their order, in batches whose rules fit in memory."""
         for batch in _batches(sources, batch_words, BATCH_HYPOTHESES // request.k):
             if not (reference := batch[0].reference):
-                yield Decoded(batch, *self.decode_table(self.table(batch), request))
+                yield self._decode_batch(batch, request)
                 continue
             if (forced := self.force(batch[0], reference, request.confidence)).lists is None:
                 log.warning(f"the rules cannot produce the reference {' '.join(reference)[:60]!r}.")
@@ -140,7 +173,7 @@ class Translator(Generic[AnyModel]):
         if isinstance(lists, KBest):
             return lists, hypothesis, True
         assert lists and searched
-        sentence = int(np.searchsorted(lists.offsets, hypothesis, "right")) - 1
+        sentence = lists.sentence_of(hypothesis)
         words, (first, stop) = lists.words[hypothesis], searched.kbest.offsets[sentence:][:2]
         others = searched.kbest.words.take(np.arange(first, stop))
         if same := [n for n, other in enumerate(others) if np.array_equal(other, words)]:
@@ -170,6 +203,32 @@ class Translator(Generic[AnyModel]):
         if message not in self._warned:
             self._warned.add(message)
             log.warning(message)
+
+    def _decode_batch(self, batch: list[Source], request: Request) -> Decoded:
+        table = self.table(batch)
+        if not (self.beam_size and any(table.terms)):
+            return Decoded(batch, *self.decode_table(table, request))
+        assert self.second_pass
+        needs = self.second_pass.needs(table, request) or _BEST
+        searched = self.first_pass.run(table, replace(needs, confidence=False, sharpnesses=()))
+        plain = replace(self.first_pass, glossary=None)
+        usual = plain.search(plain.table([replace(source, terms=()) for source in batch]))
+        rows = stand_ins(usual, searched.kbest)
+        pairs = zip(batch, rows, strict=True)
+        table = plain.table([replace(source, terms=[s.term for s in row]) for source, row in pairs])
+        lists, _ = self.decode_table(table, replace(request, derivations=False))
+        return Decoded(batch, substituted(lists, rows, searched.kbest), searched)
+
+    @property
+    def _raw_reader(self) -> RawReader:
+        glossary = self.first_pass.glossary
+        terms = glossary.words if glossary else {}
+        return RawReader(self.first_pass.tokenizers.source, self._usual_case, terms)
+
+    @cached_property
+    def _usual_case(self) -> UsualCase:
+        first_pass = self.first_pass
+        return UsualCase(first_pass.tokenizers.source, first_pass.grammar.source_vocabulary)
 
 
 def _batches(sources: Sequence[Source], words: int, most: int) -> Iterator[list[Source]]:

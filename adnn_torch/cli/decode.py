@@ -140,7 +140,7 @@ def _drawn(
     for batch in batches:
         decoded = list(translator.decode(batch.sources, request, config.batch_words))
         yield _output(config, translator, batch, decoded)
-        page.add([text for line in batch.inputs for text in line.texts], decoded)
+        page.add(decoded)
         if batch.first_id + len(batch.inputs) >= lines:
             return
 

@@ -35,7 +35,7 @@ class DecodeConfig:
     input_format: Annotated[str, "text, or plf for a word lattice on each line"] = "text"
     output: Annotated[str | None, "a file or a pipe that is none of the inputs"] = None
     glossary: Annotated[str | None, "a file of lines with a term, a tab and its translation"] = None
-    paragraphs: Annotated[bool, "translate a line sentence by sentence, into one line"] = False
+    paragraphs: Annotated[bool | None, "translate by sentences; the default for raw text"] = None
     nbest: Annotated[_ListLength | None, "write k-best lists of this length"] = None
     nbest_format: Annotated[str | None, "write k-best lists as cdec or moses does"] = None
     distinct: Annotated[bool, "list one derivation per string"] = False

@@ -24,11 +24,12 @@ from adnn_torch.corpus.readers.labels import SOURCE
 from adnn_torch.corpus.readers.request import Request
 from adnn_torch.interop.loading import ForeignTranslator
 from adnn_torch.interop.segments import has_bare_segments
+from adnn_torch.text.inputs import Input
 from adnn_torch.text.lattices.limits import TooLarge
 from adnn_torch.text.lattices.plf import parse_plf
 from adnn_torch.text.lines import LINE_TOO_LONG, decompressed, normalise, open_bytes, read_blocks
 from adnn_torch.text.source import Source
-from adnn_torch.translator import BATCH_HYPOTHESES, Input, Translator
+from adnn_torch.translator import BATCH_HYPOTHESES, Translator
 
 _ROWS_PER_BLOCK = 10_000
 
@@ -98,8 +99,9 @@ class Lines:
         """Over-long lines are an error, once the others are written."""
         if not self.refused:
             return
+        is_split = self.config.paragraphs or self.translator.first_pass.tokenizers.source.raw
         remedy = "split long lines into sentences" + (
-            "" if self.config.paragraphs else ", or give paragraphs=true"
+            "" if is_split else ", or give paragraphs=true"
         )
         raise InputError(
             f"{self.name}:{self.refused[0]}: this line is too long, and was left empty, as were "
@@ -143,11 +145,16 @@ class Lines:
         insort(self.refused, number)
 
     def _read(self, line: str, number: int) -> Input:
+        config, translator = self.config, self.translator
         try:
-            return self.translator.read(line, self.config.input_format, self.config.paragraphs)
+            if config.export:
+                return Input([translator.read_words(line)])
+            if config.writes_lists:
+                return Input([translator.read_sentence(line, config.input_format)])
+            return translator.read(line, config.input_format, config.paragraphs)
         except TooLarge as error:
             self._refuse(number, str(error))
-            return Input([""], [Source([])])
+            return Input([Source([])])
         except InputError as error:
             raise InputError(f"{self.name}:{number}: {error}") from None
 

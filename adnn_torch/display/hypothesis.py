@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from html import escape
 
 import numpy as np
@@ -31,7 +31,7 @@ class Hypothesis:
 
     source: list[str]  # of a lattice, the path that this translation takes
     words: list[str]  # the translation, in the model's words
-    text: str  # detokenised, if the model does that
+    text: str  # as `translate` gives it
     score: float  # the model's, or its second pass's
     features: dict[str, float]  # the dense features' values, and each added feature's total
     contributions: dict[str, float]  # weighted features: they sum to the score before reranking
@@ -81,7 +81,8 @@ def hypotheses_of(
         return []
     rows = np.array([*(range(len(lists)) if rows is None else rows)], np.int64)
     if isinstance(lists, KBest):
-        return derived_hypotheses(lists.take(rows), translator)
+        pairs = zip(derived_hypotheses(lists.take(rows), translator), rows.tolist(), strict=True)
+        return [replace(hypothesis, text=decoded.text(row)) for hypothesis, row in pairs]
     assert translator.second_pass
     hypotheses, weights = [], translator.second_pass.weights
     for row in rows.tolist():
@@ -90,8 +91,8 @@ def hypotheses_of(
         features = {name: float(values[row]) for name, values in lists.features.items()}
         hypothesis = Hypothesis(
             nearest.source,
-            words := lists.translation(row),
-            translator.first_pass.tokenizers.target.detokenize(words),
+            lists.translation(row),
+            decoded.text(row),
             float(lists.scores[row]),
             features,
             {name: weights[name] * value for name, value in features.items()},

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from itertools import groupby
+from itertools import groupby, pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,6 +13,7 @@ from adnn_torch.interop.loading import ForeignTranslator
 from adnn_torch.interop.moses.rules import escape
 from adnn_torch.search.derivation import Node, alignment_of, pieces_of, source_of
 from adnn_torch.search.kbest import KBest
+from adnn_torch.text.restoring import marked_words
 from adnn_torch.translator import Decoded, Translator
 
 _PARENTHESES = str.maketrans({"(": "-LRB-", ")": "-RRB-"})
@@ -50,19 +51,29 @@ def kbest_lines(
         groups, offset, spell = [term.name for term in report.terms], report.offset, report.listed
     names = groups if form.dialect == "moses" else list(columns)
     layout = f"%d ||| %s ||| {' '.join(_feature_layouts(names, form.dialect))} ||| %g"
+    vocabulary = lists.table.target_vocabulary
+    texts = vocabulary.join(lists.words, lambda word: _protect(spell(word)))
+    marked = dict(_with_marks(decoded))
+    for hypothesis, words in marked.items():
+        texts[hypothesis] = " ".join(_protect(word) for word, _ in words)
     rows = zip(
         [sentence_ids[sentence] for sentence in row_ids(lists.offsets).tolist()],
-        lists.table.target_vocabulary.join(lists.words, lambda word: _protect(spell(word))),
+        texts,
         *map(np.ndarray.tolist, columns.values()),
         (lists.scores.astype(float) + offset).tolist(),
         strict=True,
     )
     for hypothesis, row in enumerate(rows):
         fields = [layout % row]
+        if form.needs_derivations or form.confidence:
+            own = range(len(lists.words[hypothesis]))
+            places = [place for _, place in marked[hypothesis]] if hypothesis in marked else [*own]
         if form.needs_derivations:
-            fields += _derivation_fields(*translator.derivation(decoded, hypothesis), form, spell)
+            derivation = translator.derivation(decoded, hypothesis)
+            fields += _derivation_fields(*derivation, places, form, spell)
         if form.confidence:
-            fields.append(" ".join(f"{p:.3f}" for p in lists.confidence_of(hypothesis) or ()))
+            values = lists.confidence_of(hypothesis) or []
+            fields.append(" ".join(f"{1 if n is None else values[n]:.3f}" for n in places))
         yield " ||| ".join(fields)
 
 
@@ -83,17 +94,33 @@ def weight_listing(translator: Translator) -> Iterator[str]:
             yield f"{weight:+.4g}\t{second.kind}/{label}"
 
 
+def _with_marks(decoded: Decoded) -> Iterator[tuple[int, list[tuple[str, int | None]]]]:
+    """The hypotheses whose sources have paired marks, each with its `marked_words`."""
+    assert decoded.lists
+    offsets, target = decoded.lists.offsets.tolist(), decoded.lists.table.tokenizers.target
+    for source, (first, stop) in zip(decoded.sources, pairwise(offsets), strict=True):
+        if source.form and source.form.spans:
+            for hypothesis in range(first, stop):
+                yield hypothesis, marked_words(decoded.pieces(hypothesis, source.form), target)
+
+
 def _feature_layouts(names: Sequence[str], dialect: str) -> Iterator[str]:
     for name, group in groupby(name.replace("%", "%%") for name in names):
         yield f"{name}=" + (" %g" * len(list(group)) if dialect == "moses" else "%g")
 
 
 def _derivation_fields(
-    kbest: KBest, row: int, is_exact: bool, form: ListFormat, spell: Callable[[str], str]
+    kbest: KBest,
+    row: int,
+    is_exact: bool,
+    places: Sequence[int | None],
+    form: ListFormat,
+    spell: Callable[[str], str],
 ) -> Iterator[str]:
+    """`places` has each listed word's place in the derivation's own words, or None for a mark."""
     pieces = pieces_of(kbest, row) if is_exact and (form.alignments or form.trees) else []
     if form.alignments:
-        yield " ".join(f"{f}-{e}" for f, e in alignment_of(pieces))
+        yield " ".join(f"{f}-{places.index(e)}" for f, e in alignment_of(pieces) if e in places)
     if form.trees:
         yield f"({' '.join(['S', *map(_bracketed, pieces)])})" if is_exact else ""
     if form.paths:

@@ -55,8 +55,8 @@ class DerivationsPage:
         self.translator = translator
         self._sections: list[str] = []
 
-    def add(self, texts: Sequence[str], batches: Iterable[Decoded]) -> None:
-        """`batches` translate the sentences `texts`, and meet `REQUEST`."""
+    def add(self, batches: Iterable[Decoded]) -> None:
+        """`batches` meet `REQUEST`."""
         for best in _best_of_each(self.translator, batches):
             title = f"{len(self._sections) + 1}. {best.hypothesis.text}"
             self._sections.append(_section(title, best.hypothesis._repr_html_()))
@@ -73,11 +73,16 @@ class DifferencesPage:
         self._sentences = self._different = 0
         self._sections: list[tuple[int, str]] = []  # each after its number of different words
 
-    def add(self, texts: Sequence[str], batches: Iterable[Decoded]) -> None:
-        """`batches` are the first system's translations of `texts`, and meet `REQUEST`."""
+    def add(self, batches: Iterable[Decoded]) -> None:
+        """`batches` are the first system's translations, and meet `REQUEST`."""
+        for batch in batches:
+            self._add(batch)
+
+    def _add(self, batch: Decoded) -> None:
+        texts = [source.text for source in batch.sources]
         first, second = self.systems.values()
         theirs = second.decode([second.read_sentence(text) for text in texts], REQUEST)
-        pairs = zip(_best_of_each(first, batches), _best_of_each(second, theirs), strict=True)
+        pairs = zip(_best_of_each(first, [batch]), _best_of_each(second, theirs), strict=True)
         for text, (a, b) in zip(texts, pairs, strict=True):
             if a.source.lattice or b.source.lattice:
                 raise InputError(

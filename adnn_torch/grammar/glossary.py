@@ -9,6 +9,7 @@ from __future__ import annotations
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import cached_property
 from itertools import accumulate, chain, islice
 
 from adnn_torch.base.errors import InputError, located
@@ -48,6 +49,12 @@ class Glossary:
                 self.translations[text] = *allowed, translation
         self._sorted = sorted(self.translations)
 
+    @cached_property
+    def words(self) -> dict[str, str]:
+        """The words of the terms, by their case-folded forms."""
+        tokens = chain.from_iterable(map(self._source.tokens, self.translations))
+        return {casing.folded(token.text, self._language): token.text for token in tokens}
+
     def warn_if_reversed(self, source: Vocabulary) -> None:
         """Say so if the model's `source` words spell the translations, and not the terms."""
 
@@ -78,21 +85,23 @@ class Glossary:
     def _matches(self, words: Sentence) -> Iterator[tuple[int, int, str]]:
         """Each span that spells a term, with that term. An exact spelling comes first."""
         texts = [self._text([word]) for word in words]
-        opening = next((n for n, text in enumerate(texts) if text[:1].isalnum()), None)
+        opening = next((n for n, text in enumerate(texts) if text[:1].isalnum()), -1)
         filled = [n for n, text in enumerate(texts) if text]  # a space may be a token
         for n, begin in enumerate(filled):
             for last in filled[n:]:
                 text = self._text(words[begin : last + 1])
-                spellings = self._as_opening(text) if begin == opening else [text]
+                spellings = self._as_opening(text) if begin <= opening <= last else [text]
                 yield from ((begin, last + 1, s) for s in spellings if s in self.translations)
                 if not any(map(self._begins_a_term, spellings)):
                     break
 
     def _as_opening(self, text: str) -> list[str]:
         """A sentence's start gives a word a capital, and truecasing takes one from a name."""
-        spellings = [text, casing.decapitalised(text, self._language)]
+        start = next(n for n, character in enumerate(text) if character.isalnum())
+        signs, words = text[:start], text[start:]  # as in ¿Qué es?
+        spellings = [text, signs + casing.decapitalised(words, self._language)]
         if self._is_truecased:
-            spellings.append(casing.capitalised(text, self._language))
+            spellings.append(signs + casing.capitalised(words, self._language))
         return spellings
 
     def _begins_a_term(self, text: str) -> bool:

@@ -18,6 +18,7 @@ from adnn_torch.base.ragged import Ragged, compact, gather_rows, offsets_of, row
 from adnn_torch.grammar.lattices import Lattices
 from adnn_torch.text.source import Source, Term
 from adnn_torch.text.tokenizer import Tokenizers
+from adnn_torch.text.tokenizing.scanner import takes_next_argument
 from adnn_torch.text.tokenizing.spacing import markings
 from adnn_torch.text.vocabulary import UNKNOWN, Vocabulary
 
@@ -61,6 +62,17 @@ class Rules:
             {name: column[rules] for name, column in self.columns.items()},
         )
         return taken, patterns
+
+    def copies(self, groups: Ragged) -> Rules:
+        """A new pattern for each row of `groups`, which has some of one old pattern's rules."""
+        symbols, offsets = gather_rows(self.targets.offsets, groups.values)
+        return Rules(
+            self.patterns[self.pattern_ids[groups.values[groups.offsets[:-1]]]],
+            groups.offsets,
+            Ragged(self.targets.values[symbols], offsets),
+            self.links[symbols],
+            {name: column[groups.values] for name, column in self.columns.items()},
+        )
 
     def followed_by(self, more: Rules) -> Rules:
         """A column that only one of the two has is zero in the other."""
@@ -169,19 +181,19 @@ class RuleTable:
         target = self.rules.targets[rule]
         return self.source_vocabulary.decode(pattern), self.target_vocabulary.decode(target)
 
-    def required(self, sentence: int) -> list[tuple[tuple[str, ...], ...]]:
-        """What every translation of a sentence contains, each as its allowed forms in words.
+    def required(self, sentence: int) -> list[Term]:
+        """What every translation of a sentence contains, from left to right.
 
-        There is an entry for each term, and for each address, placeholder and tag outside them.
+        That is its terms, and each address, placeholder and tag outside them.
         """
         terms = list(self.terms[sentence]) if self.terms else []
         source, known = self.tokenizers.source, self.target_vocabulary
         words = self.source_vocabulary.decode(self.sentences[sentence])
         for at, word in enumerate(words if source.finds_verbatim else []):
-            if source.verbatim_text(word) and not any(t.begin <= at < t.end for t in terms):
+            if (text := source.verbatim_text(word)) and not any(t.holds(at) for t in terms):
                 forms = tuple((form,) for form in markings(word) if known.id(form) != UNKNOWN)
-                terms.append(Term(at, at + 1, forms))
-        return [term.translations for term in sorted(terms)]
+                terms.append(Term(at, at + 1, forms, takes_next_argument(text)))
+        return sorted(terms)
 
     @cached_property
     def core(self) -> _core.RuleTable:
@@ -213,6 +225,16 @@ class RuleTable:
         kept_rules, patterns = self.rules.take(np.delete(np.arange(len(self.rules)), rules))
         site_ids = np.flatnonzero(np.isin(self.sites.patterns, patterns))
         return replace(self, rules=kept_rules, sites=self.sites.take(site_ids, patterns))
+
+    def narrowed(self, sites: np.ndarray, kept: Ragged) -> RuleTable:
+        """A table in which each of `sites` has only the rules in its row of `kept`, if any."""
+        is_left = kept.lengths > 0
+        patterns = self.sites.patterns.copy()
+        patterns[sites[is_left]] = len(self.rules.patterns) + np.arange(is_left.sum())
+        rules = self.rules.followed_by(self.rules.copies(kept.take(np.flatnonzero(is_left))))
+        left = np.delete(np.arange(len(patterns)), sites[~is_left])
+        narrowed = replace(self.sites, patterns=patterns).take(left, np.arange(len(rules.patterns)))
+        return replace(self, rules=rules, sites=narrowed)
 
     def with_pass_through(self, where: np.ndarray | None = None, suffix: str = "") -> RuleTable:
         """Add a rule that copies the word, at every input token or only at those in `where`.

@@ -18,7 +18,7 @@ import numpy as np
 
 from adnn_torch.base.ragged import Ragged, gather_rows, offsets_of
 from adnn_torch.grammar.table import NO_POSITION, Rules, RuleTable, Sites, Term
-from adnn_torch.text.tokenizing.spacing import JOINED
+from adnn_torch.text.tokenizing.spacing import continues_word
 from adnn_torch.text.vocabulary import NULL, X1, Vocabulary
 
 _NO_TERM = -1
@@ -94,7 +94,7 @@ class _Sieve:
     """Copies patterns with only the rules that meet some demands, as other sites need them all."""
 
     def __init__(self, table: RuleTable, allowed: Sequence[Sequence[_Phrase]]) -> None:
-        self._table, self._rules = table, table.rules
+        self._spell, self._rules = table.target_vocabulary.word, table.rules
         targets, last_words = table.rules.targets, [p[-1] for phrases in allowed for p in phrases]
         # Most rules fail this test, and are never spelled out.
         self._hopeful = targets.sums(np.isin(targets.values, last_words).astype(np.int32)) > 0
@@ -117,15 +117,7 @@ class _Sieve:
 
     def rules(self) -> Rules:
         """All the copies that have been made."""
-        rules, kept = self._rules, Ragged.from_rows(self._kept)
-        symbols, offsets = gather_rows(rules.targets.offsets, kept.values)
-        return Rules(
-            rules.patterns[rules.pattern_ids[kept.values[kept.offsets[:-1]]]],
-            kept.offsets,
-            Ragged(rules.targets.values[symbols], offsets),
-            rules.links[symbols],
-            {name: column[kept.values] for name, column in rules.columns.items()},
-        )
+        return self._rules.copies(Ragged.from_rows(self._kept))
 
     def _meets(self, rule: int, demands: Sequence[_Demand]) -> bool:
         """Whether each term has a translation in the rule that shares no word with another's."""
@@ -145,13 +137,9 @@ class _Sieve:
             if (
                 target[begin:end] == phrase
                 and (any(linked[begin:end]) or not any(links))  # a grammar file may have no links
-                and not (end < len(target) and self._continues_a_word(target[end]))
+                and not (end < len(target) and continues_word(self._spell(target[end])))
             ):
                 yield range(begin, end)
-
-    def _continues_a_word(self, symbol: int) -> bool:
-        word = self._table.target_vocabulary.word(symbol)
-        return word.startswith(JOINED) and word[1:2].isalnum()
 
 
 def _pieces(

@@ -61,8 +61,8 @@ class ForeignTranslator(Translator[AnyModel]):
     def sentences_of(self, line: str) -> list[str]:
         return [line] if has_markup(line) else super().sentences_of(line)
 
-    def read_sentence(self, text: str, input_format: str = "text") -> Source:
-        return self.reader.read(text, input_format)
+    def read_words(self, text: str, input_format: str = "text") -> Source:
+        return replace(self.reader.read(text, input_format), text=text)
 
     def table(self, sources: Sequence[Source]) -> RuleTable:
         table = super().table(sources)

@@ -63,7 +63,7 @@ class SourcePath(NamedTuple):
 def source_of(kbest: KBest, hypothesis: int) -> SourcePath:
     """The sentence, or the path that this hypothesis takes through its lattice."""
     table, uses = kbest.table, slice(*kbest.uses.offsets[hypothesis : hypothesis + 2])
-    line = int(np.searchsorted(kbest.offsets, hypothesis, "right")) - 1
+    line = kbest.sentence_of(hypothesis)
     sites, spans = kbest.use_sites[uses], kbest.use_spans[uses]
     if table.lattices is None or table.sites.arcs is None:
         words = table.source_vocabulary.decode(table.sentences[line])

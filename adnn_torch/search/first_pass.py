@@ -14,9 +14,10 @@ from adnn_torch.base.ragged import row_ids
 from adnn_torch.corpus.bitext import Sentence
 from adnn_torch.corpus.term_pairs import Entries
 from adnn_torch.grammar.glossary import Glossary
+from adnn_torch.grammar.single_words import translating_single_words
 from adnn_torch.grammar.table import Grammar, RuleTable
 from adnn_torch.grammar.terms import with_terms
-from adnn_torch.grammar.verbatim import keeping_verbatim
+from adnn_torch.grammar.verbatim import keeping_order, keeping_verbatim
 from adnn_torch.lm.model import LanguageModel
 from adnn_torch.search.forest import Forests
 from adnn_torch.search.kbest import KBest, Lists, Scores, add_lm_columns, cube_pruning
@@ -92,6 +93,8 @@ class FirstPass(Generic[AnyModel]):
             )
         table = replace(self.grammar.table(sources, self.threads), tokenizers=self.tokenizers)
         table = with_terms(keeping_verbatim(table), terms)
+        for_readers = [n for n, source in enumerate(sources) if source.form]
+        table = translating_single_words(keeping_order(table, for_readers), for_readers)
         add_lm_columns(table.rules, table.target_vocabulary, self.lms, self.threads)
         return table
 

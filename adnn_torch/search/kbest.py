@@ -47,6 +47,9 @@ class Lists:
     def __len__(self) -> int:
         return len(self.scores)
 
+    def sentence_of(self, hypothesis: int) -> int:
+        return int(np.searchsorted(self.offsets, hypothesis, "right")) - 1
+
     def translation(self, hypothesis: int) -> list[str]:
         """The words of one hypothesis."""
         return self.table.target_vocabulary.decode(self.words[hypothesis])

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -10,9 +10,11 @@ from typing import NamedTuple
 
 from adnn_torch._core import MAX_SENTENCE_LENGTH
 from adnn_torch.base.errors import require_choice
+from adnn_torch.text.capitals import Style
 from adnn_torch.text.lattices.lattice import Lattice
 from adnn_torch.text.lattices.limits import TooLarge, size_in_words
 from adnn_torch.text.lattices.reading import INPUT_FORMATS, LatticeReader
+from adnn_torch.text.markup import SignKind, Span
 from adnn_torch.text.tokenizer import Tokenizer
 
 
@@ -22,6 +24,20 @@ class Term(NamedTuple):
     begin: int
     end: int
     translations: tuple[tuple[str, ...], ...]
+    in_order: bool = False  # such terms of a sentence may not change places
+
+    def holds(self, position: int) -> bool:
+        return self.begin <= position < self.end
+
+
+@dataclass(frozen=True)
+class Form:
+    """How a raw sentence was written, beyond its words. Its translation is written likewise."""
+
+    spans: Sequence[Span] = ()  # of its words; an outer one comes before those inside it
+    style: Style = "sentence"
+    capital_clauses: bool = False  # a capital follows a colon, or opens direct speech
+    unpaired: Collection[SignKind] = ()  # one of these lacks a partner, so all are plain words
 
 
 @dataclass(frozen=True)
@@ -34,6 +50,8 @@ class Source:
     grammars: Sequence[Path] = ()  # files of rules for this sentence alone
     reference: Sequence[str] = ()  # the one translation to derive, if there is one
     id: int | None = None  # for k-best lists, in place of the line's number
+    text: str = ""  # the sentence or the lattice, as it was written
+    form: Form | None = None  # of raw text that is translated for a reader
 
     def __post_init__(self) -> None:
         for words, whose in (self.words, ""), (self.reference, "its reference has "):
@@ -53,6 +71,6 @@ def read_source(line: str, tokenizer: Tokenizer, input_format: str = "text") -> 
     """A normalised line of "text", or a lattice in "plf"."""
     require_choice("input_format", input_format, *INPUT_FORMATS)
     if input_format == "text":
-        return Source(tokenizer.tokenize(line))
+        return Source(tokenizer.tokenize(line), text=line)
     lattice = LatticeReader(tokenizer).read(line)
-    return Source(lattice.best_words, lattice)
+    return Source(lattice.best_words, lattice, text=line)

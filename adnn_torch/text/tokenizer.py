@@ -10,15 +10,24 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import accumulate, chain, islice
 from typing import Any, NamedTuple
 
 from adnn_torch.base.errors import require_choice
 from adnn_torch.text.language import SOUTHEAST_ASIAN_SCRIPTS, Language, language_of
 from adnn_torch.text.lines import split
 from adnn_torch.text.tokenizing import casing, spacing
-from adnn_torch.text.tokenizing.scanner import WORD, Token, as_token, is_verbatim, scan, spelled
+from adnn_torch.text.tokenizing.scanner import (
+    WORD,
+    Token,
+    as_token,
+    is_verbatim,
+    number_value,
+    scan,
+    spelled,
+)
 from adnn_torch.text.tokenizing.segmenting import Segmenter, letters, segmented, word_segmenter
-from adnn_torch.text.tokenizing.sentences import join_sentences, split_sentences
+from adnn_torch.text.tokenizing.sentences import needs_space_after, split_sentences
 from adnn_torch.text.tokenizing.subwords import Subwords
 
 
@@ -65,6 +74,11 @@ class Tokenizer:
         return self.raw
 
     @property
+    def keeps_form(self) -> bool:
+        """Whether a line's markup and capitals are set aside, and given to its translation."""
+        return self.raw and self.marks_spacing
+
+    @property
     def changes_text(self) -> bool:
         """Whether its words can differ from those between a line's blanks."""
         return self.raw or self.subwords is not None or self.case != "keep"
@@ -78,10 +92,22 @@ class Tokenizer:
         """The model's words for a line."""
         if not self.changes_text:
             return split(line)
-        tokens = self._divided(self._cased(self._tokens(line)))
+        tokens = self._divided(self._cased(self.tokens(line)))
         if self.marks_spacing:
             return spacing.marked(tokens, self.spaces)
         return [token.text for token in tokens]
+
+    def words_of(self, tokens: list[Token]) -> tuple[list[str], list[int]]:
+        """The model's words for raw `tokens`, and where each token's begin, and then their end."""
+        parts = [self._divided([token]) for token in self._cased(list(tokens))]
+        words = spacing.marked([*chain.from_iterable(parts)], self.spaces)
+        places = [n for n, word in enumerate(words) if word != spacing.SPACE] + [len(words)]
+        return words, [places[n] for n in accumulate(map(len, parts), initial=0)]
+
+    def tokens(self, line: str) -> list[Token]:
+        """A line's whole words and signs, before any casing or subwords."""
+        tokens = self._scanned(line)
+        return segmented(tokens, self._segment) if self.raw else tokens
 
     def detokenize(self, words: Iterable[str]) -> str:
         """The sentence that these words spell. With truecasing, it starts with a capital."""
@@ -106,18 +132,29 @@ class Tokenizer:
         text = self.join([word])
         return text if is_verbatim(text) else None
 
+    def is_one_word(self, words: Iterable[str]) -> bool:
+        """Whether a sentence has just one whole word, beside any signs, numbers or placeholders."""
+        starts = (w for w in words if not spacing.continues_word(w) and any(map(str.isalpha, w)))
+        whole = (w for w in starts if not (self.finds_verbatim and self.verbatim_text(w)))
+        return len([*islice(whole, 2)]) == 1
+
+    def number_in(self, word: str) -> str | None:
+        """The number that one of its words is, spelled as in any other language; or None."""
+        text = word.strip(spacing.JOINED)
+        return number_value(text) if text[-1:].isdigit() else None
+
     def split_sentences(self, line: str) -> list[str]:
         """The sentences of a paragraph: at least one, and not yet tokenised."""
         return split_sentences(line, self._language)
 
-    def join_sentences(self, sentences: Iterable[str]) -> str:
-        """A paragraph of these detokenised sentences."""
-        return join_sentences(sentences, unspaced=self.spaces != spacing.EVERYWHERE)
+    def needs_space_after(self, sentence: str) -> bool:
+        """Whether a space parts this detokenised sentence from the next."""
+        return needs_space_after(sentence, unspaced=self.spaces != spacing.EVERYWHERE)
 
     def learn_case(self, lines: Iterable[str]) -> None:
         """Find each word's commonest form where it does not start a line."""
         counts: Counter[str] = Counter()
-        for tokens in map(self._tokens, lines):
+        for tokens in map(self.tokens, lines):
             first = casing.first_word(tokens)
             counts.update(t.text for n, t in enumerate(tokens) if t.kind == WORD and n != first)
         forms = (word for word, _ in reversed(counts.most_common()))
@@ -127,18 +164,14 @@ class Tokenizer:
     def learn_spaces(self, lines: Iterable[str]) -> None:
         """Find where these lines have spaces, if the language's writers differ in that."""
         if self.raw and self._language.is_unspaced:
-            self.spaces = spacing.commonest_norm(map(self._divided, map(self._tokens, lines)))
+            self.spaces = spacing.commonest_norm(map(self._divided, map(self.tokens, lines)))
 
     def whole_words(self, line: str) -> Iterator[str]:
         """Those of a line's tokens that subwords would divide, before they do."""
-        return (token.text for token in self._cased(self._tokens(line)) if token.kind == WORD)
+        return (token.text for token in self._cased(self.tokens(line)) if token.kind == WORD)
 
     def _scanned(self, line: str) -> list[Token]:
         return scan(line) if self.raw else [as_token(word) for word in split(line)]
-
-    def _tokens(self, line: str) -> list[Token]:
-        tokens = self._scanned(line)
-        return segmented(tokens, self._segment) if self.raw else tokens
 
     def _cased(self, tokens: list[Token]) -> list[Token]:
         if self.case == "lower":  # raw text's addresses, placeholders and tags keep their capitals

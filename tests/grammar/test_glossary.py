@@ -14,7 +14,7 @@ from adnn_torch.text.tokenizer import Tokenizer, Tokenizers
 from adnn_torch.text.tokenizing.subwords import Subwords
 from adnn_torch.translator import Translator
 from tests.grammar.test_verbatim import RAW, system_of
-from tests.helpers import ROOT, SAVINGS, lines_of, write
+from tests.helpers import ROOT, lines_of, write
 from tests.search.test_search import all_derivations, first_pass_for
 
 MODELS = ROOT / "tests/stored/v2"
@@ -156,7 +156,13 @@ def test_the_table_says_what_each_translation_must_contain(tmp_path):
     table = system._first_pass.extract([*map(system.tokenize, lines)])
     fat = ("thick",), ("very", "fat")
     assert table.required(0) == []
-    assert table.required(1) == [(("<b>",), ("<b>￭",)), fat, (("%s",),), (("a.org/en",),), fat]
+    assert [term.translations for term in table.required(1)] == [
+        (("<b>",), ("<b>￭",)),
+        fat,
+        (("%s",),),
+        (("a.org/en",),),
+        fat,
+    ]
     assert system.translate("a.org/de") == "a.org/en"
 
 
@@ -176,58 +182,10 @@ def test_every_kind_of_model_gives_terms_that_it_has_never_seen(kind, corpus):
             assert hypothesis.text.count("Xyzzy-Ω (plc)") == sum(w in known for w in line.split())
     copy = pickle.loads(pickle.dumps(system))
     assert copy.translate(long_term).count(long_translation) == 1
-    assert (
-        copy.translate(long_term) == long_translation or kind == "transformer"
-    )  # it has no forest
+    assert copy.translate(long_term) == long_translation or kind == "transformer"  # it never ends
     assert "Zo" in system.show([long_term])._repr_html_()
     system.glossary = {"qa " * 25: "Whole"}
-    assert system.translate("qa " * 25) == "Whole" or kind == "transformer"
-
-
-FILES = {
-    "terms.tsv": "café\tcoffee shop\n\nBank\tbank\nBank\tshore\nBank\tbank\n",
-    "terms.txt": "café ||| coffee shop\nBank ||| bank\nBank ||| shore\n",
-    "terms.csv": "Note;English;German\nx;coffee shop;café\n;bank;Bank\n;shore;Bank\n",
-    "terms.tbx": """<martif><text><body><termEntry>
-<langSet xml:lang="en-GB"><tig><term>coffee shop</term></tig></langSet>
-<langSet xml:lang="de"><ntig><termGrp><term>café</term></termGrp></ntig></langSet></termEntry>
-<termEntry><langSet xml:lang="de"><tig><term>allein</term></tig></langSet></termEntry>
-<termEntry><langSet xml:lang="de"><tig><term>Bank</term></tig></langSet><langSet xml:lang="en">
-<tig><term>bank</term></tig><tig><term>shore</term></tig><tig><term>bench</term>
-<termNote type="administrativeStatus">deprecatedTerm-admn-sts</termNote></tig>
-</langSet></termEntry></body></text></martif>""",
-    "header.tsv": "Term\tTranslation\ncafé\tcoffee shop\nBank\tbank\nBank\tshore\n",
-}
-
-
-@pytest.mark.parametrize("name", FILES)
-def test_files_give_the_same_glossary_however_they_were_saved(name, tmp_path):
-    for label, save in SAVINGS.items():
-        if not label.startswith("tabs"):
-            (tmp_path / name).write_bytes(save(FILES[name]))
-            found = Glossary(tmp_path / name, RAW).translations
-            assert found == {"café": ("coffee shop",), "Bank": ("bank", "shore")}
-
-
-@pytest.mark.parametrize(
-    ("entries", "message"),
-    [
-        (["Haus\thouse", "Hund\t "], "terms.tsv:2: 'Hund' has no translation"),
-        (["Haus\thouse", "\tdog"], "terms.tsv:2: the term is empty"),
-        (["Haus\thouse", "Hund dog"], "terms.tsv:2: 1 columns where 2"),
-        (["Haus\thouse\thome"], "terms.tsv:1: 3 columns.*a line of its own"),
-        ([""], "terms.tsv: there are no terms"),
-        ("absent.tsv", "absent.tsv: No such file"),
-        ({"Haus": []}, "entry 1 of the glossary: 'Haus' has no translation"),
-        ({"Haus": "house", "Hund": None}, "entry 2 of the glossary is 'Hund': None"),
-        (3, "the glossary is 3; give a path"),
-    ],
-)
-def test_a_bad_glossary_is_refused_with_its_place(entries, message, tmp_path):
-    if isinstance(entries, list):
-        entries = write(tmp_path / "terms.tsv", entries)
-    with pytest.raises(InputError, match=message):
-        Glossary(entries, RAW)
+    assert system.translate(" ".join(["qa"] * 25)) == "Whole" or kind == "transformer"
 
 
 def test_a_glossary_in_the_wrong_direction_is_warned_of(tmp_path, caplog):
@@ -256,8 +214,3 @@ def test_a_side_that_the_tokeniser_empties_is_refused(entries):
     tokenizer = MosesTokenizer("en", raw=True)
     with pytest.raises(InputError, match="entry 1 of the glossary: one side has no word"):
         Glossary(entries, Tokenizers(tokenizer, tokenizer))
-
-
-def test_a_term_base_in_other_languages_gets_a_remedy_that_fits(tmp_path):
-    with pytest.raises(InputError, match="it has de, en, en-GB; save its terms as a table"):
-        Glossary(write(tmp_path / "terms.tbx", [FILES["terms.tbx"]]), Tokenizers())

@@ -15,10 +15,12 @@ from torch import nn
 from adnn_torch import InputError, Mira, Rescorer, StepScorer, System
 from adnn_torch.base.ragged import Ragged, row_ids
 from adnn_torch.search.first_pass import Request
+from adnn_torch.search.kbest import Lists
 from adnn_torch.second_pass.base import like_lengths
 from adnn_torch.second_pass.beam.beam import NGRAMS, Beam
 from adnn_torch.second_pass.beam.evidence import forest_values
-from adnn_torch.second_pass.beam.requirements import Requirements, required_words
+from adnn_torch.second_pass.beam.required_words import required_words
+from adnn_torch.second_pass.beam.requirements import Requirement, Requirements
 from adnn_torch.second_pass.beam.search import END, Candidates, Guide, beam_search
 from adnn_torch.second_pass.settings import BeamSettings
 from adnn_torch.text.vocabulary import FIRST_WORD, UNKNOWN
@@ -65,6 +67,7 @@ def meets(words, needs, reserved=()):
 
 
 def searched(table, required, longest, size, reserved=()):
+    required = [[*map(Requirement, row)] for row in required]
     needs = Requirements(required, np.isin(np.arange(table.shape[1]), reserved))
     found = beam_search([Bigrams(table)], needs, np.full(len(table), longest), size, np.inf)
     return [
@@ -260,7 +263,7 @@ def test_a_scorer_that_gives_up_early_does_not_lose_the_line(sentences, system, 
     system.add("capped", Capped)
     beam = system._translator.second_pass
     beam.weights["words"] = -50
-    short = sources[0].split()[0]  # the beam's own translation of this one stands
+    short = " ".join(sources[0].split()[:2])  # the beam's own translation of this one stands
     assert system.translate([short, line, ""]) == [system.translate(short), expected, ""]
     assert [hypothesis.text for hypothesis in system.kbest(line)] == [expected]
     assert len(system.kbest(short)) > 1
@@ -310,8 +313,8 @@ def test_a_copy_is_required_no_more_often_than_the_source_has_it(system, sources
     word = system.vocabularies[1][-1]
     table = system._first_pass.extract([[*sources[0].split(), word, "Quux"]])
     searched = table.target_vocabulary.encode([[word, word, word, "Quux", "Quux"]])
-    (needs,), _ = required_words(table, searched)
-    words = [table.target_vocabulary.word(form[0]) for (form,) in needs]
+    (needs,), _ = required_words(table, Lists(table, np.arange(2), np.zeros(1), searched), True)
+    words = [table.target_vocabulary.word(form[0]) for (form,), _ in needs]
     assert Counter(words) == {word: 1, "Quux": 2}
 
 

@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 
 from adnn_torch import InputError
 from adnn_torch.store.moses_tokenizer import MosesTokenizer
+from adnn_torch.text.inputs import Input
 from adnn_torch.text.language import language_of
 from adnn_torch.text.tokenizer import Tokenizer
 from adnn_torch.text.tokenizing.spacing import NORMS
@@ -327,11 +328,11 @@ def test_sentences(language, paragraph):
     tokenizer, line = Tokenizer(language, raw=True), paragraph.replace("|", "")
     sentences = [sentence.strip(" ") for sentence in paragraph.split("|")]
     assert tokenizer.split_sentences(line) == sentences
-    assert tokenizer.join_sentences(sentences) == line
+    assert joined(sentences, tokenizer) == line
 
 
 def test_tokenised_sentences_are_joined_by_spaces():
-    assert Tokenizer("ja").join_sentences(["行く 。", "", "はい 。"]) == "行く 。 はい 。"
+    assert joined(["行く 。", "", "はい 。"], Tokenizer("ja")) == "行く 。 はい 。"
 
 
 @pytest.mark.parametrize(
@@ -347,3 +348,7 @@ def test_version_1(language, library, sentence, words):
     tokenizer = MosesTokenizer(language, raw=True)
     assert tokenizer.tokenize(sentence) == words.split()
     assert tokenizer.detokenize(words.split()).replace("< ", "<") == sentence
+
+
+def joined(sentences, tokenizer):
+    return Input([], ["", *[None] * (len(sentences) - 1), ""]).written(iter(sentences), tokenizer)

@@ -29,7 +29,8 @@ from adnn_torch.second_pass.beam.evidence import (
     count_values,
     forest_values,
 )
-from adnn_torch.second_pass.beam.requirements import Requirements, required_words
+from adnn_torch.second_pass.beam.required_words import has_requirements, required_words
+from adnn_torch.second_pass.beam.requirements import Requirements
 from adnn_torch.second_pass.beam.scorer_guide import ScorerGuide
 from adnn_torch.second_pass.beam.search import Finished, Guide, beam_search
 from adnn_torch.second_pass.beam.spellings import Spellings
@@ -89,9 +90,9 @@ class Beam(SecondPass):
         return [self.names_of(name)[0] for name in self.step_scorers]
 
     def needs(self, table: RuleTable, request: Request) -> Request | None:
-        settings, sentences = self.settings, range(len(table.sentences))
-        for_beam = settings.forest or settings.copy_unknown or any(map(table.required, sentences))
-        if not (for_beam or request.confidence or request.derivations):
+        settings = self.settings
+        wanted = settings.forest, settings.copy_unknown, request.confidence, request.derivations
+        if not (any(wanted) or has_requirements(table) or _is_one_word(table).any()):
             return None
         k = max(settings.rivals * settings.forest, _DERIVATIONS * request.derivations, 1)
         sharpnesses = [self.sharpness] if settings.forest else []
@@ -124,13 +125,16 @@ class Beam(SecondPass):
 
         On a line unlike those it has learned from, a network gives up early or never ends. Held to
         a length, it only repeats itself. So a winner of a far different length is a failure.
+        Of a single word it makes a sentence, whatever that word means.
         """
-        if searched and self.settings.has_rivals:
-            expected, lengths = _best(searched).lengths, found.top(self.vector, 1).words.lengths
-            too_short = lengths < _LEAST_RATIO * expected - _LENGTH_GRACE
-            too_long = lengths > _MOST_RATIO * expected + _LENGTH_GRACE
-            if len(failed := np.flatnonzero(too_short | too_long)):
-                kept = found.take(np.flatnonzero(~np.isin(found.sentence_ids, failed)))
+        if searched:
+            has_failed = _is_one_word(table)
+            if self.settings.has_rivals:
+                expected, lengths = _best(searched).lengths, found.top(self.vector, 1).words.lengths
+                has_failed |= lengths < _LEAST_RATIO * expected - _LENGTH_GRACE
+                has_failed |= lengths > _MOST_RATIO * expected + _LENGTH_GRACE
+            if len(failed := np.flatnonzero(has_failed)):
+                kept = found.take(np.flatnonzero(~has_failed[found.sentence_ids]))
                 instead = self.scored(table, searched, failed, _best(searched).take(failed))
                 found = Finished.concatenate([kept, instead])
         sentence_ids, words, values = found.top(self.vector, k)
@@ -191,8 +195,8 @@ class Beam(SecondPass):
     def _searches(self, table: RuleTable, searched: SearchResult | None) -> Iterator[Finished]:
         """A search for each batch of sentences. Only the guides' columns have their values."""
         size, lengths = self.settings.size, table.sentences.lengths
-        best = _best(searched) if searched and self.settings.copy_unknown else None
-        required, reserved = required_words(table, best)
+        kbest = searched.kbest if searched else None
+        required, reserved = required_words(table, kbest, self.settings.copy_unknown)
         spellings = {name: self._spelled(name, table) for name in self.step_scorers}
         guided = [*range(self._own_columns), *self._columns(self.step_names)]
         words = block_size(_WORDS_PER_BATCH, self.model.device) // size
@@ -236,6 +240,11 @@ class Beam(SecondPass):
 def _best(searched: SearchResult) -> Ragged:
     """The words of each sentence's best translation in the first pass."""
     return searched.kbest.words.take(searched.kbest.offsets[:-1])
+
+
+def _is_one_word(table: RuleTable) -> np.ndarray:
+    sentences = table.source_vocabulary.spell(table.sentences)
+    return np.array([*map(table.tokenizers.source.is_one_word, sentences)], bool)
 
 
 def _no_links(translations: int) -> Ragged:

@@ -9,20 +9,23 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property, reduce
-from operator import le, or_
+from functools import cached_property
+from operator import le
 from typing import NamedTuple
-from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from adnn_torch.base.ragged import Ragged, pair_keys
-from adnn_torch.grammar.table import RuleTable
-from adnn_torch.text.vocabulary import NULL, UNKNOWN, Vocabulary
-
-Requirement = Sequence[Sequence[int]]  # its allowed forms, in word ids; any one of them meets it
+from adnn_torch.text.vocabulary import NULL
 
 _MOST_READINGS = 16  # of one prefix: those with the most progress
+
+
+class Requirement(NamedTuple):
+    """Any one of its `forms`, in word ids, meets it."""
+
+    forms: Sequence[Sequence[int]]
+    in_order: bool = False  # it must follow the earlier ones that are so marked
 
 
 class Requirements:
@@ -75,6 +78,7 @@ class _Opening(NamedTuple):
     requirement: int  # among the sentence's distinct ones
     owed: tuple[int, ...]  # the other words of that form
     progress: int  # that the word makes
+    after: int | None  # a requirement that must have been begun before
 
 
 class _Reading(NamedTuple):
@@ -83,6 +87,10 @@ class _Reading(NamedTuple):
     unbegun: tuple[int, ...]  # for each distinct requirement, how many of it
     owed: tuple[int, ...]  # the words that must come next, to finish a form
     progress: int
+
+    def may_begin(self, opening: _Opening) -> bool:
+        is_early = opening.after is not None and self.unbegun[opening.after]
+        return bool(self.unbegun[opening.requirement]) and not is_early
 
     def beginning(self, opening: _Opening) -> _Reading:
         unbegun = list(self.unbegun)
@@ -102,12 +110,17 @@ class _Standing:
 
     @classmethod
     def at_start(cls, required: Sequence[Requirement]) -> _Standing:
-        counts = Counter(tuple(map(tuple, forms)) for forms in required)
+        counts = Counter(
+            (tuple(map(tuple, forms)), place if in_order else None)
+            for place, (forms, in_order) in enumerate(required)
+        )
         openings: dict[int, list[_Opening]] = {}
-        for number, forms in enumerate(counts):
+        last = None
+        for number, (forms, place) in enumerate(counts):
             longest = max(map(len, forms))
+            after, last = (None, last) if place is None else (last, number)
             for form in forms:
-                opening = _Opening(number, form[1:], longest - len(form[1:]))
+                opening = _Opening(number, form[1:], longest - len(form[1:]), after)
                 openings.setdefault(form[0], []).append(opening)
         return cls(openings, [_Reading(tuple(counts.values()), (), 0)])
 
@@ -142,7 +155,7 @@ class _Standing:
             (word, opening.progress)
             for word, openings in self.openings.items()
             for opening in openings
-            if reading.unbegun[opening.requirement]
+            if reading.may_begin(opening)
         ]
 
     def _continued(self, word: int, is_reserved: bool) -> Iterator[_Reading]:
@@ -152,7 +165,7 @@ class _Standing:
                     yield reading._replace(owed=reading.owed[1:], progress=reading.progress + 1)
                 continue
             for opening in self.openings.get(word, ()):
-                if reading.unbegun[opening.requirement]:
+                if reading.may_begin(opening):
                     yield reading.beginning(opening)
             if not is_reserved:
                 yield reading
@@ -165,60 +178,3 @@ def _furthest(readings: Iterable[_Reading]) -> list[_Reading]:
         if not any(other.is_as_far_as(reading) for other in kept):
             kept.append(reading)
     return kept[:_MOST_READINGS]
-
-
-_verbatim_words: WeakKeyDictionary[Vocabulary, np.ndarray] = WeakKeyDictionary()
-
-
-def required_words(
-    table: RuleTable, searched: Ragged | None
-) -> tuple[list[list[Requirement]], np.ndarray]:
-    """Each sentence's requirements, and a mask of the words that may appear only to meet one.
-
-    `searched` has the search's translation of each sentence, if its copies are required too.
-    """
-    vocabulary, required = table.target_vocabulary, []
-    for sentence in range(len(table.sentences)):
-        forms = (vocabulary.encode(entry) for entry in table.required(sentence))
-        needs: list[Requirement] = [[f.tolist() for f in fs if UNKNOWN not in f] for fs in forms]
-        if searched is not None:
-            copies = _copies(table, sentence, searched[sentence])
-            needs += [[[word]] for word in _spare(copies, needs)]
-        required.append([need for need in needs if need and all(need)])
-    reserved = _verbatim(table)
-    reserved[vocabulary.known :] |= searched is not None
-    return required, reserved
-
-
-def _copies(table: RuleTable, sentence: int, translation: np.ndarray) -> Counter[int]:
-    """The words of a sentence's `translation` that the search has copied."""
-    source, target = table.source_vocabulary, table.target_vocabulary
-    words, written = table.sentences[sentence], Counter(translation.tolist())
-    # A word that the source side never had may be common on the target's, as a number is. Rules
-    # write it too, so only as many count as the sentence has.
-    unknown = Counter(map(target.id, source.decode(words[words >= source.known])))
-    return (written & unknown) | Counter({w: n for w, n in written.items() if w >= target.known})
-
-
-def _spare(copies: Counter[int], needs: list[Requirement]) -> Iterator[int]:
-    """Each occurrence of a copied word, beyond what `needs` may hold."""
-    spare = copies.copy()
-    for need in needs:
-        spare -= reduce(or_, map(Counter, need), Counter[int]())
-    return spare.elements()
-
-
-def _verbatim(table: RuleTable) -> np.ndarray:
-    """[words]: which are addresses, placeholders or tags. The corpus' own are looked at once."""
-    vocabulary, (source, target) = table.target_vocabulary, table.tokenizers
-    if not source.finds_verbatim:
-        return np.zeros(len(vocabulary), bool)
-
-    def marked(words: list[str]) -> np.ndarray:
-        return np.array([bool(word and target.verbatim_text(word)) for word in words], bool)
-
-    corpus = vocabulary.base or vocabulary
-    if corpus not in _verbatim_words:
-        _verbatim_words[corpus] = marked(corpus.words)
-    added = vocabulary.decode(np.arange(len(corpus), len(vocabulary)))
-    return np.r_[_verbatim_words[corpus], marked(added)]

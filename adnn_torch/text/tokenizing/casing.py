@@ -20,6 +20,22 @@ def lower(text: str, language: Language) -> str:
     return (text.translate(_LOWER_I) if language.code in _WITH_DOTLESS_I else text).lower()
 
 
+def upper(text: str, language: Language) -> str:
+    """`str.upper`, except that Turkish i keeps its dot."""
+    return normalise(
+        (text.translate(_UPPER_I) if language.code in _WITH_DOTLESS_I else text).upper()
+    )
+
+
+def folded(text: str, language: Language) -> str:
+    """What a word's forms have in common, in whatever case they are: STRASSE and Straße alike."""
+    return lower(text, language).casefold()
+
+
+def has_inner_capital(word: str) -> bool:
+    return _INNER_CAPITAL.match(word) is not None
+
+
 def decapitalised(word: str, language: Language) -> str:
     """The word without the capital that the start of a sentence may have given it."""
     return word if _INNER_CAPITAL.match(word) else lower(word[0], language) + word[1:]

@@ -86,7 +86,8 @@ _FRENCH_SIGN = rf"{NO_BREAK_SPACE}[!?:;»%]|«{NO_BREAK_SPACE}"
 _ADDRESSES = _URL, _EMAIL, _DOTTED_NAME, _PATH, _HANDLE
 _PLACEHOLDERS = _PRINTF, _BRACES, _VARIABLE
 # Numbers and entities are not among these, as 3,5 may become 3.5, and &amp; may become a word.
-_VERBATIM = "|".join([*_ADDRESSES, *_PLACEHOLDERS, TAG_PATTERN])
+ADDRESS_OR_PLACEHOLDER = "|".join([*_ADDRESSES, *_PLACEHOLDERS])
+_VERBATIM = f"{ADDRESS_OR_PLACEHOLDER}|{TAG_PATTERN}"
 
 _KINDS = (  # the first that matches is taken
     (WORD, [r"[A-Za-z]++(?= |[.,]?$)"]),  # a short cut for the commonest case
@@ -129,6 +130,20 @@ def as_token(word: str) -> Token:
 def is_verbatim(text: str) -> bool:
     """Whether a token is an address, a placeholder or a tag, which no translation may change."""
     return _compiled(_VERBATIM).fullmatch(text) is not None
+
+
+def number_value(text: str) -> str | None:
+    """The digits of a number, a date or a time, the same for 1,000.5 and 1 000,5; or None."""
+    if not _compiled(_DIGITS).fullmatch(text):
+        return None
+    groups = regex.findall(r"\d+", regex.sub(r"(?<=\d)\D(?=\d{3}(?!\d))", "", text))
+    sign = "-" if text[0] in "-−" else ""
+    return sign + ".".join("".join(str(int(digit)) for digit in group) for group in groups)
+
+
+def takes_next_argument(text: str) -> bool:
+    """Whether a token is a placeholder that has neither a name nor a number, as %s and {} have."""
+    return text == "{}" or bool(_compiled(rf"%(?!\d+\$|\(){_FORMAT}").fullmatch(text))
 
 
 def spelled(tokens: Iterable[Token]) -> str:

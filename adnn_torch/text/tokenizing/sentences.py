@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import importlib
-from collections.abc import Iterable
 from functools import cache
 
 import regex
@@ -13,14 +12,18 @@ from adnn_torch.text.tokenizing.scanner import NO_BREAK_SPACE, TAG_PATTERN, WIDE
 
 # German closes a quotation with “ or «. French, and tokenised text, have a space before a closer.
 _CLOSER = rf"[\p{{Pe}}\p{{Pf}}\"']|[“‘«](?!\S)|[ {NO_BREAK_SPACE}][\p{{Pe}}\p{{Pf}}](?!\w)|</\w+>"
+_CLOSER += r"|[*_~`]++(?!\w)"  # of Markdown's emphasis
 _ENDING = regex.compile(
     rf"{TAG_PATTERN}(*SKIP)(*FAIL)"
-    rf"|(?P<stop>[\p{{Sentence_Terminal}}…]++)(?P<closers>(?:{_CLOSER})*+)(?P<space>[ \t\u3000]*+)",
+    rf"|(?P<stop>[\p{{Sentence_Terminal}}…]++)(?P<closers>(?:{_CLOSER})*+)(?P<space>\s*+)",
     regex.V1,
 )
 _LAST_WORD = regex.compile(r"(?r)[\w.]{0,32}")  # matched backwards
 _NEXT_LETTER = regex.compile(rf"(?:{TAG_PATTERN}|\W){{0,8}}+(\w?)", regex.V1)
 _GOES_ON = regex.compile(r"[,;:，、]|(?<=[」』] ?)(?:と|って)")  # 「行く。」と言った
+_HAS_WORD = regex.compile(
+    rf"{TAG_PATTERN}(*SKIP)(*FAIL)|\w", regex.V1
+)  # a list's number has none before
 _INITIALS = regex.compile(r"(?:\p{LC}\.)*\p{LC}")  # J. Smith, z. B., U.S.
 _WIDE_STOP = regex.compile(r"[。｡！？]|(?<!\d)．")
 _ENDS_WIDE = regex.compile(rf"(?r){WIDE_PUNCTUATION}(?:[\p{{Pf}}\p{{Pe}}]|</\w+>)*", regex.V1)
@@ -36,14 +39,9 @@ def split_sentences(line: str, language: Language) -> list[str]:
     return [*sentences, line[start:]]
 
 
-def join_sentences(sentences: Iterable[str], unspaced: bool) -> str:
-    """One line. If the language is `unspaced`, no space follows a full-width stop."""
-    parts: list[str] = []
-    for sentence in filter(None, sentences):
-        if parts and not (unspaced and _ENDS_WIDE.match(parts[-1])):
-            parts.append(" ")
-        parts.append(sentence)
-    return "".join(parts)
+def needs_space_after(sentence: str, unspaced: bool) -> bool:
+    """Whether a space follows a sentence. In an `unspaced` language, none follows a wide stop."""
+    return not (unspaced and _ENDS_WIDE.match(sentence))
 
 
 def _ends_sentence(ending: regex.Match[str], language: Language, has_capitals: bool) -> bool:
@@ -54,7 +52,8 @@ def _ends_sentence(ending: regex.Match[str], language: Language, has_capitals: b
         return True
     following = _NEXT_LETTER.match(line, ending.end())[1]
     # Georgian letters are lower case, but have no title case to start a sentence with.
-    if not ending["space"] or (has_capitals and following != following.title()):
+    is_apart = ending["space"] or (ending["closers"].endswith(">") and line[ending.end()] == "<")
+    if not is_apart or (has_capitals and following != following.title()):
         return False
     if ending["stop"] != "." or ending["closers"]:
         return True
@@ -62,6 +61,7 @@ def _ends_sentence(ending: regex.Match[str], language: Language, has_capitals: b
     always, before_numbers = _abbreviations(language.code, has_capitals)
     return not (
         _INITIALS.fullmatch(word)
+        or (word.isdigit() and not _HAS_WORD.search(line, endpos=ending.start() - len(word)))
         or word in always
         or (word in before_numbers and following.isdigit())
     )

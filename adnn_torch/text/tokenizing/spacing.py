@@ -12,7 +12,7 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
 from itertools import pairwise
 
@@ -56,7 +56,7 @@ def marked(tokens: Sequence[Token], norm: str) -> list[str]:
     words = [_escaped(token.text) for token in tokens[:1]]
     opens = True  # whether there are only signs since the last space
     for left, right in pairwise(tokens):
-        word, usual = _escaped(right.text), _has_space(left.text, right.text, norm)
+        word, usual = _escaped(right.text), has_space(left.text, right.text, norm)
         opens = (opens or left.spaced) and left.kind in (SIGN, TAG)
         if right.spaced and not usual:
             words.append(SPACE)
@@ -71,17 +71,27 @@ def marked(tokens: Sequence[Token], norm: str) -> list[str]:
 
 def restored(words: Iterable[str], norm: str) -> str:
     """The text of any sequence of words. Marks at its two ends have no effect."""
-    parts: list[str] = []
-    joined = spaced = False  # what the marks since the last text ask for
-    for word in words:
+    return "".join(f" {text}" if spaced else text for _, text, spaced in unmarked(words, norm))
+
+
+def unmarked(words: Iterable[str], norm: str) -> Iterator[tuple[int, str, bool]]:
+    """For each word that has any text: its place, that text, and whether a space precedes it."""
+    last, joined, spaced = "", False, False  # the last text, and what the marks since then ask for
+    for place, word in enumerate(words):
         joined |= word.startswith(JOINED)
         spaced |= word == SPACE
         if word != SPACE and (text := _unescaped(word.strip(JOINED))):
-            if parts and (spaced or (not joined and _has_space(parts[-1], text, norm))):
-                parts.append(" ")
-            parts.append(text)
-            joined, spaced = word.endswith(JOINED), False
-    return "".join(parts)
+            yield (
+                place,
+                text,
+                bool(last) and (spaced or (not joined and has_space(last, text, norm))),
+            )
+            last, joined, spaced = text, word.endswith(JOINED), False
+
+
+def continues_word(word: str) -> bool:
+    """Whether it is a later subword."""
+    return word.startswith(JOINED) and word[1:2].isalnum()
 
 
 def markings(word: str) -> list[str]:
@@ -96,7 +106,7 @@ def commonest_norm(lines: Iterable[Sequence[Token]]) -> str:
     for tokens in lines:
         for left, right in pairwise(tokens):
             departures.update(
-                norm for norm in NORMS if _has_space(left.text, right.text, norm) != right.spaced
+                norm for norm in NORMS if has_space(left.text, right.text, norm) != right.spaced
             )
     return min(NORMS, key=departures.__getitem__)
 
@@ -109,7 +119,8 @@ def _left_takes_mark(left: Token, right: Token, opens: bool) -> bool:
     return opens or _RANKS[left.kind] > _RANKS[right.kind]
 
 
-def _has_space(left: str, right: str, norm: str) -> bool:
+def has_space(left: str, right: str, norm: str) -> bool:
+    """Whether a space between these two texts is the `norm`."""
     if left.isascii() and right.isascii():  # a short cut for the commonest case
         return True
     return _grip(left[-1]) + _grip(right[0]) < _GRIP_THAT_JOINS[norm]

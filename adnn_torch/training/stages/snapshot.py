@@ -13,7 +13,7 @@ from adnn_torch.store.description import Description, assemble
 from adnn_torch.training.cache import Backend, Fingerprinted, Stage, Stored, Work
 from adnn_torch.training.stages.corpus import Corpus
 from adnn_torch.training.stages.feature import STATE, Fitted
-from adnn_torch.translator import Translator
+from adnn_torch.translator import Decoded, Translator
 
 OUTPUT = "output.txt"
 
@@ -51,6 +51,11 @@ class Translation(Stage):
     sentences: HeldOut
 
     def build(self, work: Work) -> None:
-        corpus, translator = self.system.corpus, self.system.translator(work.cache.threads)
-        lists, _ = translator.decode_table(corpus.table(self.split, self.sentences, work.cache))
-        write_lines(work.output / OUTPUT, map(corpus.tokenizers.target.detokenize, lists.best()))
+        translator = self.system.translator(work.cache.threads)
+        tokenizers, sources = translator.first_pass.tokenizers, self.sentences.sources
+        if tokenizers.source.raw and not any(source.lattice for source in sources):
+            lines = translator.translate([translator.read(source.text) for source in sources])
+        else:  # the rules that earlier steps extracted still serve
+            table = self.system.corpus.table(self.split, self.sentences, work.cache)
+            lines = Decoded(sources, *translator.decode_table(table)).best()
+        write_lines(work.output / OUTPUT, lines)
