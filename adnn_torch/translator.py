@@ -78,6 +78,7 @@ class Translator(Generic[AnyModel]):
 
     first_pass: FirstPass[AnyModel]
     second_pass: SecondPass | None = None
+    metric: str | type = "bleu"  # that it was tuned for: a name, or the user's class
     _warned: set[str] = field(default_factory=set, init=False)
 
     def read(self, line: str, input_format: str = "text", paragraphs: bool | None = None) -> Input:

@@ -178,7 +178,7 @@ class AdditiveModel(nn.Module, Model):
         for name, feature, weights in self.rule_blocks():
             # Tuning has computed the values already, and may give them weight, so they are checked.
             unused = not weights.any() and kept_values(table, feature) is None
-            if name in without or (feature.deferred and unused):
+            if name in without or unused:
                 continue
             scores = self.feature_scores(table, name)
             if feature.sees_sentence:
