@@ -62,11 +62,11 @@ def test_only_the_rules_of_the_better_derivations_are_scored(tmp_path, monkeypat
     assert feature.rows == len(np.unique(unaided.uses.values)) < len(table.rules)
 
 
-def test_a_deferred_feature_without_weight_is_not_computed(tmp_path):
+def test_a_feature_without_weight_is_not_computed(tmp_path):
     first_pass, table, feature = system_with(0, tmp_path)
     first_pass.model.weights["wavy"].data.zero_()
     expected = first_pass.search(table, k=50)
-    assert feature.rows > 0
+    assert feature.rows == 0
 
     feature.deferred, feature.rows = True, 0
     found = first_pass.search(first_pass.extract(SENTENCES), k=50)
