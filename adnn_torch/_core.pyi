@@ -71,6 +71,8 @@ class CorpusIndex:
         positions: ndarray,
         position_offsets: ndarray,
         frequencies: ndarray,
+        origins: ndarray | None = None,
+        origin_weights: ndarray | None = None,
     ) -> None: ...
     def extract(
         self,

@@ -198,7 +198,8 @@ class System:
     def vocabularies(self) -> tuple[list[str], list[str]]:
         """The source and the target word of each id that a feature sees."""
         grammar = self._first_pass.grammar
-        return list(grammar.source_vocabulary.words), list(grammar.target_vocabulary.words)
+        source, target = grammar.source_vocabulary, grammar.target_vocabulary
+        return source.words[: source.fitted], target.words[: target.fitted]
 
     def tokenize(self, text: str, side: str = "source") -> list[str]:
         """The model's words for a line of the "source" or the "target" language."""

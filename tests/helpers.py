@@ -10,6 +10,7 @@ import numpy as np
 from adnn_torch.base.ragged import Ragged, offsets_of
 from adnn_torch.corpus.bitext import Bitext, Text
 from adnn_torch.corpus.named.demo import write_demo
+from adnn_torch.corpus.provenance import Provenance
 from adnn_torch.text.source import Source
 
 ROOT = Path(__file__).parents[1]
@@ -154,9 +155,15 @@ def sources_of(sentences):
     return [Source(words) for words in sentences]
 
 
-def bitext_of(pairs):
+def bitext_of(pairs, provenance=None):
     sides = (Text.of([pair[side] for pair in pairs]) for side in (0, 1))
-    return Bitext(*sides, np.arange(len(pairs)), len(pairs))
+    return Bitext(*sides, np.arange(len(pairs)), len(pairs), provenance)
+
+
+def provenance_of(origins, weights, lists=()):
+    """`lists` are the origins that are word lists."""
+    origins = np.array(origins, np.uint8)
+    return Provenance(origins, np.array(weights, float), np.isin(origins, lists))
 
 
 def alignment_of(rows):

@@ -24,7 +24,7 @@ examples:
 groups:
 {}
 
-data=files reads train, tune and, where present, dev and test from DIR, named SPLIT.LANG.
+data=files reads train and, where present, tune, dev and test from DIR, named SPLIT.LANG.
 Add --cfg job to any command to see every setting, with its value.
 """
 

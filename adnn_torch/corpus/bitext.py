@@ -10,7 +10,8 @@ from functools import cached_property
 import numpy as np
 
 from adnn_torch.base.files import digest
-from adnn_torch.base.ragged import Ragged
+from adnn_torch.base.ragged import Ragged, pair_keys
+from adnn_torch.corpus.provenance import Provenance
 from adnn_torch.text.lines import normalise
 from adnn_torch.text.source import Source
 from adnn_torch.text.vocabulary import FIRST_WORD, Vocabulary
@@ -36,7 +37,9 @@ class Text:
     @cached_property
     def digest(self) -> str:
         """A hash of the words."""
-        return digest(self.vocabulary.own_words, self.sentences.values, self.sentences.offsets)
+        words, sentences = self.vocabulary, self.sentences
+        fitted = [words.fitted] if words.fitted < len(words) else []
+        return digest(words.own_words, sentences.values, sentences.offsets, *fitted)
 
     @cached_property
     def counts(self) -> np.ndarray:
@@ -75,10 +78,30 @@ class Text:
     def forgetting(self) -> Text:
         """The text with a vocabulary in which a word that does not occur here has no spelling.
 
-        So it is unknown when it is met, as a word of new text would be.
+        So it is unknown when it is met, as a word of new text would be. None that occurs may be
+        beyond the vocabulary's `fitted` ids, and those are dropped.
         """
-        words = zip(self.vocabulary.own_words, self.counts[FIRST_WORD:].tolist(), strict=True)
+        counts = self.counts[FIRST_WORD : self.vocabulary.fitted].tolist()
+        words = zip(self.vocabulary.own_words, counts, strict=False)
         return replace(self, vocabulary=Vocabulary(word if n else "" for word, n in words))
+
+    def fitted_without(self, rows: np.ndarray) -> Text:
+        """With the words numbered by their frequency outside `rows`, where `fitted` ones occur."""
+        counts = (self.counts - self.take(rows).counts)[FIRST_WORD:]
+        order = np.argsort(-counts, kind="stable")
+        words = map(self.vocabulary.own_words.__getitem__, order.tolist())
+        vocabulary = Vocabulary(words, fitted=FIRST_WORD + int(np.count_nonzero(counts)))
+        ids = np.argsort(order).astype(np.int32)[self.sentences.values - FIRST_WORD] + FIRST_WORD
+        return Text(vocabulary, Ragged(ids, self.sentences.offsets))
+
+    def followed_by(self, sentences: Sequence[Sentence]) -> Text:
+        """With more `sentences`, whose new words get the next ids."""
+        vocabulary = Vocabulary(self.vocabulary.extended(sentences).words[FIRST_WORD:])
+        return Text(vocabulary, Ragged.concatenate([self.sentences, vocabulary.encode(sentences)]))
+
+    def first_copies(self) -> np.ndarray:
+        """[sentences]: the first row that has each, which is its own unless it is a duplicate."""
+        return _firsts(np.fromiter((hash(row.tobytes()) for row in self.sentences), np.int64))
 
     def words(self) -> list[list[str]]:
         """Every sentence, spelled out."""
@@ -116,19 +139,41 @@ class Bitext:
     target: Text
     lines: np.ndarray
     line_count: int
+    provenance: Provenance | None = None  # if it is from several files
 
     def __len__(self) -> int:
         return len(self.lines)
 
     @property
     def digest(self) -> str:
-        """A hash of both sides' words."""
-        return digest(self.source.digest, self.target.digest)
+        """A hash of both sides' words, and of their provenance."""
+        provenance = vars(self.provenance).values() if self.provenance else ()
+        return digest(self.source.digest, self.target.digest, *provenance)
+
+    @property
+    def origin_count(self) -> int:
+        return len(self.provenance.weights) if self.provenance else 1
+
+    @property
+    def origins(self) -> np.ndarray:
+        """[pairs]: the number of the file that each is from."""
+        return self.provenance.origins if self.provenance else np.zeros(len(self), np.uint8)
+
+    @property
+    def weights(self) -> np.ndarray:
+        """[pairs]: how many times each counts."""
+        return self.provenance.weights[self.origins] if self.provenance else np.ones(len(self))
+
+    @property
+    def is_entry(self) -> np.ndarray:
+        """[pairs]: whether each is from a word list."""
+        return self.provenance.is_entry if self.provenance else np.zeros(len(self), bool)
 
     def take(self, rows: np.ndarray) -> Bitext:
         """The pairs at `rows`, with the same vocabularies."""
         source, target = self.source.take(rows), self.target.take(rows)
-        return Bitext(source, target, self.lines[rows], self.line_count)
+        provenance = self.provenance and self.provenance.take(rows)
+        return Bitext(source, target, self.lines[rows], self.line_count, provenance)
 
     def without(self, rows: np.ndarray) -> Bitext:
         """The other pairs, with the same vocabularies."""
@@ -136,10 +181,44 @@ class Bitext:
 
     def first_copies(self) -> np.ndarray:
         """[pairs]: the first row that has each pair, which is its own unless it is a duplicate."""
-        pairs = zip(self.source.sentences, self.target.sentences, strict=True)
-        hashes = np.fromiter((hash((f.tobytes(), e.tobytes())) for f, e in pairs), np.int64)
-        _, firsts, places = np.unique(hashes, return_index=True, return_inverse=True)
-        return firsts[places]
+        return _firsts(pair_keys(self.source.first_copies(), self.target.first_copies()))
+
+    def forgetting(self) -> Bitext:
+        """As `Text.forgetting`, on both sides."""
+        return replace(self, source=self.source.forgetting(), target=self.target.forgetting())
+
+    def fitted_without(self, rows: np.ndarray) -> Bitext:
+        """As `Text.fitted_without`, on both sides."""
+        source, target = (side.fitted_without(rows) for side in (self.source, self.target))
+        return replace(self, source=source, target=target)
+
+    def followed_by(self, pairs: Sequence[Sequence[Sentence]]) -> Bitext:
+        """With more `pairs`. Tuning has never seen them, so they join the file most like them."""
+        sources, targets = zip(*pairs, strict=True)
+        count, provenance = self.line_count + len(pairs), self.provenance
+        return Bitext(
+            self.source.followed_by(sources),
+            self.target.followed_by(targets),
+            np.r_[self.lines, self.line_count : count],
+            count,
+            provenance and provenance.extended(self._likeliest_origin(sources), len(pairs)),
+        )
+
+    def _likeliest_origin(self, sources: Sequence[Sentence]) -> int:
+        """By each one's unigram model, mixed evenly with that of the whole."""
+        words = self.source.vocabulary.encode(sources).values
+        words, whole = words[words >= FIRST_WORD], self.source.counts
+
+        def log_likelihood(origin: int) -> float:
+            own = self.source.take(np.flatnonzero(self.origins == origin)).counts
+            return np.log(own[words] / own.sum() + whole[words] / whole.sum()).sum()
+
+        return max(np.unique(self.origins[~self.is_entry]).tolist(), key=log_likelihood)
+
+
+def _firsts(keys: np.ndarray) -> np.ndarray:
+    _, firsts, places = np.unique(keys, return_index=True, return_inverse=True)
+    return firsts[places]
 
 
 @dataclass(frozen=True, eq=False)

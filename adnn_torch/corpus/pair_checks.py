@@ -41,6 +41,8 @@ def checked_rows(files: SplitFiles, limit: int | None, accepting: str | None) ->
         if (first := first_markup([row[side] for row in rows])) is not None:
             log.warning(f"{files.place(start + first, side)}: {MARKUP}")
     source, *targets = map(np.asarray, lengths)
+    if provenance := files.provenance_of(np.arange(len(source))):
+        source = source * ~provenance.is_entry  # words' lengths are unrelated, and names are copied
     if source[np.asarray(copies)].sum() > _MOST_COPIED * source.sum():
         log.warning(
             f"{files.place(copies[0], 1)}: the same text is on both sides, in {len(copies)} of "

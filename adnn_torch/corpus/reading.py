@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from array import array
+from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +15,7 @@ from adnn_torch.corpus.pair_checks import checked_rows
 from adnn_torch.corpus.readers.formats import read_file
 from adnn_torch.corpus.readers.labels import TARGET
 from adnn_torch.corpus.readers.request import Request
-from adnn_torch.corpus.split_files import SplitFiles
+from adnn_torch.corpus.split_files import Row, SplitFiles
 from adnn_torch.text.lines import normalise, split
 from adnn_torch.text.source import read_source
 from adnn_torch.text.tokenizer import Tokenizer, Tokenizers
@@ -59,7 +60,22 @@ def read_bitext(
             f"LF or CRLF line ends and 1 to {max_length} words."
         )
     line_count = len(kept) + len(empty) + len(too_long)
-    return Bitext(source.finish(), target.finish(), np.array(kept), line_count)
+    lines = np.array(kept)
+    bitext = Bitext(source.finish(), target.finish(), lines, line_count, files.provenance_of(lines))
+    if bitext.provenance:
+        _announce_origins(bitext, files)
+    return bitext
+
+
+def _announce_origins(bitext: Bitext, files: SplitFiles) -> None:
+    kinds = 2 * bitext.origins + bitext.is_entry
+    _, firsts, counts = np.unique(kinds, return_index=True, return_counts=True)
+    for row, count, weight in zip(firsts, counts, bitext.weights[firsts], strict=True):
+        kind = "entries of a word list" if bitext.is_entry[row] else "pairs"
+        place, number = files.place(bitext.lines[row]), bitext.origins[row] + 1
+        log.info(f"file {number} has {count} {kind} with the weight {weight:g}, from {place}")
+    for origin in np.setdiff1d(np.arange(bitext.origin_count), bitext.origins):
+        log.warning(f"training file {origin + 1} gives no pair; check it, and data.train.lines.")
 
 
 def read_held_out(
@@ -73,8 +89,19 @@ def read_held_out(
 
     Shifted lines are an error if there is an `accepting` setting for the message to name.
     """
+    rows = enumerate(checked_rows(files, limit, accepting))
+    return held_out_of(rows, files, tokenizers, input_format)
+
+
+def held_out_of(
+    rows: Iterable[tuple[int, Row]],
+    files: SplitFiles,
+    tokenizers: Tokenizers,
+    input_format: str = "text",
+) -> HeldOut:
+    """These `rows` of `files`, each with its number, in the words that `tokenizers` give."""
     sources, lines = [], []
-    for number, (source, *translations) in enumerate(checked_rows(files, limit, accepting)):
+    for number, (source, *translations) in rows:
         with located(files.place(number)):
             sources.append(read_source(normalise(source), tokenizers.source, input_format))
         lines.append([" ".join(split(line)) for line in translations])

@@ -5,12 +5,15 @@ from __future__ import annotations
 import re
 from array import array
 from bisect import bisect_right
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from itertools import islice, zip_longest
 from pathlib import Path
 
+import numpy as np
+
 from adnn_torch.base.errors import InputError
+from adnn_torch.corpus.provenance import Provenance
 from adnn_torch.corpus.readers.formats import READERS, read_file, uncompressed_name
 from adnn_torch.corpus.readers.labels import SOURCE, TARGET
 from adnn_torch.corpus.readers.request import Request
@@ -26,10 +29,21 @@ _UNREADABLE = ("zip", "tar", "tgz", "7z", "rar", "xlsx", "xls", "ods", "parquet"
 
 
 class SplitFiles:
-    """The `parts` of one split, which follow each other, read as `request` says."""
+    """The `parts` of one split, which follow each other, read as `request` says.
 
-    def __init__(self, *parts: Part, request: Request | None = None) -> None:
-        self.parts, self.request = parts, request or Request()
+    Several training files have a `provenance`, with a row for each part. Those that are
+    `glossaries` give a row for each term with each of its allowed translations.
+    """
+
+    def __init__(
+        self,
+        *parts: Part,
+        request: Request | None = None,
+        provenance: Provenance | None = None,
+        glossaries: Collection[Part] = (),
+    ) -> None:
+        self.parts, self.request, self.provenance = parts, request or Request(), provenance
+        self.glossaries = glossaries
         self.part_start = 0  # the first row of the part that is being read
         self._starts: list[int] = []  # the first row of each part
         self._lines: list[list[array[int]]] = []  # [part][file][row]
@@ -44,6 +58,22 @@ class SplitFiles:
         for _ in rows:  # a line missing from the first few shows only in the counts at the end
             pass
 
+    def sentences_first(self, limit: int | None = None) -> Iterator[Row]:
+        """`rows` with word lists last, for whatever judges a corpus by its beginning."""
+        entries: list[Row] = []
+        for row in self.rows(limit):
+            if self.provenance and self.provenance.is_entry[len(self._starts) - 1]:
+                entries.append(row)
+            else:
+                yield row
+        yield from entries
+
+    def provenance_of(self, rows: np.ndarray) -> Provenance | None:
+        """That of some `rows` which have been read."""
+        if not self.provenance:
+            return None
+        return self.provenance.take(np.searchsorted(self._starts, rows, "right") - 1)
+
     def place(self, row: int, column: int = 0) -> str:
         """The file and line of a `row` that has been read, from 0. `column` 0 is its source."""
         part = bisect_right(self._starts, row) - 1
@@ -57,7 +87,9 @@ class SplitFiles:
             lines = [array("q") for _ in paths]
             self._starts.append(self.part_start)
             self._lines.append(lines)
-            if len(paths) == 1:
+            if paths in self.glossaries:
+                yield from _term_rows(paths[0], self.request, lines[0])
+            elif len(paths) == 1:
                 yield from _noting_lines(paths[0], self.request, lines[0])
             else:
                 yield from self._side_by_side(paths, lines)
@@ -82,6 +114,13 @@ def _noting_lines(path: Path, request: Request, lines: array[int]) -> Iterator[R
     for line, texts in read_file(path, request):
         lines.append(line)
         yield texts
+
+
+def _term_rows(path: Path, request: Request, lines: array[int]) -> Iterator[Row]:
+    for line, (term, *texts) in read_file(path, replace(request, terms=True, references=True)):
+        for translation in filter(str.strip, texts):
+            lines.append(line)
+            yield term, translation
 
 
 def find_split(

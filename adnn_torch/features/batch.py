@@ -213,8 +213,8 @@ class RuleBatch:
 
 
 def known_only(symbols: np.ndarray, vocabulary: Vocabulary) -> np.ndarray:
-    """The ids as a network sees them: words from outside the training corpus become UNKNOWN."""
-    return np.where(symbols < vocabulary.known, symbols, UNKNOWN)
+    """The ids as a network sees them: words that it was not fitted on become UNKNOWN."""
+    return np.where(symbols < vocabulary.fitted, symbols, UNKNOWN)
 
 
 def capped(symbols: Tensor, vocabulary: int) -> Tensor:

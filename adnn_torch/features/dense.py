@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from adnn_torch.base.errors import require_choice
+from adnn_torch.grammar.extraction import pair_count_in
 from adnn_torch.grammar.table import Rules, RuleTable
 from adnn_torch.text.lattices.lattice import LATTICE
 from adnn_torch.text.vocabulary import is_word
@@ -20,6 +21,8 @@ LOCAL_LM = "local_lm"  # no feature, but a column: the score of a rule's words w
 
 # The second language model has lm_2, unknown_words_2 and local_lm_2, and so on.
 _FURTHER = re.compile(rf"({LM}|{UNKNOWN_WORDS})_([2-9]|[1-9][0-9]{{1,3}})")
+# Each of several training files has a feature: from_file_1 is 1 for the rules found in the first.
+_FROM_FILE = re.compile(r"from_file_([1-9][0-9]?)")
 
 # Each feature of an extracted grammar, with the weight from which tuning starts. These are round
 # numbers that were fitted to no corpus; tuning first sets that of `words` for a fair length.
@@ -65,27 +68,39 @@ def parsed(name: str) -> tuple[str, int]:
     return (found[1], int(found[2]) - 1) if found else (name, 0)
 
 
+def origin_of(name: str) -> int | None:
+    """The number, from 0, of the training file whose feature this is, if it is one's."""
+    return int(found[1]) - 1 if (found := _FROM_FILE.fullmatch(name)) else None
+
+
 def is_of_rules(name: str) -> bool:
     """Whether a dense feature is a sum over rules, as all are but glue and the language models."""
     return parsed(name)[0] not in (LM, GLUE)
 
 
-def initial_weights(names: Sequence[str], lms: int) -> dict[str, float]:
-    """For these features, and those of further language models, which share the first's weight."""
+def initial_weights(names: Sequence[str], lms: int, origins: int = 1) -> dict[str, float]:
+    """For these features, those of several training files, and those of further language models.
+
+    The language models share the first's weight.
+    """
     weights = {name: INITIAL_WEIGHTS[name] for name in names}
     for number in range(lms):
         if number or LM in names:
             weights[of_lm(LM, number)] = INITIAL_WEIGHTS[LM] / lms
         if UNKNOWN_WORDS in names:
             weights[of_lm(UNKNOWN_WORDS, number)] = INITIAL_WEIGHTS[UNKNOWN_WORDS]
-    return weights
+    return weights | {f"from_file_{n + 1}": 0.0 for n in range(origins) if origins > 1}
 
 
 def column(rules: Rules, name: str) -> np.ndarray:
     """[rules]"""
     if name not in rules.columns:
-        require_choice("a rule's dense feature", name, *rules.columns, *_DERIVED)
-        rules.columns[name] = _DERIVED[name](rules).astype(np.float32, copy=False)
+        if (origin := origin_of(name)) is not None and pair_count_in(origin) in rules.columns:
+            values = rules.columns[pair_count_in(origin)] > 0
+        else:
+            require_choice("a rule's dense feature", name, *rules.columns, *_DERIVED)
+            values = _DERIVED[name](rules)
+        rules.columns[name] = values.astype(np.float32, copy=False)
     return rules.columns[name]
 
 

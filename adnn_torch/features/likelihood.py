@@ -136,7 +136,8 @@ class Schedule(Settings):
         """Train the parameters of a feature that require gradients, on the bitext."""
         lengths, name = data.bitext.source.sentences.lengths, type(module).__name__
         matrices = module.hidden_matrices() if self.matrix_pace else []
-        self.minimise(module.train(), loss, lengths, name, data.folder, data.monitor, matrices)
+        places, weights = (data.folder, data.monitor), data.bitext.weights
+        self.minimise(module.train(), loss, lengths, name, *places, matrices, weights)
         module.eval()
 
     def minimise(
@@ -148,10 +149,11 @@ class Schedule(Settings):
         folder: Path,
         monitor: Monitor,
         matrices: Sequence[Tensor] = (),
+        weights: np.ndarray | None = None,
     ) -> None:
         """Train on sentences of these `lengths`: `matrices` with Muon, and the rest with Adam."""
         seed, epochs = torch.initial_seed(), min(self.epochs, self.max_words / lengths.sum())
-        batches = _batches(lengths, epochs, self.batch_words, np.random.default_rng(seed))
+        batches = _batches(lengths, epochs, self.batch_words, np.random.default_rng(seed), weights)
         if not batches:
             return
         others = [p for p in module.parameters() if all(p is not matrix for matrix in matrices)]
@@ -179,13 +181,25 @@ def _trapezoid(spent: float) -> float:
     return min(spent * 25, 1, 1.6 * (1.01 - spent))
 
 
+def epoch_rows(count: int, weights: np.ndarray | None, random: np.random.Generator) -> np.ndarray:
+    """About `count` rows, among which each is expected in proportion to its weight."""
+    if weights is None or weights.min() == weights.max():
+        return np.arange(count)
+    return np.arange(count).repeat((weights / weights.mean() + random.random(count)).astype(int))
+
+
 def _batches(
-    lengths: np.ndarray, epochs: float, batch_words: int, random: np.random.Generator
+    lengths: np.ndarray,
+    epochs: float,
+    batch_words: int,
+    random: np.random.Generator,
+    weights: np.ndarray | None = None,
 ) -> list[np.ndarray]:
     """A batch's longest sentence decides its size, as a CPU compiles a kernel for each shape."""
     batches: list[np.ndarray] = []
     for _ in range(math.ceil(epochs)):
-        rest, epoch = np.argsort(-lengths - random.random(len(lengths))), []
+        rows = epoch_rows(len(lengths), weights, random)
+        rest, epoch = rows[np.argsort(-lengths[rows] - random.random(len(rows)))], []
         while len(rest):
             size = max(batch_words // max(lengths[rest[0]], 1), 1)
             epoch.append(rest[:size])

@@ -31,6 +31,9 @@ _ARRAYS = ("words", "source", "target", "positions", "position_offsets", "freque
 _VOCABULARIES = ("source.txt", "target.txt")
 INDEX_FILES = (*(f"{name}.npy" for name in _ARRAYS), *_VOCABULARIES)
 STORED_FILES = tuple(f"stored_{name}.npy" for name in stored_rules.ARRAYS)  # all or none
+_OF_ORIGINS = ("origins", "origin_weights")  # both, if the corpus is from several files
+_FITTED = "fitted"  # the two vocabularies' numbers of such ids, if either has more
+OPTIONAL_FILES = (*STORED_FILES, *(f"{name}.npy" for name in (*_OF_ORIGINS, _FITTED)))
 
 _Span = Annotated[int, Meta(ge=1, le=_core.MAX_EXTRACTION_SPAN)]
 _Limit = Annotated[int, Meta(ge=0, le=2**31 - 1)]
@@ -53,6 +56,11 @@ class ExtractionSettings(Settings):
     def __post_init__(self) -> None:
         super().__post_init__()
         require("grammar.min_gap", self.min_gap, Annotated[int, Meta(ge=1, le=self.max_span)])
+
+
+def pair_count_in(origin: int) -> str:
+    """The column that has the part of `pair_count` from one of several files, numbered from 0."""
+    return f"pair_count_{origin + 1}"
 
 
 class CorpusGrammar:
@@ -90,19 +98,23 @@ class CorpusGrammar:
     @classmethod
     def load(cls, folder: Path, settings: ExtractionSettings) -> CorpusGrammar:
         """Map the files that `save` wrote into `folder`."""
-        names = [*INDEX_FILES, *(name for name in STORED_FILES if (folder / name).exists())]
+        names = [*INDEX_FILES, *(name for name in OPTIONAL_FILES if (folder / name).exists())]
         return cls.mapped({name: HeldFile(folder / name) for name in names}, settings)
 
     @classmethod
     def mapped(cls, files: Mapping[str, HeldFile], settings: ExtractionSettings) -> CorpusGrammar:
-        """From each of `INDEX_FILES`, and perhaps `STORED_FILES`, by name."""
+        """From each of `INDEX_FILES`, and any of `OPTIONAL_FILES`, by name."""
 
         def read(name: str, reader: Callable[[Path], Any]) -> Any:
             with files[name].named() as path:
                 return reader(path)
 
-        arrays = {name: read(f"{name}.npy", map_array) for name in _ARRAYS}
+        present = (name for name in (*_OF_ORIGINS, _FITTED) if f"{name}.npy" in files)
+        arrays = {name: read(f"{name}.npy", map_array) for name in (*_ARRAYS, *present)}
         source, target = (read(name, Vocabulary.load) for name in _VOCABULARIES)
+        if _FITTED in arrays:
+            sides = zip((source, target), arrays.pop(_FITTED).tolist(), strict=True)
+            source, target = (Vocabulary(side.own_words, fitted=ids) for side, ids in sides)
         stored = None
         if files.keys() >= set(STORED_FILES):
             stored = StoredRules(
@@ -123,12 +135,15 @@ class CorpusGrammar:
         return self._stored if fits else None
 
     def save(self, folder: Path, threads: int = 1) -> None:
-        """Write `INDEX_FILES` into `folder`, and `STORED_FILES` unless the corpus is small."""
+        """Write `INDEX_FILES` into `folder`, and those of `OPTIONAL_FILES` that it needs."""
         if self._files:
-            for name in INDEX_FILES:
+            for name in self._files.keys() - STORED_FILES:
                 self._files[name].copy_to(folder / name)
         else:
+            sides = self.source_vocabulary, self.target_vocabulary
             write_arrays(folder, self.arrays)
+            if any(side.fitted < len(side) for side in sides):
+                write_arrays(folder, {_FITTED: np.array([side.fitted for side in sides])})
             self.source_vocabulary.save(folder / "source.txt")
             self.target_vocabulary.save(folder / "target.txt")
         self._require_unchanged()
@@ -164,6 +179,7 @@ class CorpusGrammar:
                 arcs=lattices.nodes if lattices else None,
             )
         take = found.pop
+        found |= {pair_count_in(n): counts for n, counts in enumerate(take("origin_counts"))}
         sites = Sites(take("site_offsets"), take("site_patterns"), take("site_positions"))
         targets = Ragged(take("targets"), take("target_offsets"))
         rules = Rules(take("patterns"), take("rule_offsets"), targets, take("links"), columns=found)

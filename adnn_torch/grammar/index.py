@@ -14,6 +14,7 @@ import numpy as np
 from adnn_torch._core import COUNTED_ORDERS, MAX_EXTRACTION_SPAN
 from adnn_torch.base.ragged import Ragged, distinct_pairs, offsets_of
 from adnn_torch.corpus.bitext import Bitext, Text
+from adnn_torch.corpus.provenance import Provenance
 from adnn_torch.text.vocabulary import NULL, Vocabulary
 
 _SOURCE = np.dtype([("phrases", "u4"), ("first", "i4"), ("last", "i4"), ("lexical", "f4")])
@@ -30,6 +31,7 @@ _NO_LINK = np.iinfo(np.int32).max
 
 # One byte per n-gram frequency: exact up to 64, and within 5% beyond.
 _FREQUENCIES = np.concatenate([np.arange(1, 64), np.geomspace(64, 2**31, 193)]).astype(np.float32)
+_FRACTIONAL_FREQUENCIES = np.geomspace(1, 2**31, 256).astype(np.float32)  # always within 5%
 
 
 def build_index(bitext: Bitext, alignment: Ragged, max_span: int) -> dict[str, np.ndarray]:
@@ -38,36 +40,59 @@ def build_index(bitext: Bitext, alignment: Ragged, max_span: int) -> dict[str, n
     target_words, target_starts = bitext.target.sentences.joined()
     f = (alignment.values[:, 0] + source_starts[alignment.rows]).astype(np.int32)
     e = (alignment.values[:, 1] + target_starts[alignment.rows]).astype(np.int32)
+    source_weights = target_weights = None  # of each position, unless they are all 1
+    frequencies, provenance = _FREQUENCIES, bitext.provenance
+    if provenance and provenance.weights.max() > 1:
+        source_weights = _at_positions(bitext.weights, bitext.source)
+        target_weights = _at_positions(bitext.weights, bitext.target)
+        if (provenance.weights % 1).any():
+            frequencies = _FRACTIONAL_FREQUENCIES
 
     source = np.zeros(len(source_words), _SOURCE)
     source["first"], source["last"] = _link_range(f, e, len(source))
     source["phrases"] = _tight_phrases(source_words, f, e, len(target_words), max_span)
-    source["lexical"] = _lexical_terms(source_words, f, target_words, e)
+    source["lexical"] = _lexical_terms(
+        source_words, f, target_words, e, source_weights, target_weights
+    )
 
     target = np.zeros(len(target_words), _TARGET)
     target["word"] = target_words
-    target["lexical"] = _lexical_terms(target_words, e, source_words, f)
+    target["lexical"] = _lexical_terms(
+        target_words, e, source_words, f, target_weights, source_weights
+    )
     target["first"], _ = _link_range(e, f, len(target))
     distance = f - target["first"][e]
     near = distance < MAX_EXTRACTION_SPAN  # a word with wider links is in no rule
     target["links"] = np.bincount(e[near], 2.0 ** distance[near], len(target))
-    target["frequency"] = _frequency_codes(target_words)
+    target["frequency"] = _frequency_codes(target_words, target_weights, frequencies)
 
     counts = bitext.source.counts
-    return {
+    index = {
         "words": source_words,
         "source": source.view(np.int32).reshape(len(source), -1),
         "target": target.view(np.int32).reshape(len(target), -1),
         "positions": np.argsort(source_words, kind="stable")[len(bitext) + 1 :].astype(np.int32),
         "position_offsets": offsets_of(counts),
-        "frequencies": _FREQUENCIES,
+        "frequencies": frequencies,
     }
+    if provenance and bitext.origin_count > 1:
+        index["origins"] = _at_positions(provenance.origins, bitext.source)
+        index["origin_weights"] = provenance.weights.astype(np.float32)
+    return index
+
+
+def _at_positions(values: np.ndarray, text: Text) -> np.ndarray:
+    """Each sentence's value for its words, and for the separator that follows them."""
+    return np.r_[values[:1], values.repeat(text.sentences.lengths + 1)]
 
 
 def indexed_corpus(
     index: Mapping[str, np.ndarray], source: Vocabulary, target: Vocabulary
 ) -> tuple[Bitext, Ragged]:
-    """The bitext and alignment of an index, but for links too far apart to be in any rule."""
+    """The bitext and alignment of an index, but for links too far apart to be in any rule.
+
+    They are for fitting a feature, so pairs with words beyond the `fitted` ones are left out.
+    """
     records = index["target"].view(_TARGET)[:, 0]
     (sources, source_starts), (targets, target_starts) = map(
         _rows, (index["words"], records["word"])
@@ -80,8 +105,15 @@ def indexed_corpus(
     pairs = np.searchsorted(source_starts, f, side="right") - 1
     links = np.stack([f - source_starts[pairs], e - target_starts[pairs]], 1).astype(np.int32)
     count = len(sources)
-    bitext = Bitext(Text(source, sources), Text(target, targets), np.arange(count), count)
-    return bitext, Ragged(links, offsets_of(np.bincount(pairs, minlength=count)))
+    provenance = None
+    if "origins" in index:
+        weights = index["origin_weights"].astype(float)
+        provenance = Provenance(index["origins"][source_starts], weights, np.zeros(count, bool))
+    sides = Text(source, sources), Text(target, targets)
+    late = (s.sentences.rows[s.sentences.values >= s.vocabulary.fitted] for s in sides)
+    rows = np.setdiff1d(np.arange(count), np.union1d(*late))
+    bitext = Bitext(*sides, np.arange(count), count, provenance).take(rows).forgetting()
+    return bitext, Ragged(links, offsets_of(np.bincount(pairs, minlength=count))).take(rows)
 
 
 def _rows(run: np.ndarray) -> tuple[Ragged, np.ndarray]:
@@ -119,33 +151,45 @@ def _tight_phrases(
 
 
 def _lexical_terms(
-    words: np.ndarray, own: np.ndarray, other_words: np.ndarray, other: np.ndarray
+    words: np.ndarray,
+    own: np.ndarray,
+    other_words: np.ndarray,
+    other: np.ndarray,
+    weights: np.ndarray | None,
+    other_weights: np.ndarray | None,
 ) -> np.ndarray:
     """ln of the mean w(word | linked word), or w(word | NULL) (Koehn, Och and Marcu 2003)."""
     unlinked = np.flatnonzero((np.bincount(own, minlength=len(words)) == 0) & (words != NULL))
-    other_unlinked = np.bincount(other, minlength=len(other_words)) == 0
+    other_unlinked = (np.bincount(other, minlength=len(other_words)) == 0) & (other_words != NULL)
     positions = np.concatenate([own, unlinked])
     given = np.concatenate([other_words[other], np.full(len(unlinked), NULL, np.int32)])
     _, _, joint, _, pair = distinct_pairs(given, words[positions])
+    of_total = None
+    if weights is not None and other_weights is not None:
+        joint = np.bincount(pair, weights[positions])
+        of_total = np.concatenate([weights[positions], other_weights[other_unlinked]])
     # A word's own unlinked occurrences count towards its total, as translations into NULL.
-    total = np.bincount(
-        np.concatenate([given, other_words[other_unlinked & (other_words != NULL)]])
-    )
+    total = np.bincount(np.concatenate([given, other_words[other_unlinked]]), of_total)
     summed = np.bincount(positions, joint[pair] / total[given], len(words))
     links = np.bincount(positions, minlength=len(words))
     return np.log(np.divide(summed, links, out=np.ones(len(words)), where=links > 0))
 
 
-def _frequency_codes(words: np.ndarray) -> np.ndarray:
+def _frequency_codes(
+    words: np.ndarray, weights: np.ndarray | None, frequencies: np.ndarray
+) -> np.ndarray:
     """[positions, orders]: how often the n-gram that starts at each position occurs."""
     codes = np.zeros((len(words), COUNTED_ORDERS), np.uint8)  # code 0: once
-    thresholds = np.sqrt(_FREQUENCIES[:-1] * _FREQUENCIES[1:])
+    thresholds = np.sqrt(frequencies[:-1] * frequencies[1:])
+    if weights is not None:
+        codes[:] = np.searchsorted(thresholds, weights)[:, None]
     starts, ids = np.arange(len(words)), np.zeros(len(words), np.int32)
     for n in range(COUNTED_ORDERS):
         inside = words[starts + n] != NULL
         starts = starts[inside]
         _, _, counts, _, ids = distinct_pairs(ids[inside], words[starts + n])
-        codes[starts, n] = np.searchsorted(thresholds, counts)[ids]
+        weighted = counts if weights is None else np.bincount(ids, weights[starts])
+        codes[starts, n] = np.searchsorted(thresholds, weighted)[ids]
         repeated = counts[ids] > 1  # what occurs once has no more frequent extension
         starts, ids = starts[repeated], ids[repeated]
     return codes

@@ -12,7 +12,7 @@ from itertools import pairwise
 import numpy as np
 
 from adnn_torch.base.progress import log
-from adnn_torch.base.ragged import Ragged, distinct_pairs
+from adnn_torch.base.ragged import Ragged, distinct_pairs, offsets_of
 from adnn_torch.text.vocabulary import UNKNOWN
 
 BEGIN, END = 1, 2  # text has no non-terminals, so the sentence markers borrow their ids
@@ -28,55 +28,82 @@ class Order:
     suffix: np.ndarray  # the last n - 1 words, as an index into the order below
     word: np.ndarray
     count: np.ndarray
-    opens_sentence: np.ndarray
+    mass: np.ndarray | None  # the summed weights of what `count` counts, if rows have weights
     probability: np.ndarray = field(init=False)
     backoff: np.ndarray = field(init=False)
 
 
-def estimate(sentences: Ragged, order: int) -> list[Order]:
-    """The n-grams of `sentences` up to `order`, with their probabilities, unigrams first."""
-    orders = _count(sentences, order)
+def estimate(
+    sentences: Ragged,
+    order: int,
+    weights: np.ndarray | None = None,
+    is_fragment: np.ndarray | None = None,
+) -> list[Order]:
+    """The n-grams of `sentences` up to `order`, with their probabilities, unigrams first.
+
+    With `weights` for the rows, an n-gram's count and its discount are both scaled by the mean
+    weight of what was counted. A row that `is_fragment` neither begins nor ends a sentence.
+    """
+    orders = _count(sentences, order, weights, is_fragment)
     _adjust_counts(orders)
     uniform = np.array([1 / (len(orders[0].word) - 1)])  # <s> is never predicted
     for n, current in enumerate(orders):
         lower = orders[n - 1].probability if n else uniform
-        discount = _discounts(current.count, n + 1)[np.minimum(current.count, 3)]
-        total = np.bincount(current.context, current.count, len(lower))
+        count = current.count
+        discount = _discounts(count, n + 1)[np.minimum(count, 3)]
+        if current.mass is not None:
+            count, discount = current.mass, discount * current.mass / np.maximum(count, 1)
+        total = np.bincount(current.context, count, len(lower))
         discounted = np.bincount(current.context, discount, len(lower))
         backoff = np.divide(discounted, total, out=np.ones(len(lower)), where=total > 0)
-        current.probability = (current.count - discount) / total[current.context]
+        current.probability = (count - discount) / total[current.context]
         current.probability += backoff[current.context] * lower[current.suffix]
         if n:
             orders[n - 1].backoff = backoff
     return orders
 
 
-def _count(sentences: Ragged, order: int) -> list[Order]:
-    boundaries = np.stack([sentences.offsets[:-1], sentences.offsets[1:]], 1).ravel()
-    tokens = np.insert(sentences.values, boundaries, np.tile([BEGIN, END], len(sentences)))
-    counts = np.bincount(tokens, minlength=UNKNOWN + 1)
-    is_word = (counts > 0) | (np.arange(len(counts)) == UNKNOWN)
-    words = np.flatnonzero(is_word)
-    empty = np.zeros(len(words), np.int32)
-    orders = [Order(empty, empty, words, counts[words], words == BEGIN)]
+def _count(
+    sentences: Ragged, order: int, weights: np.ndarray | None, is_fragment: np.ndarray | None
+) -> list[Order]:
+    """Below the highest order, only the n-grams that open a row are counted yet."""
+    is_whole = np.ones(len(sentences), bool) if is_fragment is None else ~is_fragment
+    boundaries = np.stack([sentences.offsets[:-1], sentences.offsets[1:]], 1)[is_whole].ravel()
+    tokens = np.insert(sentences.values, boundaries, np.tile([BEGIN, END], is_whole.sum()))
+    rows = Ragged(tokens, offsets_of(sentences.lengths + 2 * is_whole))
+    is_last = np.zeros(len(tokens), bool)
+    is_last[rows.offsets[1:] - 1] = True
+    is_word = np.bincount(tokens, minlength=UNKNOWN + 1) > 0
+    is_word[[BEGIN, END, UNKNOWN]] = True
+    word = np.flatnonzero(is_word)
+    context = suffix = np.zeros(len(word), np.int32)
 
     # ids[i] is the n-gram that ends at token i, for the tokens in `ends`.
     ends, ids = np.arange(len(tokens)), (np.cumsum(is_word, dtype=np.int32) - 1)[tokens]
-    for _ in range(1, order):
-        ends = ends[tokens[ends] != END] + 1
-        ngrams = distinct_pairs(ids[ends - 1], tokens[ends])
-        suffix, opens = ids[ends[ngrams.examples]], orders[-1].opens_sentence[ngrams.firsts]
-        orders.append(Order(ngrams.firsts, suffix, ngrams.seconds, ngrams.counts, opens))
-        ids[ends] = ngrams.ids
+    orders = []
+    for n in range(1, order + 1):
+        if n > 1:
+            ends = ends[~is_last[ends]] + 1
+            ngrams = distinct_pairs(ids[ends - 1], tokens[ends])
+            context, suffix, word = ngrams.firsts, ids[ends[ngrams.examples]], ngrams.seconds
+            ids[ends] = ngrams.ids
+        counted = ends if n == order else rows.offsets[:-1][rows.lengths >= n] + n - 1
+        counted = counted[tokens[counted] != BEGIN]
+        count = np.bincount(ids[counted], minlength=len(word)).astype(np.int32)
+        mass = None
+        if weights is not None:
+            mass = np.bincount(ids[counted], weights[rows.rows[counted]], len(word))
+        orders.append(Order(context, suffix, word, count, mass))
     return orders
 
 
 def _adjust_counts(orders: list[Order]) -> None:
-    """Below the highest order, count the distinct words that precede an n-gram, if any can."""
-    for lower, higher in pairwise(orders):
-        continuations = np.bincount(higher.suffix, minlength=len(lower.count))
-        lower.count = np.where(lower.opens_sentence, lower.count, continuations)
-    orders[0].count[orders[0].opens_sentence] = 0
+    """Below the highest order, add the distinct words that precede each n-gram."""
+    for higher, lower in pairwise(reversed(orders)):
+        size = len(lower.count)
+        lower.count = lower.count + np.bincount(higher.suffix, minlength=size)
+        if lower.mass is not None and higher.mass is not None:
+            lower.mass = lower.mass + np.bincount(higher.suffix, higher.mass / higher.count, size)
 
 
 def _discounts(counts: np.ndarray, n: int) -> np.ndarray:

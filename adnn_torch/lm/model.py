@@ -78,11 +78,18 @@ class LanguageModel:
 
     @classmethod
     def estimate(
-        cls, text: Text, order: int, folder: Path, keep_arpa: bool = True
+        cls,
+        text: Text,
+        order: int,
+        folder: Path,
+        keep_arpa: bool = True,
+        weights: np.ndarray | None = None,
+        is_fragment: np.ndarray | None = None,
     ) -> LanguageModel:
-        """A Kneser-Ney model of `text`, written into `folder`."""
+        """A Kneser-Ney model of `text`, written into `folder`. See `kneser_ney.estimate`."""
         require_order(order, "lm.order")
-        _compile(arpa_lines(estimate(text.sentences, order), text.vocabulary), folder, keep_arpa)
+        orders = estimate(text.sentences, order, weights, is_fragment)
+        _compile(arpa_lines(orders, text.vocabulary), folder, keep_arpa)
         return cls(folder / BINARY_NAME)
 
     def __reduce__(self) -> tuple[object, ...]:

@@ -19,7 +19,7 @@ from adnn_torch.base.errors import InputError, located, reporting_memory
 from adnn_torch.base.files import atomic, read_json, write_json, write_lines
 from adnn_torch.base.held_file import HeldFile
 from adnn_torch.base.version import __version__
-from adnn_torch.grammar.extraction import INDEX_FILES, STORED_FILES, CorpusGrammar
+from adnn_torch.grammar.extraction import INDEX_FILES, OPTIONAL_FILES, CorpusGrammar
 from adnn_torch.lm.model import ARPA_NAME, BINARY_NAME, LanguageModel
 from adnn_torch.store import migrate
 from adnn_torch.store.description import Description, assemble
@@ -31,7 +31,7 @@ from adnn_torch.translator import Translator
 MANIFEST, PARAMETERS = "model.json", "parameters.safetensors"
 _PIECES, _WHOLE_WORDS = "subwords.model", "whole_words.txt"
 _REQUIRED_FILES = PARAMETERS, BINARY_NAME, *(f"index/{name}" for name in INDEX_FILES)
-_OPTIONAL_FILES = ARPA_NAME, _PIECES, _WHOLE_WORDS, *(f"index/{name}" for name in STORED_FILES)
+_OPTIONAL_FILES = ARPA_NAME, _PIECES, _WHOLE_WORDS, *(f"index/{name}" for name in OPTIONAL_FILES)
 _FILE_MANAGERS_LITTER = "._", ".DS_Store", "Thumbs.db", "desktop.ini"
 _MISFITS = (
     ArithmeticError,

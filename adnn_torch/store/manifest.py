@@ -12,6 +12,7 @@ import msgspec
 
 from adnn_torch.base.errors import InputError, require_choice
 from adnn_torch.base.settings import in_plain_words, require
+from adnn_torch.corpus.provenance import MOST_ORIGINS
 from adnn_torch.features.dense import INITIAL_WEIGHTS, LATTICE_WEIGHTS, LM, initial_weights, of_lm
 from adnn_torch.grammar.extraction import ExtractionSettings
 from adnn_torch.lm.model import BINARY_NAME
@@ -71,7 +72,8 @@ class Manifest(Description):
     xxh3: dict[str, str]  # of every other file of the model, by name
 
     def __post_init__(self) -> None:
-        dense = initial_weights([*INITIAL_WEIGHTS], self.lm_count)
+        origins = MOST_ORIGINS if "index/origins.npy" in self.xxh3 else 1
+        dense = initial_weights([*INITIAL_WEIGHTS], self.lm_count, origins)
         for name in self.weights:
             require_choice("a name under weights", name, *dense, *LATTICE_WEIGHTS)
         for name in self.xxh3:

@@ -107,7 +107,7 @@ def _require_allowed(targets: Iterable[str], allowed: Allowed) -> None:
 
 def sizes_of(source: Vocabulary, target: Vocabulary, rules: ExtractionSettings) -> Sizes:
     """The sizes for a grammar with these vocabularies and limits."""
-    return Sizes(len(source), len(target), rules.max_source_symbols, rules.max_target_symbols)
+    return Sizes(source.fitted, target.fitted, rules.max_source_symbols, rules.max_target_symbols)
 
 
 def build(spec: Spec, sizes: Sizes, allowed: Allowed = ()) -> FittedModule:

@@ -27,8 +27,10 @@ def is_word(symbols: np.ndarray) -> np.ndarray:
 class Vocabulary:
     """The reserved ids and a corpus' words, most frequent first; or more on top of a `base`."""
 
-    def __init__(self, words: Iterable[str] = (), base: Vocabulary | None = None) -> None:
-        self.base = base
+    def __init__(
+        self, words: Iterable[str] = (), base: Vocabulary | None = None, fitted: int | None = None
+    ) -> None:
+        self.base, self._fitted = base, fitted
         self.first_id: int = len(base) if base else FIRST_WORD
         self.own_words = list(words)  # those from `first_id` on
         self._ids = dict(zip(self.own_words, count(self.first_id)))
@@ -57,6 +59,11 @@ class Vocabulary:
     def known(self) -> int:
         """Ids below this belong to the model, and the rest to one batch of input."""
         return len(self.base or self)
+
+    @property
+    def fitted(self) -> int:
+        """Ids below this are those that features have learned. They see the others as UNKNOWN."""
+        return self.base.fitted if self.base else self._fitted or len(self)
 
     def id(self, word: str) -> int:
         """The word's id, or UNKNOWN."""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass, field
+from math import inf
 from typing import Annotated, Any, NamedTuple
 
 from msgspec import Meta
@@ -17,7 +18,7 @@ from adnn_torch.corpus.named.download import Download
 from adnn_torch.corpus.split_files import SPLITS
 from adnn_torch.evaluation.metrics import METRICS
 from adnn_torch.features.adnn.word_vectors import EmbeddingSettings
-from adnn_torch.features.dense import INITIAL_WEIGHTS, LATTICE_WEIGHTS, parsed
+from adnn_torch.features.dense import INITIAL_WEIGHTS, LATTICE_WEIGHTS, origin_of, parsed
 from adnn_torch.grammar.extraction import ExtractionSettings
 from adnn_torch.lm.arpa import require_order
 from adnn_torch.search.kbest import MAX_K, MAX_POP_LIMIT
@@ -27,6 +28,8 @@ from adnn_torch.text.lattices.reading import INPUT_FORMATS
 from adnn_torch.tuning.gradient.trainer import Trainer
 
 ListLength = Annotated[int, Meta(ge=2, le=MAX_K)]  # of k-best lists that are tuned on
+
+_WIDEST_RATIO = 1000  # of the training files' weights
 
 
 @dataclass
@@ -39,6 +42,34 @@ class SplitConfig(Settings):
     columns: list[str] | None = None  # the source and then each reference: names, or numbers from 1
     lines: Count | None = None  # use only the first so many; 0 leaves the split out
     accept_shift: bool = False  # only warn if the two sides seem to be some lines out of step
+
+
+@dataclass
+class TrainSplitConfig(SplitConfig):
+    """The training files. Each list has an item for each of those under `file` or `src`."""
+
+    prefix = "data.train."
+
+    weights: list[float] | None = None  # how much a pair counts; only the ratios matter
+    word_list: list[bool] | None = None  # by default, judged by the file's first rows
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        paths = self.file or self.src
+        files = len(paths) if isinstance(paths, list) else 1
+        for name, values in ("weights", self.weights), ("word_list", self.word_list):
+            if values is not None and len(values) != files:
+                raise InputError(
+                    f"data.train.{name} has {len(values)} items; give {files}, one for each item "
+                    "of data.train.file or data.train.src."
+                )
+        if self.weights and not all(
+            0 < w <= _WIDEST_RATIO * min(self.weights) < inf for w in self.weights
+        ):
+            raise InputError(
+                f"data.train.weights is {self.weights}; give positive numbers, none over "
+                f"{_WIDEST_RATIO} times another. To ignore a file, leave it out."
+            )
 
 
 @dataclass
@@ -55,10 +86,11 @@ class DataConfig(Settings):
     src: str = "src"
     tgt: str = "tgt"
     max_length: Annotated[int, Meta(ge=1, le=MAX_SENTENCE_LENGTH)] = 200  # of training pairs
-    train: SplitConfig = field(default_factory=SplitConfig)
+    train: TrainSplitConfig = field(default_factory=TrainSplitConfig)
     tune: SplitConfig = field(default_factory=SplitConfig)
     dev: SplitConfig = field(default_factory=SplitConfig)
     test: SplitConfig = field(default_factory=SplitConfig)
+    learn_from: list[str] = field(default_factory=list)  # tune or dev, once the weights are fixed
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -73,6 +105,8 @@ class DataConfig(Settings):
                     f"data.{name}.columns is {split.columns}; give the source's column and then "
                     "the target's, each by its name or its number from 1."
                 )
+        for name in self.learn_from:
+            require_choice("data.learn_from", name, "tune", "dev")
         if self.src == self.tgt:
             raise InputError(f"data.src and data.tgt are both {self.src}; name two languages.")
         if self.languages and self.src not in self.languages:
@@ -196,6 +230,8 @@ class TrainConfig(Settings):
         require_choice("input_format", self.input_format, *INPUT_FORMATS)
         for metric in self.metrics:
             require_choice("metrics", metric, *METRICS)
+        if self.data.learn_from and self.alignment.file:
+            raise InputError("alignment.file has no links for data.learn_from; leave one out.")
         added = self.added
         for name in self.steps:
             _require_identifier(name)
@@ -207,7 +243,9 @@ class TrainConfig(Settings):
                 )
 
     def _takes(self, name: str) -> bool:
-        """Whether this run's lattices or further language models have features named so."""
+        """Whether this run's lattices, further language models or files have features named so."""
+        if origin_of(name) is not None:
+            return isinstance(self.data.train.file or self.data.train.src, list)
         of_lms = parsed(name)[1] and (self.lm.text or self.lm.further)
         return bool(of_lms) or (self.input_format == "plf" and name in LATTICE_WEIGHTS)
 

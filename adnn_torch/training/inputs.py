@@ -13,10 +13,8 @@ from adnn_torch.base.errors import InputError
 from adnn_torch.base.files import digest, file_digest, user_path
 from adnn_torch.base.progress import log
 from adnn_torch.base.ragged import Ragged
-from adnn_torch.corpus import checks
-from adnn_torch.corpus import reading as corpus
 from adnn_torch.corpus.alignment import read_alignment
-from adnn_torch.corpus.bitext import Bitext, HeldOut, Text
+from adnn_torch.corpus.bitext import Text
 from adnn_torch.corpus.named import recipes
 from adnn_torch.corpus.named.demo import write_demo
 from adnn_torch.corpus.named.download import Download, Source
@@ -28,34 +26,29 @@ from adnn_torch.text.tokenizer import Tokenizers
 from adnn_torch.training.cache import Cache, Stage, Work
 from adnn_torch.training.config import DataConfig, TrainConfig
 from adnn_torch.training.split_paths import files_of
+from adnn_torch.training.splits import Splits, read_splits
 from adnn_torch.training.stages.language_model import LmInput, read_lm_inputs
 from adnn_torch.training.tokenizers import learn_tokenizers
 
 SIDES = ("source", "target")
 
-_LEAST_KEPT = 0.1  # of the training pairs: weights that suit fewer would not suit them all
-
 
 @dataclass(frozen=True, eq=False)
-class Inputs:
+class Inputs(Splits):
     """The corpus in words, and whatever else the user has supplied for the run."""
 
-    train: Bitext
-    held_out: dict[str, HeldOut]  # tune and, where present, dev and test
-    set_aside: np.ndarray  # rows of `train` that nothing learns from until the weights are fixed
     tokenizers: Tokenizers
     alignment: Ragged | None
     lm_digest: str | None
     vectors: dict[str, np.ndarray]  # by side, where the user gave them
-    monolingual: dict[str, Text]  # by side: the bitext's sentences and the user's further ones
+    monolingual: dict[str, Text]  # by side: the fitted sentences and the user's further ones
     origin: str  # a folder, or the address that a recipe built the corpus from
-    seen: dict[str, float]  # by held-out split: the share of it that is also in an earlier one
     further_lms: Sequence[LmInput] = ()
 
     @property
     def digests(self) -> dict[str, str]:
         """A hash of each input, by name. With the settings, these identify the run."""
-        digests = {"train": self.train.digest} | {n: s.digest for n, s in self.held_out.items()}
+        digests = {"train": self.train_digest} | {n: s.digest for n, s in self.held_out.items()}
         if self.alignment is not None:
             digests["alignment"] = digest(self.alignment.values, self.alignment.offsets)
         if self.lm_digest:
@@ -71,32 +64,14 @@ def read_inputs(config: TrainConfig, cache: Cache) -> Inputs:
     folder, origin = corpus_folder(data, cache)
     lattices = lattice_folder(data, folder) if config.input_format == "plf" else None
     files = {name: found for name in SPLITS if (found := files_of(data, name, folder, lattices))}
-    for name in "train", "tune":
-        if name not in files:
-            raise InputError(
-                f"{folder or 'data'}: no {name}.{data.src} and {name}.{data.tgt}; set data.dir, "
-                f"data.src and data.tgt, or data.{name}.src and data.{name}.tgt, or "
-                f"data.{name}.file."
-            )
-    tokenizers = _tokenizers(config, files["train"])
-    accepting = {  # the setting that would accept a shift, where it does not yet
-        name: f"data.{name}.accept_shift" for name in files if not getattr(data, name).accept_shift
-    }
-    held_out = {
-        name: corpus.read_held_out(
-            paths, tokenizers, getattr(data, name).lines, config.input_format, accepting.get(name)
+    if "train" not in files:
+        raise InputError(
+            f"{folder or 'data'}: no train.{data.src} and train.{data.tgt}; set data.dir, data.src "
+            "and data.tgt, or data.train.src and data.train.tgt, or data.train.file."
         )
-        for name, paths in files.items()
-        if name != "train"
-    }
-    train = corpus.read_bitext(
-        files["train"], tokenizers, data.max_length, data.train.lines, accepting.get("train")
-    )
-    set_aside = _leaked_rows(train, held_out, files)
-    seen = _overlaps(train, set_aside, held_out, files)
-    _warn(train, held_out, files)
-    sizes = ", ".join(f"{len(sentences)} {name}" for name, sentences in held_out.items())
-    log.info(f"{'synthetic data' if data.synthetic else data.name}: {len(train)} pairs, {sizes}")
+    tokenizers = _tokenizers(config, files["train"])
+    splits = read_splits(data, files, tokenizers, config.input_format)
+    train = splits.train
 
     alignment = lm_digest = None
     if config.alignment.file:
@@ -108,7 +83,7 @@ def read_inputs(config: TrainConfig, cache: Cache) -> Inputs:
             lm_digest = file_digest(user_path(config.lm.file))
     vectors, monolingual = {}, {}
     for side, tokenizer in zip(SIDES, tokenizers, strict=True):
-        text: Text = getattr(train, side)
+        text: Text = getattr(splits.fitted, side)
         if path := getattr(config.embedding, f"{side}_vectors"):
             vectors[side] = read_vectors(user_path(path), text.vocabulary)
             if (found := vectors[side].shape[1]) != config.embedding.dimension:
@@ -119,19 +94,15 @@ def read_inputs(config: TrainConfig, cache: Cache) -> Inputs:
             more = map(tokenizer.tokenize, read_lines(user_path(path)))
             usable = (words for words in more if 0 < len(words) <= data.max_length)
             monolingual[side] = Text.of(chain(map(text.vocabulary.decode, text.sentences), usable))
-    further_lms = read_lm_inputs(config, tokenizers.target, held_out)
     return Inputs(
-        train,
-        held_out,
-        set_aside,
-        tokenizers,
-        alignment,
-        lm_digest,
-        vectors,
-        monolingual,
-        origin,
-        seen,
-        further_lms,
+        **vars(splits),
+        tokenizers=tokenizers,
+        alignment=alignment,
+        lm_digest=lm_digest,
+        vectors=vectors,
+        monolingual=monolingual,
+        origin=origin,
+        further_lms=read_lm_inputs(config, tokenizers.target, splits.given),
     )
 
 
@@ -168,54 +139,9 @@ def lattice_folder(data: DataConfig, folder: Path | None) -> Path | None:
 
 def _tokenizers(config: TrainConfig, train: SplitFiles) -> Tokenizers:
     def rows() -> Iterator[list[str]]:
-        return (list(map(normalise, row)) for row in train.rows(config.data.train.lines))
+        return (list(map(normalise, row)) for row in train.sentences_first(config.data.train.lines))
 
     return learn_tokenizers(config.text, (config.data.src, config.data.tgt), rows)
-
-
-def _warn(train: Bitext, held_out: dict[str, HeldOut], files: dict[str, SplitFiles]) -> None:
-    sample = train.take(np.arange(min(len(train), 1000)))
-    sides = (sample.source, files["train"]), (sample.target, files["train"].parts[0][-1])
-    for side, file in sides:
-        checks.warn_of_unsegmented(side.words(), str(file))
-        checks.warn_of_untokenized(side.words(), str(file))
-    for name, sentences in held_out.items():
-        checks.warn_of_unknown(train.source.vocabulary, sentences.source_words, str(files[name]))
-        checks.warn_of_lattices(list(map(" ".join, sentences.source_words)), str(files[name]))
-        checks.warn_of_blanks(sentences, files[name].place)
-        if name != "tune" or len(held_out) == 1:  # the splits whose scores are reported
-            checks.warn_of_uncomposed(sentences, files[name].place)
-
-
-def _leaked_rows(
-    train: Bitext, held_out: dict[str, HeldOut], files: dict[str, SplitFiles]
-) -> np.ndarray:
-    """The pairs that would mislead tuning, or its choice of an iteration."""
-    rows: set[int] = set()
-    for name in "tune", "dev":
-        if name in held_out:
-            rows |= {
-                *checks.leaked_rows(held_out[name].source_words, train.source, files[name].place)
-            }
-        if len(train) - len(rows) < max(2, _LEAST_KEPT * len(train)):
-            raise InputError(
-                f"{files[name]}: {len(rows)} of the {len(train)} training pairs are also held out, "
-                "which leaves too few to tune with; give other sentences, or use only the first "
-                f"few with data.{name}.lines."
-            )
-    return np.array(sorted(rows), np.int64)
-
-
-def _overlaps(
-    train: Bitext, set_aside: np.ndarray, held_out: dict[str, HeldOut], files: dict[str, SplitFiles]
-) -> dict[str, float]:
-    shares: dict[str, float] = {}
-    rest = train.without(set_aside) if len(set_aside) else train
-    for name, sentences in held_out.items():
-        earlier = {split: held_out[split] for split in shares}
-        known = (train if name == "test" else rest).source  # to the system that translates it
-        shares[name] = checks.seen_share(sentences.source_words, known, earlier, files[name].place)
-    return shares
 
 
 @dataclass(frozen=True, eq=False)

@@ -16,9 +16,9 @@ from adnn_torch.base.files import map_arrays, user_path
 from adnn_torch.base.imports import TARGET
 from adnn_torch.base.progress import Monitor, log
 from adnn_torch.base.ragged import Ragged
-from adnn_torch.corpus.bitext import Text
 from adnn_torch.display.tensorboard import Board
 from adnn_torch.features.base import Sizes, TrainingData
+from adnn_torch.features.dense import LATTICE_WEIGHTS, initial_weights
 from adnn_torch.features.pretrained.model import Pretrained
 from adnn_torch.store import specs
 from adnn_torch.training.cache import Backend, Cache, Stored
@@ -73,7 +73,7 @@ class Resources:
         if settings.file and self.inputs.lm_digest:
             file = Stored(user_path(settings.file), self.inputs.lm_digest)
             return self.cache.result("lm", ConvertedLm(file))
-        return self.cache.result("lm", EstimatedLm(self.inputs.train.target, settings.order))
+        return self.cache.result("lm", EstimatedLm.of(self.inputs.train, settings.order))
 
     @cached_property
     def further_lms(self) -> list[FurtherLm]:
@@ -101,13 +101,20 @@ class Resources:
                 "lm.file and lm.further cannot be estimated again without the pairs that are set "
                 "aside; if such a model has seen them, it will get too much weight."
             )
-        return self.corpus.without(rows, "held-out pairs", self.cache, for_beam=True)
+        return self.corpus.without(rows, "held-out pairs", self.cache)
 
     @cached_property
     def fit_inputs(self) -> FitInputs:
         """What features are fitted on."""
         vectors = {side: self._word_vectors(side) for side in SIDES}
         return FitInputs(self.tuning_corpus, self.inputs.held_out["tune"], vectors)
+
+    @property
+    def initial_weights(self) -> dict[str, float]:
+        """Of the dense features: the system's, and those that this run's inputs bring."""
+        lms, origins = 1 + len(self.further_lms), self.inputs.train.origin_count
+        of_lattices = LATTICE_WEIGHTS if self.config.input_format == "plf" else {}
+        return initial_weights(self.config.system.dense, lms, origins) | of_lattices
 
     @property
     def sizes(self) -> Sizes:
@@ -137,9 +144,6 @@ class Resources:
     def _word_vectors(self, side: str) -> np.ndarray | WordVectors:
         if side in self.inputs.vectors:
             return self.inputs.vectors[side]
-        own = getattr(self.inputs.train, side)
+        own = getattr(self.tuning_corpus.bitext, side)
         text = self.inputs.monolingual.get(side, own)
-        if len(rows := self.inputs.set_aside):  # the text begins with the bitext's sentences
-            rest = text.take(np.delete(np.arange(len(text.sentences)), rows))
-            text = Text.of(map(rest.vocabulary.decode, rest.sentences))
         return WordVectors(own, text, for_training(self.config.embedding), self.backend)

@@ -11,7 +11,6 @@ from adnn_torch.base.checkpoints import load_tensors
 from adnn_torch.base.errors import InputError
 from adnn_torch.base.imports import TARGET, locate
 from adnn_torch.features.base import Rescorer
-from adnn_torch.features.dense import LATTICE_WEIGHTS, initial_weights
 from adnn_torch.features.sparse.counts import SparseFeatures
 from adnn_torch.features.steps import StepScorer
 from adnn_torch.store import specs
@@ -91,9 +90,7 @@ class Steps:
         self.held_out = resources.inputs.held_out
         tuning, dev = self.held_out["tune"], self.held_out.get("dev")
         self.tuning, self.dev = (tuning, dev) if dev else divided(tuning)
-        weights = initial_weights(self.config.system.dense, 1 + len(resources.further_lms))
-        weights |= LATTICE_WEIGHTS if self.config.input_format == "plf" else {}
-        description = Description(weights, {}, None, self.config.pop_limit)
+        description = Description(resources.initial_weights, {}, None, self.config.pop_limit)
         self.system = Snapshot(description, resources.tuning_corpus)
 
     @property

@@ -101,9 +101,18 @@ struct Corpus {
     }
   }
   CorpusIndex index() const {
-    return {words, source, target, {positions, position_offsets}, frequencies};
+    return {words,       source,  target,        {positions, position_offsets},
+            frequencies, origins, origin_weights};
   }
 
+  Corpus& from_two_files() {
+    for (size_t i = 0; i < words.size(); ++i) origins.push_back(2 * i > words.size());
+    origin_weights = {1, 2.5};
+    return *this;
+  }
+
+  std::vector<uint8_t> origins;
+  std::vector<float> origin_weights;
   std::vector<Symbol> words{kNull};
   std::vector<SourceToken> source;
   std::vector<TargetToken> target;
@@ -280,6 +289,7 @@ void a_damaged_index_is_refused_or_harmless() {
   some_are_refused(300, [&] {
     Corpus corpus = sound;
     for (int i = 0; i < 3; ++i) damage(corpus.source), damage(corpus.target);
+    if (below(2)) damage(corpus.from_two_files().origins);
     if (below(2)) below(2) ? damage(corpus.words) : damage(corpus.positions);
     Problem(corpus, input, 1).decode(1);
   });
@@ -290,12 +300,12 @@ Extraction extract_with(const RuleStore& store, const Corpus& corpus, const Sent
   std::vector<float> statistics;
   for (const auto& values : rules.statistics) append(statistics, values);
   const StoredRules stored(store.patterns, {rules.targets, rules.target_offsets}, rules.links,
-                           {statistics.data(), kStatistics, rules.size()});
+                           {statistics.data(), rules.statistics.size(), rules.size()});
   return extract(corpus.index(), input.rows(), kSettings, {2, {}}, input.arcs, stored);
 }
 
 void stored_rules_are_the_extracted_ones() {
-  const Corpus corpus;
+  const Corpus corpus = Corpus().from_two_files();
   const RuleStore store = store_rules(corpus.index(), kSettings, kWords, 3000, {3, {}});
   CHECK(store.rules.size() > 0 && store.rules.size() <= 3000);
   const Sentences input = Sentences(20, 30).branched();

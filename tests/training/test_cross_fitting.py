@@ -7,7 +7,9 @@ from sacrebleu import corpus_bleu
 from scipy import sparse
 
 from adnn_torch import RuleBatch, RuleFeature, train
-from adnn_torch.text.vocabulary import UNKNOWN
+from adnn_torch.base.ragged import Ragged
+from adnn_torch.corpus.bitext import Bitext, Text
+from adnn_torch.text.vocabulary import UNKNOWN, Vocabulary
 from adnn_torch.training.stages.cross_fitting import _folds
 from adnn_torch.tuning.shards import load_shard
 from tests.helpers import BEST, CROSS_FIT, lines_of, write
@@ -117,6 +119,7 @@ def test_a_few_sentences_left_over_get_no_fold(sentences, folds, tiny, tmp_path)
 
 @pytest.mark.parametrize(("pairs", "stretches"), [(45_000, 1), (400_000, 200)])
 def test_folds_divide_the_corpus_and_a_large_ones_come_from_all_over_it(pairs, stretches):
-    folds = [fold for fold, _ in _folds(np.arange(pairs), 10, pairs)]
+    text = Text(Vocabulary(), Ragged(np.arange(pairs), np.arange(pairs + 1)))
+    folds = [fold for fold, _ in _folds(Bitext(text, text, np.arange(pairs), pairs), 10, pairs)]
     assert np.array_equal(np.sort(np.concatenate(folds)), np.arange(pairs))
     assert all(1 + (np.diff(fold) > 1).sum() == stretches for fold in folds)

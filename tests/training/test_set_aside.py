@@ -1,6 +1,5 @@
 """Held-out sentences in the training data mislead no tuner, and duplicates mislead no fold."""
 
-import numpy as np
 import pytest
 import torch
 
@@ -106,13 +105,13 @@ def test_sentences_that_recur_by_chance_stay():
 
 def test_duplicates_share_a_fold_and_are_decoded_once():
     pairs = [([f"f{n}"], [f"e{n}"]) for n in range(5)] + [(["f0"], ["other"])]
-    first_copies = bitext_of(pairs + pairs[::-1]).first_copies()
-    assert [(list(fold), list(decoded)) for fold, decoded in _folds(first_copies, 3, 99)] == [
+    bitext = bitext_of(pairs + pairs[::-1])
+    assert [(list(fold), list(decoded)) for fold, decoded in _folds(bitext, 3, 99)] == [
         ([0, 1, 10, 11], [0, 1]),
         ([2, 3, 8, 9], [2, 3]),
         ([4, 5, 6, 7], [4, 5]),
     ]
-    assert list(_folds(np.zeros(4, int), 3, 99)) == []
+    assert list(_folds(bitext_of(pairs[:1] * 4), 3, 99)) == []
 
 
 def test_a_doubled_corpus_is_no_easier_for_its_folds(tiny, own_corpus, tmp_path):

@@ -1,7 +1,6 @@
 // Rules with their statistics, as the flat arrays that Python receives.
 #pragma once
 
-#include <array>
 #include <cstddef>
 #include <vector>
 
@@ -10,7 +9,7 @@
 namespace adnn {
 
 enum Statistic {
-  kTargetGivenSource,  // the first four are natural logarithms
+  kTargetGivenSource,  // the first four are natural logarithms, from weighted counts
   kSourceGivenTarget,
   kLexicalTargetGivenSource,
   kLexicalSourceGivenTarget,
@@ -21,6 +20,9 @@ enum Statistic {
 };
 
 struct ExtractedRules {
+  ExtractedRules() : ExtractedRules(0) {}
+  explicit ExtractedRules(size_t origins) : statistics(kStatistics + origins) {}
+
   size_t size() const { return target_offsets.size() - 1; }
 
   std::vector<Symbol> patterns;            // [patterns, max_source_symbols], padded
@@ -28,7 +30,8 @@ struct ExtractedRules {
   std::vector<int64_t> target_offsets{0};  // [rules + 1]
   std::vector<Symbol> targets;
   std::vector<uint16_t> links;  // per target symbol; bit n: linked to source symbol n
-  std::array<std::vector<float>, kStatistics> statistics;  // each [rules]
+  // Each [rules]: every `Statistic`, and then each origin's part of kPairCount.
+  std::vector<std::vector<float>> statistics;
 };
 
 }  // namespace adnn

@@ -153,8 +153,8 @@ void gather(std::vector<Part>& parts, Array& whole, Field field, Append append_p
   for (Part& part : parts) append_part(whole, std::exchange(field(part.rules), Array()));
 }
 
-ExtractedRules merge_rules(std::vector<Part>& parts, const Workers& workers) {
-  ExtractedRules all;
+ExtractedRules merge_rules(std::vector<Part>& parts, size_t origins, const Workers& workers) {
+  ExtractedRules all(origins);
   std::vector<std::function<void()>> jobs;
   auto add_job = [&](auto field, auto append_part) {
     jobs.push_back([&, field, append_part] { gather(parts, field(all), field, append_part); });
@@ -164,7 +164,7 @@ ExtractedRules merge_rules(std::vector<Part>& parts, const Workers& workers) {
   add_job([](ExtractedRules& r) -> auto& { return r.links; }, append<uint16_t>);
   add_job([](ExtractedRules& r) -> auto& { return r.patterns; }, append<Symbol>);
   add_job([](ExtractedRules& r) -> auto& { return r.rule_offsets; }, append_offsets);
-  for (int s = 0; s < kStatistics; ++s) {
+  for (size_t s = 0; s < all.statistics.size(); ++s) {
     add_job([s](ExtractedRules& r) -> auto& { return r.statistics[s]; }, append<float>);
   }
   parallel_for(
@@ -230,7 +230,9 @@ Extraction extract(const CorpusIndex& index, Ragged<Symbol> sentences,
   settings.check();
   const std::vector<InputLine> lines = lines_of(sentences, arcs, settings.max_span);
   const std::vector<Anchor> anchors = anchors_of(sentences, index);
-  std::vector<Part> parts(anchors.size());
+  const size_t origins = index.origin_weights.size();
+  require(stored.fit(origins), "the stored rules are not those of this index");
+  std::vector<Part> parts(anchors.size(), {ExtractedRules(origins), {}, {}});
   parallel_for(
       parts.size(), workers, [&] { return Worker(index, stored, lines, settings); },
       [&](Worker& worker, size_t i) {
@@ -239,7 +241,7 @@ Extraction extract(const CorpusIndex& index, Ragged<Symbol> sentences,
 
   Extraction extraction;
   extraction.sites = merge_sites(parts, sentences, settings.max_source_symbols, workers);
-  extraction.rules = merge_rules(parts, workers);
+  extraction.rules = merge_rules(parts, origins, workers);
   return extraction;
 }
 

@@ -20,6 +20,12 @@ void RuleCounter::pick(View<Occurrence> occurrences, bool takes_edges) {
   const double stride = double(occurrences_) / samples_;
   picked_.resize(samples_);
   for (size_t i = 0; i < samples_; ++i) picked_[i] = occurrences[size_t((i + 0.5) * stride)];
+  sampled_weight_ = samples_;
+  if (!index_.origins.empty()) {
+    double total = 0;
+    for (Occurrence occurrence : picked_) total += index_.weight(occurrence.begin);
+    sampled_weight_ = total;
+  }
 
   auto keep_if = [&](auto is_kept) {
     size_t kept = 0;
@@ -69,15 +75,22 @@ void RuleCounter::sample(const Pattern& pattern, View<Occurrence> occurrences) {
 bool RuleCounter::write_rules(Edges edges, ExtractedRules& out) {
   tally_of_target_.clear();
   tallies_.clear();
+  origin_counts_.clear();
   productive_ = 0;
+  const size_t origins = index_.origin_weights.size();
   for (const Instance& instance : usable_) {
     given_.clear();
     count_left_extents(instance, edges);
-    for (int32_t tally : given_) tallies_[tally].weight += 1.0f / given_.size();
-    productive_ += !given_.empty();
+    if (given_.empty()) continue;
+    ++productive_;
+    const int32_t position = instance.occurrence.begin;
+    for (int32_t tally : given_) tallies_[tally].weight += index_.weight(position) / given_.size();
+    if (!origins) continue;
+    origin_counts_.resize(tallies_.size() * origins);
+    for (int32_t tally : given_) ++origin_counts_[tally * origins + index_.origins[position]];
   }
   keep_likeliest();
-  for (const auto& ranked : ranking_) write_rule(tallies_[ranked.second], edges, out);
+  for (const auto& ranked : ranking_) write_rule(ranked.second, edges, out);
   return !ranking_.empty();
 }
 
@@ -187,7 +200,7 @@ void RuleCounter::keep_likeliest() {
 // The corpus frequency of a target side. For one run of words the index has it. Runs separated by
 // non-terminals are taken to meet as often as this rule accounts for, plus by chance.
 float RuleCounter::target_frequency(const Instance& instance, float pair_frequency) const {
-  const float chance = float(settings_.max_span) / index_.target.size();
+  const float chance = float(settings_.max_span) / (index_.target.size() * index_.mean_weight);
   float rarest = INFINITY, by_chance = 1 / chance;
   int runs = 0, length = 0;
   const TargetToken* start = nullptr;
@@ -209,7 +222,8 @@ float RuleCounter::target_frequency(const Instance& instance, float pair_frequen
   return runs == 1 ? rarest : std::min(rarest, pair_frequency + by_chance);
 }
 
-void RuleCounter::write_rule(const Tally& tally, Edges edges, ExtractedRules& out) const {
+void RuleCounter::write_rule(int32_t id, Edges edges, ExtractedRules& out) const {
+  const Tally& tally = tallies_[id];
   const Instance& instance = tally.instance;
   const Occurrence occurrence = instance.occurrence;
   uint16_t symbol_bit[kMaxExtractionSpan] = {};
@@ -240,13 +254,17 @@ void RuleCounter::write_rule(const Tally& tally, Edges edges, ExtractedRules& ou
   const float pair_frequency = once + (tally.weight - once) * occurrences_ / samples_;
   const float source_given_target = pair_frequency / target_frequency(instance, pair_frequency);
   auto& statistics = out.statistics;
-  statistics[kTargetGivenSource].push_back(std::log(tally.weight / samples_));
+  statistics[kTargetGivenSource].push_back(std::log(tally.weight / sampled_weight_));
   statistics[kSourceGivenTarget].push_back(std::log(std::min(source_given_target, 1.0f)));
   statistics[kLexicalTargetGivenSource].push_back(tally.lexical_target);
   statistics[kLexicalSourceGivenTarget].push_back(instance.lexical_source);
   statistics[kPairCount].push_back(tally.count);
   statistics[kSourceCount].push_back(productive_);
   statistics[kSampleCount].push_back(samples_);
+  const size_t origins = index_.origin_weights.size();
+  for (size_t origin = 0; origin < origins; ++origin) {
+    statistics[kStatistics + origin].push_back(origin_counts_[id * origins + origin]);
+  }
 }
 
 }  // namespace adnn

@@ -63,7 +63,7 @@ class RuleCounter {
   void count_right_extents(const Instance& instance, int32_t begin, bool right);
   void count(const Instance& instance);
   void keep_likeliest();
-  void write_rule(const Tally& tally, Edges edges, ExtractedRules& out) const;
+  void write_rule(int32_t id, Edges edges, ExtractedRules& out) const;
   float target_frequency(const Instance& instance, float pair_frequency) const;
   template <class Word, class Hole>
   void walk_target(const Instance& instance, Word word, Hole hole) const;
@@ -71,11 +71,13 @@ class RuleCounter {
   const CorpusIndex& index_;
   const ExtractionSettings& settings_;
   size_t occurrences_ = 0, samples_ = 0;
+  float sampled_weight_ = 0;
   std::vector<Occurrence> picked_;  // those that are sampled, and whose inner gaps are phrases
   std::vector<Instance> usable_;    // those of them that have a linked word
   HashIndex tally_of_target_;
   std::vector<Tally> tallies_;
-  std::vector<int32_t> given_;  // the tallies that the current occurrence has given
+  std::vector<int32_t> origin_counts_;  // [tallies, origins]
+  std::vector<int32_t> given_;          // the tallies that the current occurrence has given
   std::vector<std::pair<float, int32_t>> ranking_;
   int productive_ = 0;
 };

@@ -19,6 +19,7 @@ class Worker {
  public:
   Worker(const CorpusIndex& index, const ExtractionSettings& settings, View<Symbol> words)
       : settings_(settings),
+        origins_(index.origin_weights.size()),
         words_(words),
         corpus_(index, settings),
         counter_(index, settings),
@@ -26,7 +27,7 @@ class Worker {
 
   // A store of one anchor, which is its last pattern.
   RuleStore extract(Symbol anchor) {
-    RuleStore store;
+    RuleStore store{{}, ExtractedRules(origins_)};
     const int32_t key = StoredPattern::key_of({}, anchor);
     const StoredPattern top = grow({anchor}, key, corpus_.occurrences(anchor), store);
     store.patterns.push_back(top);
@@ -61,6 +62,7 @@ class Worker {
   }
 
   const ExtractionSettings& settings_;
+  size_t origins_;
   View<Symbol> words_;  // kFirstWord, and each id after it
   CorpusScanner corpus_;
   RuleCounter counter_;
@@ -79,7 +81,9 @@ StoredPattern merge(RuleStore part, RuleStore& whole) {
   append_offsets(whole.rules.target_offsets, part.rules.target_offsets);
   append(whole.rules.targets, part.rules.targets);
   append(whole.rules.links, part.rules.links);
-  for (int s = 0; s < kStatistics; ++s) append(whole.rules.statistics[s], part.rules.statistics[s]);
+  for (size_t s = 0; s < whole.rules.statistics.size(); ++s) {
+    append(whole.rules.statistics[s], part.rules.statistics[s]);
+  }
   return part.patterns.back();
 }
 
@@ -105,7 +109,7 @@ RuleStore store_rules(const CorpusIndex& index, const ExtractionSettings& settin
         sizes[i] = parts[i].rules.size();
       });
 
-  RuleStore store;
+  RuleStore store{{}, ExtractedRules(index.origin_weights.size())};
   std::vector<StoredPattern> anchors;
   for (size_t i = 0; i < parts.size() && rules_up_to(i) <= size_t(most_rules); ++i) {
     anchors.push_back(merge(std::move(parts[i]), store));

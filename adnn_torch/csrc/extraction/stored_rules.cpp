@@ -12,7 +12,7 @@ StoredRules::StoredRules(View<StoredPattern> patterns, Ragged<Symbol> targets, V
       links_(links),
       statistics_(statistics) {
   require(!patterns.empty() && links.size() == targets.values.size() &&
-              statistics.rows == kStatistics && statistics.columns == targets.size(),
+              statistics.rows >= kStatistics && statistics.columns == targets.size(),
           "the arrays of the stored rules do not belong together");
   bool sound = true;
   for (const auto& [key, first_child, child_stop, offsets] : patterns) {
@@ -48,7 +48,9 @@ bool StoredRules::write_rules(const StoredPattern& pattern, Edges edges,
   }
   copy(targets_.slice(target_offsets_[first], target_offsets_[stop]), out.targets);
   copy(links_.slice(target_offsets_[first], target_offsets_[stop]), out.links);
-  for (int s = 0; s < kStatistics; ++s) copy(statistics_[s].slice(first, stop), out.statistics[s]);
+  for (size_t s = 0; s < statistics_.rows; ++s) {
+    copy(statistics_[s].slice(first, stop), out.statistics[s]);
+  }
   return first < stop;
 }
 

@@ -25,6 +25,11 @@ class StoredRules {
   StoredRules(View<StoredPattern> patterns, Ragged<Symbol> targets, View<uint16_t> links,
               Matrix<float> statistics);
 
+  // Whether the rules, if there are any, have the statistics of a corpus with so many origins.
+  bool fit(size_t origins) const {
+    return patterns_.empty() || statistics_.rows == kStatistics + origins;
+  }
+
   // These are null where the store has no such pattern, or no `parent`.
   const StoredPattern* find(Symbol anchor) const;
   const StoredPattern* find(const StoredPattern* parent, GrowthStep step, Symbol word) const;
@@ -37,7 +42,7 @@ class StoredRules {
   View<Symbol> targets_;
   View<int64_t> target_offsets_;
   View<uint16_t> links_;
-  Matrix<float> statistics_{};  // [kStatistics, rules]
+  Matrix<float> statistics_{};  // [statistics, rules]
 };
 
 }  // namespace adnn

@@ -3,12 +3,15 @@
 namespace adnn {
 
 CorpusIndex::CorpusIndex(View<Symbol> words, View<SourceToken> source, View<TargetToken> target,
-                         Ragged<int32_t> positions, View<float> frequency_of_code)
+                         Ragged<int32_t> positions, View<float> frequency_of_code,
+                         View<uint8_t> origins, View<float> origin_weights)
     : words(words),
       source(source),
       target(target),
       positions(positions),
-      frequency_of_code(frequency_of_code) {
+      frequency_of_code(frequency_of_code),
+      origins(origins),
+      origin_weights(origin_weights) {
   require(!words.empty() && words.size() == source.size() && frequency_of_code.size() == 256,
           "the arrays of the corpus index do not belong together");
   require(words[0] == kNull && words[words.size() - 1] == kNull,
@@ -26,7 +29,18 @@ CorpusIndex::CorpusIndex(View<Symbol> words, View<SourceToken> source, View<Targ
   for (int32_t position : positions.values) {
     sound &= position > 0 && size_t(position) + 1 < words.size();
   }
+  for (uint8_t origin : origins) sound &= origin < origin_weights.size();
   require(sound, "the corpus index points outside itself");
+
+  if (origin_weights.empty()) return;
+  require(origins.size() == words.size() && origin_weights.size() <= UINT8_MAX,
+          "the arrays of the corpus index do not belong together");
+  for (float weight : origin_weights) {
+    require(weight >= 1 && weight <= 1e6, "a file's weight is out of range");
+  }
+  double total = 0;
+  for (uint8_t origin : origins) total += origin_weights[origin];
+  mean_weight = total / origins.size();
 }
 
 }  // namespace adnn

@@ -29,10 +29,16 @@ struct TargetToken {
 
 struct CorpusIndex {
   CorpusIndex(View<Symbol> words, View<SourceToken> source, View<TargetToken> target,
-              Ragged<int32_t> positions, View<float> frequency_of_code);
+              Ragged<int32_t> positions, View<float> frequency_of_code, View<uint8_t> origins = {},
+              View<float> origin_weights = {});
 
   bool is_phrase(int32_t begin, int32_t end) const {
     return source[begin].phrases >> (end - begin - 1) & 1;
+  }
+
+  // How many times an occurrence at this source position counts.
+  float weight(int32_t position) const {
+    return origins.empty() ? 1 : origin_weights[origins[position]];
   }
 
   View<Symbol> words;  // of the source, apart from the records because matching scans them
@@ -40,6 +46,10 @@ struct CorpusIndex {
   View<TargetToken> target;
   Ragged<int32_t> positions;  // per source word, in corpus order
   View<float> frequency_of_code;
+  // Both are empty unless the corpus is from several files.
+  View<uint8_t> origins;  // per source position: its file
+  View<float> origin_weights;
+  float mean_weight = 1;
 };
 
 }  // namespace adnn

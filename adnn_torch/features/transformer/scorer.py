@@ -76,9 +76,8 @@ class TransformerScorer(StepScorer):
         source, target = map(self.pieces.encode, sides)
         links = TokenLinks(data.alignment, *map(self.pieces.word_positions, sides))
         with self.learning():
-            train_transformer(
-                self.network, source, target, self.budget, data.folder, data.monitor, links
-            )
+            places, weights = (data.folder, data.monitor), data.bitext.weights
+            train_transformer(self.network, source, target, self.budget, *places, links, weights)
 
     def set_up_for(self, state: dict[str, Tensor], prefix: str) -> None:
         vectors, bias = (state[f"{prefix}network.{name}"] for name in ("vectors", "output_bias"))

@@ -20,7 +20,7 @@ from adnn_torch.base.devices import block_size, fast_dtype
 from adnn_torch.base.progress import Monitor
 from adnn_torch.base.ragged import Ragged
 from adnn_torch.base.settings import Amount, Positive, Settings, Share
-from adnn_torch.features.likelihood import Progress, train_by_likelihood
+from adnn_torch.features.likelihood import Progress, epoch_rows, train_by_likelihood
 from adnn_torch.features.rare_words import with_unknowns
 from adnn_torch.nn.transformer import Transformer, as_rows
 from adnn_torch.optim.muon import Muon
@@ -71,6 +71,7 @@ def train_transformer(
     folder: Path,
     monitor: Monitor,
     links: TokenLinks | None = None,
+    weights: np.ndarray | None = None,
 ) -> None:
     """Maximise the likelihood of the `target` tokens. Checkpoints go to `folder`."""
     seed, device = torch.initial_seed(), network.vectors.device
@@ -99,7 +100,7 @@ def train_transformer(
     train_by_likelihood(
         network,
         loss,
-        _batches(source.lengths, target.lengths, batch_tokens, seed),
+        _batches(source.lengths, target.lengths, batch_tokens, seed, weights),
         _optimizers(network, budget, tokens / batch_tokens, dtype),
         share_spent=spent,
         rate_factor=lambda done: _trapezoid(spent(done)),
@@ -154,15 +155,20 @@ def cross_entropy(
 
 
 def _batches(
-    source: np.ndarray, target: np.ndarray, tokens: float, seed: int
+    source: np.ndarray,
+    target: np.ndarray,
+    tokens: float,
+    seed: int,
+    weights: np.ndarray | None = None,
 ) -> Iterator[np.ndarray]:
     """Epoch after epoch, the rows of pairs that have about the same two lengths."""
     lengths = source + target
     for epoch in count():
         random = np.random.default_rng([seed, epoch])
-        band = np.floor(8 * np.log(target + 1) + random.random())  # within an eighth of each other
+        rows = epoch_rows(len(source), weights, random)
+        band = np.floor(8 * np.log(target[rows] + 1) + random.random())  # within an eighth
         # Every other band runs backwards, so that a batch across two of them is still even.
-        order = np.lexsort(((source + random.random(len(source))) * (-1) ** band, band))
+        order = rows[np.lexsort(((source[rows] + random.random(len(rows))) * (-1) ** band, band))]
         batches = np.split(order, np.flatnonzero(np.diff(lengths[order].cumsum() // tokens)) + 1)
         yield from (batches[number] for number in random.permutation(len(batches)))
 

@@ -97,7 +97,7 @@ def _export(feature: WordFeature, table: RuleTable) -> _Exported:
         return known
     vectors = feature.target_vectors  # [capped ids, dimension]
     by_place = feature.from_history.weight.chunk(feature.history, 1)  # each [hidden, dimension]
-    ids = torch.arange(table.target_vocabulary.known, device=vectors.device)
+    ids = torch.arange(table.target_vocabulary.fitted, device=vectors.device)
     _exported[feature] = exported = _Exported(
         versions,
         _padded(feature, torch.cat([vectors @ matrix.T for matrix in by_place])),

@@ -227,7 +227,7 @@ class Beam(SecondPass):
         of_steps = weights[self._columns(self.step_names)]
         for (name, scorer), weight in zip(self.step_scorers.items(), of_steps, strict=True):
             guide = TextGuide if isinstance(scorer, TextScorer) else ScorerGuide
-            yield guide(scorer, spellings[name], sources, vocabulary.known, weight)
+            yield guide(scorer, spellings[name], sources, vocabulary.fitted, weight)
 
     def _spelled(self, name: str, table: RuleTable) -> Spellings:
         scorer, vocabulary = self.step_scorers[name], table.target_vocabulary

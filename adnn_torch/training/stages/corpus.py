@@ -19,6 +19,7 @@ from adnn_torch.corpus.aligner import (
     symmetrised,
 )
 from adnn_torch.corpus.bitext import Bitext, HeldOut
+from adnn_torch.corpus.word_lists import with_whole_entries
 from adnn_torch.grammar.extraction import CorpusGrammar, ExtractionSettings
 from adnn_torch.grammar.table import RuleTable
 from adnn_torch.lm.model import BINARY_NAME, LanguageModel
@@ -44,7 +45,7 @@ class Alignment(Stage):
                 links = symmetrised(self.bitext, *cluster.map(_sample, directions(self.bitext)))
         else:
             links = align(self.bitext, self.settings, threads)
-        write_arrays(work.output, vars(links))
+        write_arrays(work.output, vars(with_whole_entries(links, self.bitext)))
 
 
 def _sample(state: tuple[AlignmentSettings, int], direction: Direction) -> np.ndarray:
@@ -77,19 +78,18 @@ class Corpus(Fingerprinted):
     lm_order: int | None  # None if the model is the user's, and cannot be estimated again
     further_lms: Sequence[FurtherLm] = ()
 
-    def without(self, fold: np.ndarray, name: str, cache: Cache, for_beam: bool = False) -> Corpus:
-        """The corpus that lacks the pairs in `fold`, and does not know the words only they have.
-
-        A beam may propose any target word, so `for_beam` leaves all those their spellings.
-        """
+    def without(self, fold: np.ndarray, name: str, cache: Cache) -> Corpus:
+        """The corpus that lacks the pairs in `fold`, and does not know the words only they have."""
         rows = np.setdiff1d(np.arange(len(self.bitext)), fold)
-        bitext, alignment, lm = self.bitext.take(rows), self.alignment.take(rows), self.lm
-        target = bitext.target if for_beam else bitext.target.forgetting()
-        bitext = replace(bitext, source=bitext.source.forgetting(), target=target)
+        bitext, alignment, lm = (
+            self.bitext.take(rows).forgetting(),
+            self.alignment.take(rows),
+            self.lm,
+        )
         index_stage = Index(bitext, alignment, self.extraction)
         index = cache.result(f"index without {name}", index_stage)
         if self.lm_order:
-            lm_stage = EstimatedLm(bitext.target, self.lm_order, keep_arpa=False)
+            lm_stage = EstimatedLm.of(bitext, self.lm_order, keep_arpa=False)
             lm = cache.result(f"lm without {name}", lm_stage)
         unseen = self.bitext.target.take(fold)
         further = [  # the first model stands in for one whose text lies wholly in the fold

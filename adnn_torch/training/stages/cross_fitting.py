@@ -53,7 +53,7 @@ class CrossFitting:
         vocabularies = corpus.bitext.source.vocabulary, corpus.bitext.target.vocabulary
         shards: list[Shard] = []
         bleus = []
-        folds = _folds(corpus.bitext.first_copies(), self.folds, self.sentences)
+        folds = _folds(corpus.bitext, self.folds, self.sentences)
         for number, (fold, decoded) in enumerate(track(list(folds), "folds"), 1):
             label, refitted = f"fold {number}", {}
             rest = corpus.without(fold, label, cache)
@@ -144,23 +144,28 @@ def _refitted(name: str, feature: Feature) -> bool:
     return False
 
 
-def _folds(
-    first_copies: np.ndarray, folds: int, sentences: int
-) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+def _folds(bitext: Bitext, folds: int, sentences: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """Each fold's pairs, and those of them that are decoded.
 
     Folds are consecutive, because neighbouring sentences of a document resemble each other more
     than test sentences would. But a long stretch of a large corpus may be a whole domain, so there
     a fold is blocks from all over it. Each needs its own system, so only those needed are used.
-    A duplicate is in the fold of its first copy, and only that one is decoded.
+    A duplicate is in the fold of its first copy, and only that one is decoded. Each file is
+    divided by itself, so that every system knows them all, and a word list is in no fold.
     """
+    first_copies = bitext.first_copies()
     distinct = np.unique(first_copies)
+    distinct = distinct[~bitext.is_entry[distinct]]
     if (folds := min(folds, len(distinct))) < 2:
         return
-    count = folds if len(distinct) <= folds * _LONGEST_STRETCH else len(distinct) // _BLOCK
-    blocks = np.array_split(distinct, count)
+    origins, blocks = bitext.origins[distinct], list[np.ndarray]()
+    for own in (distinct[origins == origin] for origin in np.unique(origins)):
+        count = folds if len(own) <= folds * _LONGEST_STRETCH else len(own) // _BLOCK
+        blocks += np.array_split(own, count)
     for number in range(folds):
         fold = np.concatenate(blocks[number::folds])
+        if not len(fold):
+            return
         # A few sentences left over are not worth a system, and would get a whole shard's batches.
         if number and sentences <= len(fold) // 10:
             return

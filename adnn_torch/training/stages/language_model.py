@@ -12,7 +12,7 @@ from adnn_torch.base.errors import InputError
 from adnn_torch.base.files import file_digest
 from adnn_torch.base.progress import log
 from adnn_torch.corpus import checks
-from adnn_torch.corpus.bitext import HeldOut, Sentence, Text
+from adnn_torch.corpus.bitext import Bitext, HeldOut, Sentence, Text
 from adnn_torch.corpus.reading import read_monolingual
 from adnn_torch.features.dense import LM, of_lm
 from adnn_torch.lm.checks import warn_of_gaps
@@ -33,9 +33,18 @@ class EstimatedLm(Stage):
     text: Text
     order: int
     keep_arpa: bool = True
+    weights: np.ndarray | None = None  # [rows]
+    is_fragment: np.ndarray | None = None  # [rows]: whether it is no whole sentence
+
+    @classmethod
+    def of(cls, bitext: Bitext, order: int, keep_arpa: bool = True) -> EstimatedLm:
+        """The model of the bitext's target side."""
+        of_rows = (bitext.weights, bitext.is_entry) if bitext.provenance else ()
+        return cls(bitext.target, order, keep_arpa, *of_rows)
 
     def build(self, work: Work) -> None:
-        LanguageModel.estimate(self.text, self.order, work.output, self.keep_arpa)
+        of_rows = self.weights, self.is_fragment
+        LanguageModel.estimate(self.text, self.order, work.output, self.keep_arpa, *of_rows)
 
 
 @dataclass(frozen=True, eq=False)
