@@ -217,6 +217,7 @@ class TrainConfig(Settings):
     nbest: ListLength = 100
     seed: Seed = 1
     post_seed: Seed | None = None
+    metric: Any = "auto"  # which tuning maximises: auto, bleu, chrf, chrf++, or your own class
     metrics: list[str] = field(default_factory=lambda: list(METRICS))
     device: str = "auto"
     threads: Count = 0  # 0 for all cores
