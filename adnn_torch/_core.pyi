@@ -213,12 +213,30 @@ def bleu_statistics(
     reference_offsets: ndarray,
     /,
 ) -> ndarray: ...
+def chrf_statistics(
+    words: ndarray,
+    word_offsets: ndarray,
+    offsets: ndarray,
+    reference_words: ndarray,
+    reference_word_offsets: ndarray,
+    reference_offsets: ndarray,
+    characters: ndarray,
+    character_offsets: ndarray,
+    word_order: int,
+    /,
+) -> ndarray: ...
 def line_search(
-    offsets: ndarray, statistics: ndarray, intercepts: ndarray, slopes: ndarray, /
+    offsets: ndarray,
+    statistics: ndarray,
+    gain: str | Callable[[ndarray], ndarray],
+    intercepts: ndarray,
+    slopes: ndarray,
+    /,
 ) -> tuple[float, float]: ...
 def batch_mira(
     offsets: ndarray,
     statistics: ndarray,
+    gain: str | Callable[[ndarray], ndarray],
     features: ndarray,
     start: ndarray,
     orders: ndarray,

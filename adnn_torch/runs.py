@@ -10,8 +10,9 @@ from typing import Any
 
 from adnn_torch.arguments import checked_allowed, checked_path, checked_sentences
 from adnn_torch.base.errors import InputError
-from adnn_torch.base.imports import Spec
+from adnn_torch.base.imports import Spec, name_of
 from adnn_torch.base.progress import log
+from adnn_torch.evaluation.choices import chosen_metric
 from adnn_torch.evaluation.comparison import Comparison
 from adnn_torch.features.base import Rescorer, RuleFeature
 from adnn_torch.features.steps import StepScorer
@@ -21,7 +22,7 @@ from adnn_torch.system import System
 from adnn_torch.training.comparing import closing_table, compare_named
 from adnn_torch.training.compose import recipe_of
 from adnn_torch.training.objects import add_features, compose_objects
-from adnn_torch.training.run import run_training
+from adnn_torch.training.run import metric_of_run, run_training
 from adnn_torch.training.run_folder import RunFolder
 
 Feature = type | str  # a class, or the name of one
@@ -47,7 +48,7 @@ class Run:
         return self._system
 
     def __repr__(self) -> str:
-        return closing_table(RunFolder(self.folder))
+        return closing_table(RunFolder(self.folder), self._allow)
 
 
 def train(
@@ -76,6 +77,10 @@ def train(
             'system= names the steps to train, such as "hiero"; to go on from a trained system, '
             "use its `add` and `tune`."
         )
+    if isinstance(metric := settings.get("metric", "auto"), type):
+        classes, settings = [*classes, metric], settings | {"metric": name_of(metric)}
+    elif metric != "auto":
+        chosen_metric(metric)  # an object would get a worse message from the config
     config = compose_objects(settings)
     if any(own.values()):
         add_features(config, own)
@@ -84,7 +89,9 @@ def train(
         log.setLevel(logging.INFO)
     recipe = recipe_of(config)
     run = run_training(recipe, classes)
-    return Run(run.path, allow=[*classes, *recipe.config.named])
+    return Run(
+        run.path, allow=[*classes, *recipe.config.named, metric_of_run(recipe.config, classes)]
+    )
 
 
 def _own_features(
@@ -112,12 +119,15 @@ def _own_features(
 
 
 def compare(
-    *runs: Run | str | Path, split: str = "test", metrics: Sequence[str] = ("bleu", "chrf", "ter")
+    *runs: Run | str | Path,
+    split: str = "test",
+    metrics: Sequence[str] = ("bleu", "chrf", "ter"),
+    metric: str | type | None = None,
 ) -> Comparison:
     """A table of `metrics` on `split`, with each system's gain over the first and its p-value.
 
     A system is a `Run`, its folder, `FOLDER:STEP`, or a file with a translation per line. Runs that
-    differ only in their seeds are averaged.
+    differ only in their seeds are averaged. Gains are in `metric`: by default, the runs' own.
     """
     if any(isinstance(run, list | tuple) for run in runs):
         raise InputError("runs are given one by one; write compare(*runs).")
@@ -127,4 +137,6 @@ def compare(
             "translations of the split."
         )
     names = [run.folder if isinstance(run, Run) else checked_path(run, "a run") for run in runs]
-    return compare_named(names, split, checked_sentences(metrics, "metric"))
+    return compare_named(
+        names, split, checked_sentences(metrics, "metric"), metric and chosen_metric(metric)
+    )

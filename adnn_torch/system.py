@@ -32,7 +32,9 @@ from adnn_torch.display import pages
 from adnn_torch.display.forest import Forest
 from adnn_torch.display.hypothesis import Hypothesis, hypotheses_of, rule_scores
 from adnn_torch.display.pages import Page
-from adnn_torch.evaluation.bleu import Quality, oracle, quality
+from adnn_torch.evaluation.bleu import Quality, quality
+from adnn_torch.evaluation.choices import MetricChoice, chosen_metric, metric_of
+from adnn_torch.evaluation.protocol import oracle
 from adnn_torch.features.batch import RuleBatch
 from adnn_torch.features.dense import is_of_rules
 from adnn_torch.interop.loading import load_foreign
@@ -46,11 +48,12 @@ from adnn_torch.text.source import Source
 from adnn_torch.text.tokenizer import Tokenizers
 from adnn_torch.training.adding import with_feature
 from adnn_torch.translator import Translator
+from adnn_torch.tuning.evidence import Result
 from adnn_torch.tuning.gradient.trainer import Trainer
 from adnn_torch.tuning.linear.mira import Automatic
 from adnn_torch.tuning.system import retune
 from adnn_torch.tuning.tuner import Tuner
-from adnn_torch.tuning.tuning_set import TuningSet, divided
+from adnn_torch.tuning.tuning_set import TuningSet
 
 _Read = TypeVar("_Read")
 References = Sequence[str | Sequence[str]]  # per sentence: a reference, or several
@@ -87,6 +90,19 @@ class KBestPool:
     sentence_ids: Tensor  # [hypotheses]
     bleu: Tensor  # [hypotheses]: sentence BLEU, 0 to 1
     statistics: Tensor  # [hypotheses, 10]: sacreBLEU's, which sum to a corpus'
+    gains: Tensor  # [hypotheses]: as `bleu`, in the system's own metric
+
+
+class Scored(Quality):
+    """A `Quality` with the `score` in the metric that was tuned for, whose length ratio it has."""
+
+    score: float
+
+    @classmethod
+    def of(cls, result: Result) -> Scored:
+        scored = cls(result.bleu, result.length_ratio)
+        scored.score = result.score
+        return scored
 
 
 class System:
@@ -161,6 +177,11 @@ class System:
     def model(self) -> AdditiveModel:
         """The torch module that scores derivations: see its `features` and `weights`."""
         return self._first_pass.model
+
+    @property
+    def metric(self) -> str | type:
+        """What it was tuned for: "bleu", "chrf", "chrf++", or your class."""
+        return self._translator.metric
 
     @property
     def pop_limit(self) -> int:
@@ -304,12 +325,28 @@ class System:
     ) -> KBestPool:
         """The first pass's k best for each source. A reference is a string, or a list of them."""
         require_count("k", k, 1, MAX_K)
-        pool = self._tuning_set(sources, references, input_format).pool(self._first_pass, k)
+        held_out = self._tuning_set(sources, references, input_format)
+        kbest = self._first_pass.search(held_out.table, k, distinct=True)
+        pool = held_out.pool_of(self._first_pass, kbest)
+        own = metric_of(self.metric)
+        gains = own.sentence_gain(held_out.references.statistics(own, kbest.words, kbest.offsets))
         derivations = pool.derivations(np.arange(len(pool)), self.model.device)
         sentence_ids = np.repeat(np.arange(pool.sentences), np.diff(pool.offsets))
-        return KBestPool(
-            derivations, *map(derivations.uses.tensor, (sentence_ids, pool.gains, pool.statistics))
-        )
+        arrays = sentence_ids, pool.gains, pool.statistics, gains.astype(np.float32)
+        return KBestPool(derivations, *map(derivations.uses.tensor, arrays))
+
+    @_within_threads
+    def score(
+        self,
+        sources: Sequence[str],
+        references: References,
+        *,
+        metric: str | type | None = None,
+        input_format: str = "text",
+    ) -> float:
+        """The score of its translations in `metric`, which is the system's own by default."""
+        held_out = self._tuning_set(sources, references, input_format, self._metric(metric))
+        return held_out.result(self._translator.decode_table(held_out.table)[0]).score
 
     @_within_threads
     def bleu(
@@ -317,7 +354,7 @@ class System:
     ) -> Quality:
         """BLEU and length ratio, as tuning counts them."""
         held_out = self._tuning_set(sources, references, input_format)
-        return quality(held_out.statistics(self._translator.decode_table(held_out.table)[0]))
+        return quality(held_out.result(self._translator.decode_table(held_out.table)[0]).statistics)
 
     @_within_threads
     def oracle_bleu(
@@ -331,7 +368,7 @@ class System:
         """BLEU and length ratio of the best choice from each sentence's k best."""
         require_count("k", k, 1, MAX_K)
         pool = self._tuning_set(sources, references, input_format).pool(self._first_pass, k)
-        return oracle(pool.statistics, pool.offsets)
+        return quality(pool.statistics[oracle(pool.metric, pool.statistics, pool.offsets)])
 
     def tune(
         self,
@@ -340,12 +377,14 @@ class System:
         tuner: Tuner | None = None,
         *,
         dev: tuple[Sequence[str], References] | None = None,
+        metric: str | type | None = None,
         k: int = 100,
         seed: int = 1,
         input_format: str = "text",
-    ) -> list[dict[str, Quality]]:
-        """Tune in place, on k-best lists. Returns each iteration's BLEU, for "tune" and "dev".
+    ) -> list[dict[str, Scored]]:
+        """Tune in place, on k-best lists. Returns each iteration's `bleu` and `score`, by split.
 
+        The splits are "tune" and "dev". A `metric` replaces the system's own, from then on.
         `dev` is sources and references by which an iteration is chosen; without it, a quarter of
         the sentences is held out for that. The default tuner is a run's: MIRA, or PRO for sparse or
         many features. It is a `Trainer` if a feature with parameters to train has just been added.
@@ -360,20 +399,22 @@ class System:
             raise InputError("dev must be a pair: a list of sentences, and their references.")
         tuner = tuner or self._default_tuner()
         fitted = self._held_out(sources, references, input_format)
-        judging = dev and self._held_out(*dev, input_format)
-        if not judging and tuner.select == "best":
-            fitted, judging = divided(fitted)
-        sets = self._with_rules(fitted), self._with_rules(judging) if judging else None
+        task = (
+            tuner,
+            self._metric(metric),
+            fitted,
+            self._held_out(*dev, input_format) if dev else None,
+        )
         with using_threads(self._first_pass.threads), seeded(seed, self.model.device):
-            history = retune(self._translator, tuner, *sets, added=self._untuned, k=k, seed=seed)
+            history = retune(self._translator, *task, added=self._untuned, k=k, seed=seed)
         for name in self._untuned:
             if not any(self._weights_of(name)):
                 log.warning(
-                    f"{name} has no weight, so it changes nothing: no iteration did better. "
-                    'Tune on more sentences, or give the tuner select="last" to keep it anyway.'
+                    f"{name} has no weight, so it changes nothing: no iteration did clearly better."
+                    ' Tune on more sentences, or give the tuner select="last" to keep it anyway.'
                 )
         self._untuned.clear()
-        return history
+        return [{split: Scored.of(result) for split, result in row.items()} for row in history]
 
     @_within_threads
     def show(self, sentences: Sequence[str], *, input_format: str = "text") -> Page:
@@ -419,13 +460,18 @@ class System:
         new = (feature for name, feature, _ in self.model.blocks() if name in self._untuned)
         return Automatic() if all(feature.is_frozen for feature in new) else Trainer()
 
-    def _tuning_set(
-        self, sources: Sequence[str], references: References, input_format: str = "text"
-    ) -> TuningSet:
-        return self._with_rules(self._held_out(sources, references, input_format))
+    def _metric(self, given: str | type | None) -> MetricChoice:
+        return self.metric if given is None else chosen_metric(given)
 
-    def _with_rules(self, sentences: HeldOut) -> TuningSet:
-        return TuningSet(sentences, self._translator.table(sentences.sources))
+    def _tuning_set(
+        self,
+        sources: Sequence[str],
+        references: References,
+        input_format: str = "text",
+        metric: MetricChoice = "bleu",
+    ) -> TuningSet:
+        sentences = self._held_out(sources, references, input_format)
+        return TuningSet(sentences, self._translator.table(sentences.sources), metric_of(metric))
 
     def _held_out(
         self, sources: Sequence[str], references: References, input_format: str

@@ -15,6 +15,7 @@ import torch
 from scipy import stats
 
 from adnn_torch.corpus.bitext import HeldOut
+from adnn_torch.evaluation.bleu import Bleu
 from adnn_torch.search.first_pass import FirstPass
 from adnn_torch.store.folder import load_model
 from adnn_torch.text.source import Source
@@ -53,7 +54,7 @@ def _dev_lists(run: RunFolder) -> Pool:
     sources = [Source(line.split()) for line in run.translations("dev", "source")]
     references = [list(map(str.split, lines)) for lines in zip(*run.references("dev"), strict=True)]
     first_pass = _first_pass(run)
-    dev = TuningSet(HeldOut(sources, references), first_pass.table(sources))
+    dev = TuningSet(HeldOut(sources, references), first_pass.table(sources), Bleu())
     return dev.pool(first_pass, _LIST_LENGTH)
 
 

@@ -2,6 +2,7 @@ import bz2
 import gzip
 import lzma
 import unicodedata
+from collections import Counter
 from pathlib import Path
 from typing import NamedTuple
 
@@ -66,6 +67,7 @@ BEAM = {
     "+features.transformer.whole_words": 30,
     "+features.transformer.pieces": 60,
     "beam.size": 2,
+    "tuner.select": "last",  # or so poor a network would be left out
 }
 # Every kind of model, as small as it can be.
 KINDS = {
@@ -80,7 +82,9 @@ KINDS = {
     }
     | _CODES,
     "adnn_ae": {"system": "adnn_ae"} | _CODES,
-    "best": {"system": "best", "extra": ["rescore", "mbr"]} | BEST | _ATTENTION,
+    "best": {"system": "best", "extra": ["rescore", "mbr"], "tuner.select": "last"}
+    | BEST
+    | _ATTENTION,
     "nnjm": {"system": "nnjm"} | _NNJM,
     "hybrid": {"system": "hybrid", "system.steps.hybrid.iterations": 1} | BEST | BEAM,
     "two_step_scorers": {
@@ -184,3 +188,14 @@ def parse_kbest(text):
                 features.setdefault(name, []).append(float(token))
         rows.append((int(number), words, features, float(score)))
     return rows
+
+
+class WordF1:
+    """A user's metric: the F-score of the words that a translation shares with its reference."""
+
+    def statistics(self, hypothesis, references):
+        ours, theirs = Counter(hypothesis.split()), Counter(references[0].split())
+        return [(ours & theirs).total(), ours.total() + theirs.total()]
+
+    def score(self, sums):
+        return 200 * sums[:, 0] / sums[:, 1]

@@ -41,20 +41,20 @@ def train() -> None:
 
 
 def _train_once(config: DictConfig) -> float:
-    """Returns the dev BLEU, for Hydra's sweepers."""
+    """Returns the score on dev, for Hydra's sweepers."""
     from hydra.core.hydra_config import HydraConfig
     from hydra.types import RunMode
 
     from adnn_torch.training.comparing import closing_table
     from adnn_torch.training.compose import recipe_of
-    from adnn_torch.training.run import dev_score, run_training
+    from adnn_torch.training.run import dev_score, metric_of_run, run_training
 
     _set_up_process()  # a launcher may have started a new one
     sweeping = HydraConfig.get().mode == RunMode.MULTIRUN
     # Hydra would print every override before the error. In a sweep that says which run failed.
     with nullcontext() if sweeping else _one_line_errors():
-        run = run_training(recipe_of(config), sweeping=sweeping)
-    print(closing_table(run), flush=True)
+        run = run_training(recipe := recipe_of(config), sweeping=sweeping)
+    print(closing_table(run, [metric_of_run(recipe.config)]), flush=True)
     return dev_score(run)
 
 
@@ -85,18 +85,28 @@ def compare() -> None:
         "--split", default="test", choices=["tune", "dev", "test"], help="only test is given p"
     )
     parser.add_argument(
-        "--metrics", nargs="+", default=["bleu", "chrf", "ter"], choices=["bleu", "chrf", "ter"]
+        "--metrics",
+        nargs="+",
+        default=["bleu", "chrf", "ter"],
+        choices=["bleu", "chrf", "chrf++", "ter"],
+        help="the columns",
+    )
+    parser.add_argument(
+        "--metric",
+        help="of gains and p: bleu, chrf, chrf++ or file.Class; by default the runs' own",
     )
     parser.add_argument(
         "--output", metavar="STEM", help="also write STEM.txt, STEM.md and STEM.tex"
     )
     with _program(parser.format_help):
+        from adnn_torch.evaluation.choices import chosen_metric
         from adnn_torch.training.comparing import compare_named, refuse_overwriting
 
         arguments = parser.parse_args()
         if arguments.output:
             refuse_overwriting(arguments.runs, Path(arguments.output))
-        comparison = compare_named(arguments.runs, arguments.split, arguments.metrics)
+        metric = arguments.metric and chosen_metric(arguments.metric)
+        comparison = compare_named(arguments.runs, arguments.split, arguments.metrics, metric)
         print(comparison)
         if arguments.output:
             comparison.write(Path(arguments.output))

@@ -12,7 +12,9 @@ from tabulate import tabulate
 
 from adnn_torch.base.errors import require_choice
 from adnn_torch.base.files import write_lines
+from adnn_torch.evaluation.choices import MetricChoice
 from adnn_torch.evaluation.metrics import METRICS, Scorer, Scoring
+from adnn_torch.evaluation.protocol import length_ratio
 
 TABLE_FORMATS = {"text": "simple", "markdown": "pipe", "latex": "latex_booktabs"}
 
@@ -24,9 +26,9 @@ class Row:
     """One system's scores. `gain` and `p_value` are None in the first row, and where withheld."""
 
     system: str
-    scores: dict[str, list[float]]  # by metric, a value per run
-    length_ratio: float
-    gain: float | None  # in BLEU over the first row
+    scores: dict[str, list[float]]  # by metric, a value per run; the first is the main metric
+    length_ratio: float  # in words if that is BLEU, and otherwise in characters
+    gain: float | None  # in that metric, over the first row
     p_value: float | None
 
 
@@ -67,15 +69,18 @@ def table_files(stem: Path) -> list[Path]:
 
 
 def _cells(row: Row, style: str) -> dict[str, str]:
-    scores = {METRICS[metric]: mean_and_spread(values) for metric, values in row.scores.items()}
+    main, *others = (
+        {METRICS.get(metric, metric.rpartition(".")[2]): mean_and_spread(values)}
+        for metric, values in row.scores.items()
+    )
     return {
         "system": _markdown(row.system) if style == "markdown" else row.system,
         "runs": str(len(row.scores["bleu"])),
-        "BLEU": scores.pop("BLEU"),
+        **main,
         "length": f"{row.length_ratio:.3f}",
         "gain": "" if row.gain is None else f"{row.gain:+.2f}",
         "p": "" if row.p_value is None else format_p(row.p_value),
-        **scores,
+        **{title: cell for column in others for title, cell in column.items()},
     }
 
 
@@ -89,17 +94,20 @@ def compare_systems(
     scoring: Scoring,
     metrics: Sequence[str] = ("bleu",),
     *,
+    metric: MetricChoice = "bleu",
     gains: bool = True,
     significance: bool = True,
 ) -> Comparison:
     """Score `systems`, each a name with the translations of its runs. The first is the baseline.
 
-    `references` has a list of lines per reference translation. BLEU is always among the
-    `metrics`. Turn off `gains` and `significance` where the sentences could not support them.
+    `references` has a list of lines per reference translation. Gains and p are in `metric`, and
+    BLEU is always among the other `metrics`. Turn off `gains` and `significance` where the
+    sentences could not support them.
     """
-    scorers = {
-        name: Scorer(name, references, scoring) for name in dict.fromkeys(["bleu", *metrics])
-    }
+    main, *others = (
+        Scorer(name, references, scoring) for name in dict.fromkeys([metric, "bleu", *metrics])
+    )
+    scorers = {scorer.name: scorer for scorer in (main, *others)}
     rows: list[Row] = []
     baseline: list[np.ndarray] = []
     for system, runs in systems.items():
@@ -107,16 +115,16 @@ def compare_systems(
         scores = {
             name: [s.score(run.sum(0)) for run in statistics[name]] for name, s in scorers.items()
         }
-        length, reference_length = np.sum(statistics["bleu"], (0, 1))[:2]
-        gain = p_value = None
+        of_runs, gain, p_value = statistics[main.name], None, None
         if not rows:
-            baseline = statistics["bleu"]
+            baseline = of_runs
         if rows and gains:
-            gain = float(np.mean(scores["bleu"]) - np.mean(rows[0].scores["bleu"]))
+            gain = float(np.mean(scores[main.name]) - np.mean(rows[0].scores[main.name]))
         if rows and significance:
-            p_value = paired_bootstrap(baseline, statistics["bleu"], scorers["bleu"].score)
-        rows.append(Row(system, scores, float(length / max(reference_length, 1)), gain, p_value))
-    return Comparison(rows, [f"{METRICS[name]}: {s.signature}" for name, s in scorers.items()])
+            p_value = paired_bootstrap(baseline, of_runs, main.score)
+        length = float(length_ratio(np.sum(of_runs, (0, 1))))
+        rows.append(Row(system, scores, length, gain, p_value))
+    return Comparison(rows, [f"{s.title}: {s.signature}" for s in scorers.values()])
 
 
 def mean_and_spread(values: Sequence[float]) -> str:
@@ -126,6 +134,11 @@ def mean_and_spread(values: Sequence[float]) -> str:
 
 
 Runs = Sequence[np.ndarray]  # each [sentences, statistics]
+
+
+def resamplings(sentences: int, samples: int, random: np.random.Generator) -> np.ndarray:
+    """[samples, sentences]: how often each sentence is drawn into each sample of a bootstrap."""
+    return random.multinomial(sentences, np.full(sentences, 1 / sentences), samples)
 
 
 def paired_bootstrap(
@@ -143,8 +156,8 @@ def paired_bootstrap(
     `baseline` and `system` have an array of [sentences, statistics] per run, and `score` turns a
     sum of such rows into a score. The least possible result is 1 / (`samples` + 1).
     """
-    random, sentences = np.random.default_rng(seed), len(baseline[0])
-    counts = random.multinomial(sentences, np.full(sentences, 1 / sentences), samples)
+    random = np.random.default_rng(seed)
+    counts = resamplings(len(baseline[0]), samples, random)
 
     def resampled(runs: Runs) -> np.ndarray:
         scores = np.array([[score(total) for total in counts @ run] for run in runs])

@@ -1,4 +1,4 @@
-"""Scores of finished translations, all by sacreBLEU and of the text as it stands."""
+"""Scores of finished translations as they stand: all by sacreBLEU, but for a user's metric."""
 
 from __future__ import annotations
 
@@ -11,8 +11,11 @@ from sacrebleu.metrics import BLEU, CHRF, TER
 from sacrebleu.metrics.base import Metric
 
 from adnn_torch.base.errors import InputError, require_choice
+from adnn_torch.evaluation.choices import MetricChoice
+from adnn_torch.evaluation.custom import Custom
+from adnn_torch.evaluation.protocol import length_ratio
 
-METRICS = {"bleu": "BLEU", "chrf": "chrF", "ter": "TER"}
+METRICS = {"bleu": "BLEU", "chrf": "chrF", "chrf++": "chrF++", "ter": "TER"}
 
 _TOKENIZERS_OF_UNSPACED_TEXT = ("zh", "char", "ja-mecab")
 
@@ -33,8 +36,8 @@ class Scoring:
         require_choice("metric", name, *METRICS)
         if name == "bleu":
             return BLEU(tokenize=self.tokenize, lowercase=self.lowercase, force=True)
-        if name == "chrf":
-            return CHRF(lowercase=self.lowercase)
+        if name.startswith("chrf"):
+            return CHRF(word_order=name.count("+"), lowercase=self.lowercase)
         # TER would otherwise take a whole Chinese or Japanese sentence for one word.
         unspaced = self.tokenize in _TOKENIZERS_OF_UNSPACED_TEXT
         return TER(normalized=unspaced, asian_support=unspaced)
@@ -43,11 +46,20 @@ class Scoring:
 class Scorer:
     """One metric on one test set. A score is a function of summed per-sentence statistics.
 
-    `name` is a key of `METRICS`, and `references` has a list of lines per reference translation.
+    `metric` is a key of `METRICS` or a user's class, and `references` has a list of lines per
+    reference translation. But for TER's, the statistics start with the two sides' lengths.
     """
 
-    def __init__(self, name: str, references: Sequence[Sequence[str]], scoring: Scoring) -> None:
-        self.metric, self.references = scoring.metric(name), references
+    def __init__(
+        self, metric: MetricChoice, references: Sequence[Sequence[str]], scoring: Scoring
+    ) -> None:
+        self.references = references
+        self.metric: Metric | Custom
+        if isinstance(metric, str):
+            self.metric, self.name, self.title = scoring.metric(metric), metric, METRICS[metric]
+        else:
+            self.metric = Custom(metric)
+            self.name, self.title = self.metric.name, self.metric.title
 
     def statistics(self, hypotheses: Sequence[str]) -> np.ndarray:
         """[sentences, statistics], for a translation of each sentence."""
@@ -58,18 +70,25 @@ class Scorer:
                 "line of each per sentence."
             )
         by_sentence = map(_blanks_as_absent, zip(*self.references, strict=True))
+        if isinstance(self.metric, Custom):
+            present = ([line for line in row if line is not None] for row in by_sentence)
+            return self.metric.of_text(hypotheses, present)
         references: Any = list(zip(*by_sentence, strict=True))
         # sacreBLEU's own significance tests are built on the same two methods.
         return np.array(self.metric._extract_corpus_statistics(hypotheses, references), np.float64)
 
     def score(self, total: np.ndarray) -> float:
         """The score of a corpus whose rows of `statistics` sum to `total`."""
+        if isinstance(self.metric, Custom):
+            return float(self.metric.score(total))
         return self.metric._compute_score_from_stats(total.tolist()).score
 
     @property
     def signature(self) -> str:
         """sacreBLEU's account of the settings. It is known once something has been scored."""
-        return self.metric.get_signature().format()
+        return (
+            self.name if isinstance(self.metric, Custom) else self.metric.get_signature().format()
+        )
 
 
 def _blanks_as_absent(references: Sequence[str]) -> Sequence[str | None]:
@@ -82,17 +101,18 @@ def evaluate(
     hypotheses: Sequence[str],
     references: Sequence[Sequence[str]],
     scoring: Scoring,
-    metrics: Sequence[str],
+    metrics: Sequence[MetricChoice],
 ) -> dict[str, Any]:
-    """BLEU with its length ratio, any other `metrics`, and their signatures.
+    """BLEU and any other `metrics`, their signatures, and the length ratio in each one's unit.
 
     `hypotheses` has a line per sentence, and `references` such a list per reference translation.
     """
     result: dict[str, Any] = {}
-    for name in dict.fromkeys(["bleu", *metrics]):
-        scorer = Scorer(name, references, scoring)
+    for metric in dict.fromkeys(["bleu", *metrics]):
+        scorer = Scorer(metric, references, scoring)
         total = scorer.statistics(hypotheses).sum(0)
-        result |= {name: scorer.score(total), f"{name}_signature": scorer.signature}
-        if name == "bleu":
-            result["length_ratio"] = total[0] / max(total[1], 1)
+        result |= {scorer.name: scorer.score(total), f"{scorer.name}_signature": scorer.signature}
+        if metric != "ter":
+            key = "length_ratio" if metric == "bleu" else "character_ratio"
+            result[key] = float(length_ratio(total))
     return result

@@ -1,4 +1,4 @@
-"""BLEU from rows of statistics: what minimum Bayes risk decoding and tuning both maximise.
+"""BLEU from rows of statistics, without the libraries that a linear decoder does not import.
 
 A row is: length, reference length, four counts of matching n-grams, four of all n-grams.
 """

@@ -3,18 +3,17 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import pairwise
 
 import numpy as np
-from scipy.sparse import csr_array
 from scipy.special import softmax
 
-from adnn_torch.base.ragged import Ragged, row_ids
+from adnn_torch.base.ragged import row_ids
+from adnn_torch.evaluation.choices import MetricChoice, metric_of
+from adnn_torch.evaluation.protocol import Metric, Spelling, Translations
 from adnn_torch.grammar.table import RuleTable
-from adnn_torch.search.bleu import LENGTH, MATCHES, REFERENCE_LENGTH, TOTALS, sentence_bleu
 from adnn_torch.search.derivation import word_links
 from adnn_torch.search.first_pass import Request, SearchResult
 from adnn_torch.search.kbest import KBest
@@ -25,11 +24,13 @@ from adnn_torch.second_pass.settings import RerankerSettings
 class Reranker(SecondPass):
     """It weights the dense features, each added feature's total, and each scorer's values.
 
-    With a `sharpness`, it ranks hypotheses by their expected BLEU under those scores.
+    With a `sharpness`, it ranks hypotheses by their expected gain in `metric` under those
+    scores.
     """
 
     kind = "reranker"
     settings: RerankerSettings
+    metric: MetricChoice = "bleu"
 
     def _own_weights(self, tuned: Mapping[str, float]) -> dict[str, float]:
         return _completed(tuned, self.model.total_weights)
@@ -39,19 +40,22 @@ class Reranker(SecondPass):
 
     def decode(self, table: RuleTable, searched: SearchResult | None, k: int) -> KBest:
         assert searched
-        kbest = self.rescored(searched.kbest)
+        # A scorer without weight costs nothing, unless the lists are to be looked at.
+        is_shown = k > 1 or searched.confidences is not None
+        used = [n for n in self.scorers if is_shown or any(map(self.weights.get, self.names_of(n)))]
+        kbest = self.rescored(searched.kbest, used)
         weights = _completed(self.weights, self.model.weights_for(table))
         weights |= {name: self.weights[name] for name in kbest.features}
         scores = self.values(kbest) @ np.array(list(weights.values()))
         if self.sharpness is not None:
-            scores = consensus_bleu(kbest, scores, [self.sharpness])[0]
+            scores = expected_gains(metric_of(self.metric), kbest, scores, [self.sharpness])[0]
         return replace(kbest, scores=scores).top(k)
 
-    def rescored(self, kbest: KBest) -> KBest:
-        """The lists with each scorer's values as their `features`."""
+    def rescored(self, kbest: KBest, scorers: Iterable[str]) -> KBest:
+        """The lists with these scorers' values as their `features`."""
         translations = kbest.table, row_ids(kbest.offsets), kbest.words, partial(word_links, kbest)
         features: dict[str, np.ndarray] = {}
-        for name in self.scorers:
+        for name in scorers:
             features |= zip(self.names_of(name), self.rescore(name, *translations).T, strict=True)
         return replace(kbest, features=features)
 
@@ -80,46 +84,12 @@ def _scale(own: Mapping[str, float], first_pass: Mapping[str, float]) -> float:
     return ours / theirs if theirs else 1.0
 
 
-_ORDERS = 4
-
-
-def consensus_bleu(kbest: KBest, scores: np.ndarray, sharpness: Sequence[float]) -> np.ndarray:
-    """[sharpness, hypotheses]: BLEU against expected n-gram counts (DeNero et al. 2009).
-
-    The posterior is the softmax of `scores` times each `sharpness`. The time is linear in k.
-    """
-    gains = np.empty((len(sharpness), len(kbest)), np.float32)
-    for rows, words, posterior in _lists(kbest, scores, sharpness):
-        statistics = np.empty((*posterior.shape, TOTALS.stop))  # [sharpness, k, 10]
-        statistics[..., LENGTH] = words.lengths
-        statistics[..., REFERENCE_LENGTH] = (posterior @ words.lengths)[:, None]
-        statistics[..., TOTALS] = np.maximum(words.lengths[:, None] - np.arange(_ORDERS), 0)
-        for order, counts in enumerate(_ngram_counts(words)):
-            own = Ragged(counts.data, counts.indptr)
-            for row, expected in zip(statistics, posterior @ counts, strict=True):
-                clipped = np.minimum(own.values, expected[counts.indices])
-                row[:, MATCHES.start + order] = own.sums(clipped)
-        gains[:, rows] = sentence_bleu(statistics)
-    return gains
-
-
-def _lists(
-    kbest: KBest, scores: np.ndarray, sharpness: Sequence[float]
-) -> Iterator[tuple[slice, Ragged, np.ndarray]]:
-    """Each sentence's rows, their words, and their posterior, which is [sharpness, k]."""
-    for first, stop in pairwise(kbest.offsets):
-        rows = slice(first, stop)
-        yield rows, kbest.words.take(rows), softmax(np.outer(sharpness, scores[rows]), 1)
-
-
-def _ngram_counts(words: Ragged) -> Iterator[csr_array]:
-    """For each order, [hypotheses, distinct n-grams]."""
-    owners, starts = words.rows, np.arange(len(words.values))
-    prefixes = np.zeros(len(starts), np.int64)
-    for order in range(_ORDERS):
-        fits = starts + order < words.offsets[owners[starts] + 1]
-        starts = starts[fits]
-        keys = prefixes[fits] << 32 | words.values[starts + order]
-        distinct, prefixes = np.unique(keys, return_inverse=True)
-        places = owners[starts], prefixes
-        yield csr_array((np.ones(len(starts)), places), (len(words), len(distinct)))
+def expected_gains(
+    metric: Metric, kbest: KBest, scores: np.ndarray, sharpnesses: Sequence[float]
+) -> np.ndarray:
+    """[sharpnesses, hypotheses], under the softmax of each list's `scores` times each sharpness."""
+    lists = np.split(np.outer(sharpnesses, scores), kbest.offsets[1:-1], 1)
+    posteriors = np.hstack([softmax(scaled, 1) for scaled in lists])
+    spelling = Spelling(kbest.table.target_vocabulary, kbest.table.tokenizers.target)
+    gains = metric.expected_gains(Translations(kbest.words, kbest.offsets), posteriors, spelling)
+    return gains.astype(np.float32)

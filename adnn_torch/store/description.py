@@ -43,6 +43,7 @@ class Description:
     features: Specs
     second_pass: SecondPassDescription | None
     pop_limit: Annotated[int, Meta(ge=1, le=MAX_POP_LIMIT)]
+    metric: str | type = field(default="bleu", kw_only=True)  # a name, or the user's class
 
     @classmethod
     def of(cls, translator: Translator) -> Description:
@@ -52,7 +53,8 @@ class Description:
             described = SecondPassDescription(
                 second.kind, settings, specs, weights, second.sharpness
             )
-        return cls(first.model.dense_weights, dict(first.model.specs), described, first.pop_limit)
+        of_first = first.model.dense_weights, dict(first.model.specs)
+        return cls(*of_first, described, first.pop_limit, metric=translator.metric)
 
     @property
     def specs(self) -> Specs:
@@ -101,5 +103,7 @@ def assemble(
                 second.weights,
                 second.sharpness,
             )
+        if isinstance(second_pass, Reranker):
+            second_pass.metric = description.metric
     first_pass = FirstPass(grammar, lms, model, tokenizers, description.pop_limit, threads)
-    return Translator(first_pass, second_pass)
+    return Translator(first_pass, second_pass, description.metric)

@@ -18,6 +18,7 @@ from adnn_torch.base.checksums import checksums, verified_files
 from adnn_torch.base.errors import InputError, located, reporting_memory
 from adnn_torch.base.files import atomic, read_json, write_json, write_lines
 from adnn_torch.base.held_file import HeldFile
+from adnn_torch.base.imports import name_of
 from adnn_torch.base.version import __version__
 from adnn_torch.grammar.extraction import INDEX_FILES, OPTIONAL_FILES, CorpusGrammar
 from adnn_torch.lm.model import ARPA_NAME, BINARY_NAME, LanguageModel
@@ -48,7 +49,7 @@ def save_model(translator: Translator, folder: Path) -> None:
     """Write the system that is in memory, in place of any model that `folder` holds."""
     from adnn_torch.store.parameters import save_parameters
 
-    first_pass = translator.first_pass
+    first_pass, metric = translator.first_pass, translator.metric
     if not isinstance(grammar := first_pass.grammar, CorpusGrammar):
         raise InputError("another toolkit's model cannot be saved as ours; keep its own files.")
     _refuse_other_files(folder)
@@ -64,6 +65,7 @@ def save_model(translator: Translator, folder: Path) -> None:
             "format_version": FORMAT_VERSION,
             "written_by": f"adnn-torch {__version__}",
             **asdict(Description.of(translator)),
+            "metric": name_of(metric) if isinstance(metric, type) else metric,
             "grammar": asdict(grammar.settings),
             "tokenizers": [asdict(TokenizerEntry.of(side)) for side in first_pass.tokenizers],
             "xxh3": checksums(scratch),
@@ -110,10 +112,16 @@ def load_model(
                         raise ValueError(f"nothing in it uses the stored {min(unused)}")
                 return assemble(manifest, *resources, device=None, threads=threads)
             manifest, modules, tuned = parameters.load_parameters(path, manifest, grammar, allowed)
-        translator = assemble(
-            manifest, *resources, device=chosen, modules=modules, tuned=tuned, threads=threads
+        stated = manifest.second_pass
+        has_mbr = bool(stated and stated.kind == "reranker" and stated.sharpness is not None)
+        description = Description(
+            *(manifest.weights, manifest.features, stated, manifest.pop_limit),
+            metric=specs.allowed_metric(manifest.metric, allowed, needed=has_mbr),
         )
-        stated, second = manifest.second_pass, translator.second_pass
+        translator = assemble(
+            description, *resources, device=chosen, modules=modules, tuned=tuned, threads=threads
+        )
+        second = translator.second_pass
         if stated and second and stated.weights.keys() != second.weights.keys():
             raise ValueError(f"second_pass.weights must be of {', '.join(second.weights)}")
         return translator

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from itertools import count
 from pathlib import PurePosixPath
 from typing import Annotated, Any, Literal, TypeVar
@@ -70,6 +70,7 @@ class Manifest(Description):
     grammar: ExtractionSettings
     tokenizers: tuple[TokenizerEntry, TokenizerEntry]
     xxh3: dict[str, str]  # of every other file of the model, by name
+    metric: str = field(default="bleu", kw_only=True)
 
     def __post_init__(self) -> None:
         origins = MOST_ORIGINS if "index/origins.npy" in self.xxh3 else 1
@@ -79,6 +80,8 @@ class Manifest(Description):
         for name in self.xxh3:
             if name.startswith("/") or ".." in PurePosixPath(name).parts:
                 raise InputError(f"xxh3 names {name}, which is outside the folder; remove it.")
+        if "." not in self.metric:
+            require_choice("metric", self.metric, "bleu", "chrf", "chrf++")
         if second := self.second_pass:
             _parsed(SETTINGS[second.kind], second.settings, "second_pass.settings")
 

@@ -21,6 +21,7 @@ def migrated_identity(identity: dict[str, Any]) -> dict[str, Any]:
 
 def migrated_results(results: dict[str, Any]) -> dict[str, Any]:
     """Today's form of a results.json."""
+    results = {"metric": "bleu"} | results  # the only one that earlier releases had
     if "seen" in results:
         return results
     # Version 0.1.0 shows only whether a split was the same as an earlier one.

@@ -75,14 +75,32 @@ def resolve(spec: Spec, allowed: Allowed) -> type[FittedModule]:
             f"{target} is not a feature; name yours as file.Class, or choose one of "
             f"{', '.join(_OWN)}."
         )
-    _require_allowed([target], allowed)
-    found = next((c for c in allowed if isinstance(c, type) and name_of(c) == target), None)
-    cls = found or locate(target)
+    cls = _allowed_class(target, allowed)
     if not (isinstance(cls, type) and issubclass(cls, RuleFeature | WordFeature | Rescorer)):
         raise InputError(
             f"{target} is not a feature; derive it from RuleFeature, WordFeature or Rescorer."
         )
     return cls
+
+
+def allowed_metric(name: str, allowed: Allowed, needed: bool) -> str | type:
+    """A model's metric. A user's stays a mere name if it is neither allowed nor `needed`."""
+    if "." not in name or not (needed or _is_allowed(name, allowed)):
+        return name
+    return _allowed_class(name, allowed)
+
+
+def _allowed_class(target: str, allowed: Allowed) -> Any:
+    if not is_users(target):
+        raise InputError(f"{target} is not a class of your own; name yours as file.Class.")
+    _require_allowed([target], allowed)
+    found = next((c for c in allowed if isinstance(c, type) and name_of(c) == target), None)
+    return found or locate(target)
+
+
+def _is_allowed(target: str, allowed: Allowed) -> bool:
+    names = {name_of(item) if isinstance(item, type) else item for item in allowed}
+    return bool({target, _module_of(target)} & names)
 
 
 def require_known(specs: Iterable[Spec], allowed: Allowed) -> None:
@@ -95,9 +113,8 @@ def require_known(specs: Iterable[Spec], allowed: Allowed) -> None:
 
 def _require_allowed(targets: Iterable[str], allowed: Allowed) -> None:
     """Refuse the user's classes among `targets` that are not allowed, all in one message."""
-    names = {name_of(item) if isinstance(item, type) else item for item in allowed}
     own = sorted(set(filter(is_users, targets)))
-    if refused := [target for target in own if not {target, _module_of(target)} & names]:
+    if refused := [target for target in own if not _is_allowed(target, allowed)]:
         modules = sorted(set(map(_module_of, own)))
         raise InputError(
             f"this model uses code that is not part of adnn-torch: {', '.join(refused)}. If you "

@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from adnn_torch.base.errors import InputError
+from adnn_torch.base.imports import name_of
 from adnn_torch.base.progress import log
 from adnn_torch.corpus import checks
+from adnn_torch.evaluation.choices import BUILT_IN, MetricChoice, metric_of
 from adnn_torch.evaluation.comparison import Comparison, compare_systems, table_files
 from adnn_torch.evaluation.metrics import Scoring
+from adnn_torch.evaluation.protocol import Metric
 from adnn_torch.text.lines import normalise, read_lines
 from adnn_torch.training.grouping import Output, grouped
 from adnn_torch.training.run_folder import RunFolder
@@ -34,7 +37,12 @@ def output_of(name: str | Path) -> Output:
     return run, step
 
 
-def compare_named(names: Sequence[str | Path], split: str, metrics: Sequence[str]) -> Comparison:
+def compare_named(
+    names: Sequence[str | Path],
+    split: str,
+    metrics: Sequence[str],
+    metric: MetricChoice | None = None,
+) -> Comparison:
     """The table for `split`, where each of `names` is `RUN`, `RUN:STEP` or a file."""
 
     def meaning(name: str | Path) -> Output | Path:
@@ -43,7 +51,7 @@ def compare_named(names: Sequence[str | Path], split: str, metrics: Sequence[str
             raise InputError(f"{name}: no such run or file; check the path.")
         return path if path.exists() and not path.is_dir() else output_of(name)
 
-    return compare_outputs(grouped([meaning(name) for name in names]), split, metrics)
+    return compare_outputs(grouped([meaning(name) for name in names]), split, metrics, metric)
 
 
 def refuse_overwriting(names: Sequence[str | Path], stem: Path) -> None:
@@ -57,10 +65,12 @@ def compare_outputs(
     systems: Mapping[str, Sequence[Output | Path]],
     split: str = "test",
     metrics: Sequence[str] = ("bleu",),
+    metric: MetricChoice | None = None,
 ) -> Comparison:
     """Score `systems`, each a row's name with its outputs, on `split`. The first is the baseline.
 
-    Gains and p are left out, with a note, where the runs have seen the sentences.
+    Gains and p are in `metric`: by default the runs' own, if they share one of ours, or else BLEU.
+    They are left out, with a note, where the runs have seen the sentences.
     """
     runs = [o[0] for outputs in systems.values() for o in outputs if not isinstance(o, Path)]
     if not runs:
@@ -72,10 +82,15 @@ def compare_outputs(
     }
     seen = _why_seen(runs, split)
     significance = not seen and split != "dev"
+    own = {run.results["metric"] for run in runs}
+    metric = metric or (min(own) if len(own) == 1 and own <= BUILT_IN.keys() else "bleu")
+    options = {"gains": not seen, "significance": significance}
     comparison = compare_systems(
-        translations, references, scoring, metrics, gains=not seen, significance=significance
+        translations, references, scoring, metrics, metric=metric, **options
     )
     notes = []
+    if len(own) > 1:
+        notes.append(f"The runs were tuned for different metrics: {', '.join(sorted(own))}.")
     if seen:
         notes.append(f"{seen} These scores overstate quality, so no gain or p is given.")
     elif not significance and len(systems) > 1:
@@ -142,35 +157,41 @@ def _translations(output: Output | Path, split: str, references: list[list[str]]
     return lines[:sentences]
 
 
-def closing_table(run: RunFolder) -> str:
-    """Each step of a finished `run` against its first, with what the scores do not show."""
+def closing_table(run: RunFolder, classes: Iterable[object] = ()) -> str:
+    """Each step of a finished `run` against its first, with what the scores do not show.
+
+    A user's metric is shown if it is among the `classes`, as reading a run never imports code.
+    """
     results = run.results
-    split, steps = results["splits"][-1], results["steps"]
-    comparison = compare_outputs({step: [(run, step)] for step in steps}, split, ["chrf"])
-    notes = [*comparison.notes, *_idle_steps(steps), *_loss_on_dev(steps)]
+    split, steps, name = results["splits"][-1], results["steps"], results["metric"]
+    own = (cls for cls in classes if isinstance(cls, type) and name_of(cls) == name)
+    metric = metric_of(choice := next(own, name if name in BUILT_IN else "bleu"))
+    comparison = compare_outputs({step: [(run, step)] for step in steps}, split, ["chrf"], choice)
+    notes = [*comparison.notes, *_idle_steps(steps), *_loss_on_dev(steps, metric)]
     data = "synthetic demo data" if results["synthetic"] else results["data"]
-    return f"BLEU on the {split} split of {data}\n\n{replace(comparison, notes=notes)}"
+    return f"{metric.title} on the {split} split of {data}\n\n{replace(comparison, notes=notes)}"
 
 
 def _idle_steps(steps: dict[str, Any]) -> Iterator[str]:
     for name, report in steps.items():
-        if report.get("kept") == 0 and report.get("mbr_sharpness") is None:
-            later = report.get("iterations", [])[1:]
-            judge = "dev" if "dev" in report else "tune"
-            if judge == "tune" and later and "dev" in later[0]:
-                judge = "the held-out quarter of tune"
-            reason = f": no iteration did better on {judge}" if later else ""
+        later, judge = report.get("iterations", [])[1:], "dev" if "dev" in report else "tune"
+        if judge == "tune" and later and "dev" in later[0]:
+            judge = "the held-out quarter of tune"
+        if report.get("rejected"):
+            yield f"{name} was left out: it did not do clearly better on {judge}."
+        elif report.get("kept") == 0 and report.get("mbr_sharpness") is None:
+            reason = f": no iteration did clearly better on {judge}" if later else ""
             yield f"{name} kept its starting weights{reason}."
 
 
-def _loss_on_dev(steps: dict[str, Any]) -> Iterator[str]:
-    bleu = {name: round(step["dev"]["bleu"], 2) for name, step in steps.items() if "dev" in step}
-    if bleu:
-        best, final = max(bleu, key=bleu.__getitem__), list(bleu)[-1]
-        if bleu[final] < bleu[best]:
-            later = list(bleu)[list(bleu).index(best) + 1 :]
+def _loss_on_dev(steps: dict[str, Any], metric: Metric) -> Iterator[str]:
+    scores = {n: round(step["dev"][metric.name], 2) for n, step in steps.items() if "dev" in step}
+    if scores:
+        best, final = max(scores, key=scores.__getitem__), list(scores)[-1]
+        if scores[final] < scores[best]:
+            later = list(scores)[list(scores).index(best) + 1 :]
             yield (
-                f"Warning: the saved system, {final}, is worse on dev than {best} (BLEU "
-                f"{bleu[final]:.2f} against {bleu[best]:.2f}). To end with {best}, train into "
+                f"Warning: the saved system, {final}, is worse on dev than {best} ({metric.title} "
+                f"{scores[final]:.2f} against {scores[best]:.2f}). To end with {best}, train into "
                 f"another run_dir with {' '.join(f'system.steps.{name}=null' for name in later)}"
             )

@@ -218,7 +218,7 @@ class TrainConfig(Settings):
     seed: Seed = 1
     post_seed: Seed | None = None
     metric: Any = "auto"  # which tuning maximises: auto, bleu, chrf, chrf++, or your own class
-    metrics: list[str] = field(default_factory=lambda: list(METRICS))
+    metrics: list[str] = field(default_factory=lambda: ["bleu", "chrf", "ter"])
     device: str = "auto"
     threads: Count = 0  # 0 for all cores
     cluster: str | None = None  # the address of a Ray cluster, to align and decode on

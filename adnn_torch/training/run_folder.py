@@ -21,7 +21,7 @@ RESULTS = "results.json"
 _IDENTITY = "run.json"
 _OUTPUTS = ("model", "translations", "tensorboard", RESULTS, "config.yaml", "weights.txt")
 _OPEN_GROUPS = ("sha256", "features", "system", "tuners", "optimizer", "autoencoder")  # any keys
-_OF_FEATURES = ("sha256.feature_code", "features.")
+_OF_FEATURES = ("sha256.feature_code", "sha256.metric_code", "features.")
 _ABSENT = "(not set)"
 
 

@@ -13,6 +13,8 @@ from pathlib import Path
 from typing import Any
 
 from adnn_torch.base.progress import log
+from adnn_torch.evaluation.protocol import Metric
+from adnn_torch.tuning.loop import announce_length
 
 _CLOCKS = {"seconds": time.perf_counter, "cpu_seconds": time.process_time}
 # By a stage's first word. The rest of its name fills the braces.
@@ -57,12 +59,16 @@ def announce_stage(name: str) -> None:
         log.debug(name)
 
 
-def announce_tuning(step: str, report: dict[str, Any]) -> None:
-    """Log the iteration that a step has kept, and its BLEU."""
+def announce_tuning(step: str, report: dict[str, Any], metric: Metric) -> None:
+    """Log the iteration that a step has kept, and its score."""
+    if report.get("rejected"):
+        log.info(f"  {step} is left out, as it does not gain more than chance would")
+        return
     iterations, kept = report["iterations"], report["kept"]
-    scores = ", ".join(f"{s['bleu']:.2f} on {split}" for split, s in iterations[kept].items())
+    scores = ", ".join(f"{s[metric.name]:.2f} on {split}" for split, s in iterations[kept].items())
     which = f"iteration {kept} of {len(iterations) - 1}" if kept else "its starting weights"
-    log.info(f"  {step} keeps {which}: BLEU {scores}")
+    log.info(f"  {step} keeps {which}: {metric.title} {scores}")
+    announce_length(report)
 
 
 class Meter:

@@ -10,6 +10,8 @@ import torch
 from adnn_torch.base.checkpoints import load_tensors
 from adnn_torch.base.errors import InputError
 from adnn_torch.base.imports import TARGET, locate
+from adnn_torch.corpus.bitext import HeldOut
+from adnn_torch.evaluation.choices import MetricChoice
 from adnn_torch.features.base import Rescorer
 from adnn_torch.features.sparse.counts import SparseFeatures
 from adnn_torch.features.steps import StepScorer
@@ -18,18 +20,19 @@ from adnn_torch.store.description import Description, SecondPassDescription
 from adnn_torch.text.lines import read_lines
 from adnn_torch.training.cache import Stage
 from adnn_torch.training.config import StepConfig, TrainConfig
+from adnn_torch.training.metric_choice import automatic_metric
 from adnn_torch.training.resources import Resources
 from adnn_torch.training.stages.cross_fitting import CrossFitting
 from adnn_torch.training.stages.feature import STATE
 from adnn_torch.training.stages.snapshot import OUTPUT, Snapshot, Translation
 from adnn_torch.training.stages.tuning import FirstPassStep, SecondPassStep
 from adnn_torch.translator import Translator
+from adnn_torch.tuning.division import at_most, can_overfit, divided, is_wide
 from adnn_torch.tuning.gradient.optimizers import optimizer_settings
 from adnn_torch.tuning.gradient.trainer import Trainer
 from adnn_torch.tuning.linear.mert import Mert
 from adnn_torch.tuning.linear.mira import Mira
 from adnn_torch.tuning.tuner import LinearTuner, Tuner
-from adnn_torch.tuning.tuning_set import at_most, divided
 
 _BEAM_SENTENCES = 1000  # enough for its few weights
 
@@ -85,13 +88,17 @@ def check_steps(resources: Resources) -> None:
 class Steps:
     """Runs the steps in order. `system` is what they have made so far."""
 
-    def __init__(self, resources: Resources) -> None:
+    def __init__(self, resources: Resources, metric: MetricChoice = "auto") -> None:
         self.resources, self.config, self.cache = resources, resources.config, resources.cache
         self.held_out = resources.inputs.held_out
-        tuning, dev = self.held_out["tune"], self.held_out.get("dev")
-        self.tuning, self.dev = (tuning, dev) if dev else divided(tuning)
+        self.tuning, self.dev = self.held_out["tune"], self.held_out.get("dev")
+        self._spared: HeldOut | None = None  # of `tuning`, once a step has overfitted the rest
         description = Description(resources.initial_weights, {}, None, self.config.pop_limit)
-        self.system = Snapshot(description, resources.tuning_corpus)
+        untuned = Snapshot(description, resources.tuning_corpus)
+        if metric == "auto":
+            metric = automatic_metric(untuned, self.tuning, self.cache)
+        self.metric = metric
+        self.system = replace(untuned, description=replace(description, metric=metric))
 
     @property
     def completed(self) -> Snapshot:
@@ -107,15 +114,25 @@ class Steps:
         """Add the step's features, and tune. Returns what it has to report."""
         system, tuner = self.system, tuner_of(self.config, step)
         second_pass = self._second_pass(step)
+        if step.beam and not (step.add or system.description.second_pass):
+            return {"rejected": True}  # as was the step that would have given it a beam
         added = {feature: self.resources.feature(feature) for feature in step.add}
         specs = {feature: dict(fitted.design.spec) for feature, fitted in added.items()}
         description = system.description.adding(specs, second_pass)
         system = replace(system, description=description, fitted=system.fitted | added)
         if added or second_pass or tuner.trains_networks:
             system = replace(system, backend=self.resources.backend)
-        stage = self._second_pass_step if second_pass else self._first_pass_step
-        result = self.cache.result(f"step {name}", stage(system, tuner, step))
+        if second_pass:
+            stage, spared = self._second_pass_step(system, tuner, step), None
+        else:
+            stage, spared = self._first_pass_step(system, tuner, name)
+        result = self.cache.result(f"step {name}", stage)
         notes = load_tensors(result.path / STATE)[1]
+        if notes["report"].get("rejected"):
+            return notes["report"]
+        # A network keeps what it has learned even if it is given no weight.
+        if spared and (notes["report"]["kept"] or tuner.trains_networks):
+            self._spared = spared
         if description.second_pass:
             tuned = replace(description.second_pass, **notes["tuned"])
             self.system = replace(system, description=replace(description, second_pass=tuned))
@@ -140,24 +157,46 @@ class Steps:
         reranker = earlier or SecondPassDescription("reranker", {"k": self.config.nbest})
         return replace(reranker, settings={"k": step.nbest}) if step.nbest else reranker
 
-    def _first_pass_step(self, system: Snapshot, tuner: Tuner, step: StepConfig) -> Stage:
-        cross_fitting = optimizer = None
+    def _first_pass_step(
+        self, system: Snapshot, tuner: Tuner, name: str
+    ) -> tuple[Stage, HeldOut | None]:
+        """The stage, and the part of the tuning set that it spares, if it may overfit the rest."""
+        step, cross_fitting, optimizer = self.config.steps[name], None, None
         if step.cross_fit and self.config.cross_fit.sentences:
             # Folds are decoded by the system as it stands, so that many steps can share them.
-            settings = asdict(self.config.cross_fit)
-            cross_fitting = CrossFitting(self.system, self.resources.fit_inputs, **settings)
+            folds = asdict(self.config.cross_fit)
+            cross_fitting = CrossFitting(self.system, self.resources.fit_inputs, **folds)
         if isinstance(tuner, Trainer):
             optimizer = locate(optimizer_settings(tuner.optimizer)[TARGET])
-        sets, nbest = (self.tuning, self.dev), step.nbest or self.config.nbest
-        return FirstPassStep(
-            system, tuner, *sets, self._seed(step), nbest, step.add, optimizer, cross_fitting
+        tuning, dev, spared, learns_from_tune = self._spared or self.tuning, self.dev, None, True
+        model = system.translator(self.resources.threads).first_pass.model
+        if tuner.select == "best" and can_overfit(model, tuner):
+            later = list(self.config.steps.values())[list(self.config.steps).index(name) + 1 :]
+            # In a wide model, a later step of the first pass fits all these weights again.
+            has_heirs = any(s.rerank or s.beam or not is_wide(model) for s in later)
+            in_folds = min(self.config.cross_fit.sentences, len(system.corpus.bitext))
+            if has_heirs and cross_fitting and in_folds >= len(self.tuning):
+                learns_from_tune = False
+            elif has_heirs or not dev:
+                tuning, spared = divided(self.tuning)
+                dev = dev or spared
+            else:
+                tuning = self.tuning
+        settings = self._seed(step), step.nbest or self.config.nbest, step.add, optimizer
+        stage = FirstPassStep(
+            system, tuner, tuning, dev, *settings, cross_fitting, learns_from_tune
         )
+        return stage, spared
 
     def _second_pass_step(self, system: Snapshot, tuner: Tuner, step: StepConfig) -> Stage:
-        tuning, dev = self.tuning, self.dev
+        tuning, dev = self._spared or self.tuning, self.dev
         if step.beam:
             tuning, dev = at_most(tuning, _BEAM_SENTENCES), dev and at_most(dev, _BEAM_SENTENCES)
-        return SecondPassStep(system, tuner, tuning, dev, self._seed(step), step.mbr_sharpness)
+        # Scorers that translate alone were asked for as such, and have no system to fall back on.
+        is_guided = step.beam and self.config.beam.forest and self.system.tuned is not None
+        before = self.system if is_guided and tuner.select == "best" else None
+        settings = self._seed(step), step.mbr_sharpness, step.add, before
+        return SecondPassStep(system, tuner, tuning, dev, *settings)
 
     def _seed(self, step: StepConfig) -> int:
         post_seed = self.config.post_seed

@@ -1,1 +1,1 @@
-"""Fitting a model's parameters to BLEU over a pool of k-best lists."""
+"""Fitting a model's parameters to a metric over a pool of k-best lists."""

@@ -1,6 +1,6 @@
 """Tuning the beam's weights and the sharpness of its posteriors, on the merged lists of its runs.
 
-The lists are short and the weights are few, so the objective is smooth: the BLEU of the expected
+The lists are short and the weights are few, so the objective is smooth: the gain of the expected
 statistics (Rosti et al. 2010). It also lets the weights keep the signs that pruning relies on.
 """
 
@@ -13,17 +13,16 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn import functional
 
 from adnn_torch.base.ragged import Ragged, offsets_of
-from adnn_torch.evaluation.bleu import quality
-from adnn_torch.search.bleu import LENGTH, MATCHES, REFERENCE_LENGTH, TOTALS
 from adnn_torch.search.first_pass import FirstPass, Request, SearchResult
 from adnn_torch.second_pass.beam.beam import NGRAMS, Beam
 from adnn_torch.second_pass.beam.evidence import forest_values
 from adnn_torch.second_pass.beam.search import Finished
+from adnn_torch.tuning.evidence import Result
+from adnn_torch.tuning.length import CORRECTIONS, word_bonus
 from adnn_torch.tuning.loop import Scores, Tensors, Tuning
-from adnn_torch.tuning.pool import Judged, word_bonus
+from adnn_torch.tuning.pool import Judged
 from adnn_torch.tuning.tuner import Round, Tuner
 from adnn_torch.tuning.tuning_set import TuningSet
 
@@ -46,9 +45,10 @@ class BeamTuning(Tuning):
         tuner: Tuner,
         tuning: TuningSet,
         dev: TuningSet | None,
+        untuned: bool = False,
     ) -> None:
         super().__init__(tuner, tuning, dev)
-        self.beam = beam
+        self.beam, self.untuned = beam, untuned
         self._searched = {
             split: self._search(first_pass, held_out) for split, held_out in self.sets.items()
         }
@@ -61,23 +61,35 @@ class BeamTuning(Tuning):
         return first_pass.run(held_out.table, needs) if needs else None
 
     def iterate(self, round: Round, history: list[Scores]) -> tuple[Scores, Tensors]:
-        beam, scores = self.beam, {}
+        beam, ratio = self.beam, self.tuner.length_ratio
         if self._lists:
             self._update(self._lists)
         elif beam.settings.forest and (searched := self._searched["tune"]):
             # The first pass's translations show what trusting the forest is worth, so they are in
             # the lists even if the initial weights rank them last.
             self._lists = beam.rivals(self.sets["tune"].table, searched)
-        for split, held_out in self.sets.items():
-            found = beam.search(held_out.table, self._searched[split])
-            best = beam.output(held_out.table, self._searched[split], found, 1)
-            scores[split] = quality(held_out.statistics(best))
-            if split == "tune":
-                listed = found.top(beam.vector, _LISTED)
-                self._lists = self._lists.merged(listed) if self._lists else listed
+        result, found = self._decode("tune")
+        # The last iteration is the last chance of the right length, which the lists only estimate.
+        is_last = round.number == self.tuner.iterations > 0
+        for _ in range(CORRECTIONS if is_last else 0):
+            if not result.length_error(ratio):
+                break
+            if not self._adopt_at_length(beam.vector.astype(float), self._judged(found), found):
+                break
+            result, found = self._decode("tune")
+        scores = {"tune": result} | ({"dev": self._decode("dev")[0]} if "dev" in self.sets else {})
         for name, weight in beam.weights.items():
             round.monitor.scalar(f"weights/{name}", weight, round.number)
         return scores, self._parameters()
+
+    def _decode(self, split: str) -> tuple[Result, Finished]:
+        """The result and all the candidates. Those of the tuning set join its lists."""
+        beam, held_out, searched = self.beam, self.sets[split], self._searched[split]
+        found = beam.search(held_out.table, searched)
+        if split == "tune":
+            listed = found.top(beam.vector, _LISTED)
+            self._lists = self._lists.merged(listed) if self._lists else listed
+        return held_out.result(beam.output(held_out.table, searched, found, 1)), found
 
     def finish(self, parameters: Tensors, kept: int) -> dict[str, Any]:
         self._adopt(parameters)
@@ -106,9 +118,7 @@ class BeamTuning(Tuning):
 
     def _update(self, found: Finished) -> None:
         beam, searched, names = self.beam, self._searched["tune"], np.array([*self.beam.weights])
-        offsets = offsets_of(np.bincount(found.sentence_ids))
-        lists = Judged(offsets, self.sets["tune"].references.statistics(found.words, offsets))
-        options = {beam.sharpness: found.values}
+        lists, options = self._judged(found), {beam.sharpness: found.values}
         for sharpness, posteriors in searched.posteriors.items() if searched else ():
             ngrams = forest_values(posteriors, found.sentence_ids, found.words)
             options[sharpness] = np.hstack([ngrams, found.values[:, len(NGRAMS) :]])
@@ -117,10 +127,20 @@ class BeamTuning(Tuning):
         best, weights = _fitted(lists, np.stack(list(options.values())), start, positive)
         beam.sharpness = list(options)[best]
         weights /= weights[stepped].sum()
+        self._adopt_at_length(weights, lists, found._replace(values=options[beam.sharpness]))
+
+    def _adopt_at_length(self, weights: np.ndarray, lists: Judged, found: Finished) -> float:
+        """Use `weights`, with the word bonus that gives `found` its length. Returns that bonus."""
+        bonus = 0.0
         if (ratio := self.tuner.length_ratio) is not None:
-            scores, lengths = options[beam.sharpness] @ weights, found.words.lengths
-            weights[names == "words"] += word_bonus(lists, scores, lengths, ratio, _LENGTH_REACH)
-        beam.vector = weights
+            scores, lengths = found.values @ weights, found.words.lengths
+            bonus = word_bonus(lists, scores, lengths, ratio, _LENGTH_REACH)
+        self.beam.vector = weights + bonus * (np.array([*self.beam.weights]) == "words")
+        return bonus
+
+    def _judged(self, found: Finished) -> Judged:
+        tuning, offsets = self.sets["tune"], offsets_of(np.bincount(found.sentence_ids))
+        return Judged(tuning.metric, offsets, tuning.statistics(found.words, offsets))
 
 
 @torch.enable_grad()
@@ -145,16 +165,11 @@ def _fitted(
         weights = torch.where(is_positive, origin * change.exp(), origin + change)
         scores = (features @ weights[..., None] / temperature).view(-1, *rows.shape)
         shares = scores.masked_fill(absent, -torch.inf).softmax(2)  # [options, sentences, list]
-        losses = _L2 * change.square().sum(1) - _log_bleu((shares.flatten(1) @ statistics).T)
+        losses = _L2 * change.square().sum(1) - lists.metric.log_gain(
+            shares.flatten(1) @ statistics
+        )
         optimizer.zero_grad()
         losses.sum().backward()
         optimizer.step()
     best = int(losses.argmin())
     return best, weights[best].detach().double().numpy()
-
-
-def _log_bleu(statistics: Tensor) -> Tensor:
-    """ln BLEU of summed statistics, [10, options], smoothed and with a soft brevity penalty."""
-    precisions = (statistics[MATCHES] + 0.1) / (statistics[TOTALS] + 0.1)
-    shortfall = statistics[REFERENCE_LENGTH] / statistics[LENGTH].clamp(min=1) - 1
-    return precisions.log().mean(0) - functional.softplus(shortfall, beta=100)

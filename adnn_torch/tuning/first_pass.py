@@ -13,23 +13,22 @@ from torch import Tensor
 from adnn_torch.base.checkpoints import prefixed, under
 from adnn_torch.base.devices import seed_torch
 from adnn_torch.base.errors import TrainingError
-from adnn_torch.evaluation.bleu import Quality, quality
 from adnn_torch.features.base import values_to_keep
 from adnn_torch.features.dense import WORDS
 from adnn_torch.features.value_cache import keeping
 from adnn_torch.search.additive import DENSE, AdditiveModel
 from adnn_torch.search.first_pass import FirstPass
 from adnn_torch.tuning.curves import record_model
+from adnn_torch.tuning.evidence import Result
+from adnn_torch.tuning.length import CORRECTIONS, TOLERANCE, word_bonus
 from adnn_torch.tuning.loop import Scores, Tensors, Tuning
-from adnn_torch.tuning.pool import Pool, word_bonus
+from adnn_torch.tuning.pool import Pool
 from adnn_torch.tuning.tuner import Round, Shard, Tuner
 from adnn_torch.tuning.tuning_set import TuningSet
 
-_LENGTH_TOLERANCE = 0.015
-_LENGTH_CORRECTIONS = 2  # per decoding
 # A pool cannot show what a much larger bonus does to the search, which is to double the length.
 _LENGTH_REACH = 2.0  # in nats per word
-_COLLAPSE = 0.95  # of the previous iteration's BLEU on the tuning set
+_COLLAPSE = 0.95  # of the previous iteration's gain on the tuning set
 _ATTEMPTS = 3  # per iteration
 
 
@@ -37,7 +36,8 @@ class FirstPassTuning(Tuning):
     """Iteration 0 is the system as it was before the features named in `added`.
 
     Those have no weight in it, so a step that only does harm changes no translation. If the model
-    is `untuned`, its word penalty is set first. `shards` are further pools to train on.
+    is `untuned`, its word penalty is set first. `shards` are further pools to train on, or the
+    only ones unless it `learns_from_tune`.
     """
 
     def __init__(
@@ -51,10 +51,12 @@ class FirstPassTuning(Tuning):
         added: Collection[str] = (),
         untuned: bool = False,
         shards: Sequence[Shard] = (),
+        learns_from_tune: bool = True,
     ) -> None:
         super().__init__(tuner, tuning, dev)
         self.first_pass, self.model = first_pass, first_pass.model
         self.k, self.added, self.untuned, self.shards = k, added, untuned, shards
+        self.learns_from_tune = learns_from_tune or not shards
         self._start: Tensors = {}  # the parameters before the first update
         self._pool: Pool | None = None
 
@@ -75,7 +77,7 @@ class FirstPassTuning(Tuning):
         seed_torch(int(round.random.integers(2**62)), model.device)
         if round.number:
             round = replace(round, start=self._start, shards=self.shards)
-            return self._judged(self._advance(round, history[-1]["tune"].bleu), round)
+            return self._judged(self._advance(round, history[-1]["tune"].gain), round)
         with _weightless(model, self.added if tuner.select == "best" and tuner.iterations else ()):
             score, pool = self._decode(self.k, tuner.length_ratio if self.untuned else None)
             result = self._judged(score, round)
@@ -83,6 +85,11 @@ class FirstPassTuning(Tuning):
                 tuner.prepare(model, pool, round.random)
         self._start = tunable_state(model)
         return result
+
+    def fitted_weights(self, parameters: Tensors) -> int:
+        """Those that have moved. A network that learns only from folds counts by its weights."""
+        names = (n for n in parameters if self.learns_from_tune or n.startswith("weights."))
+        return sum(int((parameters[n] != self._start[n].to(parameters[n])).sum()) for n in names)
 
     def finish(self, parameters: Tensors, kept: int) -> dict[str, Any]:
         # A network that dev rejects keeps what it has learned, for a later step to weight.
@@ -101,16 +108,15 @@ class FirstPassTuning(Tuning):
         self.model.load_state_dict(under("model", state), strict=False)
         self._start = under("start", state)
         arrays = {name: tensor.numpy() for name, tensor in under("pool", state).items()}
-        self._pool = Pool.from_arrays(self.sets["tune"].table, arrays)
+        self._pool = Pool.from_arrays(self.sets["tune"].table, self.sets["tune"].metric, arrays)
 
-    def _judged(self, on_tune: Quality, round: Round) -> tuple[Scores, Tensors]:
-        judged = self.sets[self.judge]
-        best = self.first_pass.search(judged.table)
+    def _judged(self, on_tune: Result, round: Round) -> tuple[Scores, Tensors]:
+        split, judged = list(self.sets.items())[-1]
+        best = self.first_pass.search(judged.table) if split == "dev" else self._best
         record_model(round.monitor, round.number, self.model, best, judged.held_out)
-        scores = {"tune": on_tune} | {self.judge: quality(judged.statistics(best))}
-        return scores, tunable_state(self.model)
+        return {"tune": on_tune} | {split: judged.result(best)}, tunable_state(self.model)
 
-    def _advance(self, round: Round, bleu_before: float) -> Quality:
+    def _advance(self, round: Round, gain_before: float) -> Result:
         """Update the model and decode with it.
 
         Weights can suit the pool and ruin the search, which finds what the pool lacks. The pool
@@ -121,29 +127,35 @@ class FirstPassTuning(Tuning):
         k = self.k if round.number < tuner.iterations else 1
         for _ in range(1 if tuner.trains_networks else _ATTEMPTS):
             model.load_state_dict(before, strict=False)
-            tuner.update(model, pool, round)
+            if self.learns_from_tune:
+                tuner.update(model, pool, round)
+            else:
+                tuner.update(model, self.shards[0].load(), replace(round, shards=self.shards[1:]))
             _require_finite(model, round.number)
             if tuner.length_ratio is not None:
                 set_length(model, pool, tuner.length_ratio)
             score, pool = self._decode(k, tuner.length_ratio)
-            if score.bleu >= _COLLAPSE * bleu_before:
+            if score.gain >= _COLLAPSE * gain_before:
                 break
         return score
 
-    def _decode(self, k: int, ratio: float | None) -> tuple[Quality, Pool]:
+    def _decode(self, k: int, ratio: float | None) -> tuple[Result, Pool]:
         """Add the k best to the pool. While their length is far from `ratio`, mend it and repeat.
 
         The pool has then seen the lengths that the new weights lead to, which it had to guess.
         """
-        for corrections_left in range(_LENGTH_CORRECTIONS, -1, -1):
-            found = self.sets["tune"].pool(self.first_pass, k)
+        tuning = self.sets["tune"]
+        for corrections_left in range(CORRECTIONS, -1, -1):
+            kbest = self.first_pass.search(tuning.table, k, distinct=True)
+            found, self._best = tuning.pool_of(self.first_pass, kbest), kbest.top(1)
             pool = self._pool = self._pool.merged(found) if self._pool else found
-            score = quality(found.statistics[found.offsets[:-1]])
-            if ratio is None or not corrections_left or WORDS not in self.model.dense_names:
+            score = tuning.result(self._best)
+            if ratio is None or not corrections_left:
                 break
-            if abs(score.length_ratio - ratio) <= _LENGTH_TOLERANCE:
+            if abs(score.length_ratio - ratio) <= TOLERANCE or not set_length(
+                self.model, pool, ratio
+            ):
                 break
-            set_length(self.model, pool, ratio)
         return score, pool
 
 
@@ -152,14 +164,15 @@ def tunable_state(model: AdditiveModel) -> Tensors:
     return {n: p.detach().clone() for n, p in model.named_parameters() if p.requires_grad}
 
 
-def set_length(model: AdditiveModel, pool: Pool, ratio: float) -> None:
-    """Move the word penalty, if there is one, towards giving the pool's best this length ratio."""
-    weights = model.dense_weights
+def set_length(model: AdditiveModel, pool: Pool, ratio: float) -> float:
+    """Move any word penalty towards giving the pool's best this length ratio. Returns the step."""
+    weights, bonus = model.dense_weights, 0.0
     if WORDS in weights:
         reach = _LENGTH_REACH * (model.nat or max(map(abs, weights.values())))
         words = model.dense_names.index(WORDS)
         bonus = word_bonus(pool, pool.scores(model), pool.dense[:, words], ratio, reach)
         model.weights[DENSE].data[words] += bonus
+    return bonus
 
 
 @contextmanager

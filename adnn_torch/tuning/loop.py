@@ -13,29 +13,49 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+import torch
 from torch import Tensor
 
 from adnn_torch.base.checkpoints import load_progress, prefixed, save_progress, under
 from adnn_torch.base.progress import Monitor, log, track
-from adnn_torch.evaluation.bleu import Quality
+from adnn_torch.tuning.evidence import Result, bar, evidence
 from adnn_torch.tuning.tuner import Round, Tuner
 from adnn_torch.tuning.tuning_set import TuningSet
 
-Scores = dict[str, Quality]  # for "tune", and then for "dev" if there is one
+Scores = dict[str, Result]  # for "tune", and then for "dev" if there is one
 Tensors = dict[str, Tensor]
+
+_NEARER = 0.01  # in length ratio, for that to decide between two iterations
 
 
 class Tuning(ABC):
     """The tuning of one pass of a system, in place. `tune` drives it."""
+
+    untuned = False  # whether iteration 0 is a mere guess, which any gain is enough to replace
+    learns_from_tune = True
 
     def __init__(self, tuner: Tuner, tuning: TuningSet, dev: TuningSet | None) -> None:
         self.tuner = tuner
         self.sets = {"tune": tuning} | ({"dev": dev} if dev else {})
 
     @property
-    def judge(self) -> str:
-        """The set by whose score an iteration is chosen."""
-        return list(self.sets)[-1]
+    def judges(self) -> list[str]:
+        """The sets by which an iteration is chosen: those that it has not learned from, if any."""
+        return list(self.sets)[-1:] if self.learns_from_tune else list(self.sets)
+
+    def convinces(self, new: Scores, old: Scores, weights: int) -> bool:
+        """Whether a fit of so many `weights` has gained by more than chance, and lost nowhere."""
+        ours, theirs = ([scores[split] for split in self.judges] for scores in (new, old))
+        held_out = "dev" in self.sets or not self.learns_from_tune
+        found, needed = evidence(ours, theirs), bar(weights, held_out)
+        log.debug(
+            f"    it gains {found:.1f} standard errors, and {weights} weights need {needed:.1f}"
+        )
+        return found > needed and all(a.gain >= b.gain for a, b in zip(ours, theirs, strict=True))
+
+    def fitted_weights(self, parameters: Tensors) -> int:
+        """How many numbers were fitted to the tuning set to give these `parameters`."""
+        return sum(parameter.numel() for parameter in parameters.values())
 
     def prepared(self) -> AbstractContextManager[object]:
         """Holds whatever all the iterations share."""
@@ -62,12 +82,18 @@ class Outcome(NamedTuple):
 
     history: list[Scores]
     kept: int
+    weights: int  # how many were fitted for it
     notes: dict[str, Any]
+
+    @property
+    def scores(self) -> Scores:
+        """Those of the iteration that was kept."""
+        return self.history[self.kept]
 
     @property
     def report(self) -> dict[str, Any]:
         """As a run's results record it."""
-        rows = [{split: score._asdict() for split, score in row.items()} for row in self.history]
+        rows = [{split: result.report for split, result in row.items()} for row in self.history]
         return {"iterations": rows, "kept": self.kept} | self.notes
 
 
@@ -80,36 +106,81 @@ def tune(
     monitor: Monitor = Monitor(),  # noqa: B008
 ) -> Outcome:
     """Run the iterations that `checkpoint` does not hold yet."""
-    tuner, best = tuning.tuner, {}
+    tuner, best, kept = tuning.tuner, {}, 0
     history: list[Scores] = []
     if checkpoint and (progress := load_progress(checkpoint)):
-        tensors, rows = progress
-        history = [{split: Quality(*score) for split, score in row.items()} for row in rows]
+        tensors, (kept, bleus) = progress
+        history = _restored(under("history", tensors), bleus, tuning)
         log.info(f"  resuming after iteration {len(history) - 1}")
         tuning.load_state_dict(under("state", tensors))
         best = under("best", tensors)
-
-    def kept() -> int:
-        bleus = [scores[tuning.judge].bleu for scores in history]
-        return int(np.argmax(bleus)) if tuner.select == "best" else len(bleus) - 1
 
     with tuning.prepared():
         for number in track(range(len(history), tuner.iterations + 1), "iterations"):
             round = Round(number, np.random.default_rng([seed, number]), {}, monitor, threads)
             scores, parameters = tuning.iterate(round, history)
             history.append(scores)
-            if kept() == number:
-                best = parameters
             _record(scores, number, monitor)
+            if not number or tuner.select == "last" or _wins(tuning, history, kept, parameters):
+                best, kept = parameters, number
             if checkpoint and number < tuner.iterations:
                 tensors = prefixed("state", tuning.state_dict()) | prefixed("best", best)
-                save_progress(checkpoint, tensors, history)
-    return Outcome(history, kept(), tuning.finish(best, kept()))
+                bleus = [{split: r.bleu for split, r in row.items()} for row in history]
+                tensors |= prefixed("history", _statistics(history))
+                save_progress(checkpoint, tensors, [kept, bleus])
+    notes = tuning.finish(best, kept)
+    if tuner.iterations and history[kept]["tune"].length_error(tuner.length_ratio):
+        notes["missed_length_ratio"] = tuner.length_ratio
+    return Outcome(history, kept, tuning.fitted_weights(best), notes)
+
+
+def _wins(tuning: Tuning, history: list[Scores], kept: int, parameters: Tensors) -> bool:
+    """Whether the last iteration is to replace the one that is `kept`.
+
+    The length that was asked for comes first. Then the gain decides, but a tuned system is given up
+    only for one that is convincingly better.
+    """
+    start, old, new = history[0], history[kept], history[-1]
+    errors = [s["tune"].length_error(tuning.tuner.length_ratio) for s in (start, old, new)]
+    if abs(errors[2] - errors[1]) > _NEARER:
+        return errors[2] < errors[1]
+    ours, theirs = ([scores[split] for split in tuning.judges] for scores in (new, old))
+    if evidence(ours, theirs) <= 0:
+        return False
+    if tuning.untuned or errors[0] > errors[2] + _NEARER:
+        return True
+    return tuning.convinces(new, start, tuning.fitted_weights(parameters))
+
+
+def _statistics(history: list[Scores]) -> Tensors:
+    """For each set, [iterations, sentences, statistics]."""
+    return {
+        split: torch.as_tensor(np.stack([row[split].statistics for row in history]))
+        for split in history[0]
+    }
+
+
+def _restored(statistics: Tensors, bleus: list[dict[str, float]], tuning: Tuning) -> list[Scores]:
+    return [
+        {n: Result(s.metric, statistics[n][i].numpy(), row[n]) for n, s in tuning.sets.items()}
+        for i, row in enumerate(bleus)
+    ]
 
 
 def _record(scores: Scores, iteration: int, monitor: Monitor) -> None:
-    for split, score in scores.items():
-        monitor.scalar(f"bleu/{split}", score.bleu, iteration)
-        monitor.scalar(f"length_ratio/{split}", score.length_ratio, iteration)
-    shown = (f"{split} {s.bleu:.2f} (length {s.length_ratio:.3f})" for split, s in scores.items())
-    log.debug(f"  iteration {iteration}: BLEU {', '.join(shown)}")
+    for split, result in scores.items():
+        for name, value in result.report.items():
+            monitor.scalar(f"{name}/{split}", value, iteration)
+    shown = (f"{split} {r.score:.2f} (length {r.length_ratio:.3f})" for split, r in scores.items())
+    log.debug(f"  iteration {iteration}: {scores['tune'].metric.title} {', '.join(shown)}")
+
+
+def announce_length(report: Mapping[str, Any]) -> None:
+    """Warn if the `report` of an outcome says that the length could not be held."""
+    if (ratio := report.get("missed_length_ratio")) is not None:
+        reached = report["iterations"][report["kept"]]["tune"]["length_ratio"]
+        log.warning(
+            f"length_ratio={ratio:g} is out of reach: the word penalty gets no nearer than "
+            f"{reached:.2f} on the tuning set. Check that its references are like the training "
+            "text, or ask for a nearer ratio."
+        )

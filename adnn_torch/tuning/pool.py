@@ -5,36 +5,50 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import torch
 
 from adnn_torch.base.ragged import Ragged, argmax_rows, offsets_of, row_ids
-from adnn_torch.evaluation.bleu import Quality, quality
+from adnn_torch.evaluation.protocol import Metric
 from adnn_torch.features.batch import RuleBatch
 from adnn_torch.features.dense import GLUE
 from adnn_torch.features.words.feature import WordFeature
 from adnn_torch.grammar.table import RuleTable
 from adnn_torch.search.additive import AdditiveModel, Derivations
-from adnn_torch.search.bleu import sentence_bleu
 from adnn_torch.search.kbest import KBest
 from adnn_torch.search.model import dense_features
 
 _ARRAYS = "offsets", "dense", "statistics", "keys", "use_offsets", "use_values"
 _WORD_VALUES = "word_values-"
-_BISECTIONS = 12
 
 
 @dataclass(frozen=True, eq=False)
 class Judged:
-    """The BLEU statistics of hypotheses that are grouped by sentence."""
+    """A metric's statistics of hypotheses that are grouped by sentence."""
 
+    metric: Metric
     offsets: np.ndarray  # [sentences + 1]
-    statistics: np.ndarray  # [hypotheses, 10]
+    statistics: np.ndarray  # [hypotheses, statistics]
 
-    def quality(self, scores: np.ndarray) -> Quality:
-        """The quality of the hypotheses that these scores put first."""
-        return quality(self.statistics[argmax_rows(scores, self.offsets)])
+    def total(self, scores: np.ndarray) -> np.ndarray:
+        """The summed statistics of the hypotheses that these scores put first."""
+        return self.statistics[argmax_rows(scores, self.offsets)].sum(0)
+
+    def gain(self, scores: np.ndarray) -> float:
+        """The corpus' gain, 0 to 1, with those hypotheses."""
+        return float(self.metric.gain(self.total(scores)))
+
+    @cached_property
+    def gains(self) -> np.ndarray:
+        """[hypotheses]: the gain of each alone, 0 to 1."""
+        return self.metric.sentence_gain(self.statistics).astype(np.float32)
+
+    @cached_property
+    def for_core(self) -> tuple[np.ndarray, np.ndarray, Any]:
+        """The first arguments of the C++ tuners."""
+        return self.offsets, self.statistics.astype(np.float32), self.metric.core_gain
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,8 +63,10 @@ class Pool(Judged):
     word_values: dict[str, np.ndarray] = field(default_factory=dict)  # [hypotheses], by feature
 
     @classmethod
-    def of(cls, kbest: KBest, statistics: np.ndarray, dense_names: Sequence[str]) -> Pool:
-        """The pool of these lists. `statistics` is [hypotheses, 10]."""
+    def of(
+        cls, kbest: KBest, metric: Metric, statistics: np.ndarray, dense_names: Sequence[str]
+    ) -> Pool:
+        """The pool of these lists. `statistics` has a row for each hypothesis."""
         words, uses = kbest.words, kbest.uses
         keys = (
             words.sums(_scramble(words.values, words.columns))
@@ -59,7 +75,8 @@ class Pool(Judged):
         )
         dense = dense_features(kbest, dense_names)
         use_values = np.stack([uses.values, kbest.use_sites], 1)
-        return cls(kbest.offsets, statistics, kbest.table, dense, keys, uses.offsets, use_values)
+        judged = metric, kbest.offsets, statistics
+        return cls(*judged, kbest.table, dense, keys, uses.offsets, use_values)
 
     def __len__(self) -> int:
         return len(self.keys)
@@ -73,16 +90,19 @@ class Pool(Judged):
         return Ragged(self.use_values, self.use_offsets)
 
     def arrays(self) -> dict[str, np.ndarray]:
-        """All but the table, for `from_arrays`."""
+        """All but the table and the metric, for `from_arrays`."""
         return {name: getattr(self, name) for name in _ARRAYS} | {
             _WORD_VALUES + name: values for name, values in self.word_values.items()
         }
 
     @classmethod
-    def from_arrays(cls, table: RuleTable, arrays: Mapping[str, np.ndarray]) -> Pool:
+    def from_arrays(
+        cls, table: RuleTable, metric: Metric, arrays: Mapping[str, np.ndarray]
+    ) -> Pool:
         """The pool of `table` whose `arrays` these are."""
         of_words = {n.removeprefix(_WORD_VALUES): a for n, a in arrays.items() if n not in _ARRAYS}
-        return cls(table=table, **{name: arrays[name] for name in _ARRAYS}, word_values=of_words)
+        own = {name: arrays[name] for name in _ARRAYS}
+        return cls(metric, table=table, **own, word_values=of_words)
 
     def with_word_values(self, features: Mapping[str, WordFeature]) -> Pool:
         """The pool with these features' values too, so that no tuner computes them again."""
@@ -100,6 +120,7 @@ class Pool(Judged):
         kept = kept[np.argsort(sentences[kept], kind="stable")]
         uses = Ragged.concatenate([self.uses, new.uses]).take(kept)
         return Pool(
+            self.metric,
             offsets_of(np.bincount(sentences[kept])),
             np.concatenate([self.statistics, new.statistics]).take(kept, 0),
             self.table,
@@ -109,11 +130,6 @@ class Pool(Judged):
             uses.values,
             {n: np.concatenate([v, new.word_values[n]])[kept] for n, v in self.word_values.items()},
         )
-
-    @cached_property
-    def gains(self) -> np.ndarray:
-        """[hypotheses]: sentence BLEU, 0 to 1."""
-        return sentence_bleu(self.statistics).astype(np.float32)
 
     def derivations(self, hypotheses: np.ndarray, device: torch.device) -> Derivations:
         """These rows in the form that the model scores."""
@@ -136,24 +152,6 @@ class Pool(Judged):
         for name, _, word_weight in model.word_blocks():
             total += word_weight.item() * self.word_values[name]
         return total
-
-
-def word_bonus(
-    lists: Judged, scores: np.ndarray, lengths: np.ndarray, ratio: float, reach: float
-) -> float:
-    """What to add to the score per word, within `reach`, for the best to have this length ratio.
-
-    Losses over sentence BLEU rank hypotheses well but know nothing of the corpus' brevity penalty.
-    `lengths` are in the model's words, which under subwords are not those that BLEU counts.
-    """
-    low, high = -reach, reach
-    for _ in range(_BISECTIONS):
-        middle = (low + high) / 2
-        if lists.quality(scores + middle * lengths).length_ratio < ratio:
-            low = middle
-        else:
-            high = middle
-    return (low + high) / 2
 
 
 def _scramble(high: np.ndarray, low: np.ndarray) -> np.ndarray:

@@ -18,14 +18,14 @@ _LARGEST_SPREAD = 30.0
 
 @dataclass
 class PairSampler(Settings):
-    """Draws pairs of one sentence's hypotheses, and keeps those that differ most in BLEU.
+    """Draws pairs of one sentence's hypotheses, and keeps those that differ most in gain.
 
     This is PRO's sampler: figure 4 of Hopkins and May (2011).
     """
 
     draws: Size = 5000  # per sentence
     keep: Size = 50  # of those, the ones that differ most
-    min_gap: float = 0.05  # in sentence BLEU, which runs from 0 to 1
+    min_gap: float = 0.05  # in the metric, whose gain runs from 0 to 1
 
     def sample(self, pool: Pool, random: np.random.Generator) -> np.ndarray:
         """[pairs, 2]: the better hypothesis, then the worse; grouped by sentence."""

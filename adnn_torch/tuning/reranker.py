@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -11,12 +11,15 @@ import torch
 from torch import Tensor
 
 from adnn_torch.base.progress import log
+from adnn_torch.base.ragged import argmax_rows
 from adnn_torch.features.dense import WORDS
 from adnn_torch.search.additive import DENSE
 from adnn_torch.search.first_pass import FirstPass
-from adnn_torch.second_pass.reranker import Reranker, consensus_bleu
+from adnn_torch.second_pass.reranker import Reranker, expected_gains
+from adnn_torch.tuning.evidence import Result
+from adnn_torch.tuning.length import word_bonus
 from adnn_torch.tuning.loop import Scores, Tensors, Tuning
-from adnn_torch.tuning.pool import Pool, word_bonus
+from adnn_torch.tuning.pool import Pool
 from adnn_torch.tuning.tuner import Block, LinearProblem, LinearTuner, Round
 from adnn_torch.tuning.tuning_set import TuningSet
 
@@ -28,7 +31,8 @@ class RerankerTuning(Tuning):
 
     The free parameters are the first pass's weight as a whole, a word bonus, and the scorers'
     weights. The first pass's parts were fitted to the tuning set, so tuning them again there would
-    favour whichever overfits it most.
+    favour whichever overfits it most. The scorers that were just `added` have no weight in
+    iteration 0, so one that does not help changes no translation.
     """
 
     tuner: LinearTuner
@@ -41,14 +45,17 @@ class RerankerTuning(Tuning):
         tuning: TuningSet,
         dev: TuningSet | None,
         sharpnesses: Sequence[float],
+        added: Collection[str],
     ) -> None:
         super().__init__(tuner, tuning, dev)
         self.reranker, self.sharpnesses = reranker, sharpnesses
         self._lists, self._pools = {}, {}
         for split, held_out in self.sets.items():
             kbest = first_pass.search(held_out.table, reranker.settings.k, distinct=True)
-            pool = Pool.of(kbest, held_out.statistics(kbest), [])
-            values = reranker.values(reranker.rescored(kbest))
+            pool = Pool.of(
+                kbest, held_out.metric, held_out.statistics(kbest.words, kbest.offsets), []
+            )
+            values = reranker.values(reranker.rescored(kbest, reranker.scorers))
             self._lists[split], self._pools[split] = kbest, replace(pool, dense=values)
 
         weights, first = reranker.vector.astype(float), list(first_pass.model.total_weights)
@@ -58,6 +65,12 @@ class RerankerTuning(Tuning):
         self._basis[: len(first), 0] = weights[: len(first)]
         self._basis[: len(first), 1] = [name == WORDS for name in first]
         self._basis[len(first) :, 2:] = np.eye(len(of_scorers))
+
+        new = [column for name in added for column in reranker.names_of(name)]
+        is_new = np.isin([*reranker.weights], new) & (
+            tuner.select == "best" and tuner.iterations > 0
+        )
+        self._before = np.where(is_new, 0, self._basis @ self._free)
 
         pool = self._pools["tune"]
         self._features = pool.dense @ self._basis.astype(np.float32)
@@ -71,19 +84,34 @@ class RerankerTuning(Tuning):
             if ratio is not None and WORDS in self.reranker.weights:
                 pool, reach = self._pools["tune"], np.abs(self._basis @ free).max()
                 free[1] += word_bonus(pool, features @ free, features[:, 1], ratio, reach)
-        weights = self._basis @ self._free
-        scores = {split: pool.quality(pool.dense @ weights) for split, pool in self._pools.items()}
+        weights = self._basis @ self._free if round.number else self._before
+        scores = {s: self._result(s, pool.dense @ weights) for s, pool in self._pools.items()}
         return scores, {"weights": torch.tensor(weights)}
 
+    def fitted_weights(self, parameters: Tensors) -> int:
+        return len(self._free)
+
     def finish(self, parameters: Tensors, kept: int) -> dict[str, Any]:
-        reranker, judge = self.reranker, self._pools[self.judge]
+        reranker = self.reranker
         reranker.vector = weights = parameters["weights"].numpy()
         if self.sharpnesses:
-            gains = consensus_bleu(self._lists[self.judge], judge.dense @ weights, self.sharpnesses)
-            best = int(np.argmax([judge.quality(expected).bleu for expected in gains]))
-            reranker.sharpness = self.sharpnesses[best]
+            reranker.sharpness = self._sharpness(weights)
             log.info(f"  MBR sharpness {reranker.sharpness}")
         return {"mbr_sharpness": reranker.sharpness}
+
+    def _sharpness(self, weights: np.ndarray) -> float | None:
+        """The best for MBR, or None if MBR is no better than these weights alone."""
+        (judge,) = self.judges
+        pool, kbest = self._pools[judge], self._lists[judge]
+        gains = expected_gains(pool.metric, kbest, pool.dense @ weights, self.sharpnesses)
+        best = int(np.argmax(list(map(pool.gain, gains))))
+        new, old = ({judge: self._result(judge, s)} for s in (gains[best], pool.dense @ weights))
+        is_kept = self.tuner.select == "last" or self.convinces(new, old, len(self.sharpnesses))
+        return self.sharpnesses[best] if is_kept else None
+
+    def _result(self, split: str, scores: np.ndarray) -> Result:
+        kbest = self._lists[split]
+        return self.sets[split].result(kbest, argmax_rows(scores, kbest.offsets))
 
     def state_dict(self) -> Tensors:
         return {"free": torch.tensor(self._free)}

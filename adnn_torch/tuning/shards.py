@@ -12,6 +12,7 @@ from scipy import sparse
 
 from adnn_torch.base.files import map_arrays, write_arrays
 from adnn_torch.base.ragged import Ragged
+from adnn_torch.evaluation.protocol import Metric
 from adnn_torch.features.base import RuleFeature, values_to_keep
 from adnn_torch.features.batch import RuleBatch
 from adnn_torch.features.value_cache import Values, keep
@@ -74,6 +75,7 @@ def _restored(a: dict[str, np.ndarray], device: torch.device) -> Values:
 def load_shard(
     folder: Path,
     model: AdditiveModel,
+    metric: Metric,
     source: Vocabulary,
     target: Vocabulary,
     tokenizers: Tokenizers = Tokenizers(),  # noqa: B008
@@ -95,5 +97,5 @@ def load_shard(
             keep(table, feature, _restored(map_arrays(refitted), model.device))
         elif feature.is_frozen:
             keep(table, feature, values_to_keep(table, feature, model.device))
-    pool = Pool.from_arrays(table, map_arrays(folder / "pool"))
+    pool = Pool.from_arrays(table, metric, map_arrays(folder / "pool"))
     return pool.with_word_values({name: feature for name, feature, _ in model.word_blocks()})

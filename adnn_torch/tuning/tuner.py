@@ -20,6 +20,8 @@ from adnn_torch.tuning.pool import Pool
 
 Matrix: TypeAlias = np.ndarray | sparse.csr_array
 
+FEW_WEIGHTS = 100  # up to so many can be fitted to a tuning set without overfitting it
+
 _HYPOTHESES_PER_BATCH = 50_000
 
 
@@ -47,7 +49,7 @@ class Tuner(Settings):
     """How the tuning loop changes a model after each decoding. The fields are its settings."""
 
     iterations: Count = 6  # of decoding and optimising
-    select: str = "best"  # keep the iteration with the best dev BLEU, or the last
+    select: str = "best"  # keep the best iteration, if its gain is not noise; or the last
     length_ratio: Amount | None = 1.0  # after each update, set the word penalty to give this
 
     trains_networks: ClassVar[bool] = False

@@ -1,62 +1,45 @@
-"""The sentences that a tuner learns from, and those that judge its iterations."""
+"""The sentences that a tuner learns from or is judged by, with their rules and references."""
 
 from __future__ import annotations
 
-from dataclasses import replace
-from itertools import compress
-
 import numpy as np
 
+from adnn_torch.base.ragged import Ragged
 from adnn_torch.corpus.bitext import HeldOut
-from adnn_torch.evaluation.bleu import References
+from adnn_torch.evaluation.bleu import Bleu, quality
+from adnn_torch.evaluation.protocol import Metric
+from adnn_torch.evaluation.references import References
 from adnn_torch.grammar.table import RuleTable
 from adnn_torch.search.first_pass import FirstPass
-from adnn_torch.search.kbest import Lists
+from adnn_torch.search.kbest import KBest, Lists
+from adnn_torch.tuning.evidence import Result
 from adnn_torch.tuning.pool import Pool
-
-_FEWEST_TO_DIVIDE = 40
-_RUN = 10  # neighbours stay together, because they resemble each other more than new text would
 
 
 class TuningSet:
     """Held-out sentences with their rules, which are extracted once and rescored many times."""
 
-    def __init__(self, held_out: HeldOut, table: RuleTable) -> None:
-        self.held_out, self.table = held_out, table
+    def __init__(self, held_out: HeldOut, table: RuleTable, metric: Metric) -> None:
+        self.held_out, self.table, self.metric = held_out, table, metric
         self.references = References(held_out, table.target_vocabulary, table.tokenizers.target)
 
-    def statistics(self, lists: Lists) -> np.ndarray:
-        """[hypotheses, 10], for BLEU."""
-        return self.references.statistics(lists.words, lists.offsets)
+    def statistics(self, words: Ragged, offsets: np.ndarray) -> np.ndarray:
+        """[hypotheses, statistics]; `offsets` groups the rows of `words` by sentence."""
+        return self.references.statistics(self.metric, words, offsets)
+
+    def result(self, lists: Lists, rows: np.ndarray | None = None) -> Result:
+        """How good these `rows` of the lists are, one for each sentence; by default, the first."""
+        words = lists.words.take(lists.offsets[:-1] if rows is None else rows)
+        offsets = np.arange(len(words) + 1)
+        bleu = quality(self.references.statistics(Bleu(), words, offsets)).bleu
+        return Result(self.metric, self.statistics(words, offsets), bleu)
 
     def pool(self, first_pass: FirstPass, k: int) -> Pool:
         """The first pass's k best distinct translations of each sentence."""
-        kbest = first_pass.search(self.table, k, distinct=True)
-        pool = Pool.of(kbest, self.statistics(kbest), first_pass.model.dense_names)
-        return pool.with_word_values({name: f for name, f, _ in first_pass.model.word_blocks()})
+        return self.pool_of(first_pass, first_pass.search(self.table, k, distinct=True))
 
-
-def divided(sentences: HeldOut) -> tuple[HeldOut, HeldOut | None]:
-    """Three quarters to tune on, and a quarter to stand in for a missing dev split.
-
-    Judged by the sentences that it was fitted to, a model that overfits would always be kept.
-    """
-    if len(sentences) < _FEWEST_TO_DIVIDE:
-        return sentences, None
-    judging = np.arange(len(sentences)) // _RUN % 4 == 3
-    return _part(sentences, ~judging), _part(sentences, judging)
-
-
-def at_most(sentences: HeldOut, count: int) -> HeldOut:
-    """No more than `count` of them, evenly spread."""
-    places = np.arange(len(sentences) + 1) * count // max(len(sentences), 1)
-    return _part(sentences, np.diff(places) > 0) if len(sentences) > count else sentences
-
-
-def _part(sentences: HeldOut, chosen: np.ndarray) -> HeldOut:
-    return replace(
-        sentences,
-        sources=list(compress(sentences.sources, chosen)),
-        references=list(compress(sentences.references, chosen)),
-        raw_references=list(compress(sentences.raw_references, chosen)),
-    )
+    def pool_of(self, first_pass: FirstPass, kbest: KBest) -> Pool:
+        """The lists that the first pass has found, as a pool."""
+        statistics, model = self.statistics(kbest.words, kbest.offsets), first_pass.model
+        pool = Pool.of(kbest, self.metric, statistics, model.dense_names)
+        return pool.with_word_values({name: f for name, f, _ in model.word_blocks()})

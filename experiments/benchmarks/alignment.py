@@ -27,7 +27,7 @@ from adnn_torch.corpus.alignment import read_alignment
 from adnn_torch.corpus.bitext import Bitext, HeldOut
 from adnn_torch.corpus.reading import read_bitext, read_held_out
 from adnn_torch.corpus.split_files import SplitFiles, find_split
-from adnn_torch.evaluation.bleu import quality
+from adnn_torch.evaluation.bleu import Bleu
 from adnn_torch.grammar.extraction import CorpusGrammar
 from adnn_torch.store.folder import load_model
 from adnn_torch.text.tokenizer import Tokenizers
@@ -67,8 +67,8 @@ def bleu(model: Path, train: Bitext, alignment: Ragged, held_out: HeldOut) -> fl
     first_pass = load_model(model, with_torch=False).first_pass
     settings = cast(CorpusGrammar, first_pass.grammar).settings
     first_pass.grammar = CorpusGrammar.build(train, alignment, settings)
-    judged = TuningSet(held_out, first_pass.table(held_out.sources))
-    return quality(judged.statistics(first_pass.search(judged.table))).bleu
+    judged = TuningSet(held_out, first_pass.table(held_out.sources), Bleu())
+    return judged.result(first_pass.search(judged.table)).bleu
 
 
 def main() -> None:

@@ -564,17 +564,36 @@ void a_damaged_rule_is_refused_or_harmless() {
   CHECK(read > 0 && refused > 0);
 }
 
+void chrf_is_perfect_for_the_reference_and_needs_every_spelling() {
+  const Sentences sentences(30, 30), spellings(kWords, 30);
+  std::vector<int64_t> offsets(31);
+  std::iota(offsets.begin(), offsets.end(), 0);
+  const Translations both{sentences.rows(), offsets};
+  const auto counts = chrf_statistics(both, both, spellings.rows(), 2);
+  std::vector<double> sum(chrf_columns(2));
+  for (size_t i = 0; i < counts.size(); ++i) sum[i % sum.size()] += counts[i];
+  CHECK(chrf_gain(sum) == 1);
+  bool refused = false;
+  try {
+    chrf_statistics(both, both, Sentences(2, 30).rows(), 2);
+  } catch (const std::invalid_argument&) {
+    refused = true;
+  }
+  CHECK(refused);
+}
+
 void tuners_follow_a_feature_that_is_bleu() {
   const Sentences hypotheses(600, 30), references(30, 30);
   std::vector<int64_t> offsets, reference_offsets, order(30);
   for (int s = 0; s <= 30; ++s) offsets.push_back(20 * s), reference_offsets.push_back(s);
   std::iota(order.begin(), order.end(), 0);
-  const auto statistics =
-      bleu_statistics(hypotheses.rows(), offsets, references.rows(), reference_offsets);
-  const Pool pool(offsets, {statistics.data(), 600, kBleuColumns});
+  const auto counts =
+      bleu_statistics({hypotheses.rows(), offsets}, {references.rows(), reference_offsets});
+  const std::vector<float> statistics(counts.begin(), counts.end());
+  const Pool pool(offsets, {statistics.data(), 600, kBleuColumns}, of_each_row(bleu_gain));
   std::vector<float> noise, good;
   for (int h = 0; h < 600; ++h) {
-    const View<int32_t> row = pool.statistics[h];
+    const View<float> row = pool.statistics[h];
     noise.push_back(below(100) / 100.0f);
     good.push_back((row[kMatches + 1] + row[kMatches + 2] + row[kMatches + 3]) /
                    (row[kLength] + 5.0f));
@@ -595,6 +614,7 @@ int main() {
         the_trie_finds_the_extractors_sites, a_damaged_index_is_refused_or_harmless,
         stored_rules_are_the_extracted_ones, a_damaged_store_is_refused_or_harmless,
         a_damaged_table_is_refused_or_harmless, cancelling_stops_every_thread, the_queue_sorts,
+        chrf_is_perfect_for_the_reference_and_needs_every_spelling,
         tuners_follow_a_feature_that_is_bleu, forests_agree_with_the_search_and_between_threads,
         a_damaged_forest_is_refused_or_harmless, every_instruction_set_gives_the_same_bits,
         rescored_arcs_add_up_to_whole_derivations, damaged_word_tables_are_refused_or_harmless,

@@ -10,7 +10,8 @@ import sacrebleu
 
 from adnn_torch import InputError, System, train
 from adnn_torch.corpus.bitext import HeldOut, Text
-from adnn_torch.evaluation.bleu import References
+from adnn_torch.evaluation.bleu import Bleu
+from adnn_torch.evaluation.references import References
 from adnn_torch.lm.checks import warn_of_gaps
 from adnn_torch.lm.model import LanguageModel
 from adnn_torch.text.source import Source
@@ -73,7 +74,7 @@ def test_tuning_counts_what_sacrebleu_counts_in_the_restored_text(language, refe
     hypotheses += [[w for w in words if random.random() < 0.8] for _ in range(50)]
     text = Text.of(hypotheses)
     found = References(HeldOut([Source(["x"])], [[words]]), text.vocabulary, tokenizer).statistics(
-        text.sentences, np.array([0, len(hypotheses)])
+        Bleu(), text.sentences, np.array([0, len(hypotheses)])
     )
     metric = sacrebleu.BLEU(tokenize=tokenizer.bleu_tokenizer)
     for row, hypothesis in zip(found.tolist(), hypotheses, strict=True):

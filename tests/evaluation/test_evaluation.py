@@ -10,14 +10,17 @@ from sacrebleu.significance import PairedTest
 
 from adnn_torch import InputError, Run, compare, train
 from adnn_torch.corpus.bitext import HeldOut
-from adnn_torch.evaluation.bleu import References, quality
+from adnn_torch.evaluation.bleu import Bleu, quality
 from adnn_torch.evaluation.comparison import compare_systems
-from adnn_torch.evaluation.metrics import METRICS, Scoring, evaluate
+from adnn_torch.evaluation.metrics import Scoring, evaluate
+from adnn_torch.evaluation.references import References
 from adnn_torch.text.source import Source
+from adnn_torch.text.tokenizer import Tokenizer
 from adnn_torch.text.vocabulary import Vocabulary
 from tests.helpers import lines_of, write
 
 RANDOM = np.random.default_rng(0)
+METRICS = ["bleu", "chrf", "ter"]
 REFERENCES = [" ".join(RANDOM.choice(list("abcdefgh"), 12)) for _ in range(150)]
 
 
@@ -83,8 +86,12 @@ def test_a_blank_is_no_reference():
     assert result["bleu"] == pytest.approx(expected)
     assert result["bleu_signature"].startswith("nrefs:1")
     vocabulary = Vocabulary(reference.split())
-    in_tuning = References(HeldOut([Source(["x"])], [[reference.split(), []]]), vocabulary)
-    statistics = in_tuning.statistics(vocabulary.encode([hypothesis.split()]), np.array([0, 1]))
+    in_tuning = References(
+        HeldOut([Source(["x"])], [[reference.split(), []]]), vocabulary, Tokenizer()
+    )
+    statistics = in_tuning.statistics(
+        Bleu(), vocabulary.encode([hypothesis.split()]), np.array([0, 1])
+    )
     assert quality(statistics).bleu == pytest.approx(expected)
 
 

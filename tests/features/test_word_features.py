@@ -15,6 +15,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 from adnn_torch import HypothesisBatch, InputError, Mert, Pro, System, Trainer, WordFeature, train
 from adnn_torch.corpus.bitext import Text
 from adnn_torch.display.hypothesis import derived_hypotheses
+from adnn_torch.evaluation.bleu import Bleu
 from adnn_torch.features import likelihood
 from adnn_torch.features.base import Sizes
 from adnn_torch.features.hypotheses import Spelling
@@ -320,7 +321,7 @@ def test_folds_are_scored_by_a_feature_that_has_not_seen_them(name, tiny, tmp_pa
     model = train(settings, run_dir=tmp_path / "run").system._first_pass
     vocabularies = model.grammar.source_vocabulary, model.grammar.target_vocabulary
     (shard,) = (tmp_path / "cache/fold").glob("*/shard-*")
-    pool = load_shard(shard, model.model, *vocabularies)
+    pool = load_shard(shard, model.model, Bleu(), *vocabularies)
     words = pool.dense[:, model.model.dense_names.index("words")]
     assert pool.word_values[name] == pytest.approx(-0.2 * (words + 1), abs=1e-4)
 

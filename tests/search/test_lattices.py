@@ -141,6 +141,7 @@ def test_dense_lattices_make_smaller_batches_than_sentences():
 
 class Spy(RuleFeature):
     sees_sentence = True
+    initial_weight = 1.0  # a feature without weight is not computed
 
     def __init__(self, sizes):
         super().__init__()

@@ -7,7 +7,8 @@ import pytest
 import torch
 
 from adnn_torch import Rescorer, train
-from adnn_torch.second_pass.reranker import consensus_bleu
+from adnn_torch.evaluation.bleu import Bleu
+from adnn_torch.second_pass.reranker import expected_gains
 from adnn_torch.store.folder import load_model
 from tests.helpers import lines_of
 
@@ -65,7 +66,7 @@ def test_consensus_bleu_is_bleu_against_expected_counts(adnn_run, corpus):
     sentences = [line.split() for line in lines_of(corpus / "test.syn")[:3]]
     kbest = translator.search(translator.extract([*sentences, []]), 8, distinct=True)
     scores = np.random.default_rng(0).normal(size=len(kbest))
-    found = consensus_bleu(kbest, scores, [0.5, 4.0])
+    found = expected_gains(Bleu(), kbest, scores, [0.5, 4.0])
     assert not found[:, -1].any()
     for first, stop in zip(kbest.offsets[:3], kbest.offsets[1:], strict=False):
         lists = [kbest.words[i].tolist() for i in range(first, stop)]

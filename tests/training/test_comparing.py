@@ -165,7 +165,7 @@ def test_the_closing_table_tells_of_idle_steps_and_of_a_loss_on_dev(tmp_path):
     }
     table = closing_table(finished(tmp_path, dict.fromkeys(reports, WORSE), reports=reports))
     assert table.count("kept its starting weights") == 1
-    assert "post kept its starting weights: no iteration did better on dev." in table
+    assert "post kept its starting weights: no iteration did clearly better on dev." in table
     assert "post, is worse on dev than hiero (BLEU 29.00 against 30.00)" in table
     assert "system.steps.joint=null system.steps.post=null" in table
     reports["post"]["dev"]["bleu"] = 30.0

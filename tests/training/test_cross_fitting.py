@@ -9,6 +9,7 @@ from scipy import sparse
 from adnn_torch import RuleBatch, RuleFeature, train
 from adnn_torch.base.ragged import Ragged
 from adnn_torch.corpus.bitext import Bitext, Text
+from adnn_torch.evaluation.bleu import Bleu
 from adnn_torch.text.vocabulary import UNKNOWN, Vocabulary
 from adnn_torch.training.stages.cross_fitting import _folds
 from adnn_torch.tuning.shards import load_shard
@@ -28,7 +29,9 @@ def marked(tiny, own_corpus, tmp_path):
 def pools_of(system, cache):
     grammar = system._first_pass.grammar
     return [
-        load_shard(shard, system.model, grammar.source_vocabulary, grammar.target_vocabulary)
+        load_shard(
+            shard, system.model, Bleu(), grammar.source_vocabulary, grammar.target_vocabulary
+        )
         for shard in sorted((cache / "fold").glob("*/shard-*"))
     ]
 

@@ -11,11 +11,11 @@ from adnn_torch import Pro, RuleFeature, System, Trainer
 from adnn_torch.base.progress import Monitor
 from adnn_torch.corpus.bitext import HeldOut
 from adnn_torch.features.dense import INITIAL_WEIGHTS
+from adnn_torch.tuning.division import divided
 from adnn_torch.tuning.first_pass import FirstPassTuning, tunable_state
 from adnn_torch.tuning.gradient.objectives import Listwise
 from adnn_torch.tuning.loop import tune
 from adnn_torch.tuning.tuner import Round, Shard, Tuner
-from adnn_torch.tuning.tuning_set import divided
 from tests.helpers import lines_of
 
 
@@ -147,7 +147,7 @@ def test_an_update_that_ruins_the_search_is_made_again_on_the_larger_pool(system
     (first_pool, first_weights), (second_pool, second_weights) = seen
     assert second_pool > first_pool
     assert second_weights == first_weights
-    assert history[1] == history[0]
+    assert history[1]["tune"].report == history[0]["tune"].report
 
 
 @pytest.mark.parametrize("words", [-4.0, 3.5])

@@ -8,22 +8,32 @@ from scipy import sparse, special
 
 from adnn_torch import Mert, Mira, Pro, System, Trainer, TrainingError, _core
 from adnn_torch.base.progress import Monitor
-from adnn_torch.base.ragged import argmax_rows
 from adnn_torch.corpus.bitext import HeldOut
-from adnn_torch.evaluation.bleu import References, oracle, quality
+from adnn_torch.evaluation.bleu import Bleu, quality
+from adnn_torch.evaluation.chrf import Chrf
+from adnn_torch.evaluation.custom import Custom
+from adnn_torch.evaluation.protocol import length_ratio, oracle
+from adnn_torch.evaluation.references import References
 from adnn_torch.search.bleu import bleu_of_sums
+from adnn_torch.text.tokenizer import Tokenizer
 from adnn_torch.text.vocabulary import Vocabulary
 from adnn_torch.tuning.choices import OPTIMIZERS
 from adnn_torch.tuning.first_pass import tunable_state
 from adnn_torch.tuning.gradient.objectives import ExpectedBleu, Listwise, Logistic, MaxMargin
+from adnn_torch.tuning.length import word_bonus
 from adnn_torch.tuning.linear.classifier import LOSSES, Classifier, Examples
-from adnn_torch.tuning.pool import Pool, word_bonus
+from adnn_torch.tuning.pool import Pool
 from adnn_torch.tuning.ranking import PairSampler
 from adnn_torch.tuning.tuner import Block, LinearProblem, Round
-from tests.helpers import lines_of
+from tests.helpers import WordF1, lines_of
+
+BLEU = Bleu()
+EACH_METRIC = pytest.mark.parametrize(
+    "metric", [BLEU, Chrf(), Custom(WordF1)], ids=lambda m: m.title
+)
 
 
-def random_lists(sentences, k, seed=0):
+def random_lists(sentences, k, seed=0, metric=BLEU):
     random = np.random.default_rng(seed)
 
     def words():
@@ -32,15 +42,22 @@ def random_lists(sentences, k, seed=0):
     references = [[words(), words()] for _ in range(sentences)]
     hypotheses, vocabulary = [words() for _ in range(sentences * k)], Vocabulary("abc")
     offsets = np.arange(sentences + 1) * k
-    statistics = References(HeldOut([], references), vocabulary).statistics(
-        vocabulary.encode(hypotheses), offsets
+    statistics = References(HeldOut([], references), vocabulary, Tokenizer()).statistics(
+        metric, vocabulary.encode(hypotheses), offsets
     )
     return hypotheses, references, statistics, offsets
 
 
-def pool_of(statistics, offsets, dense):
+def pool_of(statistics, offsets, dense, metric=BLEU):
     return Pool(
-        offsets, statistics, None, dense.astype(np.float32), np.arange(len(dense)), None, None
+        metric,
+        offsets,
+        statistics,
+        None,
+        dense.astype(np.float32),
+        np.arange(len(dense)),
+        None,
+        None,
     )
 
 
@@ -64,16 +81,17 @@ def test_tuning_bleu_is_sacrebleus():
 
 
 @pytest.mark.parametrize("seed", range(5))
-def test_the_line_search_is_exact(seed):
-    _, _, statistics, offsets = random_lists(8, 12, seed)
+@EACH_METRIC
+def test_the_line_search_is_exact(seed, metric):
+    _, _, statistics, offsets = random_lists(8, 12, seed, metric)
+    pool = pool_of(statistics, offsets, np.zeros((96, 1)), metric)
     random = np.random.default_rng(seed)
     intercepts = random.normal(size=96).astype(np.float32)
     slopes = random.integers(-3, 4, 96).astype(np.float32)  # with ties, as a count feature has
 
-    def bleu_at(step):
-        return bleu_of_sums(
-            statistics[argmax_rows(intercepts + step * slopes.astype(float), offsets)].sum(0)
-        )
+    def gain_at(step):
+        total = pool.total(intercepts + step * slopes.astype(float))
+        return bleu_of_sums(total) if metric is BLEU else metric.gain(total)  # it does not smooth
 
     pairs = (
         p for start in offsets[:-1] for p in itertools.combinations(range(start, start + 12), 2)
@@ -86,9 +104,9 @@ def test_the_line_search_is_exact(seed):
         ]
     )
     steps = [crossings[0] - 1, *(crossings[1:] + crossings[:-1]) / 2, crossings[-1] + 1]
-    step, bleu = _core.line_search(offsets, statistics, intercepts, slopes)
-    assert bleu == pytest.approx(max(map(bleu_at, steps)))
-    assert bleu_at(step) == pytest.approx(bleu)
+    step, gain = _core.line_search(*pool.for_core, intercepts, slopes)
+    assert gain == pytest.approx(max(map(gain_at, steps)))
+    assert gain_at(step) == pytest.approx(gain)
 
 
 @pytest.mark.parametrize(
@@ -96,16 +114,17 @@ def test_the_line_search_is_exact(seed):
     [Pro(interpolation=1), Pro(interpolation=1, classifier="svm"), Mert(), Mira(max_step=0.1)],
     ids=repr,
 )
-def test_each_tuner_finds_the_feature_that_predicts_bleu(tuner):
-    _, _, statistics, offsets = random_lists(150, 20)
+@EACH_METRIC
+def test_each_tuner_finds_the_feature_that_predicts_the_metric(tuner, metric):
+    _, _, statistics, offsets = random_lists(150, 20, metric=metric)
     noise = np.random.default_rng(1).normal(size=(3000, 3))
-    gains = pool_of(statistics, offsets, noise).gains
-    pool = pool_of(statistics, offsets, np.c_[5 * gains + noise[:, 0], noise])
+    gains = pool_of(statistics, offsets, noise, metric).gains
+    pool = pool_of(statistics, offsets, np.c_[5 * gains + noise[:, 0], noise], metric)
     start = np.array([0.0, 0.1, 0.3, -0.3])
     round = Round(1, np.random.default_rng(0), {}, Monitor())
     weights = tuner.optimise(dense_problem(pool, start), start, round)
     before, after, ideal = (
-        pool.quality(s).bleu for s in (pool.dense @ start, pool.dense @ weights, gains)
+        100 * pool.gain(s) for s in (pool.dense @ start, pool.dense @ weights, gains)
     )
     assert after - before > 0.9 * (ideal - before) > 10
 
@@ -243,18 +262,16 @@ def test_the_word_bonus_gives_a_fair_length():
     _, _, statistics, offsets = random_lists(300, 20)
     pool = pool_of(statistics, offsets, np.zeros((6000, 1)))
     scores = np.random.default_rng(0).normal(size=6000) - statistics[:, 0]
-    assert pool.quality(scores).length_ratio < 0.5
+    assert length_ratio(pool.total(scores)) < 0.5
     bonus = word_bonus(pool, scores, statistics[:, 0], 1.0, 3.0)
-    assert pool.quality(scores + bonus * statistics[:, 0]).length_ratio == pytest.approx(
-        1, abs=0.01
-    )
+    assert length_ratio(pool.total(scores + bonus * statistics[:, 0])) == pytest.approx(1, abs=0.01)
 
 
 def test_the_oracle_is_close_to_the_best_of_all_choices():
     _, _, statistics, offsets = random_lists(5, 4, seed=3)
     choices = itertools.product(*(range(a, b) for a, b in itertools.pairwise(offsets)))
     best = max(quality(statistics[list(choice)]).bleu for choice in choices)
-    assert 0.97 * best <= oracle(statistics, offsets).bleu <= best + 1e-9
+    assert 0.97 * best <= quality(statistics[oracle(BLEU, statistics, offsets)]).bleu <= best + 1e-9
 
 
 @pytest.fixture
@@ -303,10 +320,10 @@ def test_the_network_alone_learns_what_the_dense_weights_cannot(
     for parameter in model.features["network"].parameters():
         parameter.data = 0.3 * torch.randn(parameter.shape) * (parameter != 0)
     model.weights["network"].data.copy_(0.5 * (-1) ** torch.arange(10))
-    before = pool.quality(pool.scores(model)).bleu
+    before = 100 * pool.gain(pool.scores(model))
     trainer = Trainer(batches=30, loss_weight=1e5, objective=objective, optimizer=optimizer)
     trainer.update(model, pool, Round(1, np.random.default_rng(0), tunable_state(model), Monitor()))
-    after, ideal = pool.quality(pool.scores(model)).bleu, pool.quality(pool.gains).bleu
+    after, ideal = 100 * pool.gain(pool.scores(model)), 100 * pool.gain(pool.gains)
     assert after - before > 0.25 * (ideal - before) > 5
     assert not dense.any()
 

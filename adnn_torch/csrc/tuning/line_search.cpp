@@ -52,7 +52,7 @@ double inside(double low, double high) {
 Step line_search(const Pool& pool, View<float> intercepts, View<float> slopes) {
   require(intercepts.size() == pool.statistics.rows && slopes.size() == pool.statistics.rows,
           "there must be one intercept and one slope per hypothesis");
-  BleuSum sum{};
+  std::vector<double> sum(pool.statistics.columns);
   std::vector<Crossing> crossings;
   std::vector<Line> lines;
   for (size_t s = 0; s < pool.sentences(); ++s) {
@@ -72,7 +72,7 @@ Step line_search(const Pool& pool, View<float> intercepts, View<float> slopes) {
       }
     }
     require(finite, "a hypothesis score is NaN or infinite");
-    add(sum, pool.statistics[left.hypothesis], 1);
+    add(sum.data(), pool.statistics[left.hypothesis], 1);
     if (left.slope < right.slope)
       trace_envelope(left, right, lines.data(), lines.size(), crossings);
   }
@@ -80,20 +80,22 @@ Step line_search(const Pool& pool, View<float> intercepts, View<float> slopes) {
             [](const Crossing& a, const Crossing& b) { return a.step < b.step; });
 
   constexpr double kNarrowest = 1e-6;  // a narrower interval is rounding error
-  Step best{0, -1};
+  std::vector<double> sizes, sums;     // of each interval
   double low = -INFINITY;
   for (size_t i = 0; i <= crossings.size(); ++i) {
     const double high = i < crossings.size() ? crossings[i].step : INFINITY;
-    if (high - low > kNarrowest) {
-      const Step step{inside(low, high), bleu(sum)};
-      if (std::pair(step.bleu, -std::abs(step.size)) > std::pair(best.bleu, -std::abs(best.size))) {
-        best = step;
-      }
-    }
+    if (high - low > kNarrowest) sizes.push_back(inside(low, high)), append(sums, sum);
     if (i == crossings.size()) break;
-    add(sum, pool.statistics[crossings[i].from], -1);
-    add(sum, pool.statistics[crossings[i].to], 1);
+    add(sum.data(), pool.statistics[crossings[i].from], -1);
+    add(sum.data(), pool.statistics[crossings[i].to], 1);
     low = high;
+  }
+  const std::vector<double> gains = pool.gains(sums);
+  Step best{0, -INFINITY};
+  for (size_t i = 0; i < sizes.size(); ++i) {
+    if (std::pair(gains[i], -std::abs(sizes[i])) > std::pair(best.gain, -std::abs(best.size))) {
+      best = {sizes[i], gains[i]};
+    }
   }
   return best;
 }

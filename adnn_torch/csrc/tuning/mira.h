@@ -1,7 +1,7 @@
 // Batch k-best MIRA (Cherry and Foster 2012, algorithm 1).
 #pragma once
 
-#include "tuning/bleu.h"
+#include "tuning/pool.h"
 
 namespace adnn {
 

@@ -16,7 +16,8 @@ from adnn_torch.base.devices import using_threads
 from adnn_torch.base.files import atomic, map_arrays, read_json, write_json
 from adnn_torch.base.progress import log, track
 from adnn_torch.corpus.bitext import Bitext, HeldOut
-from adnn_torch.evaluation.bleu import quality
+from adnn_torch.evaluation.bleu import Bleu
+from adnn_torch.evaluation.choices import MetricChoice, metric_of
 from adnn_torch.features.base import FittedModule
 from adnn_torch.search.additive import AdditiveModel, Feature
 from adnn_torch.search.first_pass import FirstPass
@@ -48,7 +49,7 @@ class CrossFitting:
     ) -> tuple[list[Shard], list[float]]:
         """The shards for training `model`, which is `system`'s; and each fold's BLEU."""
         self._warn_of_leaks(model)
-        corpus = system.corpus
+        corpus, metric = system.corpus, metric_of(system.description.metric)
         designs = {n: system.fitted[n].design for n, f, _ in model.blocks() if _refitted(n, f)}
         vocabularies = corpus.bitext.source.vocabulary, corpus.bitext.target.vocabulary
         shards: list[Shard] = []
@@ -66,7 +67,7 @@ class CrossFitting:
             stage = Fold(decoder, refitted, corpus.bitext.take(decoded), self.nbest, self.shard)
             folder = cache.result(label, stage).path
             for shard in sorted(folder.glob("shard-*")):
-                load = partial(load_shard, shard, model, *vocabularies, corpus.tokenizers)
+                load = partial(load_shard, shard, model, metric, *vocabularies, corpus.tokenizers)
                 shards.append(Shard(len(map_arrays(shard / "pool")["offsets"]) - 1, load))
             bleus.append(read_json(folder / "bleu.json"))
             log.debug(f"  {label}: BLEU {bleus[-1]:.2f} on {len(decoded)} sentences")
@@ -117,13 +118,12 @@ class Fold(Stage):
         devices = (fitted.design.backend.device for fitted in self.refitted.values())
         first_pass = self.decoder.translator(work.cache.threads).first_pass
         device = next(devices, first_pass.model.device)
-        state = first_pass, features, device, self.nbest
+        state = first_pass, features, device, self.nbest, self.decoder.description.metric
         missing = [job for job in jobs if not verified(job[1], job[1].name)]
         with Cluster(work.cache.cluster, state, device.type == "cuda") as cluster:
             list(cluster.map(_decode_shard, missing))
-        pools = [map_arrays(folder / "pool") for _, folder in jobs]
-        best = np.concatenate([pool["statistics"][pool["offsets"][:-1]] for pool in pools])
-        write_json(work.output / "bleu.json", quality(best).bleu)
+        total = np.sum([read_json(folder / "bleu_statistics.json") for _, folder in jobs], 0)
+        write_json(work.output / "bleu.json", float(Bleu().score(total)))
         for _, folder in jobs:
             folder.rename(work.output / folder.name)
 
@@ -175,10 +175,15 @@ def _folds(bitext: Bitext, folds: int, sentences: int) -> Iterator[tuple[np.ndar
 
 
 def _decode_shard(
-    state: tuple[FirstPass, dict[str, Feature], torch.device, int], job: tuple[HeldOut, Path]
+    state: tuple[FirstPass, dict[str, Feature], torch.device, int, MetricChoice],
+    job: tuple[HeldOut, Path],
 ) -> None:
-    (first_pass, features, device, k), (held_out, folder) = state, job
+    (first_pass, features, device, k, metric), (held_out, folder) = state, job
     with using_threads(first_pass.threads), atomic(folder) as scratch:
-        pool = TuningSet(held_out, first_pass.table(held_out.sources)).pool(first_pass, k)
-        save_shard(pool, features, device, scratch)
+        pairs = TuningSet(held_out, first_pass.table(held_out.sources), metric_of(metric))
+        kbest = first_pass.search(pairs.table, k, distinct=True)
+        save_shard(pairs.pool_of(first_pass, kbest), features, device, scratch)
+        best = kbest.top(1)
+        for_bleu = pairs.references.statistics(Bleu(), best.words, best.offsets)
+        write_json(scratch / "bleu_statistics.json", for_bleu.sum(0).tolist())
         seal(scratch, folder.name)

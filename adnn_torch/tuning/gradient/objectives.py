@@ -125,7 +125,7 @@ class ListObjective(Objective):
 
 @dataclass
 class ExpectedBleu(ListObjective):
-    """Minus the sentence BLEU that is expected under the softmax."""
+    """Minus the sentence BLEU, or other metric, that is expected under the softmax."""
 
     sharpness: float = 3.0
 
@@ -138,9 +138,9 @@ class ExpectedBleu(ListObjective):
 
 @dataclass
 class Listwise(ListObjective):
-    """The softmax's cross-entropy with a softmax over sentence BLEU (ListNet; Cao et al. 2007)."""
+    """The softmax's cross-entropy with a softmax over the gains (ListNet; Cao et al. 2007)."""
 
-    target_sharpness: float = 10.0  # multiplies BLEU, which runs from 0 to 1
+    target_sharpness: float = 10.0  # multiplies the gains, which run from 0 to 1
     by_length: bool = field(default=True, kw_only=True)  # as a sentence counts in corpus BLEU
 
     def loss(self, logits: Tensor, gains: Tensor, lengths: Tensor) -> Tensor:
@@ -151,5 +151,5 @@ class Listwise(ListObjective):
 
 
 def _mean_by_length(values: Tensor, lengths: Tensor) -> Tensor:
-    """Corpus BLEU counts words, so a sentence matters in proportion to its reference's length."""
+    """A score sums counts, so a sentence matters in proportion to its reference's length."""
     return values @ lengths / lengths.sum().clamp(min=1)

@@ -12,12 +12,12 @@ from adnn_torch.base.settings import Count, Size
 from adnn_torch.tuning.pool import Pool
 from adnn_torch.tuning.tuner import LinearProblem, LinearTuner, Round
 
-_MIN_GAIN = 1e-4  # in BLEU from 0 to 1, for another sweep to be worth making
+_MIN_GAIN = 1e-4  # from 0 to 1, for another sweep to be worth making
 
 
 @dataclass
 class Mert(LinearTuner):
-    """Maximises the pool's corpus BLEU by exact line searches. It suits some dozens of weights."""
+    """Maximises the pool's corpus score by exact line searches. It suits some dozens of weights."""
 
     restarts: Count = 3  # starting points besides the current weights
     random_directions: Count = 6  # per sweep, besides the axes
@@ -39,9 +39,9 @@ class Mert(LinearTuner):
         with ThreadPoolExecutor(round.threads) as executor:
             generators = round.random.spawn(self.restarts + 1)
             peaks = list(executor.map(climb, range(self.restarts + 1), generators))
-        bleu, best = max(peaks, key=lambda peak: peak[0])
-        round.monitor.scalar("training/objective", 1 - bleu, round.number)
-        # BLEU ignores the scale of the weights, but a margin in later training does not.
+        gain, best = max(peaks, key=lambda peak: peak[0])
+        round.monitor.scalar("training/objective", 1 - gain, round.number)
+        # The metric ignores the scale of the weights, but a margin in later training does not.
         return best * (size / (np.abs(best) @ spread)) if size else best
 
     def _climb(
@@ -52,22 +52,22 @@ class Mert(LinearTuner):
         units: np.ndarray,
         random: np.random.Generator,
     ) -> tuple[float, np.ndarray]:
-        bleu = -1.0
+        gain = -1.0
         for _ in range(self.max_sweeps):
-            before, scores = bleu, weights.astype(np.float32) @ features
+            before, scores = gain, weights.astype(np.float32) @ features
             axes = np.diag(units)[random.permutation(np.flatnonzero(units))]
             oblique = random.normal(size=(self.random_directions, len(units))) * units
             for direction in (*axes, *oblique):
                 moved = np.flatnonzero(direction)
                 rows = slice(moved[0], moved[-1] + 1) if len(moved) else slice(0)
                 slopes = direction[rows].astype(np.float32) @ features[rows]
-                distance, reached = _core.line_search(pool.offsets, pool.statistics, scores, slopes)
-                if reached > bleu:
-                    bleu, weights = reached, weights + distance * direction
+                distance, reached = _core.line_search(*pool.for_core, scores, slopes)
+                if reached > gain:
+                    gain, weights = reached, weights + distance * direction
                     scores += distance * slopes
-            if bleu - before < _MIN_GAIN:
+            if gain - before < _MIN_GAIN:
                 break
-        return bleu, weights
+        return gain, weights
 
 
 def _spread(features: np.ndarray, offsets: np.ndarray) -> np.ndarray:

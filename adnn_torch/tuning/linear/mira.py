@@ -9,9 +9,7 @@ import numpy as np
 from adnn_torch import _core
 from adnn_torch.base.settings import Amount, Share, Size
 from adnn_torch.tuning.linear.pro import Pro
-from adnn_torch.tuning.tuner import LinearProblem, LinearTuner, Round
-
-_MOST_WEIGHTS_FOR_MIRA = 100
+from adnn_torch.tuning.tuner import FEW_WEIGHTS, LinearProblem, LinearTuner, Round
 
 
 @dataclass
@@ -26,11 +24,11 @@ class Mira(LinearTuner):
         pool, features = problem.pool, problem.all_features("MIRA")
         orders = np.stack([round.random.permutation(pool.sentences) for _ in range(self.epochs)])
         averages = _core.batch_mira(
-            pool.offsets, pool.statistics, features, weights, orders, self.max_step, self.decay
+            *pool.for_core, features, weights, orders, self.max_step, self.decay
         )
-        bleus = [pool.quality(features @ average.astype(np.float32)).bleu for average in averages]
-        round.monitor.scalar("training/objective", 1 - max(bleus) / 100, round.number)
-        return averages[np.argmax(bleus)]
+        gains = [pool.gain(features @ average.astype(np.float32)) for average in averages]
+        round.monitor.scalar("training/objective", 1 - max(gains), round.number)
+        return averages[np.argmax(gains)]
 
 
 @dataclass
@@ -38,6 +36,6 @@ class Automatic(LinearTuner):
     """MIRA, which looks at every hypothesis; or PRO, if the features are sparse or many."""
 
     def optimise(self, problem: LinearProblem, weights: np.ndarray, round: Round) -> np.ndarray:
-        few = len(weights) <= _MOST_WEIGHTS_FOR_MIRA
+        few = len(weights) <= FEW_WEIGHTS
         tuner = Mira() if few and not any(block.is_sparse for block in problem.blocks) else Pro()
         return tuner.optimise(problem, weights, round)

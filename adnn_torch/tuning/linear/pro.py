@@ -35,7 +35,7 @@ class Pro(LinearTuner):
     penalties: dict[str, float] = field(default_factory=dict)  # by the features' names
     anchored: bool = True  # measure added features' weights from their start, not from zero
     interpolated: list[str] | None = None  # if given, `interpolation` is for these features alone
-    by_length: bool = True  # a pair counts by its reference's length, as it does in corpus BLEU
+    by_length: bool = True  # a pair counts by its reference's length, as it does in a corpus' score
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -48,7 +48,10 @@ class Pro(LinearTuner):
             log.warning(f"penalties names {min(unknown)}, which this step does not tune.")
         pairs = self.pairs.sample(problem.pool, round.random)
         if not len(pairs):
-            log.warning("no two hypotheses differ enough in BLEU to tune on; check the references.")
+            title = problem.pool.metric.title
+            log.warning(
+                f"no two hypotheses differ enough in {title} to tune on; check the references."
+            )
             return weights
         examples = self._examples(problem, pairs)
         # The classifier works at the scale that suits its loss, and the model keeps its own.
