@@ -12,14 +12,15 @@ from adnn_torch.arguments import checked_allowed, checked_path, checked_sentence
 from adnn_torch.base.errors import InputError
 from adnn_torch.base.imports import Spec, name_of
 from adnn_torch.base.progress import log
+from adnn_torch.display.comparison import Comparison
 from adnn_torch.evaluation.choices import chosen_metric
-from adnn_torch.evaluation.comparison import Comparison
 from adnn_torch.features.base import Rescorer, RuleFeature
 from adnn_torch.features.steps import StepScorer
 from adnn_torch.features.words.feature import WordFeature
 from adnn_torch.store import specs
 from adnn_torch.system import System
-from adnn_torch.training.comparing import closing_table, compare_named
+from adnn_torch.training.compared_text import GivenText
+from adnn_torch.training.comparing import argument_of, closing_table, compare_arguments
 from adnn_torch.training.compose import recipe_of
 from adnn_torch.training.objects import add_features, compose_objects
 from adnn_torch.training.run import metric_of_run, run_training
@@ -49,6 +50,9 @@ class Run:
 
     def __repr__(self) -> str:
         return closing_table(RunFolder(self.folder), self._allow)
+
+
+Compared = Run | str | Path
 
 
 def train(
@@ -119,24 +123,53 @@ def _own_features(
 
 
 def compare(
-    *runs: Run | str | Path,
+    *runs: Compared | Mapping[str, Compared | Sequence[Compared]],
     split: str = "test",
-    metrics: Sequence[str] = ("bleu", "chrf", "ter"),
+    metrics: Sequence[str] | None = None,
     metric: str | type | None = None,
+    reference: str | Path | Sequence[str | Path] = (),
+    source: str | Path | None = None,
+    training_text: str | Path | None = None,
+    tokenize: str | None = None,
+    lowercase: bool = False,
 ) -> Comparison:
-    """A table of `metrics` on `split`, with each system's gain over the first and its p-value.
+    """A table of scores on `split`, with each system's gain over the first and its p-value.
 
-    A system is a `Run`, its folder, `FOLDER:STEP`, or a file with a translation per line. Runs that
-    differ only in their seeds are averaged. Gains are in `metric`: by default, the runs' own.
+    A system is a `Run`, its folder, `FOLDER:STEP`, or a file with a translation per line. A dict
+    names rows, each of one system or a list. The options are those of `adnn-compare`.
+
+    The result has `rows`, `signatures`, `table(style)` for "text", "markdown" or "latex",
+    `write(stem)`, and `page(sentences=20)`, which shows in a notebook and has `save(path)`.
     """
-    if any(isinstance(run, list | tuple) for run in runs):
+    metrics = None if metrics is None else checked_sentences(metrics, "metric")
+    paths: list[tuple[Path, str | None]] = []
+    for given in runs:
+        if isinstance(given, Mapping):
+            for name, row in given.items():
+                paths += [(_path_of(run), str(name)) for run in _listed(row)]
+        else:
+            paths.append((_path_of(given), None))
+    arguments = [argument_of(path, name) for path, name in paths]
+    text = GivenText(
+        [checked_path(path, "a reference file") for path in _listed(reference)],
+        None if source is None else checked_path(source, "source"),
+        None if training_text is None else checked_path(training_text, "training_text"),
+        tokenize,
+        lowercase,
+    )
+    return compare_arguments(arguments, split, metrics, metric and chosen_metric(metric), text)
+
+
+def _listed(given: object) -> Sequence[object]:
+    return given if isinstance(given, list | tuple) else [given]
+
+
+def _path_of(run: object) -> Path:
+    if isinstance(run, list | tuple):
         raise InputError("runs are given one by one; write compare(*runs).")
-    if any(isinstance(run, System) for run in runs):
+    if isinstance(run, System):
         raise InputError(
             "a System holds no translations to compare; give its run, or a file of its "
             "translations of the split."
         )
-    names = [run.folder if isinstance(run, Run) else checked_path(run, "a run") for run in runs]
-    return compare_named(
-        names, split, checked_sentences(metrics, "metric"), metric and chosen_metric(metric)
-    )
+    return run.folder if isinstance(run, Run) else checked_path(run, "a run")

@@ -31,7 +31,7 @@ from adnn_torch.corpus.term_pairs import Entries
 from adnn_torch.display import pages
 from adnn_torch.display.forest import Forest
 from adnn_torch.display.hypothesis import Hypothesis, hypotheses_of, rule_scores
-from adnn_torch.display.pages import Page
+from adnn_torch.display.page import Page
 from adnn_torch.evaluation.bleu import Quality, quality
 from adnn_torch.evaluation.choices import MetricChoice, chosen_metric, metric_of
 from adnn_torch.evaluation.protocol import oracle

@@ -13,7 +13,7 @@ from dataclasses import asdict
 from statistics import mean
 from typing import Any
 
-from adnn_torch.evaluation.comparison import Comparison
+from adnn_torch.display.comparison import Comparison
 from adnn_torch.training.comparing import compare_outputs
 from adnn_torch.training.grouping import Output
 from experiments.costs import costs

@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING
 
 from adnn_torch.base.errors import InputError, OutOfMemory, TrainingError, reporting_memory
 from adnn_torch.base.version import __version__
+from adnn_torch.cli.compare_options import compare_parser
 from adnn_torch.cli.help import decode_help, train_help
 
 if TYPE_CHECKING:
@@ -70,46 +71,12 @@ def decode() -> None:
 
 def compare() -> None:
     """`adnn-compare`: print a table of the runs and files that the command line names."""
-    parser = argparse.ArgumentParser(
-        description="Compare finished runs, and other systems' translations of the same sentences. "
-        "The first is the baseline; runs that differ only in their seeds are averaged.",
-        epilog="example: adnn-compare runs/a:hiero runs/a other-system.txt --output tables/tanaka",
-    )
-    parser.add_argument(
-        "runs",
-        nargs="+",
-        metavar="RUN[:STEP]|FILE",
-        help="a run's folder, one of its steps, or a file with a translation per line",
-    )
-    parser.add_argument(
-        "--split", default="test", choices=["tune", "dev", "test"], help="only test is given p"
-    )
-    parser.add_argument(
-        "--metrics",
-        nargs="+",
-        default=["bleu", "chrf", "ter"],
-        choices=["bleu", "chrf", "chrf++", "ter"],
-        help="the columns",
-    )
-    parser.add_argument(
-        "--metric",
-        help="of gains and p: bleu, chrf, chrf++ or file.Class; by default the runs' own",
-    )
-    parser.add_argument(
-        "--output", metavar="STEM", help="also write STEM.txt, STEM.md and STEM.tex"
-    )
+    parser = compare_parser()
     with _program(parser.format_help):
-        from adnn_torch.evaluation.choices import chosen_metric
-        from adnn_torch.training.comparing import compare_named, refuse_overwriting
+        arguments = parser.parse_intermixed_args()
+        from adnn_torch.cli import compare
 
-        arguments = parser.parse_args()
-        if arguments.output:
-            refuse_overwriting(arguments.runs, Path(arguments.output))
-        metric = arguments.metric and chosen_metric(arguments.metric)
-        comparison = compare_named(arguments.runs, arguments.split, arguments.metrics, metric)
-        print(comparison)
-        if arguments.output:
-            comparison.write(Path(arguments.output))
+        compare.compare(arguments)
 
 
 class _Formatter(logging.Formatter):

@@ -12,7 +12,7 @@ from adnn_torch._core import MAX_NGRAM_ORDER
 from adnn_torch.base.errors import InputError, require_count, require_range
 from adnn_torch.display.forest_drawing import draw_forest
 from adnn_torch.display.hypothesis import Hypothesis, derived_hypotheses
-from adnn_torch.display.pages import Page
+from adnn_torch.display.page import Page
 from adnn_torch.features.batch import RuleBatch
 from adnn_torch.search.additive import Derivations
 from adnn_torch.search.first_pass import CONFIDENCE_SHARPNESS, with_confidence, word_posteriors

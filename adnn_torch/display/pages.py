@@ -4,18 +4,16 @@ from __future__ import annotations
 
 from bisect import insort
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from difflib import SequenceMatcher
 from html import escape
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
 from adnn_torch.base.errors import InputError
-from adnn_torch.base.files import write_lines
 from adnn_torch.display.drawing import NO_MATHS, html_table
 from adnn_torch.display.hypothesis import Hypothesis, derived_hypotheses, hypotheses_of
+from adnn_torch.display.page import Page
 from adnn_torch.search.first_pass import Request
 from adnn_torch.search.forced import PATIENCE, TooAmbiguousError, force
 from adnn_torch.second_pass.beam.beam import Beam
@@ -26,26 +24,6 @@ from adnn_torch.translator import Decoded, Translator
 REQUEST = Request(confidence=True, derivations=True)  # what a page needs of each sentence
 
 _DECIDING_FEATURES = 5
-_HEAD = (
-    '<!DOCTYPE html><html><head><meta charset="utf-8"><title>Derivations</title>'
-    '<meta http-equiv="Content-Security-Policy" '
-    "content=\"default-src 'none'; style-src 'unsafe-inline'\">"
-    '</head><body style="font-family:sans-serif;margin:1.5em">'
-)
-
-
-@dataclass(frozen=True, repr=False)
-class Page:
-    """Shows itself in a notebook, and saves as one file."""
-
-    body: str
-
-    def save(self, path: Path | str) -> None:
-        """Write the page as one HTML file, which needs nothing else."""
-        write_lines(Path(path), [_HEAD, self.body, "</body></html>"])
-
-    def _repr_html_(self) -> str:
-        return self.body
 
 
 class DerivationsPage:

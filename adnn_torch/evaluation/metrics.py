@@ -53,7 +53,7 @@ class Scorer:
     def __init__(
         self, metric: MetricChoice, references: Sequence[Sequence[str]], scoring: Scoring
     ) -> None:
-        self.references = references
+        self.references, self.scoring = references, scoring
         self.metric: Metric | Custom
         if isinstance(metric, str):
             self.metric, self.name, self.title = scoring.metric(metric), metric, METRICS[metric]
@@ -73,15 +73,24 @@ class Scorer:
         if isinstance(self.metric, Custom):
             present = ([line for line in row if line is not None] for row in by_sentence)
             return self.metric.of_text(hypotheses, present)
-        references: Any = list(zip(*by_sentence, strict=True))
-        # sacreBLEU's own significance tests are built on the same two methods.
-        return np.array(self.metric._extract_corpus_statistics(hypotheses, references), np.float64)
+        # sacreBLEU's own significance tests are built on the same private methods.
+        if not self.metric._ref_cache:
+            references: Any = list(zip(*by_sentence, strict=True))
+            self.metric._ref_cache = self.metric._cache_references(references)
+        return np.array(self.metric._extract_corpus_statistics(hypotheses, None), np.float64)
 
     def score(self, total: np.ndarray) -> float:
         """The score of a corpus whose rows of `statistics` sum to `total`."""
         if isinstance(self.metric, Custom):
             return float(self.metric.score(total))
         return self.metric._compute_score_from_stats(total.tolist()).score
+
+    def sentence_scores(self, statistics: np.ndarray) -> np.ndarray:
+        """[sentences]. As in sacreBLEU, a short one is not held to n-grams longer than itself."""
+        if isinstance(self.metric, Custom):
+            return self.metric.score(statistics)
+        metric = BLEU(effective_order=True) if self.name == "bleu" else self.metric
+        return np.array([metric._compute_score_from_stats(r).score for r in statistics.tolist()])
 
     @property
     def signature(self) -> str:

@@ -86,6 +86,11 @@ def _at_positions(values: np.ndarray, text: Text) -> np.ndarray:
     return np.r_[values[:1], values.repeat(text.sentences.lengths + 1)]
 
 
+def indexed_targets(index: Mapping[str, np.ndarray]) -> Ragged:
+    """The ids of every target sentence of an index."""
+    return _rows(index["target"].view(_TARGET)[:, 0]["word"])[0]
+
+
 def indexed_corpus(
     index: Mapping[str, np.ndarray], source: Vocabulary, target: Vocabulary
 ) -> tuple[Bitext, Ragged]:

@@ -20,12 +20,14 @@ from adnn_torch.base.files import atomic, read_json, write_json, write_lines
 from adnn_torch.base.held_file import HeldFile
 from adnn_torch.base.imports import name_of
 from adnn_torch.base.version import __version__
+from adnn_torch.corpus.bitext import Text
 from adnn_torch.grammar.extraction import INDEX_FILES, OPTIONAL_FILES, CorpusGrammar
+from adnn_torch.grammar.index import indexed_targets
 from adnn_torch.lm.model import ARPA_NAME, BINARY_NAME, LanguageModel
 from adnn_torch.store import migrate
 from adnn_torch.store.description import Description, assemble
 from adnn_torch.store.manifest import FORMAT_VERSION, Manifest, TokenizerEntry, lm_file
-from adnn_torch.text.tokenizer import Tokenizers
+from adnn_torch.text.tokenizer import Tokenizer, Tokenizers
 from adnn_torch.text.tokenizing.subwords import Subwords
 from adnn_torch.translator import Translator
 
@@ -98,8 +100,7 @@ def load_model(
             chosen = choose_device(device)
             specs.require_known(manifest.specs.values(), allowed)
         files = _verified(folder, migrate.upgraded_checksums(manifest, folder), threads, with_torch)
-        index = {n.removeprefix("index/"): f for n, f in files.items() if n.startswith("index/")}
-        grammar = CorpusGrammar.mapped(index, manifest.grammar)
+        grammar = _grammar(manifest, files)
         lms = [
             LanguageModel(files[lm_file(n, BINARY_NAME)], files.get(lm_file(n, ARPA_NAME)))
             for n in range(manifest.lm_count)
@@ -125,6 +126,16 @@ def load_model(
         if stated and second and stated.weights.keys() != second.weights.keys():
             raise ValueError(f"second_pass.weights must be of {', '.join(second.weights)}")
         return translator
+
+
+def training_targets(folder: Path) -> tuple[Text, Tokenizer]:
+    """The target side of a model's corpus, and what restores it. No feature is built."""
+    with _blaming_manifest(folder):
+        manifest = _read_manifest(folder)
+        files = _verified(folder, migrate.upgraded_checksums(manifest, folder), 1, with_arpa=False)
+        grammar = _grammar(manifest, files)
+        text = Text(grammar.target_vocabulary, indexed_targets(grammar.arrays))
+        return text, _tokenizers(manifest, files).target
 
 
 def files_in(folder: Path) -> list[str]:
@@ -180,6 +191,11 @@ def _verified(
     # Backwards, the language models come first, and they are the longest tasks.
     names = [name for name in sorted(manifest.xxh3, reverse=True) if is_needed(folder / name)]
     return verified_files(folder, {name: manifest.xxh3[name] for name in names}, threads)
+
+
+def _grammar(manifest: Manifest, files: Mapping[str, HeldFile]) -> CorpusGrammar:
+    index = {n.removeprefix("index/"): f for n, f in files.items() if n.startswith("index/")}
+    return CorpusGrammar.mapped(index, manifest.grammar)
 
 
 def _tokenizers(manifest: Manifest, files: Mapping[str, HeldFile]) -> Tokenizers:

@@ -9,16 +9,15 @@ from typing import Any
 
 from adnn_torch.base.errors import InputError
 from adnn_torch.base.imports import name_of
-from adnn_torch.base.progress import log
-from adnn_torch.corpus import checks
+from adnn_torch.display.comparison import Comparison, Corpus
 from adnn_torch.evaluation.choices import BUILT_IN, MetricChoice, metric_of
-from adnn_torch.evaluation.comparison import Comparison, compare_systems, table_files
-from adnn_torch.evaluation.metrics import Scoring
+from adnn_torch.evaluation.comparison import compare_systems
 from adnn_torch.evaluation.protocol import Metric
-from adnn_torch.text.lines import normalise, read_lines
-from adnn_torch.training.grouping import Output, grouped
+from adnn_torch.training.compared_text import GivenText, by_corpus, compared_text, runs_of
+from adnn_torch.training.grouping import Argument, Output, grouped, settings_by_corpus
 from adnn_torch.training.run_folder import RunFolder
 
+_USUAL_METRICS = "bleu", "chrf", "ter"
 # Short sentences recur in any corpus: 3% of callhome's test words are in such sentences.
 _MOST_SEEN = 0.1
 
@@ -37,28 +36,55 @@ def output_of(name: str | Path) -> Output:
     return run, step
 
 
-def compare_named(
-    names: Sequence[str | Path],
+def argument_of(typed: str | Path, name: str | None = None) -> Argument:
+    """What `RUN`, `RUN:STEP` or `FILE` means. Each may follow `NAME=`, which names its row."""
+
+    def exists(text: str) -> bool:
+        return bool(text) and (
+            Path(text).exists() or (":" in text and exists(text.rpartition(":")[0]))
+        )
+
+    text = str(typed)
+    # A name and a path may both have an equals sign.
+    cuts = ((text[:n], text[n + 1 :]) for n, sign in enumerate(text) if n and sign == "=")
+    for its_name, path in [(name, text), *cuts]:
+        if exists(path):
+            is_file = Path(path).exists() and not Path(path).is_dir()
+            return Argument(str(Path(path)), Path(path) if is_file else output_of(path), its_name)
+    raise InputError(f"{typed}: no such run or file; check the path.")
+
+
+def compare_arguments(
+    arguments: Sequence[Argument],
     split: str,
-    metrics: Sequence[str],
-    metric: MetricChoice | None = None,
+    metrics: Sequence[str] | None,
+    metric: MetricChoice | None,
+    given: GivenText,
 ) -> Comparison:
-    """The table for `split`, where each of `names` is `RUN`, `RUN:STEP` or a file."""
-
-    def meaning(name: str | Path) -> Output | Path:
-        path = Path(name)
-        if not path.exists() and ":" not in str(name):
-            raise InputError(f"{name}: no such run or file; check the path.")
-        return path if path.exists() and not path.is_dir() else output_of(name)
-
-    return compare_outputs(grouped([meaning(name) for name in names]), split, metrics, metric)
-
-
-def refuse_overwriting(names: Sequence[str | Path], stem: Path) -> None:
-    """Refuse a `stem` whose tables would replace one of the files that are being compared."""
-    for table in filter(Path.exists, table_files(stem)):
-        if any(Path(name).exists() and table.samefile(name) for name in names):
-            raise InputError(f"{table} is being compared, and would be lost; change --output.")
+    """The table for `split`. Runs on several corpora give one with a column for each."""
+    if not arguments:
+        raise InputError("there is nothing to compare; give runs, or files of translations.")
+    corpora = by_corpus(arguments, split)
+    tables = dict(zip(corpora, grouped(list(corpora.values())), strict=True))
+    if len(tables) == 1:
+        (systems,) = tables.values()
+        metrics = _USUAL_METRICS if metrics is None else metrics
+        return compare_outputs(systems, split, metrics, metric, given)
+    if given.references or given.source or given.training_text:
+        raise InputError(
+            f"the runs are on several corpora ({', '.join(corpora)}), and a reference, source or "
+            "training text is of one; compare that corpus alone."
+        )
+    names = list(dict.fromkeys(name for systems in tables.values() for name in systems))
+    scored = []
+    for corpus, systems in tables.items():
+        in_order = {name: systems[name] for name in names if name in systems}
+        options = split, metrics or (), metric, given
+        scored.append(_scored(in_order, *options, corpus, has_baseline=names[0] in systems))
+    notes = []
+    if differing := settings_by_corpus(list(tables.values())):
+        notes.append(f"Within a row, the corpora differ in {', '.join(differing)}.")
+    return Comparison(scored, notes, metrics or ())
 
 
 def compare_outputs(
@@ -66,73 +92,49 @@ def compare_outputs(
     split: str = "test",
     metrics: Sequence[str] = ("bleu",),
     metric: MetricChoice | None = None,
+    given: GivenText | None = None,
 ) -> Comparison:
     """Score `systems`, each a row's name with its outputs, on `split`. The first is the baseline.
 
     Gains and p are in `metric`: by default the runs' own, if they share one of ours, or else BLEU.
     They are left out, with a note, where the runs have seen the sentences.
     """
-    runs = [o[0] for outputs in systems.values() for o in outputs if not isinstance(o, Path)]
-    if not runs:
-        raise InputError("files are scored against a run's references; name at least one run.")
-    references, scoring = _common_references(runs, split), _common_scoring(runs)
-    translations = {
-        name: [_translations(output, split, references) for output in outputs]
-        for name, outputs in systems.items()
-    }
-    seen = _why_seen(runs, split)
-    significance = not seen and split != "dev"
+    return Comparison([_scored(systems, split, metrics, metric, given or GivenText())])
+
+
+def _scored(
+    systems: Mapping[str, Sequence[Output | Path]],
+    split: str,
+    metrics: Sequence[str],
+    metric: MetricChoice | None,
+    given: GivenText,
+    name: str = "",
+    has_baseline: bool = True,
+) -> Corpus:
+    runs = runs_of(output for outputs in systems.values() for output in outputs)
+    text = compared_text(systems, split, given)
+    seen = _why_seen(runs, split) if runs else None
+    gains, significance = has_baseline and not seen, split != "dev" or not runs
     own = {run.results["metric"] for run in runs}
     metric = metric or (min(own) if len(own) == 1 and own <= BUILT_IN.keys() else "bleu")
-    options = {"gains": not seen, "significance": significance}
-    comparison = compare_systems(
-        translations, references, scoring, metrics, metric=metric, **options
+    scores = compare_systems(
+        *(text.translations, text.references, text.scoring, metrics),
+        metric=metric,
+        gains=gains,
+        significance=gains and significance,
     )
     notes = []
     if len(own) > 1:
         notes.append(f"The runs were tuned for different metrics: {', '.join(sorted(own))}.")
     if seen:
         notes.append(f"{seen} These scores overstate quality, so no gain or p is given.")
+    elif not has_baseline:
+        notes.append("The first system is missing, so nothing is tested against it.")
     elif not significance and len(systems) > 1:
         notes.append("Iterations were chosen on dev, which flatters a gain, so no p is given.")
-    if any(run.scoring != scoring for run in runs):
+    if len({run.scoring for run in runs}) > 1:
         notes.append("The runs process text differently; all are scored as the signatures say.")
-    return replace(comparison, notes=notes)
-
-
-def _common_references(runs: Sequence[RunFolder], split: str) -> list[list[str]]:
-    def composed(references: list[list[str]]) -> list[list[str]]:
-        return [list(map(normalise, lines)) for lines in references]
-
-    def source_letters(run: RunFolder) -> str:
-        return "".join(filter(str.isalnum, "".join(run.translations(split, "source")).casefold()))
-
-    first, references = runs[0], runs[0].references(split)
-    expected, letters = composed(references), source_letters(first)
-    for run in runs[1:]:
-        if composed(theirs := run.references(split)) != expected:
-            raise InputError(
-                f"{first.path} and {run.path} have different {split} sets; compare runs on one "
-                "corpus. If one is the other tokenised, detokenise that run's translations and "
-                "give them as a file."
-            )
-        if theirs != expected:  # score as the corpus is written, if any run has kept that
-            references = theirs
-        if source_letters(run) != letters:
-            log.warning(
-                f"{first.path} and {run.path} have the same {split} references, but translate "
-                "different source text."
-            )
-    return references
-
-
-def _common_scoring(runs: Sequence[RunFolder]) -> Scoring:
-    """If any run took the text for raw it is raw, and if any lost its case none is judged on it."""
-    scorings = [run.scoring for run in runs]
-    # 13a is what a language gets when nothing is known of it, so any other choice knows better.
-    general = {"none": 2, "13a": 1}
-    tokenize = min((s.tokenize for s in scorings), key=lambda name: general.get(name, 0))
-    return Scoring(tokenize, any(scoring.lowercase for scoring in scorings))
+    return Corpus(name, scores, notes, text.sources, text.training_counts)
 
 
 def _why_seen(runs: Sequence[RunFolder], split: str) -> str | None:
@@ -142,19 +144,6 @@ def _why_seen(runs: Sequence[RunFolder], split: str) -> str | None:
     if share > _MOST_SEEN:
         return f"{share:.0%} of this text was also used to train, tune or choose the weights."
     return None
-
-
-def _translations(output: Output | Path, split: str, references: list[list[str]]) -> list[str]:
-    if not isinstance(output, Path):
-        return output[0].translations(split, output[1])
-    lines, sentences = list(read_lines(output, verbatim=True)), len(references[0])
-    if len(lines) < sentences or any(line.strip() for line in lines[sentences:]):
-        raise InputError(
-            f"{output} has {len(lines)} lines and the {split} split has {sentences}; give one "
-            "translation per sentence, and check --split."
-        )
-    checks.warn_of_other_spelling(lines, references[0], str(output))
-    return lines[:sentences]
 
 
 def closing_table(run: RunFolder, classes: Iterable[object] = ()) -> str:
@@ -167,9 +156,11 @@ def closing_table(run: RunFolder, classes: Iterable[object] = ()) -> str:
     own = (cls for cls in classes if isinstance(cls, type) and name_of(cls) == name)
     metric = metric_of(choice := next(own, name if name in BUILT_IN else "bleu"))
     comparison = compare_outputs({step: [(run, step)] for step in steps}, split, ["chrf"], choice)
-    notes = [*comparison.notes, *_idle_steps(steps), *_loss_on_dev(steps, metric)]
+    notes = [*_idle_steps(steps), *_loss_on_dev(steps, metric)]
     data = "synthetic demo data" if results["synthetic"] else results["data"]
-    return f"{metric.title} on the {split} split of {data}\n\n{replace(comparison, notes=notes)}"
+    return (
+        f"{metric.title} on the {split} split of {data}\n\n{replace(comparison, more_notes=notes)}"
+    )
 
 
 def _idle_steps(steps: dict[str, Any]) -> Iterator[str]:

@@ -2,110 +2,129 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import re
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from adnn_torch.training.run_folder import RunFolder
+from adnn_torch.training.typed_settings import as_typed, differences
 
 Output = tuple[RunFolder, str]  # a run and one of its steps
+Systems = dict[str, list[Output | Path]]  # by the names of their rows
 
 _SEEDS = "seed", "post_seed", "alignment.seed", "embedding.seed"
-_MOST_SETTINGS, _MOST_CHARACTERS = 3, 50  # in a label; beyond them the folder is shown
+_MOST_SETTINGS, _MOST_CHARACTERS = 3, 50  # in a name; beyond them the folder is shown
+_HASHED = re.compile(r".*-[0-9a-f]{8}(-\d+)?")  # a folder that nobody has named
+
+
+class Argument(NamedTuple):
+    """A run's step or a file of translations, as it was `typed`, and any `name` for its row."""
+
+    typed: str
+    output: Output | Path
+    name: str | None = None
 
 
 @dataclass(eq=False)
 class _Row:
-    """One step of several runs that differ only in their seeds."""
+    """A file, the arguments of one name, or a step of runs that differ only in their seeds."""
 
-    step: str
-    settings: dict[str, Any]
-    runs: dict[tuple[Any, ...], RunFolder] = field(default_factory=dict)  # by seeds
+    corpus: int
+    name: str
+    step: str | None = None  # unless the name is settled
+    settings: dict[str, str] = field(default_factory=dict)
+    outputs: dict[object, Output | Path] = field(default_factory=dict)  # runs by their seeds
 
     @property
-    def path(self) -> Path:
-        return next(iter(self.runs.values())).path
+    def system(self) -> str:
+        return self.settings.get("system.name") or str(self.step)
 
 
-def grouped(outputs: Sequence[Output | Path]) -> dict[str, list[Output | Path]]:
-    """Put each of `outputs`, a run's step or a file of translations, in exactly one named row.
+def grouped(corpora: Sequence[Sequence[Argument]]) -> list[Systems]:
+    """Put each of a corpus' arguments in exactly one named row.
 
-    Runs that differ only in their seeds share a row, which is named by what sets it apart.
+    A row is called what was typed. Where that cannot be, as it has several runs, spans corpora, or
+    is in a folder named by a hash, runs are called by their system and what sets them apart.
     """
-    rows: list[_Row | Path] = []
-    for output in _distinct(outputs):
-        if isinstance(output, Path):
-            rows.append(output)
-            continue
-        run, step = output
-        settings = dict(run.identity)
-        seeds = tuple(settings.pop(key, None) for key in _SEEDS)
-        # A seed that comes again, as after a change of code, is no further sample of one system.
-        alike = (row for row in _of_step(rows, step) if row.settings == settings)
-        group = next((row for row in alike if seeds not in row.runs), None)
-        if group is None:
-            rows.append(group := _Row(step, settings))
-        group.runs[seeds] = run
-
-    systems: dict[str, list[Output | Path]] = {}
+    rows = [row for n, arguments in enumerate(corpora) for row in _rows(arguments, n)]
+    of_runs = [row for row in rows if row.step]
+    by_settings = len(corpora) > 1 or any(
+        len(row.outputs) > 1 or _HASHED.fullmatch(row.name.removesuffix(f":{row.step}"))
+        for row in of_runs
+    )
+    tables: list[Systems] = [{} for _ in corpora]
     for row in rows:
-        label = _label(row, rows)
-        while label in systems:  # a file may be named like a step
-            label += "'"
-        systems[label] = (
-            [row] if isinstance(row, Path) else [(run, row.step) for run in row.runs.values()]
-        )
-    return systems
+        name = _printable(_described(row, of_runs) if row.step and by_settings else row.name)
+        while name in tables[row.corpus]:  # a file may be named like a system
+            name += "'"
+        tables[row.corpus][name] = list(row.outputs.values())
+    return tables
 
 
-def _distinct(outputs: Sequence[Output | Path]) -> list[Output | Path]:
-    found: dict[object, Output | Path] = {}
-    for output in outputs:
+def settings_by_corpus(tables: Sequence[Mapping[str, Sequence[Output | Path]]]) -> list[str]:
+    """The settings in which one row's runs differ between corpora, beyond their data."""
+    rows: dict[str, list[dict[str, str]]] = {}
+    for table in tables:
+        for name, (output, *_) in table.items():
+            if not isinstance(output, Path):
+                rows.setdefault(name, []).append(_without_seeds(output[0])[0])
+    keys = dict.fromkeys(key for row in rows.values() for key in differences(row))
+    return [key for key in keys if not key.startswith("data.")]
+
+
+def _without_seeds(run: RunFolder) -> tuple[dict[str, str], tuple[Any, ...]]:
+    settings = as_typed(run.identity)
+    return settings, tuple(settings.pop(key, None) for key in _SEEDS)
+
+
+def _rows(arguments: Sequence[Argument], corpus: int) -> list[_Row]:
+    rows: list[_Row] = []
+    named: dict[str, _Row] = {}
+    seen: set[object] = set()
+    for typed, output, name in arguments:
         path, step = (output, None) if isinstance(output, Path) else (output[0].path, output[1])
-        found.setdefault((path.resolve(), step), output)
-    return list(found.values())
+        if (key := (path.resolve(), step, name)) in seen:
+            continue
+        seen.add(key)
+        if name:
+            row = named.setdefault(name, _Row(corpus, name))
+        elif isinstance(output, Path):
+            row = _Row(corpus, typed)
+        else:
+            settings, key = _without_seeds(output[0])
+            # A seed that comes again, as after a change of code, is no further sample of a system.
+            alike = (row for row in rows if (row.step, row.settings) == (step, settings))
+            new = _Row(corpus, typed, step, settings)
+            row = next((row for row in alike if key not in row.outputs), new)
+        if not row.outputs:
+            rows.append(row)
+        row.outputs[key] = output
+    return rows
 
 
-def _of_step(rows: Sequence[_Row | Path], step: str) -> list[_Row]:
-    return [row for row in rows if isinstance(row, _Row) and row.step == step]
+def _described(row: _Row, rows: Sequence[_Row]) -> str:
+    """Such as `best`, `best:joint` or `hiero (tuner=pro)`, and the same for every corpus."""
+    of_system = [other for other in rows if other.system == row.system]
+    is_final = row.settings.get("system.order", row.system).strip("[]").split(",")[-1] == row.step
+    is_plain = row.step == row.system or (is_final and len({r.step for r in of_system}) == 1)
+    name = row.system if is_plain else f"{row.system}:{row.step}"
+    peers: dict[int, list[dict[str, str]]] = {}
+    for other in (other for other in of_system if other.step == row.step):
+        peers.setdefault(other.corpus, []).append(other.settings)
+    keys = list(dict.fromkeys(key for group in peers.values() for key in differences(group)))
+
+    def details(settings: dict[str, str]) -> str:
+        return ", ".join(f"{key}={settings[key]}" for key in keys if key in settings)
+
+    here = list(map(details, peers[row.corpus]))
+    is_short = len(keys) <= _MOST_SETTINGS and max(map(len, here)) <= _MOST_CHARACTERS
+    if not is_short or len(set(here)) < len(here):
+        return row.name
+    return f"{name} ({details(row.settings)})" if details(row.settings) else name
 
 
-def _label(row: _Row | Path, rows: Sequence[_Row | Path]) -> str:
-    if isinstance(row, Path):
-        return _short_name(row, [other for other in rows if isinstance(other, Path)])
-    others = _of_step(rows, row.step)
-    if len(others) == 1:
-        return row.step
-    keys = _differences([other.settings for other in others])
-    details = [
-        ", ".join(f"{k.removesuffix('.name')}={r.settings[k]}" for k in keys if k in r.settings)
-        for r in others
-    ]
-    short = len(keys) <= _MOST_SETTINGS and all(0 < len(d) <= _MOST_CHARACTERS for d in details)
-    if not short or len(set(details)) < len(details):
-        return f"{row.step} ({_short_name(row.path, [other.path for other in others])})"
-    return f"{row.step} ({details[others.index(row)]})"
-
-
-def _differences(others: Sequence[dict[str, Any]]) -> list[str]:
-    """The settings that vary, but for those that merely follow a choice such as `tuner.name`."""
-
-    def varies(key: str) -> bool:
-        choice = f"{key.partition('.')[0]}.name"
-        values: dict[object, set[str]] = {}
-        for settings in (settings for settings in others if key in settings):
-            chosen = None if key == choice else settings.get(choice)
-            values.setdefault(chosen, set()).add(repr(settings[key]))
-        return any(len(found) > 1 for found in values.values())
-
-    keys = dict.fromkeys(key for settings in others for key in settings)
-    return [key for key in keys if varies(key) and not key.startswith("sha256.")]
-
-
-def _short_name(path: Path, among: Sequence[Path]) -> str:
-    """The fewest last parts of `path` that tell it from the others."""
-    parts = path.absolute().parts
-    others = [other.absolute().parts for other in among if other != path]
-    enough = (n for n in range(1, len(parts)) if all(other[-n:] != parts[-n:] for other in others))
-    return str(Path(*parts[-next(enough, len(parts)) :]))
+def _printable(name: str) -> str:
+    """A file's name may have a line break, or bytes that are not UTF-8."""
+    return " ".join(name.encode(errors="backslashreplace").decode().split())

@@ -11,7 +11,7 @@ from sacrebleu.significance import PairedTest
 from adnn_torch import InputError, Run, compare, train
 from adnn_torch.corpus.bitext import HeldOut
 from adnn_torch.evaluation.bleu import Bleu, quality
-from adnn_torch.evaluation.comparison import compare_systems
+from adnn_torch.evaluation.comparison import compare_systems, format_p
 from adnn_torch.evaluation.metrics import Scoring, evaluate
 from adnn_torch.evaluation.references import References
 from adnn_torch.text.source import Source
@@ -97,7 +97,7 @@ def test_a_blank_is_no_reference():
 
 def test_the_bootstraps_floor_is_a_bound():
     comparison = compare_systems({"a": [noisy(0.5, 1)], "b": [REFERENCES]}, [REFERENCES], Scoring())
-    assert comparison.table().split()[-1] == "<0.001"
+    assert format_p(comparison.rows[1].p_value) == "<0.001"
 
 
 @pytest.mark.parametrize("rate", [0.3, 0.28, 0.2])
@@ -133,7 +133,7 @@ def test_runs_are_grouped_by_all_but_their_seed(tiny, program, tmp_path):
     assert rows[3].split()[:3] == ["hiero", "(pop_limit=3)", "1"]
     assert "chrF: nrefs:1" in outcome.out
     assert r"pop\_limit=10" in (tmp_path / "table.tex").read_text()
-    assert lines_of(tmp_path / "table.md")[2].startswith("| hiero (pop_limit=10) | 2")
+    assert lines_of(tmp_path / "table.md")[2].startswith("| hiero (pop_limit=10) |      2")
 
 
 def test_different_test_sets_are_refused(tiny, own_corpus, adnn_run, tmp_path):

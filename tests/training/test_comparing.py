@@ -1,6 +1,8 @@
 """What `adnn-compare` and a run's closing table say, on run folders written for the purpose."""
 
 import random
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -9,18 +11,28 @@ import sacrebleu
 from adnn_torch import InputError, compare
 from adnn_torch.base.files import write_json
 from adnn_torch.training.comparing import closing_table
-from adnn_torch.training.grouping import grouped
-from adnn_torch.training.run_folder import RunFolder
-from tests.helpers import SAVINGS, write
+from adnn_torch.training.compose import recipe_of
+from adnn_torch.training.grouping import Argument, grouped
+from adnn_torch.training.objects import compose_objects
+from adnn_torch.training.run_folder import RunFolder, flattened
+from tests.helpers import ROOT, SAVINGS, write
 
 REFERENCES = [f"The café at number {n} is open, they say." for n in range(30)]
 WORSE = [line.replace("open", "shut") for line in REFERENCES]
 
 
-def finished(path, steps=None, splits=("dev", "test"), settings=None, reports=None, **results):
+def finished(
+    path,
+    steps=None,
+    splits=("dev", "test"),
+    settings=None,
+    reports=None,
+    references=REFERENCES,
+    **results,
+):
     run, steps = RunFolder(path), steps or {"hiero": WORSE}
     for split in splits:
-        run.write_references(split, [REFERENCES])
+        run.write_references(split, [references])
         for step, lines in ({"source": ["x"] * 30} | steps).items():
             run.write_translations(split, step, lines)
     write_json(path / "run.json", {"seed": 1} | (settings or {}))
@@ -42,28 +54,59 @@ class Described:
         self.path, self.identity = Path(path), identity
 
 
-def test_a_run_does_not_replace_the_baseline():
-    base = {"grammar.max_span": 10, "tuner.name": "Pro", "tuner.iterations": 8}
-    changes = {}, {"grammar.max_span": 5}, {"tuner.name": "Mert", "tuner.iterations": 9}
-    outputs = [(Described(str(n), base | change), "hiero") for n, change in enumerate(changes)]
-    assert grouped(outputs) == {
-        "hiero (grammar.max_span=10, tuner=Pro)": outputs[:1],
-        "hiero (grammar.max_span=5, tuner=Pro)": outputs[1:2],
-        "hiero (grammar.max_span=10, tuner=Mert)": outputs[2:],
-    }
+def rows_of(outputs):
+    typed = (str(o) if isinstance(o, Path) else f"{o[0].path}" for o in outputs)
+    return grouped([list(map(Argument, typed, outputs))])[0]
+
+
+def test_a_sweeps_rows_are_named_by_the_settings_that_were_typed():
+    def recorded(*overrides):
+        return flattened(recipe_of(compose_objects({"system": "hiero"} | dict(overrides)))[1])
+
+    for key, values in {
+        "tuner": ["auto", "pro", "svm", "slow_svm", "mert"],
+        "optimizer": ["adam", "cg", "pcg"],
+        "objective": ["expected_bleu", "max_margin", "paper"],
+        "autoencoder": ["n6", "untrained"],
+        "beam.forest": [True, False],
+        "grammar.max_span": [5, 10],
+    }.items():
+        runs = [Described(f"a-{n:08x}", recorded((key, v))) for n, v in enumerate(values)]
+        names = [f"hiero ({key}={str(value).lower()})" for value in values]
+        assert list(rows_of([(run, "hiero") for run in runs])) == names
+
+
+def test_a_row_of_several_runs_is_named_by_its_system_and_not_by_its_last_step():
+    best = {"system.name": "best", "system.order": ["hiero", "sparse"]}
+    runs = [Described(f"run{seed}", best | {"seed": seed}) for seed in (1, 2)]
+    assert list(rows_of([(run, "sparse") for run in runs])) == ["best"]
+    both = [(run, step) for step in ("hiero", "sparse") for run in runs]
+    assert list(rows_of(both)) == ["best:hiero", "best:sparse"]
+
+
+def test_rows_are_named_as_they_were_typed(program, tmp_path):
+    finished(tmp_path / "runs/a", {"hiero": WORSE, "more": REFERENCES})
+    for name in "x=1.txt", "b.txt":
+        write(tmp_path / name, WORSE)
+    typed = "runs/a:hiero", "runs/a/", "x=1.txt", "k=5=b.txt", "k=5=x=1.txt", "ours=runs/a:more"
+    rows = program("compare", *typed, "--metrics", "bleu").out.splitlines()[2:7]
+    names = ["runs/a:hiero 1", "runs/a 1", "x=1.txt 1", "k=5 2", "ours 1"]
+    assert [" ".join(row.split()[:2]) for row in rows] == names
+    comparison = compare({"theirs": [tmp_path / "b.txt"] * 2, "ours": tmp_path / "runs/a"})
+    assert [row.system for row in comparison.rows] == ["theirs", "ours"]
 
 
 def test_whole_trainings_with_their_own_alignments_share_a_row():
     seeds = [dict.fromkeys(["seed", "alignment.seed", "embedding.seed"], n) for n in (1, 2)]
     outputs = [(Described(f"/runs/{n}", settings), "hiero") for n, settings in enumerate(seeds)]
-    assert grouped(outputs) == {"hiero": outputs}
+    assert rows_of(outputs) == {"hiero": outputs}
 
 
 def test_every_output_is_in_exactly_one_row_with_a_short_name():
     choices = {
         "seed": [1, 2, 3],
         "tuner.name": ["Pro", "Mert"],
-        "tuner.iterations": [1, "1", 2],
+        "tuner.iterations": [1, 2],
         "grammar.max_span": [5, 10],
         "lm.file": [None, "/a/long/path" * 9],
         "sha256.train": ["a" * 64, "b" * 64],
@@ -76,7 +119,7 @@ def test_every_output_is_in_exactly_one_row_with_a_short_name():
             run = Described(f"/runs/{n}/{chance.choice('ab')}", settings)
             is_file = chance.random() < 0.15
             outputs.append(Path(f"/{n}/hiero") if is_file else (run, chance.choice(["hiero", "x"])))
-        rows = grouped(outputs + outputs[:1])
+        rows = rows_of(outputs + outputs[:1])
         assert sorted(outputs.index(o) for row in rows.values() for o in row) == [
             *range(len(outputs))
         ]
@@ -145,10 +188,11 @@ def test_runs_that_process_text_differently_are_scored_alike(tmp_path):
 def test_only_unseen_sentences_give_significance(split, results, columns, note, tmp_path):
     run = finished(tmp_path, {"hiero": WORSE, "more": REFERENCES}, [split], **results)
     comparison = compare(f"{tmp_path}:hiero", tmp_path, split=split, metrics=["chrf"])
-    assert comparison.table().split("\n")[0].split()[4:] == [*columns.split(), "chrF"]
+    titles = [word for column in columns.split() for word in (column, "(BLEU)")]
+    assert comparison.table().split("\n")[0].split()[4:] == [*titles, "chrF"]
     assert (comparison.rows[1].p_value is None) == (columns != "gain p")
     assert note in str(comparison)
-    assert closing_table(run).endswith(str(comparison))
+    assert closing_table(run).endswith(str(comparison).split("\n\n", 1)[1])
 
 
 def test_a_test_set_that_was_tuned_on_is_noticed(corpus, train_cli):
@@ -171,3 +215,86 @@ def test_the_closing_table_tells_of_idle_steps_and_of_a_loss_on_dev(tmp_path):
     reports["post"]["dev"]["bleu"] = 30.0
     run = finished(tmp_path, dict.fromkeys(reports, WORSE), reports=reports)
     assert "Warning" not in closing_table(run)
+
+
+def test_one_call_compares_systems_across_corpora(program, tmp_path):
+    other = [line.replace("café", "shop") for line in REFERENCES]
+    for tgt, references, metric in ("en", REFERENCES, "bleu"), ("cni", other, "chrf"):
+        for system, lines in {"hiero": WORSE, "best": references}.items():
+            settings = {"data.dir": "my/text", "data.src": "es", "data.tgt": tgt}
+            settings |= {"system.name": system, "text.subwords": 4000 * (tgt == "cni")}
+            path = tmp_path / f"{tgt}-{system}"
+            finished(path, {system: lines}, settings=settings, references=references, metric=metric)
+    write(tmp_path / "moses.txt", WORSE)
+    typed = "en-hiero", "en-best", "cni-best", "moses=moses.txt", "cni-hiero"
+    lines = program("compare", *typed, "--html", "page.html").out.splitlines()
+    bleu = f"{sacrebleu.corpus_bleu(WORSE, [REFERENCES], tokenize='none').score:.2f}"
+    chrf = f"{sacrebleu.corpus_chrf(WORSE, [other]).score:.2f}"
+    assert [line.split() for line in (*lines[:2], *lines[3:6])] == [
+        ["system", "runs", "text", "es-en", "text", "es-cni"],
+        ["BLEU", "chrF"],
+        ["hiero", "1", bleu, chrf],
+        ["best", "1", "100.00*", "100.00*"],
+        ["moses", "1", "–", chrf],
+    ]
+    assert lines[3].rindex(".") == lines[4].rindex(".")
+    assert "Within a row, the corpora differ in text.subwords." in lines
+    assert lines[-1].startswith("(text es-cni) chrF: nrefs:1")
+    assert "<h1>text es-cni</h1>" in (tmp_path / "page.html").read_text()
+    without_baseline = program("compare", "en-hiero", "cni-best", "moses.txt").out
+    assert "*" not in without_baseline
+    assert "(text es-cni) The first system is missing" in without_baseline
+    assert "several corpora" in program("compare", *typed, "--source", "moses.txt").error
+
+
+@pytest.mark.parametrize(
+    ("reference", "options", "theirs"),
+    [
+        ("The café, they say, is open.", [], {}),
+        ("The café, they say, is open.", ["--tokenize=none", "--lowercase"], {"tokenize": "none"}),
+        ("这个函数返回一个 Python 列表。", [], {"tokenize": "zh"}),
+        ("私は昨日、友達と東京へ行きました。", [], {"tokenize": "char"}),
+    ],
+)
+def test_files_alone_are_scored_as_by_sacrebleu(reference, options, theirs, program, tmp_path):
+    ours, references = [reference[:-3].lower()] * 2, [[reference] * 2, [reference[2:], "other"]]
+    write(tmp_path / "ours", ours)
+    write(tmp_path / "a", [*references[0], "", ""])
+    write(tmp_path / "b", references[1])
+    outcome = program("compare", "--reference", "a", "ours", "--reference", "b", *options)
+    metric = sacrebleu.BLEU(**theirs, lowercase=bool(options))
+    assert (
+        outcome.out.splitlines()[2].split()[2]
+        == f"{metric.corpus_score(ours, references).score:.2f}"
+    )
+    assert f"BLEU: {metric.get_signature()}" in outcome.out
+
+
+@pytest.mark.parametrize(
+    ("typed", "error"),
+    [
+        ("--reference ref short", "short has 29 lines and ref has 30"),
+        ("--reference short a", "a has 30 lines and short has 29"),
+        ("--reference ref a --source short", "short has 29 lines"),
+        ("--reference empty empty", "empty: it has no text"),
+        ("--reference absent a", "absent: No such file"),
+        ("--reference ref a --tokenize spm", "tokenize"),
+        ("--reference ref a --html p.html --sentences 0", "sentences"),
+        ("--reference ref a --html ./ref", "would be lost; change --html"),
+        ("--reference ref --html short a", "short exists and is not a page"),
+    ],
+)
+def test_mistakes_with_files_are_named_and_lose_nothing(typed, error, program, tmp_path):
+    files = {"ref": REFERENCES, "a": WORSE, "short": WORSE[1:], "empty": []}
+    written = {
+        write(tmp_path / n, lines): (tmp_path / n).read_bytes() for n, lines in files.items()
+    }
+    assert error in program("compare", *typed.split()).error
+    assert all(path.read_bytes() == content for path, content in written.items())
+
+
+def test_a_page_of_a_run_with_networks_needs_no_torch(adnn_run, tmp_path):
+    script = "from adnn_torch.cli.programs import *; compare(); assert 'torch' not in sys.modules"
+    typed = [f"{adnn_run.folder}:hiero", adnn_run.folder, "--html", tmp_path / "page.html"]
+    subprocess.run([sys.executable, "-c", script, *typed], check=True, cwd=ROOT)
+    assert "occurrences in the training text" in (tmp_path / "page.html").read_text()

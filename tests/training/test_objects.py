@@ -230,7 +230,7 @@ def system(adnn_run):
         (lambda s: System.load_foreign("cdec", None), "weights is None"),
         (lambda s: System.load_foreign("cdec", "w", max_span=2.5), "max_span is 2.5"),
         (lambda s: compare("a", None), "a run is"),
-        (lambda s: compare("a", metrics=None), "a list of metrics"),
+        (lambda s: compare("a", metrics=3), "a list of metrics"),
         (lambda s: Pro(iterations=2.0), "iterations is 2.0"),
         (lambda s: Trainer(loss_weight="big"), "loss_weight is 'big'"),
         (lambda s: train(tuner=3), "tuner is 3"),
