@@ -37,5 +37,6 @@ def _refuse_overwriting(options: Namespace, read: Sequence[Path]) -> None:
         if path.is_file() and any(other.exists() and path.samefile(other) for other in read):
             raise InputError(f"{path} is being compared, and would be lost; change {option}.")
     # Where the page's name has been forgotten, --html takes the first system for it.
-    if page and (page.is_dir() or (page.is_file() and page.suffix not in (".html", ".htm"))):
+    has_text = page and page.is_file() and page.stat().st_size
+    if page and (page.is_dir() or (has_text and page.suffix.lower() not in (".html", ".htm"))):
         raise InputError(f"{page} exists and is not a page; give a name, as in --html page.html.")
