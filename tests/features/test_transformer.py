@@ -19,7 +19,8 @@ from adnn_torch.features.transformer.training import (
     train_transformer,
     watched_heads,
 )
-from adnn_torch.nn.transformer import Transformer, as_rows
+from adnn_torch.nn.linear import as_rows
+from adnn_torch.nn.transformer import Transformer
 from adnn_torch.text.vocabulary import UNKNOWN
 from tests.helpers import bitext_of
 from tests.nn.test_transformer import small

@@ -1,9 +1,12 @@
 """The Transformer against torch's own layer, and against itself a prefix at a time."""
 
+import pytest
 import torch
 from torch import nn
 
-from adnn_torch.nn.transformer import Layer, Memory, Past, Rotation, Transformer
+from adnn_torch.nn.attention import NO_SLOT, Padded, Rotation
+from adnn_torch.nn.prefix_cache import Prefixes
+from adnn_torch.nn.transformer import Layer, Transformer
 
 
 def small(dropout=0.0, dimension=16):
@@ -30,42 +33,50 @@ def test_a_layer_equals_torchs_own():
         torch.ones(5, 5, dtype=bool).tril(),
         torch.arange(4) < torch.tensor([[4], [1], [2]]),
     )
-    memory = ours.source_attention.keys_and_values(source), real[:, None]
+    memory = Padded(states.shape[:2], real[:, None], ours.source_attention.keys_and_values(source))
     expected = theirs(states, source, tgt_mask=~causal, memory_key_padding_mask=~real)
-    rows, _ = ours(states.flatten(0, 1), states.shape[:2], causal[None], None, memory)
+    rows = ours(states.flatten(0, 1), Padded(states.shape[:2], causal[None]), memory)
     torch.testing.assert_close(rows, expected.flatten(0, 1))
 
 
 def test_a_rotated_score_is_that_of_a_rotation_matrix_for_the_distance():
     torch.manual_seed(0)
-    queries, keys, rotation = torch.randn(2, 6), torch.randn(5, 6), Rotation(6)
-    turned_queries, turned_keys = rotation(queries, keys)
+    queries, keys, rotation = torch.randn(5, 6), torch.randn(5, 6), Rotation(6)
+    turned_queries, turned_keys = rotation(queries, keys, torch.arange(5))
     quarter_turn = torch.tensor([[0.0, -1], [1, 0]])
     one_place = torch.block_diag(*(quarter_turn * rate for rate in (1, 0.1, 0.01)))
     expected = [
         [query @ torch.matrix_exp((j - i) * one_place) @ key for j, key in enumerate(keys)]
-        for i, query in enumerate(queries, start=3)
+        for i, query in enumerate(queries)
     ]
     torch.testing.assert_close(turned_queries @ turned_keys.T, torch.tensor(expected))
 
 
-def test_prefixes_of_any_lengths_go_on_together_as_they_would_alone():
+@pytest.mark.parametrize("rows", [3, 21])  # the latter are padded for oneDNN
+def test_any_prefixes_go_on_together_as_they_would_alone(rows):
     network, sentences = small().eval(), torch.tensor([[4, 5, 6], [7, 0, 0]])
     memory = network.encode(sentences, sentences != 0)
-    prefixes, pasts, expected = [[0, 4, 9, 8, 5], [0, 6]], [], []
-    for row, prefix in enumerate(prefixes):
-        words = sentences[row : row + 1, : 3 - 2 * row]
-        alone, tokens = network.encode(words, words != 0), torch.tensor([prefix])
-        expected.append(network.decode(tokens, alone, None)[0][0, -1])
-        own = Memory([layer[row : row + 1] for layer in memory.keys_and_values], memory.real[[row]])
-        pasts.append(network.decode(tokens[:, :-1], own, None)[1])
-    found, _ = network.decode(torch.tensor([[5], [6]]), memory, Past.joined(pasts))
-    torch.testing.assert_close(found[:, 0], torch.stack(expected))
+    cache, prefixes = network.cache_for(memory), Prefixes.empty(2, sentences.device)
+    read = [[], []]
+    for _ in range(40):
+        chosen, tokens = torch.randint(len(read), (rows,)), torch.randint(12, (rows,))
+        with torch.no_grad():
+            logits, longer = network.step(tokens, memory, cache, prefixes.take(chosen))
+        # Two old prefixes stay among the new ones, so their lengths differ.
+        old = torch.randint(len(read), (2,))
+        new = [[*read[row], token] for row, token in zip(chosen, tokens.tolist(), strict=True)]
+        prefixes = Prefixes.joined([longer, prefixes.take(old)])
+        read = new + [read[row] for row in old]
+        words = sentences[longer.sentence_ids[:1]]
+        words = words[words != 0][None]
+        alone = network.decode(torch.tensor(read[:1]), network.encode(words, words != 0))
+        torch.testing.assert_close(logits[0], network.logits(alone[0, -1]))
+    assert max(map(len, read)) > 16
 
 
 def test_a_repeated_word_reads_differently_for_each_count():
     network, sentences = small().eval(), torch.tensor([[4, 4, 0], [4, 4, 4]])
-    states, _ = network.decode(sentences[:, :1], network.encode(sentences, sentences != 0), None)
+    states = network.decode(sentences[:, :1], network.encode(sentences, sentences != 0))
     assert not torch.allclose(*states, atol=1e-3)
 
 
@@ -74,12 +85,11 @@ def test_the_decoder_knows_the_order_of_the_tokens_that_it_has_read():
     network = Transformer(16, 2, 32, (1, 1), 0)  # a second layer would learn it from the mask
     network.resize(12, 12)
     sentences, prefixes = torch.tensor([[4], [4]]), torch.tensor([[5, 6, 7], [6, 5, 7]])
-    states, _ = network.decode(prefixes, network.encode(sentences, sentences != 0), None)
+    states = network.decode(prefixes, network.encode(sentences, sentences != 0))
     assert not torch.allclose(*states[:, -1], atol=1e-3)
 
 
 def test_joining_drops_the_padding_that_no_prefix_needs():
-    past = Past([torch.arange(4.0).view(1, 4, 1)], torch.tensor([[False, False, True, True]]))
-    joined = Past.joined([past, Past([torch.full((1, 1, 1), 9.0)], torch.tensor([[True]]))])
-    assert joined.keys_and_values[0][..., 0].tolist() == [[2, 3], [0, 9]]
-    assert joined.real.tolist() == [[True, True], [False, True]]
+    first = Prefixes(torch.tensor([0]), torch.tensor([[NO_SLOT, NO_SLOT, 2, 3]]))
+    joined = Prefixes.joined([first, Prefixes(torch.tensor([1]), torch.tensor([[9]]))])
+    assert joined.slots.tolist() == [[2, 3], [NO_SLOT, 9]]

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Annotated, Any, NamedTuple
 
-import torch
 from msgspec import Meta
 from torch import Tensor
 from torch.nn import functional
@@ -19,16 +18,18 @@ from adnn_torch.features.likelihood import training_options
 from adnn_torch.features.steps import StepScorer
 from adnn_torch.features.transformer.pieces import Pieces
 from adnn_torch.features.transformer.training import Budget, TokenLinks, train_transformer
-from adnn_torch.nn.transformer import Memory, Past, Transformer
+from adnn_torch.nn.linear import as_rows
+from adnn_torch.nn.prefix_cache import PrefixCache, Prefixes
+from adnn_torch.nn.transformer import Memory, Transformer
 from adnn_torch.text.vocabulary import NULL, UNKNOWN
 
 _Layers = Annotated[int, Meta(ge=1, le=200)]
 
 
 class _State(NamedTuple):
-    memory: Memory  # of the whole batch, which all prefixes share
-    sentence_ids: Tensor  # [prefixes]
-    past: Past
+    memory: Memory  # of the whole batch, like the cache
+    cache: PrefixCache
+    prefixes: Prefixes
 
 
 class TransformerScorer(StepScorer):
@@ -91,31 +92,31 @@ class TransformerScorer(StepScorer):
         return [[t if t < outputs else UNKNOWN for t in row] for row in self.pieces.spell(words)]
 
     def start(self, batch: HypothesisBatch) -> _State:
+        memory = self._encoded(batch)
+        prefixes = Prefixes.empty(len(memory.real), batch.sentences.device)
+        return _State(memory, self.network.cache_for(memory), prefixes)
+
+    def step(self, state: _State, previous: Tensor) -> tuple[Tensor, _State]:
+        logits, prefixes = self.network.step(previous, *state)
+        return logits.log_softmax(1), state._replace(prefixes=prefixes)
+
+    def reorder(self, state: _State, rows: Tensor) -> _State:
+        return state._replace(prefixes=state.prefixes.take(rows))
+
+    def join(self, states: Sequence[_State]) -> _State:
+        return states[0]._replace(prefixes=Prefixes.joined([state.prefixes for state in states]))
+
+    def forward(self, hypotheses: HypothesisBatch) -> Tensor:
+        tokens, real = self.tokens_of(hypotheses)  # [n, target]
+        memory = super().reorder(self._encoded(hypotheses), hypotheses.sentence_ids)
+        states = self.network.decode(functional.pad(tokens[:, :-1], (1, 0)), memory)[real]
+        logits = self.network.logits(as_rows(states))[: len(states)]
+        losses = functional.cross_entropy(logits, tokens[real], reduction="none")
+        return -losses.new_zeros(real.shape).masked_scatter(real, losses).sum(1)
+
+    def _encoded(self, batch: HypothesisBatch) -> Memory:
         rows = [
             [t for word in self.pieces.spell(row) for t in word] for row in batch.sentence_spellings
         ]
         tokens = batch.sentences.new_tensor(Ragged.from_rows(rows).padded())
-        sentence_ids = torch.arange(len(tokens), device=tokens.device)
-        memory = self.network.encode(tokens, tokens != NULL)
-        return _State(memory, sentence_ids, self.network.no_past(len(tokens)))
-
-    def step(self, state: _State, previous: Tensor) -> tuple[Tensor, _State]:
-        memory = super().reorder(state.memory, state.sentence_ids)
-        states, past = self.network.decode(previous[:, None], memory, state.past)
-        return self.network.logits(states[:, 0]).log_softmax(1), state._replace(past=past)
-
-    def reorder(self, state: _State, rows: Tensor) -> _State:
-        return _State(state.memory, state.sentence_ids[rows], super().reorder(state.past, rows))
-
-    def join(self, states: Sequence[_State]) -> _State:
-        memories, sentence_ids, pasts = zip(*states, strict=True)
-        return _State(memories[0], torch.cat(sentence_ids), Past.joined(pasts))
-
-    def forward(self, hypotheses: HypothesisBatch) -> Tensor:
-        tokens, real = self.tokens_of(hypotheses)  # [n, target]
-        memory = super().reorder(self.start(hypotheses).memory, hypotheses.sentence_ids)
-        states, _ = self.network.decode(functional.pad(tokens[:, :-1], (1, 0)), memory, None)
-        losses = functional.cross_entropy(
-            self.network.logits(states[real]), tokens[real], reduction="none"
-        )
-        return -losses.new_zeros(real.shape).masked_scatter(real, losses).sum(1)
+        return self.network.encode(tokens, tokens != NULL)

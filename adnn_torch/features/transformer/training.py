@@ -22,7 +22,8 @@ from adnn_torch.base.ragged import Ragged
 from adnn_torch.base.settings import Amount, Positive, Settings, Share
 from adnn_torch.features.likelihood import Progress, epoch_rows, train_by_likelihood
 from adnn_torch.features.rare_words import with_unknowns
-from adnn_torch.nn.transformer import Transformer, as_rows
+from adnn_torch.nn.linear import as_rows
+from adnn_torch.nn.transformer import Transformer
 from adnn_torch.optim.muon import Muon
 from adnn_torch.text.vocabulary import NULL
 
@@ -141,7 +142,7 @@ def cross_entropy(
 ) -> Tensor:
     """The mean over the target's tokens and end. Both sides are [pairs, longest]."""
     memory = network.encode(source, source != NULL)
-    states, _ = network.decode(functional.pad(target, (1, 0)), memory, None)
+    states = network.decode(functional.pad(target, (1, 0)), memory)
     real = functional.pad(target != NULL, (1, 0), value=True)
     logits = network.logits(as_rows(states[real]))
     tokens = functional.pad(target, (0, 1))[real]
