@@ -58,6 +58,7 @@ def arpa_entries(
     /,
 ) -> bytes: ...
 def consensus(groups: Sequence[Chains], jump_weight: float, fertility: bool, /) -> ndarray: ...
+def link_posteriors(emissions: ndarray, jumps: ndarray, /) -> ndarray: ...
 def grow_diag_final_and(
     sources: ndarray, target_offsets: ndarray, targets: ndarray, source_offsets: ndarray, /
 ) -> tuple[ndarray, ndarray]: ...
@@ -73,6 +74,7 @@ class CorpusIndex:
         frequencies: ndarray,
         origins: ndarray | None = None,
         origin_weights: ndarray | None = None,
+        weights: ndarray | None = None,
     ) -> None: ...
     def extract(
         self,
@@ -117,6 +119,15 @@ class LanguageModel:
     @property
     def order(self) -> int: ...
     def index(self, words: Sequence[str], /) -> ndarray: ...
+    def adaptation(
+        self,
+        words: ndarray,
+        offsets: ndarray,
+        lm_words: ndarray,
+        weights: ndarray,
+        strengths: ndarray,
+        /,
+    ) -> LanguageModel: ...
     def score_targets(
         self, targets: ndarray, offsets: ndarray, lm_words: ndarray, threads: int, /
     ) -> tuple[ndarray, ndarray, ndarray]: ...
@@ -150,7 +161,9 @@ class RuleTable:
         distinct: bool,
         threads: int,
         progress: Callable[[float], None] | None,
-        forests: bool = False,
+        forests: bool,
+        standings: ndarray | None,
+        adaptations: Sequence[LanguageModel],
     ) -> dict[str, Any]: ...
 
 class Forests:

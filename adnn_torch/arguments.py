@@ -35,6 +35,13 @@ def checked_sentences(lines: object, name: str = "sentence") -> list[str]:
     ]
 
 
+def checked_partners(lines: object, sentences: int, name: str) -> list[str]:
+    """`checked_sentences`, if there is one for each of so many `sentences`."""
+    if len(checked := checked_sentences(lines, name)) != sentences:
+        raise InputError(f"lists of {sentences} and {len(checked)}; give each sentence one {name}.")
+    return checked
+
+
 def checked_references(references: object, sentences: int) -> list[list[str]]:
     """[sentence][reference], from a string or several strings for each sentence."""
     rows = _listed(references, "reference")
@@ -91,8 +98,9 @@ def checked_allowed(allow: object) -> list[str | type]:
 
 
 def _listed(items: object, name: str) -> list[object]:
+    names = f"{name}es" if name.endswith("x") else f"{name}s"
     if isinstance(items, str):
-        raise InputError(f"a list of {name}s is expected here; put the string in one.")
+        raise InputError(f"a list of {names} is expected here; put the string in one.")
     if not isinstance(items, Iterable) or isinstance(items, bytes | Mapping):
-        raise InputError(f"a list of {name}s is expected here, not {reprlib.repr(items)}.")
+        raise InputError(f"a list of {names} is expected here, not {reprlib.repr(items)}.")
     return list(items)

@@ -15,6 +15,7 @@ from torch import Tensor
 
 from adnn_torch.arguments import (
     checked_allowed,
+    checked_partners,
     checked_path,
     checked_references,
     checked_sentence,
@@ -42,6 +43,7 @@ from adnn_torch.search.additive import AdditiveModel, Derivations
 from adnn_torch.search.first_pass import FirstPass, Request
 from adnn_torch.search.kbest import MAX_K, MAX_POP_LIMIT
 from adnn_torch.store.folder import load_model, save_model
+from adnn_torch.text.inputs import Input
 from adnn_torch.text.lattices.reading import INPUT_FORMATS
 from adnn_torch.text.lines import normalise
 from adnn_torch.text.source import Source
@@ -237,17 +239,28 @@ class System:
 
     @overload
     def translate(  # type: ignore[overload-overlap]
-        self, text: str, *, paragraphs: bool | None = None, input_format: str = "text"
+        self,
+        text: str,
+        *,
+        prefix: str | None = None,
+        paragraphs: bool | None = None,
+        input_format: str = "text",
     ) -> str: ...
     @overload
     def translate(
-        self, text: Iterable[str], *, paragraphs: bool | None = None, input_format: str = "text"
+        self,
+        text: Iterable[str],
+        *,
+        prefix: Iterable[str] | None = None,
+        paragraphs: bool | None = None,
+        input_format: str = "text",
     ) -> list[str]: ...
     @_within_threads
     def translate(
         self,
         text: str | Iterable[str],
         *,
+        prefix: str | Iterable[str] | None = None,
         paragraphs: bool | None = None,
         input_format: str = "text",
     ) -> str | list[str]:
@@ -255,11 +268,21 @@ class System:
 
         With `paragraphs`, each string is translated sentence by sentence, and stays one string;
         that is the default for raw text. With `input_format="plf"`, here and in the other methods,
-        each string is a word lattice.
+        each string is a word lattice. A translation begins with its `prefix`, whose last word is
+        completed unless a space follows it.
         """
         if isinstance(text, str | bytes) or not isinstance(text, Iterable):
             lines = [checked_sentence(text)]
-            return self.translate(lines, paragraphs=paragraphs, input_format=input_format)[0]
+            typed = None if prefix is None else [checked_sentence(prefix, "the prefix")]
+            return self.translate(
+                lines, prefix=typed, paragraphs=paragraphs, input_format=input_format
+            )[0]
+        if prefix is not None:
+            if paragraphs:
+                raise InputError("a prefix is of one sentence; leave out paragraphs.")
+            return self._translator.translate(
+                [Input([s]) for s in self._begun(text, prefix, input_format)]
+            )
         if paragraphs:
             require_choice("with paragraphs, input_format", input_format, "text")
         read = partial(self._translator.read, paragraphs=paragraphs)
@@ -267,7 +290,13 @@ class System:
 
     @_within_threads
     def kbest(
-        self, sentence: str, k: int = 10, *, distinct: bool = True, input_format: str = "text"
+        self,
+        sentence: str,
+        k: int = 10,
+        *,
+        prefix: str = "",
+        distinct: bool = True,
+        input_format: str = "text",
     ) -> list[Hypothesis]:
         """The k best translations, best first. Unless `distinct`, several may have one text.
 
@@ -275,7 +304,7 @@ class System:
         """
         require_count("k", k, 1, MAX_K)
         request = Request(k, distinct, confidence=True, derivations=True)
-        sources = _each_read([sentence], input_format, self._translator.read_sentence)
+        sources = self._begun([sentence], [checked_sentence(prefix, "the prefix")], input_format)
         (decoded,) = self._translator.decode(sources, request)
         return hypotheses_of(decoded, self._translator)
 
@@ -440,6 +469,11 @@ class System:
 
     def _sources(self, sentences: Iterable[str], input_format: str = "text") -> list[Source]:
         return _each_read(sentences, input_format, self._translator.read_words)
+
+    def _begun(self, lines: Iterable[str], prefixes: object, input_format: str) -> list[Source]:
+        sources = _each_read(lines, input_format, self._translator.read_sentence)
+        typed = checked_partners(prefixes, len(sources), "prefix")
+        return list(map(self._translator.read_begun, sources, typed))
 
     def _page(
         self,

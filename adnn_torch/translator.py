@@ -29,6 +29,8 @@ from adnn_torch.second_pass.beam.stand_ins import stand_ins, substituted
 from adnn_torch.second_pass.settings import BeamSettings
 from adnn_torch.text.capitals import UsualCase
 from adnn_torch.text.inputs import Input, RawReader
+from adnn_torch.text.lattices.lattice import LATTICE
+from adnn_torch.text.prefixes import Prefix
 from adnn_torch.text.restoring import Piece, restored_pieces, restored_text
 from adnn_torch.text.source import Form, Source, read_source
 
@@ -57,9 +59,11 @@ class Decoded(NamedTuple):
     def text(self, hypothesis: int) -> str:
         """A hypothesis as a reader gets it, in the form of its source."""
         assert self.lists
-        target = self.lists.table.tokenizers.target
-        if form := self.sources[self.lists.sentence_of(hypothesis)].form:
-            return restored_text(self.pieces(hypothesis, form), form, target)
+        sentence, target = self.lists.sentence_of(hypothesis), self.lists.table.tokenizers.target
+        if (source := self.sources[sentence]).prefix:
+            return self._continued(hypothesis, Prefix(source.prefix, source.form, target))
+        if source.form:
+            return restored_text(self.pieces(hypothesis, source.form), source.form, target)
         return target.detokenize(self.lists.translation(hypothesis))
 
     def pieces(self, hypothesis: int, form: Form) -> list[Piece]:
@@ -70,6 +74,19 @@ class Decoded(NamedTuple):
         links = partial(links_of, lists, hypothesis)
         words = lists.translation(hypothesis)
         return restored_pieces(words, form, terms, links, table.tokenizers.target)
+
+    def _continued(self, hypothesis: int, prefix: Prefix) -> str:
+        """The very text that was typed, and then the rest of a hypothesis."""
+        assert self.lists
+        words, table = self.lists.translation(hypothesis), self.lists.table
+        given = table.given[self.lists.sentence_of(hypothesis)] if table.given else None
+        form = given.form_of(words) if given else None
+        count, ending = 0, ""
+        if given and form is not None:
+            count, ending = len(given.forms[form]), given.endings[form]
+        if prefix.form:
+            return prefix.continued_in_form(ending, self.pieces(hypothesis, prefix.form), count)
+        return prefix.continued(ending, *map(prefix.tokenizer.detokenize, (words[:count], words)))
 
 
 @dataclass(eq=False)
@@ -100,6 +117,16 @@ class Translator(Generic[AnyModel]):
         if self.first_pass.tokenizers.source.keeps_form and input_format == "text":
             return self._raw_reader.sentences([text])[0]
         return self.read_words(text, input_format)
+
+    def read_begun(self, source: Source, prefix: str) -> Source:
+        """A sentence whose translation must begin with the text `prefix`."""
+        if prefix and source.lattice:
+            raise InputError("a prefix goes with a sentence, and not a lattice; give one path.")
+        if len(self.first_pass.tokenizers.target.tokenize(prefix)) > _core.MAX_SENTENCE_LENGTH:
+            raise InputError(
+                f"the prefix has over {_core.MAX_SENTENCE_LENGTH} words; complete one sentence."
+            )
+        return replace(source, prefix=prefix)
 
     def read_words(self, text: str, input_format: str = "text") -> Source:
         """A sentence as training reads it, with its tags among its words and its own capitals."""
@@ -133,7 +160,7 @@ class Translator(Generic[AnyModel]):
     def table(self, sources: Sequence[Source]) -> RuleTable:
         """The rules for these sentences."""
         table = self.first_pass.table(sources)
-        if self.first_pass.model.untuned_weights(table):
+        if LATTICE in self.first_pass.model.untuned_weights(table):
             self.warn_once(
                 "the model was not tuned on lattices, so their scores get a default weight; tune "
                 "it with input_format=plf to fit that weight."

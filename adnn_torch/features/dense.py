@@ -9,7 +9,7 @@ import numpy as np
 
 from adnn_torch.base.errors import require_choice
 from adnn_torch.grammar.extraction import pair_count_in
-from adnn_torch.grammar.table import Rules, RuleTable
+from adnn_torch.grammar.table import ENDING, RECALLED, Rules, RuleTable
 from adnn_torch.text.lattices.lattice import LATTICE
 from adnn_torch.text.vocabulary import is_word
 
@@ -45,6 +45,11 @@ INITIAL_WEIGHTS = {
 # A model that is tuned on lattices has this one too. It is about what tuning finds for callhome's,
 # which matters because a model that was tuned on sentences translates lattices with it.
 LATTICE_WEIGHTS = {LATTICE: 1.25}
+# Features that only some tables have, with their weights in nats of the language model.
+UNTUNED_NATS = {
+    RECALLED: 100.0,  # for each word, which outweighs all that it could cost
+    ENDING: 1.5,
+}
 
 _DERIVED: dict[str, Callable[[Rules], np.ndarray]] = {
     "rules": lambda rules: np.ones(len(rules), np.float32),

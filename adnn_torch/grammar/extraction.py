@@ -179,7 +179,7 @@ class CorpusGrammar:
                 arcs=lattices.nodes if lattices else None,
             )
         take = found.pop
-        found |= {pair_count_in(n): counts for n, counts in enumerate(take("origin_counts"))}
+        found |= {pair_count_in(n): counts for n, counts in enumerate(take("further"))}
         sites = Sites(take("site_offsets"), take("site_patterns"), take("site_positions"))
         targets = Ragged(take("targets"), take("target_offsets"))
         rules = Rules(take("patterns"), take("rule_offsets"), targets, take("links"), columns=found)

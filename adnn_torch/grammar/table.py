@@ -6,10 +6,11 @@ matches a sentence. A *candidate* is a rule at a site; they are numbered by site
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Protocol
+from itertools import chain
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -24,6 +25,24 @@ from adnn_torch.text.vocabulary import UNKNOWN, Vocabulary
 
 NO_POSITION = -1
 UNLINKED = -1  # in place of the source word that a target word is linked to
+# The columns of the rules that write what is `Given`: 1 for a prefix, and for a whole translation
+# its length with the end; and the `odds`.
+OPENING, RECALLED, ENDING = "opening", "learned_sentence", "word_ending"
+
+
+class Given(NamedTuple):
+    """The words that a translation begins with, or that it is if `is_whole`: any one of `forms`."""
+
+    forms: tuple[tuple[str, ...], ...]
+    links: Sequence[tuple[int, int]]  # (source position, position in the first form)
+    is_whole: bool = False
+    endings: tuple[str, ...] = ()  # the text that each form has beyond what was typed
+    odds: tuple[float, ...] = (0.0,)  # ln of the rules' evidence for each form, over the first's
+
+    def form_of(self, words: Sequence[str]) -> int | None:
+        """The longest form that these words begin with."""
+        begun = (n for n, form in enumerate(self.forms) if tuple(words[: len(form)]) == form)
+        return max(begun, key=lambda n: len(self.forms[n]), default=None)
 
 
 @dataclass(frozen=True, eq=False)
@@ -132,6 +151,9 @@ class RuleTable:
     tokenizers: Tokenizers = field(default_factory=Tokenizers)  # for features that read text
     terms: Sequence[Sequence[Term]] = ()  # a row per sentence, if any has one
     lattices: Lattices | None = None
+    given: Sequence[Given | None] = ()  # for each sentence, if any has some
+    # For each sentence, what learned pairs add to the language models' scores, if there are any.
+    adaptations: Sequence[_core.LanguageModel] = ()
 
     def on_lattices(self, lattices: Lattices | None) -> RuleTable:
         """The finished table, from one whose sentences are the words of these lattices' arcs."""
@@ -196,6 +218,16 @@ class RuleTable:
         return sorted(terms)
 
     @cached_property
+    def standings(self) -> np.ndarray | None:
+        """[patterns]: the core's `Standing` of each, unless all stand at their sites."""
+        if not self.given:
+            return None
+        opens, is_whole = (
+            self.rules.columns[n][self.rules.offsets[:-1]] > 0 for n in (OPENING, RECALLED)
+        )
+        return (opens + 2 * is_whole).astype(np.uint8)
+
+    @cached_property
     def core(self) -> _core.RuleTable:
         """The table's arrays, as the search takes them."""
         rules, sites, lattices = self.rules, self.sites, self.lattices
@@ -235,6 +267,40 @@ class RuleTable:
         left = np.delete(np.arange(len(patterns)), sites[~is_left])
         narrowed = replace(self.sites, patterns=patterns).take(left, np.arange(len(rules.patterns)))
         return replace(self, rules=rules, sites=narrowed)
+
+    def with_target_words(self, phrases: Iterable[Sequence[str]]) -> RuleTable:
+        """With ids for these words. The model's must stay the base: networks know only those."""
+        old = self.target_vocabulary
+        vocabulary = Vocabulary(old.own_words, old.base) if old.base else Vocabulary(base=old)
+        for word in chain.from_iterable(phrases):
+            vocabulary.add(word)
+        return replace(self, target_vocabulary=vocabulary)
+
+    def with_sites(
+        self,
+        rules: Rules,
+        sentence_ids: np.ndarray,
+        patterns: np.ndarray,
+        positions: np.ndarray,
+        replaced: np.ndarray | Sequence[int] = (),
+    ) -> RuleTable:
+        """With more `rules`, and sites for their `patterns` that take the place of the `replaced`.
+
+        In lattices, `positions` are arcs.
+        """
+        sites, lattices = self.sites, self.lattices
+        old = np.delete(np.arange(len(sites.patterns)), np.asarray(replaced, int))
+        sentence_ids = np.append(sites.sentence_ids[old], sentence_ids.astype(int))
+        order = np.argsort(sentence_ids, kind="stable")
+        offsets = offsets_of(np.bincount(sentence_ids, minlength=len(self.sentences)))
+        patterns = np.append(sites.patterns[old], patterns + len(self.rules.patterns))
+        places = sites.positions if sites.arcs is None else sites.arcs
+        places = np.concatenate([places[old], positions])[order]
+        sites = Sites(offsets, patterns[order].astype(np.int32), places)
+        if lattices:
+            positions = lattices.at_sites(lattices.positions, offsets, places, NO_POSITION)
+            sites = replace(sites, positions=positions, arcs=places)
+        return replace(self, rules=self.rules.followed_by(rules), sites=sites)
 
     def with_pass_through(self, where: np.ndarray | None = None, suffix: str = "") -> RuleTable:
         """Add a rule that copies the word, at every input token or only at those in `where`.

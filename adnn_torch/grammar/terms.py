@@ -10,16 +10,15 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import reduce
 from itertools import chain, product
 from typing import NamedTuple
 
 import numpy as np
 
 from adnn_torch.base.ragged import Ragged, gather_rows, offsets_of
-from adnn_torch.grammar.table import NO_POSITION, Rules, RuleTable, Sites, Term
+from adnn_torch.grammar.table import NO_POSITION, Rules, RuleTable, Term
 from adnn_torch.text.tokenizing.spacing import continues_word
-from adnn_torch.text.vocabulary import NULL, X1, Vocabulary
+from adnn_torch.text.vocabulary import NULL, X1
 
 _NO_TERM = -1
 
@@ -47,13 +46,9 @@ def with_terms(table: RuleTable, terms: Sequence[Sequence[Term]]) -> RuleTable:
     placed = [(sentence, term) for sentence, row in enumerate(terms) for term in row]
     if not placed:
         return table
-    old = table.target_vocabulary  # the model's words must stay the base: networks know only those
-    vocabulary = Vocabulary(old.own_words, old.base) if old.base else Vocabulary(base=old)
-    allowed = [
-        tuple(tuple(map(vocabulary.add, words)) for words in term.translations)
-        for _, term in placed
-    ]
-    table = replace(table, target_vocabulary=vocabulary, terms=terms)
+    table = table.with_target_words(form for _, term in placed for form in term.translations)
+    table, encode = replace(table, terms=terms), table.target_vocabulary.id
+    allowed = [tuple(tuple(map(encode, form)) for form in term.translations) for _, term in placed]
 
     sites, owners = table.sites, _owners(table, placed)
     has_term = owners.max(1) != _NO_TERM
@@ -77,7 +72,7 @@ def with_terms(table: RuleTable, terms: Sequence[Sequence[Term]]) -> RuleTable:
         for n, (sentence, term) in enumerate(placed)
         for piece in _pieces(table, sentence, term, allowed[n], own_patterns.get(n, []))
     ]
-    return _assembled(table, np.flatnonzero(~has_term), kept, sieve.rules(), pieces)
+    return _assembled(table, np.flatnonzero(has_term), kept, sieve.rules(), pieces)
 
 
 def _owners(table: RuleTable, placed: Sequence[tuple[int, Term]]) -> np.ndarray:
@@ -198,28 +193,18 @@ def _diagonal(sources: int, targets: int) -> list[int]:
 
 def _assembled(
     table: RuleTable,
-    untouched: np.ndarray,
+    touched: np.ndarray,
     kept: dict[int, int],
     narrowed: Rules,
     pieces: Sequence[_Piece],
 ) -> RuleTable:
-    """The table of the `untouched` sites, those `kept` with `narrowed` patterns, and `pieces`."""
-    sites, parts = table.sites, [table.rules, narrowed, _rules_of(pieces, table)]
-    _, first_narrowed, first_piece, stop = offsets_of([len(part.patterns) for part in parts])
-    old = np.concatenate([untouched, np.array([*kept], int)])
-    patterns = np.concatenate(
-        [
-            sites.patterns[untouched],
-            first_narrowed + np.array([*kept.values()], int),
-            np.arange(first_piece, stop),
-        ]
+    """In place of the `touched` sites, those `kept` with `narrowed` patterns, and `pieces`."""
+    sites, old = table.sites, np.array([*kept], int)
+    positions = Ragged.from_rows([piece.positions for piece in pieces], np.int16)
+    return table.with_sites(
+        narrowed.followed_by(_rules_of(pieces, table)),
+        np.r_[sites.sentence_ids[old], [piece.sentence for piece in pieces]],
+        np.r_[np.array([*kept.values()], int), len(narrowed.patterns) + np.arange(len(pieces))],
+        np.r_[sites.positions[old], positions.padded(sites.positions.shape[1], NO_POSITION)],
+        touched,
     )
-    new_positions = Ragged.from_rows([piece.positions for piece in pieces], np.int16)
-    positions = np.concatenate(
-        [sites.positions[old], new_positions.padded(sites.positions.shape[1], NO_POSITION)]
-    )
-    sentence_ids = np.append(sites.sentence_ids[old], np.array([p.sentence for p in pieces], int))
-    order = np.argsort(sentence_ids, kind="stable")
-    offsets = offsets_of(np.bincount(sentence_ids, minlength=len(table.sentences)))
-    merged = Sites(offsets, patterns[order].astype(np.int32), positions[order])
-    return replace(table, rules=reduce(Rules.followed_by, parts), sites=merged)

@@ -59,6 +59,6 @@ class Report:
 
     def values(self, kbest: KBest, model: Model) -> np.ndarray:
         """[hypotheses, terms]"""
-        names = model.total_weights
+        names = model.weights_for(kbest.table)
         matrix = np.array([[t.coefficients.get(name, 0) for t in self.terms] for name in names])
         return model.totals(kbest) @ matrix + [term.constant for term in self.terms]

@@ -92,11 +92,12 @@ def pieces_of(kbest: KBest, hypothesis: int) -> list[Node]:
         def side(symbols: list[int], vocabulary: Vocabulary) -> list[str | Node]:
             return [children.get(symbol) or vocabulary.word(symbol) for symbol in symbols]
 
-        positions = source.positions[use - first].tolist()
+        positions, (begin, end) = (row[use - first].tolist() for row in source[1:])
+        is_given = table.standings is not None and table.standings[rules.pattern_ids[rule]]
         return Node(
-            side(pattern, table.source_vocabulary),
+            [*source.words[begin:end]] if is_given else side(pattern, table.source_vocabulary),
             side(rules.targets[rule].tolist(), table.target_vocabulary),
-            tuple(source.spans[use - first].tolist()),
+            (begin, end),
             [(positions[f], e) for f, e in rules.links_of(rule)],
             use,
         )
@@ -127,9 +128,9 @@ def _target_positions(kbest: KBest, symbols: Ragged) -> np.ndarray:
     """[symbols]: where the words of each target symbol begin in their translation."""
     hypothesis, use, words = kbest.uses.rows, symbols.rows, is_word(symbols.values)
     # In pre-order the spans begin in increasing order, so a use's subtree runs from it to the
-    # first use that begins at or after its end.
+    # first use that begins at or after its end. An opening has no span, and is its own subtree.
     begin, end = hypothesis * (int(kbest.use_spans.max(initial=0)) + 1) + kbest.use_spans.T
-    subtree_end = np.searchsorted(begin, end)
+    subtree_end = np.where(begin < end, np.searchsorted(begin, end), np.arange(len(end)) + 1)
     words_before = offsets_of(words)[symbols.offsets]  # [uses + 1]
     subtree_words = words_before[subtree_end] - words_before[:-1]
 

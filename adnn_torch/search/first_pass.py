@@ -13,9 +13,10 @@ from adnn_torch.base.progress import track
 from adnn_torch.base.ragged import row_ids
 from adnn_torch.corpus.bitext import Sentence
 from adnn_torch.corpus.term_pairs import Entries
+from adnn_torch.grammar.given import with_given
 from adnn_torch.grammar.glossary import Glossary
 from adnn_torch.grammar.single_words import translating_single_words
-from adnn_torch.grammar.table import Grammar, RuleTable
+from adnn_torch.grammar.table import Given, Grammar, RuleTable
 from adnn_torch.grammar.terms import with_terms
 from adnn_torch.grammar.verbatim import keeping_order, keeping_verbatim
 from adnn_torch.lm.model import LanguageModel
@@ -24,6 +25,8 @@ from adnn_torch.search.kbest import KBest, Lists, Scores, add_lm_columns, cube_p
 from adnn_torch.search.model import Model
 from adnn_torch.search.ngram_posteriors import NgramPosteriors
 from adnn_torch.search.parts import Part, joined, parts_of
+from adnn_torch.search.prefixes import given_by
+from adnn_torch.text.prefixes import Prefix
 from adnn_torch.text.source import Source
 from adnn_torch.text.tokenizer import Tokenizers
 
@@ -95,6 +98,7 @@ class FirstPass(Generic[AnyModel]):
         table = with_terms(keeping_verbatim(table), terms)
         for_readers = [n for n, source in enumerate(sources) if source.form]
         table = translating_single_words(keeping_order(table, for_readers), for_readers)
+        table = with_given(table, [self._given(s, table, n) for n, s in enumerate(sources)])
         add_lm_columns(table.rules, table.target_vocabulary, self.lms, self.threads)
         return table
 
@@ -141,6 +145,12 @@ class FirstPass(Generic[AnyModel]):
     def confidences(self, forests: Forests) -> NgramPosteriors:
         """The probability that a sentence's translation holds each word."""
         return word_posteriors(forests, self.scale(CONFIDENCE_SHARPNESS))
+
+    def _given(self, source: Source, table: RuleTable, sentence: int) -> Given | None:
+        if not (source.prefix and source.words):
+            return None
+        prefix = Prefix(source.prefix, source.form, self.tokenizers.target)
+        return given_by(prefix, table, sentence, self.lms[0])
 
     def _read_forests(self, part: Part, scores: Scores, request: Request) -> SearchResult:
         for_posteriors = bool(request.confidence or request.sharpnesses)

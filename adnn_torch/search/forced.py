@@ -50,7 +50,7 @@ def force(
     """
     if source.lattice:
         raise InputError("forced decoding takes a sentence, and not a lattice; give one path.")
-    table = first_pass.table([replace(source, reference=())])
+    table = first_pass.table([replace(source, reference=(), prefix="", taught=None)])
     scores, words = first_pass.model.scores(table), table.target_vocabulary.encode([target])
     of_words = first_pass.model.forced_words(table, words.values) if source.words else None
     chart = _Chart(table, scores, words.values.tolist(), limit, of_words)

@@ -178,4 +178,6 @@ def cube_pruning(
             threads=threads,
             progress=progress,
             forests=forests,
+            standings=table.standings,
+            adaptations=[],
         )

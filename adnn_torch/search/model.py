@@ -14,6 +14,7 @@ from adnn_torch.features.dense import (
     INITIAL_WEIGHTS,
     LATTICE_WEIGHTS,
     LM,
+    UNTUNED_NATS,
     column,
     column_at,
     is_of_rules,
@@ -57,15 +58,22 @@ class Model(ABC):
         return self.dense_weights
 
     def untuned_weights(self, table: RuleTable) -> dict[str, float]:
-        """The weight of a lattice's scores, if `table` has those and the model has none.
+        """The default weights of the features that `table` has and the model lacks.
 
-        Tuning fixes only the weights' ratios, so the language models' give its scale.
+        Tuning fixes only the weights' ratios, so the language models' give their scale.
         """
+        weights = self._untuned_weights_of(table.rules)
         if table.lattices is None or LATTICE in self.dense_names:
-            return {}
+            return weights
         if LATTICE in self.total_weights:
             raise InputError(f"lattices need the name {LATTICE}; train with your feature renamed.")
-        return {LATTICE: LATTICE_WEIGHTS[LATTICE] * (self.nat / INITIAL_WEIGHTS[LM] or 1.0)}
+        return weights | {
+            LATTICE: LATTICE_WEIGHTS[LATTICE] * (self.nat / INITIAL_WEIGHTS[LM] or 1.0)
+        }
+
+    def _untuned_weights_of(self, rules: Rules) -> dict[str, float]:
+        names = (n for n in UNTUNED_NATS if n in rules.columns and n not in self.dense_names)
+        return {name: UNTUNED_NATS[name] * (self.nat or 1.0) for name in names}
 
     def weights_for(self, table: RuleTable) -> dict[str, float]:
         """The weight of each column that `totals` has for lists of this table."""
@@ -74,7 +82,7 @@ class Model(ABC):
     def linear_scores(self, rules: Rules) -> np.ndarray:
         """[rules]: each rule's share of W . h, but for the language models."""
         scores = np.zeros(len(rules), np.float32)
-        for name, weight in self.dense_weights.items():
+        for name, weight in (self.dense_weights | self._untuned_weights_of(rules)).items():
             if weight and is_of_rules(name):
                 scores += weight * column(rules, name)
         return scores

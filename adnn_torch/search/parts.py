@@ -80,6 +80,8 @@ def _part(table: RuleTable, first: int, stop: int) -> Part:
         sentences=table.sentences.take(rows),
         sites=replace(own.sites, offsets=own.sites.offsets[first : stop + 1]),
         terms=table.terms[rows],
+        given=table.given[rows],
+        adaptations=table.adaptations[rows],
         lattices=table.lattices and _some_lattices(table.lattices, first, stop),
     )
     candidates = table.candidate_offsets[table.sites.offsets[[first, stop]]]

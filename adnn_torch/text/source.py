@@ -52,6 +52,8 @@ class Source:
     id: int | None = None  # for k-best lists, in place of the line's number
     text: str = ""  # the sentence or the lattice, as it was written
     form: Form | None = None  # of raw text that is translated for a reader
+    prefix: str = ""  # the text that its translation must begin with
+    taught: str | None = None  # its translation, if `learn` was given this very sentence
 
     def __post_init__(self) -> None:
         for words, whose in (self.words, ""), (self.reference, "its reference has "):

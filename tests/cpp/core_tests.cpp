@@ -166,7 +166,7 @@ struct Problem {
     const RuleTable rules = table();
     auto local = score_targets(bigram_model(), rules.targets, lm_words, {threads, {}}).local;
     for (float& score : local) score *= 0.5f;
-    const Scoring scoring{std::vector(lms, WeightedLm{bigram_model(), lm_words, 0.5f / lms}),
+    const Scoring scoring{std::vector(lms, WeightedLm{&bigram_model(), lm_words, 0.5f / lms}),
                           -0.3f,
                           found.rules.statistics[kTargetGivenSource],
                           local,

@@ -1,6 +1,7 @@
 #include <nanobind/stl/vector.h>
 
 #include "alignment/chains.h"
+#include "alignment/posteriors.h"
 #include "alignment/symmetrise.h"
 #include "bindings/arrays.h"
 
@@ -33,6 +34,10 @@ void bind_alignment(nb::module_& module) {
       "consensus", [](const std::vector<Chains*>& groups, double jump_weight, bool fertility) {
         return to_numpy(without_gil([&] { return consensus(groups, {jump_weight, fertility}); }));
       });
+
+  module.def("link_posteriors", [](Array2<double> emissions, Array<double> jumps) {
+    return to_numpy(link_posteriors(matrix(emissions), view(jumps)), emissions.shape(1));
+  });
 
   module.def("grow_diag_final_and", [](Array<int16_t> sources, Array<int64_t> target_offsets,
                                        Array<int16_t> targets, Array<int64_t> source_offsets) {

@@ -18,15 +18,15 @@ View<Record> records(const Array2<int32_t>& rows) {
 struct OwnedIndex {
   OwnedIndex(Array<Symbol> words, Array2<int32_t> source, Array2<int32_t> target,
              Array<int32_t> positions, Array<int64_t> position_offsets, Array<float> frequencies,
-             Array<uint8_t> origins, Array<float> origin_weights)
+             Array<uint8_t> origins, Array<float> origin_weights, Array<float> weights)
       : arrays(words, source, target, positions, position_offsets, frequencies, origins,
-               origin_weights),
+               origin_weights, weights),
         index(view(words), records<SourceToken>(source), records<TargetToken>(target),
               ragged(positions, position_offsets), view(frequencies), view(origins),
-              view(origin_weights)) {}
+              view(origin_weights), view(weights)) {}
 
   std::tuple<Array<Symbol>, Array2<int32_t>, Array2<int32_t>, Array<int32_t>, Array<int64_t>,
-             Array<float>, Array<uint8_t>, Array<float>>
+             Array<float>, Array<uint8_t>, Array<float>, Array<float>>
       arrays;
   CorpusIndex index;
 };
@@ -80,11 +80,11 @@ nb::dict extract_rules(const OwnedIndex& owned, Array<Symbol> words, Array<int64
   const char* names[kStatistics] = {"p_e_given_f", "p_f_given_e",  "lex_e_given_f", "lex_f_given_e",
                                     "pair_count",  "source_count", "sample_count"};
   for (int s = 0; s < kStatistics; ++s) out[names[s]] = to_numpy(std::move(rules.statistics[s]));
-  nb::list origin_counts;
+  nb::list further;
   for (size_t s = kStatistics; s < rules.statistics.size(); ++s) {
-    origin_counts.append(to_numpy(std::move(rules.statistics[s])));
+    further.append(to_numpy(std::move(rules.statistics[s])));
   }
-  out["origin_counts"] = origin_counts;
+  out["further"] = further;
   export_sites(std::move(sites), settings.max_source_symbols, out);
   return out;
 }
@@ -104,9 +104,10 @@ void bind_grammar(nb::module_& module) {
 
   nb::class_<OwnedIndex>(module, "CorpusIndex")
       .def(nb::init<Array<Symbol>, Array2<int32_t>, Array2<int32_t>, Array<int32_t>, Array<int64_t>,
-                    Array<float>, Array<uint8_t>, Array<float>>(),
+                    Array<float>, Array<uint8_t>, Array<float>, Array<float>>(),
            "words"_a, "source"_a, "target"_a, "positions"_a, "position_offsets"_a, "frequencies"_a,
-           "origins"_a.none() = nb::none(), "origin_weights"_a.none() = nb::none())
+           "origins"_a.none() = nb::none(), "origin_weights"_a.none() = nb::none(),
+           "weights"_a.none() = nb::none())
       .def("extract", extract_rules, "words"_a, "offsets"_a, "settings"_a, "stored"_a.none(),
            "threads"_a, "progress"_a.none(), "arcs"_a.none() = nb::none())
       .def("rules_to_store", rules_to_store, "settings"_a, "anchor_stop"_a, "most_rules"_a,

@@ -5,6 +5,7 @@
 #include <nanobind/stl/vector.h>
 
 #include "bindings/arrays.h"
+#include "lm/adaptation.h"
 #include "util/exception.hh"
 
 namespace adnn::bindings {
@@ -46,6 +47,14 @@ void bind_language_model(nb::module_& module) {
              std::vector<LmWord> ids;
              for (const std::string& word : words) ids.push_back(model.index(word));
              return to_numpy(std::move(ids));
+           })
+      .def("adaptation",
+           [](const LanguageModel& model, Array<Symbol> words, Array<int64_t> offsets,
+              Array<LmWord> lm_words, Array<float> weights, Array<float> strengths) {
+             return without_gil([&] {
+               return adaptation_of(model, view(lm_words), ragged(words, offsets), view(weights),
+                                    view(strengths));
+             });
            })
       .def("score_targets",
            [](const LanguageModel& model, Array<Symbol> targets, Array<int64_t> offsets,

@@ -13,12 +13,15 @@ using LmEntry = std::tuple<const LanguageModel&, Array<LmWord>, float>;  // as i
 nb::dict search_table(const OwnedTable& owned, const std::vector<LmEntry>& lms, float glue_weight,
                       Array<float> rule_scores, Array<float> local_lm,
                       Array<float> candidate_scores, int pop_limit, int max_span, int k,
-                      bool distinct, int threads, nb::handle progress, bool forests) {
-  Scoring scoring{{}, glue_weight, view(rule_scores), view(local_lm), view(candidate_scores)};
+                      bool distinct, int threads, nb::handle progress, bool forests,
+                      Array<uint8_t> standings,
+                      const std::vector<const LanguageModel*>& adaptations) {
+  Scoring scoring{
+      {}, glue_weight, view(rule_scores), view(local_lm), view(candidate_scores), adaptations};
   for (const auto& [model, words, weight] : lms)
-    scoring.lms.push_back({model, view(words), weight});
+    scoring.lms.push_back({&model, view(words), weight});
   const Workers workers = interruptible(threads, progress);
-  const SearchSettings settings{pop_limit, max_span, k, distinct};
+  const SearchSettings settings{pop_limit, max_span, k, distinct, view(standings)};
   ForestArrays arrays;
   KBest found = without_gil(
       [&] { return search(owned.table, scoring, settings, workers, forests ? &arrays : nullptr); });
@@ -37,7 +40,7 @@ void bind_search(nb::module_& module) {
            "site_patterns"_a, "site_offsets"_a, "site_positions"_a, "arcs"_a.none() = nb::none())
       .def("search", search_table, "lms"_a, "glue_weight"_a, "rule_scores"_a, "local_lm"_a,
            "candidate_scores"_a, "pop_limit"_a, "max_span"_a, "k"_a, "distinct"_a, "threads"_a,
-           "progress"_a.none(), "forests"_a = false);
+           "progress"_a.none(), "forests"_a, "standings"_a.none(), "adaptations"_a);
 }
 
 }  // namespace adnn::bindings

@@ -21,7 +21,7 @@ enum Statistic {
 
 struct ExtractedRules {
   ExtractedRules() : ExtractedRules(0) {}
-  explicit ExtractedRules(size_t origins) : statistics(kStatistics + origins) {}
+  explicit ExtractedRules(size_t further) : statistics(kStatistics + further) {}
 
   size_t size() const { return target_offsets.size() - 1; }
 
@@ -30,7 +30,8 @@ struct ExtractedRules {
   std::vector<int64_t> target_offsets{0};  // [rules + 1]
   std::vector<Symbol> targets;
   std::vector<uint16_t> links;  // per target symbol; bit n: linked to source symbol n
-  // Each [rules]: every `Statistic`, and then each origin's part of kPairCount.
+  // Each [rules]: every `Statistic`, and then each origin's part of kPairCount. If pairs have
+  // weights, there follow instead the sample's weight and the last position that gave the rule.
   std::vector<std::vector<float>> statistics;
 };
 

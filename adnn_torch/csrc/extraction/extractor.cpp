@@ -153,8 +153,8 @@ void gather(std::vector<Part>& parts, Array& whole, Field field, Append append_p
   for (Part& part : parts) append_part(whole, std::exchange(field(part.rules), Array()));
 }
 
-ExtractedRules merge_rules(std::vector<Part>& parts, size_t origins, const Workers& workers) {
-  ExtractedRules all(origins);
+ExtractedRules merge_rules(std::vector<Part>& parts, size_t further, const Workers& workers) {
+  ExtractedRules all(further);
   std::vector<std::function<void()>> jobs;
   auto add_job = [&](auto field, auto append_part) {
     jobs.push_back([&, field, append_part] { gather(parts, field(all), field, append_part); });
@@ -230,9 +230,9 @@ Extraction extract(const CorpusIndex& index, Ragged<Symbol> sentences,
   settings.check();
   const std::vector<InputLine> lines = lines_of(sentences, arcs, settings.max_span);
   const std::vector<Anchor> anchors = anchors_of(sentences, index);
-  const size_t origins = index.origin_weights.size();
-  require(stored.fit(origins), "the stored rules are not those of this index");
-  std::vector<Part> parts(anchors.size(), {ExtractedRules(origins), {}, {}});
+  const size_t further = index.further_statistics();
+  require(stored.fit(further), "the stored rules are not those of this index");
+  std::vector<Part> parts(anchors.size(), {ExtractedRules(further), {}, {}});
   parallel_for(
       parts.size(), workers, [&] { return Worker(index, stored, lines, settings); },
       [&](Worker& worker, size_t i) {
@@ -241,7 +241,7 @@ Extraction extract(const CorpusIndex& index, Ragged<Symbol> sentences,
 
   Extraction extraction;
   extraction.sites = merge_sites(parts, sentences, settings.max_source_symbols, workers);
-  extraction.rules = merge_rules(parts, origins, workers);
+  extraction.rules = merge_rules(parts, further, workers);
   return extraction;
 }
 

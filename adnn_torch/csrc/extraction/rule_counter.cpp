@@ -21,7 +21,7 @@ void RuleCounter::pick(View<Occurrence> occurrences, bool takes_edges) {
   picked_.resize(samples_);
   for (size_t i = 0; i < samples_; ++i) picked_[i] = occurrences[size_t((i + 0.5) * stride)];
   sampled_weight_ = samples_;
-  if (!index_.origins.empty()) {
+  if (index_.further_statistics()) {
     double total = 0;
     for (Occurrence occurrence : picked_) total += index_.weight(occurrence.begin);
     sampled_weight_ = total;
@@ -170,10 +170,11 @@ void RuleCounter::count(const Instance& instance) {
   if (symbols > settings_.max_target_symbols) return;
 
   const int32_t id = tally_of_target_.insert(hash, tallies_.size());
-  if (size_t(id) == tallies_.size()) tallies_.push_back({instance, lexical, 0, 0, -1});
+  if (size_t(id) == tallies_.size()) tallies_.push_back({instance, lexical, 0, 0, -1, 0});
   Tally& tally = tallies_[id];
   if (tally.last_seen == productive_) return;
   tally.last_seen = productive_;
+  tally.last_position = std::max(tally.last_position, instance.occurrence.begin);
   ++tally.count;
   given_.push_back(id);
   if (lexical + instance.lexical_source > tally.lexical_target + tally.instance.lexical_source) {
@@ -261,6 +262,10 @@ void RuleCounter::write_rule(int32_t id, Edges edges, ExtractedRules& out) const
   statistics[kPairCount].push_back(tally.count);
   statistics[kSourceCount].push_back(productive_);
   statistics[kSampleCount].push_back(samples_);
+  if (!index_.weights.empty()) {
+    statistics[kStatistics].push_back(sampled_weight_);
+    statistics[kStatistics + 1].push_back(tally.last_position);
+  }
   const size_t origins = index_.origin_weights.size();
   for (size_t origin = 0; origin < origins; ++origin) {
     statistics[kStatistics + origin].push_back(origin_counts_[id * origins + origin]);

@@ -55,6 +55,7 @@ class RuleCounter {
     float weight;  // an occurrence that gives several rules is shared between them
     int count;
     int last_seen;
+    int32_t last_position;
   };
 
   void pick(View<Occurrence> occurrences, bool takes_edges);

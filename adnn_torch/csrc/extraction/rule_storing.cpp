@@ -92,6 +92,7 @@ StoredPattern merge(RuleStore part, RuleStore& whole) {
 RuleStore store_rules(const CorpusIndex& index, const ExtractionSettings& settings,
                       Symbol anchor_stop, int32_t most_rules, const Workers& workers) {
   settings.check();
+  require(index.weights.empty(), "the rules of weighted pairs cannot be stored");
   require(
       anchor_stop >= kFirstWord && size_t(anchor_stop) <= index.positions.size() && most_rules >= 0,
       "a limit of the stored rules is out of range");

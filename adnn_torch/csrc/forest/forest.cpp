@@ -8,7 +8,8 @@
 namespace adnn {
 namespace {
 
-// Each rule covers a source word and each glue arc a piece, which bounds a derivation's size.
+// Each rule but an opening covers a source word, and each glue arc a piece, which bounds a
+// derivation's size.
 void check_arcs(const Forest& forest, int64_t length, std::vector<int32_t>& largest) {
   const RuleTable& table = forest.table();
   require(forest.arcs(kLeafNode).empty(), "a forest's leaf has arcs");
@@ -23,7 +24,8 @@ void check_arcs(const Forest& forest, int64_t length, std::vector<int32_t>& larg
           "an arc names a rule or a site that does not exist");
       largest[node] = std::max(largest[node], 1 + largest[first] + largest[second]);
     }
-    require(largest[node] <= 2 * length, "a derivation has more arcs than its sentence allows");
+    require(largest[node] <= 2 * (length + 1),
+            "a derivation has more arcs than its sentence allows");
   }
 }
 

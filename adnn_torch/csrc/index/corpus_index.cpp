@@ -4,14 +4,15 @@ namespace adnn {
 
 CorpusIndex::CorpusIndex(View<Symbol> words, View<SourceToken> source, View<TargetToken> target,
                          Ragged<int32_t> positions, View<float> frequency_of_code,
-                         View<uint8_t> origins, View<float> origin_weights)
+                         View<uint8_t> origins, View<float> origin_weights, View<float> weights)
     : words(words),
       source(source),
       target(target),
       positions(positions),
       frequency_of_code(frequency_of_code),
       origins(origins),
-      origin_weights(origin_weights) {
+      origin_weights(origin_weights),
+      weights(weights) {
   require(!words.empty() && words.size() == source.size() && frequency_of_code.size() == 256,
           "the arrays of the corpus index do not belong together");
   require(words[0] == kNull && words[words.size() - 1] == kNull,
@@ -32,6 +33,8 @@ CorpusIndex::CorpusIndex(View<Symbol> words, View<SourceToken> source, View<Targ
   for (uint8_t origin : origins) sound &= origin < origin_weights.size();
   require(sound, "the corpus index points outside itself");
 
+  require(weights.empty() || (weights.size() == words.size() && origin_weights.empty()),
+          "the arrays of the corpus index do not belong together");
   if (origin_weights.empty()) return;
   require(origins.size() == words.size() && origin_weights.size() <= UINT8_MAX,
           "the arrays of the corpus index do not belong together");

@@ -30,7 +30,7 @@ struct TargetToken {
 struct CorpusIndex {
   CorpusIndex(View<Symbol> words, View<SourceToken> source, View<TargetToken> target,
               Ragged<int32_t> positions, View<float> frequency_of_code, View<uint8_t> origins = {},
-              View<float> origin_weights = {});
+              View<float> origin_weights = {}, View<float> weights = {});
 
   bool is_phrase(int32_t begin, int32_t end) const {
     return source[begin].phrases >> (end - begin - 1) & 1;
@@ -38,8 +38,11 @@ struct CorpusIndex {
 
   // How many times an occurrence at this source position counts.
   float weight(int32_t position) const {
+    if (!weights.empty()) return weights[position];
     return origins.empty() ? 1 : origin_weights[origins[position]];
   }
+  // How many statistics a rule has after the usual ones: see `extracted_rules.h`.
+  size_t further_statistics() const { return weights.empty() ? origin_weights.size() : 2; }
 
   View<Symbol> words;  // of the source, apart from the records because matching scans them
   View<SourceToken> source;
@@ -49,6 +52,7 @@ struct CorpusIndex {
   // Both are empty unless the corpus is from several files.
   View<uint8_t> origins;  // per source position: its file
   View<float> origin_weights;
+  View<float> weights;  // per source position, if each pair has its own in place of a file
   float mean_weight = 1;
 };
 

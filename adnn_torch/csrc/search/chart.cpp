@@ -50,14 +50,14 @@ void Chart::fill() {
   corrections_.clear();
   hypotheses_.assign(1, {0, Parse::kLeaf, kNone, 0});
   states_.resize(std::max(states_.size(), lm_count()));
-  for (size_t m = 0; m < lm_count(); ++m) scoring_.lms[m].model.begin_sentence(states_[m]);
+  for (size_t m = 0; m < lm_count(); ++m) scoring_.lms[m].model->begin_sentence(states_[m]);
   ranked_.assign(1, {0, kLeaf, kNoLmWord, kNoLmWord});
   beams_.resize(std::max<size_t>(beams_.size(), parse_.goal() + 1));
   for (int32_t cell = 0; cell <= parse_.goal(); ++cell) beams_[cell].size = 0;
   beams_[Parse::kLeaf].size = 1;
 
   nat_ = 0;
-  for (const WeightedLm& lm : scoring_.lms) nat_ += std::abs(lm.weight);
+  for (size_t m = 0; m < lm_count(); ++m) nat_ += scoring_.nat(m);
   // Where the language model counts for little, the scale of the other scores keeps lists deep.
   const float per_word = std::abs(parse_[parse_.goal()].inside) / (parse_.length() + 1);
   const float scale = std::max({nat_, 0.1f * per_word, 1e-20f});
@@ -85,7 +85,8 @@ void Chart::fill_cell(int32_t cell) {
     const int32_t option = options_.prepare(corner.edge->site, corner.ranks[0]);
     const float promise = lm_count() == 1 ? expand<1>(cell, corner, option)
                                           : expand<kAnyNumber>(cell, corner, option);
-    best = std::max(best, promise);
+    // A whole translation wins by any margin, and its rivals are still wanted for the lists.
+    if (!parse_.is_whole(corner.edge->children[1])) best = std::max(best, promise);
     push_neighbours(corner, options_[option], promise);
     if (queue_.empty()) break;
     const float shortfall = std::max(0.0f, best - queue_.top_priority()) * per_temperature;
@@ -131,10 +132,10 @@ float Chart::expand(int32_t cell, const Corner& corner, int32_t option_id) {
     }
     const WeightedLm& lm = scoring_.lms[m];
     LmState& joined = states_[first_state + m];
-    const float correction = lm.model.join({fragments, size_t(option.fragment_count)}, joined);
+    const float correction = lm.model->join({fragments, size_t(option.fragment_count)}, joined);
     corrections_.push_back(correction);
     score += lm.weight * correction;
-    prospect += kOpenWordNats * std::abs(lm.weight) * joined.left.length;
+    prospect += kOpenWordNats * (kLms == 1 ? nat_ : scoring_.nat(m)) * joined.left.length;
     key = signature(joined, key);
   }
   const Arc arc{score, edge.site, option_id, {children[0], children[1]}, kNone};

@@ -45,7 +45,7 @@ void Options::add_glue() {
   float end_score = 0;
   for (const WeightedLm& lm : scoring_.lms) {  // </s> is fragment 0
     Run& end = runs_.emplace_back();
-    end.score = lm.model.end_sentence(end.state);
+    end.score = lm.model->end_sentence(end.state);
     end_score += lm.weight * end.score;
   }
   for (int glue = 0; glue < kGlueSites; ++glue) {
@@ -81,7 +81,7 @@ int32_t Options::make_option(const Site& site, int offset) {
     if (size_t(run) == runs_.size()) {
       for (const WeightedLm& lm : scoring_.lms) {
         Run& added = runs_.emplace_back();
-        added.score = lm.model.score(words, lm.words, added.state);
+        added.score = lm.model->score(words, lm.words, added.state);
       }
     }
     option.fragments[option.fragment_count++] = run;

@@ -11,12 +11,18 @@ void Parse::run(size_t sentence) {
   const View<int32_t> patterns = table_.site_patterns[sentence];
   for (size_t site = 0; site < patterns.size(); ++site) {
     if (site + 8 < patterns.size()) __builtin_prefetch(table_.patterns[patterns[site + 8]].begin());
-    add_site(lattice, site, table_.patterns[patterns[site]],
-             table_.site_positions[options_.table_site(site)]);
+    if (standings_.empty() || standings_[patterns[site]] == kAtSite) {
+      add_site(lattice, site, table_.patterns[patterns[site]],
+               table_.site_positions[options_.table_site(site)]);
+    } else {
+      const int32_t cell = standings_[patterns[site]] == kOpening ? kOpeningCell : kWholeCell;
+      cells_[cell].edges.push_back({int32_t(site), {kLeaf, kLeaf}});
+    }
   }
   add_glue(lattice);
   score_inside();
   score_outside();
+  add_whole();
 }
 
 void Parse::make_cells(const Lattice& lattice) {
@@ -31,6 +37,9 @@ void Parse::make_cells(const Lattice& lattice) {
   };
   add_cell(0, 0, max_span_);  // so a site whose gap has no cell is too wide
   cells_[kLeaf].inside = 0;
+  add_cell(0, 0, max_span_);  // kOpeningCell
+  add_cell(0, length_, 1);    // kWholeCell
+  add_cell(0, 0, max_span_);  // kStartCell
 
   // Each span holds its distance at first, and then its cell.
   cell_of_span_.assign((length_ + 1) * (length_ + 1), kLeaf);
@@ -80,11 +89,14 @@ void Parse::add_site(const Lattice& lattice, int32_t site, View<Symbol> pattern,
 }
 
 void Parse::add_glue(const Lattice& lattice) {
+  if (has_opening()) {
+    cells_[kStartCell].edges.push_back({options_.glue_site(true, false), {kLeaf, kOpeningCell}});
+  }
   for (int end = 1; end <= length_; ++end) {
     const View<Lattice::Step> begins = lattice.before(end);
     for (size_t i = begins.size(); i-- > 0;) {
       const int begin = begins[i].node;
-      const int32_t site = options_.glue_site(begin == 0, end == length_);
+      const int32_t site = options_.glue_site(prefix(begin) == kLeaf, end == length_);
       cells_[prefix(end)].edges.push_back({site, {prefix(begin), span(begin, end)}});
     }
   }
@@ -111,6 +123,14 @@ void Parse::score_outside() {
       second.outside = std::max(second.outside, above + first.inside);
     }
   }
+}
+
+// It is left out of the slacks, or no other cell would be worth searching.
+void Parse::add_whole() {
+  Cell& whole = cells_[kWholeCell];
+  if (whole.edges.empty()) return;
+  whole.outside = cells_[goal()].inside - whole.inside;
+  cells_[goal()].edges.push_back({options_.glue_site(true, true), {kLeaf, kWholeCell}});
 }
 
 }  // namespace adnn

@@ -29,13 +29,17 @@ class Parse {
     std::vector<Edge> edges;
   };
 
-  Parse(const RuleTable& table, const Options& options, int max_span)
-      : table_(table), options_(options), max_span_(std::min(max_span, kMaxSentenceLength)) {}
+  Parse(const RuleTable& table, const Options& options, const SearchSettings& settings)
+      : table_(table),
+        options_(options),
+        standings_(settings.standings),
+        max_span_(std::min(settings.max_span, kMaxSentenceLength)) {}
 
   void run(size_t sentence);
 
-  int32_t goal() const { return first_prefix_ + length_ - 1; }
+  int32_t goal() const { return length_ ? first_prefix_ + length_ - 1 : kLeaf; }
   bool is_prefix(int32_t cell) const { return cell >= first_prefix_; }
+  bool is_whole(int32_t cell) const { return cell == kWholeCell; }
   int length() const { return length_; }
   const Cell& operator[](int32_t cell) const { return cells_[cell]; }
 
@@ -45,17 +49,25 @@ class Parse {
   }
 
  private:
+  // The cells of the rules with a special `Standing`, and that of <s> followed by an opening.
+  static constexpr int32_t kOpeningCell = 1, kWholeCell = 2, kStartCell = 3;
+
+  bool has_opening() const { return !cells_[kOpeningCell].edges.empty(); }
   int32_t& span(int begin, int end) { return cell_of_span_[begin * (length_ + 1) + end]; }
-  int32_t prefix(int end) const { return end ? first_prefix_ + end - 1 : kLeaf; }
+  int32_t prefix(int end) const {
+    return end ? first_prefix_ + end - 1 : has_opening() ? kStartCell : kLeaf;
+  }
   void make_cells(const Lattice& lattice);
   void add_site(const Lattice& lattice, int32_t site, View<Symbol> pattern,
                 View<int16_t> positions);
   void add_glue(const Lattice& lattice);
   void score_inside();
   void score_outside();
+  void add_whole();
 
   const RuleTable& table_;
   const Options& options_;
+  View<uint8_t> standings_;
   int max_span_;
   int length_ = 0;  // the last node
   int32_t first_prefix_ = 0;

@@ -1,5 +1,6 @@
 #include "search/search.h"
 
+#include <algorithm>
 #include <cmath>
 
 #include "forest/kbest_writer.h"
@@ -10,11 +11,13 @@ namespace {
 
 // One thread's memory. It is cleared between sentences and never freed.
 struct Workspace {
-  Workspace(const RuleTable& table, const Scoring& scoring, const SearchSettings& settings)
-      : options(table, scoring),
-        parse(table, options, settings.max_span),
+  Workspace(const RuleTable& table, const Scoring& shared, const SearchSettings& settings)
+      : scoring(shared),
+        options(table, scoring),
+        parse(table, options, settings),
         chart(parse, options, scoring, settings) {}
 
+  Scoring scoring;  // with the current sentence's adaptation
   Options options;
   Parse parse;
   Chart chart;
@@ -39,7 +42,13 @@ void check(const RuleTable& table, const Scoring& scoring, const SearchSettings&
     for (float score : scores) finite &= is_moderate(score);
   }
   require(finite, "a rule score or weight is NaN or infinite");
-  for (const WeightedLm& lm : scoring.lms) lm.model.check(table.targets.values, lm.words);
+  for (const WeightedLm& lm : scoring.lms) lm.model->check(table.targets.values, lm.words);
+  const auto& adaptations = scoring.adaptations;
+  require(adaptations.empty() || (adaptations.size() == table.lengths.size() &&
+                                  std::count(adaptations.begin(), adaptations.end(), nullptr) == 0),
+          "there must be one adaptation per sentence");
+  require(settings.standings.empty() || settings.standings.size() == table.patterns.rows,
+          "there must be one standing per pattern");
 }
 
 }  // namespace
@@ -52,6 +61,9 @@ KBest search(const RuleTable& table, const Scoring& scoring, const SearchSetting
   parallel_for(
       lists.size(), workers, [&] { return Workspace(table, scoring, settings); },
       [&](Workspace& workspace, size_t sentence) {
+        if (!scoring.adaptations.empty()) {
+          workspace.scoring.lms.back().model = scoring.adaptations[sentence];
+        }
         workspace.options.start(sentence);
         workspace.parse.run(sentence);
         workspace.chart.fill();

@@ -5,6 +5,8 @@
 // whatever features it has.
 #pragma once
 
+#include <cmath>
+
 #include "common/parallel.h"
 #include "forest/kbest.h"
 #include "lm/language_model.h"
@@ -12,7 +14,7 @@
 namespace adnn {
 
 struct WeightedLm {
-  const LanguageModel& model;
+  const LanguageModel* model;
   View<LmWord> words;  // its id for each target symbol
   float weight;
 };
@@ -23,13 +25,29 @@ struct Scoring {
   View<float> rules;       // all but the language models' share
   View<float> local_lm;    // per rule, that share without any context; it only guides the search
   View<float> candidates;  // empty, or one per rule at each site
+  // Empty, or one per sentence: the model that stands in for the last of `lms`, and adapts the
+  // others.
+  View<const LanguageModel*> adaptations = {};
+
+  // How much of this model's weight the search steers by. An adaptation's repeats the others'.
+  float nat(size_t lm) const {
+    return lm + 1 == lms.size() && !adaptations.empty() ? 0 : std::abs(lms[lm].weight);
+  }
+};
+
+// Where a pattern's rules stand. Those with a special place ignore their words and sites.
+enum Standing : uint8_t {
+  kAtSite,
+  kOpening,  // one of a sentence's openings begins each translation, and covers no source word
+  kWhole,    // it is a translation by itself, and needs no opening
 };
 
 struct SearchSettings {
   int pop_limit;
   int max_span;
   int k;
-  bool distinct;  // one derivation per string
+  bool distinct;                 // one derivation per string
+  View<uint8_t> standings = {};  // empty, or a `Standing` per pattern
 };
 
 // Each sentence's hypotheses, best first. If `forests` is given, it gets all that the search found.
