@@ -16,7 +16,6 @@ from adnn_torch.display.tensorboard import Board
 from adnn_torch.features.base import TrainingData
 from adnn_torch.training.cache import Cache
 from adnn_torch.training.compose import checked, config_errors, quoted
-from adnn_torch.training.config import TextConfig
 from adnn_torch.training.inputs import read_inputs
 from adnn_torch.training.objects import compose_objects
 from adnn_torch.training.resources import Resources
@@ -51,7 +50,8 @@ def with_tuning_pairs(settings: Mapping[str, Any], root: Path, kept: int = 0) ->
     resources = resources_of(settings)
     data, train, held_out = resources.config.data, resources.inputs.train, resources.inputs.held_out
     has_own_files = any(s.src or s.file for s in (data.train, data.tune, data.dev, data.test))
-    if has_own_files or resources.config.text != TextConfig() or {"tune", "dev"} - held_out.keys():
+    is_processed = any(side.changes_text for side in resources.inputs.tokenizers)
+    if has_own_files or is_processed or {"tune", "dev"} - held_out.keys():
         raise SystemExit(
             "training on the tune split needs a tokenised corpus in one folder, with tune and dev "
             "splits; give it as data.dir, without settings under text."

@@ -96,7 +96,12 @@ KINDS = {
     | {f"system.steps.{step}": None for step in ("joint", "context", "best")}
     | _ATTENTION
     | BEAM,
-    "raw_text": {"system": "hiero", "text.tokenize": True, "text.case": "truecase"},
+    "raw_text": {
+        "system": "hiero",
+        "text.tokenize": True,
+        "text.case": "truecase",
+        "text.subwords": 0,
+    },
     "subwords": {"system": "hiero", "text.tokenize": True, "text.subwords": 60},
 }
 

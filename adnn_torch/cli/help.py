@@ -15,7 +15,7 @@ examples:
   adnn-train                                          a small synthetic demo, offline
   adnn-train data=tanaka system=adnn_e run_dir=runs/a
   adnn-train data=files data.dir=DIR data.src=de data.tgt=en system=hiero tuner=mert
-  adnn-train data=files data.dir=DIR data.src=de data.tgt=en text.tokenize=true text.case=truecase
+  adnn-train data=files data.dir=DIR data.src=de data.tgt=en
   adnn-train data=files data.train.file=pairs.tsv data.train.columns=[2,4] data.tune.file=tune.tsv
   adnn-train data=tanaka system=best extra=[rescore,mbr] lm.text=[mono1.txt,mono2.txt.gz]
   adnn-train system=custom features.custom._target_=my_file.MyFeature

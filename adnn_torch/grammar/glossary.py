@@ -36,7 +36,7 @@ class Glossary:
         self._source, self._target = map(_inside_a_sentence, tokenizers)
         self._is_truecased = tokenizers.source.case == "truecase"
         self._language = language_of(self._source.language)
-        self._undivided = replace(self._source, subwords=None)
+        self._undivided = self._source.undivided
         self.translations: dict[str, tuple[str, ...]] = {}
         languages = self._source.language or "src", self._target.language or "tgt"
         for term, translation, where in term_pairs(entries, languages):
@@ -110,7 +110,7 @@ class Glossary:
 
     def _word_edges(self, words: Sentence) -> set[int]:
         """The places between tokens that are not between two subwords of one word."""
-        if not self._source.subwords:
+        if not self._source.divides_words:
             return set(range(len(words) + 1))
         whole = self._undivided.tokenize(self._source.join(words))
         edges = set(_character_offsets(whole, self._undivided))

@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from dataclasses import asdict
 from itertools import count, takewhile
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from safetensors import SafetensorError, safe_open
 
@@ -26,15 +26,21 @@ from adnn_torch.grammar.index import indexed_targets
 from adnn_torch.lm.model import ARPA_NAME, BINARY_NAME, LanguageModel
 from adnn_torch.store import migrate
 from adnn_torch.store.description import Description, assemble
-from adnn_torch.store.manifest import FORMAT_VERSION, Manifest, TokenizerEntry, lm_file
+from adnn_torch.store.manifest import (
+    FORMAT_VERSION,
+    Manifest,
+    SubwordsEntry,
+    TokenizerEntry,
+    lm_file,
+)
 from adnn_torch.text.tokenizer import Tokenizer, Tokenizers
 from adnn_torch.text.tokenizing.subwords import Subwords
 from adnn_torch.translator import Translator
 
 MANIFEST, PARAMETERS = "model.json", "parameters.safetensors"
-_PIECES, _WHOLE_WORDS = "subwords.model", "whole_words.txt"
+_SUBWORD_FILES = [f for p in ("", "source_", "target_") for f in SubwordsEntry(p, False).files]
 _REQUIRED_FILES = PARAMETERS, BINARY_NAME, *(f"index/{name}" for name in INDEX_FILES)
-_OPTIONAL_FILES = ARPA_NAME, _PIECES, _WHOLE_WORDS, *(f"index/{name}" for name in OPTIONAL_FILES)
+_OPTIONAL_FILES = ARPA_NAME, *_SUBWORD_FILES, *(f"index/{name}" for name in OPTIONAL_FILES)
 _FILE_MANAGERS_LITTER = "._", ".DS_Store", "Thumbs.db", "desktop.ini"
 _MISFITS = (
     ArithmeticError,
@@ -60,16 +66,15 @@ def save_model(translator: Translator, folder: Path) -> None:
         for number, lm in enumerate(first_pass.lms):
             lm.save(scratch / lm_file(number, ""))
         save_parameters(translator, scratch / PARAMETERS)
-        if subwords := first_pass.tokenizers.source.subwords:
-            write_lines(scratch / _WHOLE_WORDS, sorted(subwords.whole))
-            (scratch / _PIECES).write_bytes(subwords.model)
+        source, target = first_pass.tokenizers
+        entries = _saved(source, "source_", scratch), _saved(target, "target_", scratch)
         content = {
             "format_version": FORMAT_VERSION,
             "written_by": f"adnn-torch {__version__}",
             **asdict(Description.of(translator)),
             "metric": name_of(metric) if isinstance(metric, type) else metric,
             "grammar": asdict(grammar.settings),
-            "tokenizers": [asdict(TokenizerEntry.of(side)) for side in first_pass.tokenizers],
+            "tokenizers": [*map(asdict, entries)],
             "xxh3": checksums(scratch),
         }
         with located(str(folder)):
@@ -92,12 +97,14 @@ def load_model(
     """
     with _blaming_manifest(folder):
         manifest = _read_manifest(folder)
-        with_torch = with_torch or bool(manifest.features or manifest.second_pass)
+        segmenters = [entry.segmenter for entry in manifest.tokenizers if entry.segmenter]
+        with_torch = with_torch or bool(segmenters or manifest.features or manifest.second_pass)
         if with_torch:
             from adnn_torch.base.devices import choose_device
             from adnn_torch.store import parameters, specs
 
             chosen = choose_device(device)
+            specs.require_allowed(segmenters, allowed)
             specs.require_known(manifest.specs.values(), allowed)
         files = _verified(folder, migrate.upgraded_checksums(manifest, folder), threads, with_torch)
         grammar = _grammar(manifest, files)
@@ -105,7 +112,8 @@ def load_model(
             LanguageModel(files[lm_file(n, BINARY_NAME)], files.get(lm_file(n, ARPA_NAME)))
             for n in range(manifest.lm_count)
         ]
-        resources = grammar, lms, _tokenizers(manifest, files)
+        tokenizers = Tokenizers(*(_loaded(entry, files) for entry in manifest.tokenizers))
+        resources = grammar, lms, tokenizers
         with files[PARAMETERS].named() as path:
             if not with_torch:
                 with safe_open(path, "np") as stored:
@@ -135,7 +143,7 @@ def training_targets(folder: Path) -> tuple[Text, Tokenizer]:
         files = _verified(folder, migrate.upgraded_checksums(manifest, folder), 1, with_arpa=False)
         grammar = _grammar(manifest, files)
         text = Text(grammar.target_vocabulary, indexed_targets(grammar.arrays))
-        return text, _tokenizers(manifest, files).target
+        return text, _loaded(manifest.tokenizers[1], files)
 
 
 def files_in(folder: Path) -> list[str]:
@@ -198,12 +206,23 @@ def _grammar(manifest: Manifest, files: Mapping[str, HeldFile]) -> CorpusGrammar
     return CorpusGrammar.mapped(index, manifest.grammar)
 
 
-def _tokenizers(manifest: Manifest, files: Mapping[str, HeldFile]) -> Tokenizers:
-    subwords = None
-    if any(entry.subwords for entry in manifest.tokenizers):
-        whole_words = files[_WHOLE_WORDS].read_bytes().decode().split("\n")[:-1]
-        subwords = Subwords(files[_PIECES].read_bytes(), whole_words)
-    return Tokenizers(*(entry.tokenizer(subwords) for entry in manifest.tokenizers))
+def _saved(
+    tokenizer: Tokenizer, prefix: Literal["source_", "target_"], folder: Path
+) -> TokenizerEntry:
+    entry = TokenizerEntry.of(tokenizer, prefix)
+    if entry.subwords and tokenizer.subwords:
+        pieces, whole_words = entry.subwords.files
+        (folder / pieces).write_bytes(tokenizer.subwords.model)
+        write_lines(folder / whole_words, sorted(tokenizer.subwords.whole))
+    return entry
+
+
+def _loaded(entry: TokenizerEntry, files: Mapping[str, HeldFile]) -> Tokenizer:
+    if not entry.subwords:
+        return entry.tokenizer(None)
+    pieces, whole_words = (files[name].read_bytes() for name in entry.subwords.files)
+    whole = whole_words.decode().split("\n")[:-1]
+    return entry.tokenizer(Subwords(pieces, whole, entry.subwords.keeps_names))
 
 
 def _refuse_other_files(folder: Path) -> None:

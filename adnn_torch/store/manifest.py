@@ -28,6 +28,19 @@ Schema = TypeVar("Schema")
 
 
 @dataclass
+class SubwordsEntry:
+    """The files of one side's subwords begin with `prefix`."""
+
+    prefix: Literal["", "source_", "target_"]
+    keeps_names: bool
+
+    @property
+    def files(self) -> tuple[str, str]:
+        """The SentencePiece model, and the list of the words that stay whole."""
+        return f"{self.prefix}subwords.model", f"{self.prefix}whole_words.txt"
+
+
+@dataclass
 class TokenizerEntry:
     """One side's tokeniser. Version 1 is that of the models which Moses's rules tokenised."""
 
@@ -37,13 +50,17 @@ class TokenizerEntry:
     case: str
     capitalised: dict[str, str]
     spaces: str
-    subwords: bool
+    letters: str
+    apostrophe: str
+    segmenter: str
+    subwords: SubwordsEntry | None
 
     def __post_init__(self) -> None:
         self.tokenizer(None)  # it checks the values
 
     @classmethod
-    def of(cls, tokenizer: Tokenizer) -> TokenizerEntry:
+    def of(cls, tokenizer: Tokenizer, prefix: Literal["source_", "target_"]) -> TokenizerEntry:
+        subwords = tokenizer.subwords
         return cls(
             1 if isinstance(tokenizer, MosesTokenizer) else 2,
             tokenizer.language,
@@ -51,14 +68,17 @@ class TokenizerEntry:
             tokenizer.case,
             tokenizer.capitalised,
             tokenizer.spaces,
-            tokenizer.subwords is not None,
+            tokenizer.letters,
+            tokenizer.apostrophe,
+            tokenizer.segmenter,
+            SubwordsEntry(prefix, subwords.keeps_names) if subwords else None,
         )
 
     def tokenizer(self, subwords: Subwords | None) -> Tokenizer:
-        """The tokeniser that this describes, given the model's `subwords`."""
+        """The tokeniser that this describes, given its `subwords`."""
         kind = MosesTokenizer if self.version == 1 else Tokenizer
         settings = self.language, self.raw, self.case, self.capitalised, self.spaces
-        return kind(*settings, subwords if self.subwords else None)
+        return kind(*settings, subwords, self.letters, self.apostrophe, self.segmenter)
 
 
 @dataclass(frozen=True)

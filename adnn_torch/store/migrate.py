@@ -55,6 +55,9 @@ def upgraded_json(content: dict[str, Any]) -> dict[str, Any]:
     new.pop("search_version", None)
     new["xxh3"] = new.pop("sha256", None) or new["xxh3"]
     new["tokenizers"] = [_OLDEST_TOKENIZER | entry for entry in new["tokenizers"]]
+    for entry in new["tokenizers"]:
+        shared = {"prefix": "", "keeps_names": False} if entry["subwords"] else None
+        entry |= {"letters": "", "apostrophe": "", "segmenter": "", "subwords": shared}
     reranker, beam, new["second_pass"] = new.pop("reranker"), new.pop("beam", None), None
 
     def in_order(named: dict[str, Any]) -> dict[str, Any]:

@@ -93,7 +93,7 @@ def allowed_metric(name: str, allowed: Allowed, needed: bool) -> str | type:
 def _allowed_class(target: str, allowed: Allowed) -> Any:
     if not is_users(target):
         raise InputError(f"{target} is not a class of your own; name yours as file.Class.")
-    _require_allowed([target], allowed)
+    require_allowed([target], allowed)
     found = next((c for c in allowed if isinstance(c, type) and name_of(c) == target), None)
     return found or locate(target)
 
@@ -106,12 +106,12 @@ def _is_allowed(target: str, allowed: Allowed) -> bool:
 def require_known(specs: Iterable[Spec], allowed: Allowed) -> None:
     """Refuse any class in these specs that is not a feature, or that is not allowed."""
     named_classes = [target for spec in specs for target in targets(spec)]
-    _require_allowed(named_classes, allowed)
+    require_allowed(named_classes, allowed)
     for target in named_classes:
         resolve({TARGET: target}, allowed)
 
 
-def _require_allowed(targets: Iterable[str], allowed: Allowed) -> None:
+def require_allowed(targets: Iterable[str], allowed: Allowed) -> None:
     """Refuse the user's classes among `targets` that are not allowed, all in one message."""
     own = sorted(set(filter(is_users, targets)))
     if refused := [target for target in own if not _is_allowed(target, allowed)]:

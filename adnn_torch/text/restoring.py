@@ -26,7 +26,6 @@ from adnn_torch.text.tokenizing.scanner import (
     as_token,
     is_verbatim,
     number_value,
-    scan,
     spelled,
 )
 
@@ -65,6 +64,7 @@ def restored_pieces(
     pairs, strays = markup.sign_pairs([piece.token for piece in pieces])
     pairs = [pair for pair in pairs if markup.kind_of(pieces[pair[0]].text) not in form.unpaired]
     strays = [n for n in strays if markup.kind_of(pieces[n].text) not in form.unpaired]
+    pairs = [pair for pair in pairs if pieces[pair[0]].text not in tokenizer.letters]
     if not form.spans:
         return _without(pieces, strays)
     return _Projection(pieces, pairs, strays, links(), form.spans).pieces()
@@ -78,7 +78,7 @@ def restored_text(pieces: Sequence[Piece], form: Form, tokenizer: Tokenizer) -> 
         if piece.place is not None:
             run += f" {piece.text}" if piece.spaced else piece.text
             continue
-        scanned = scan(run)
+        scanned = tokenizer.scanned(run)
         tokens += [token._replace(spaced=run[0] == " ") for token in scanned[:1]] + scanned[1:]
         kind = SIGN if piece.text.strip() in markup.SIGNS else TAG
         tokens.append(Token(piece.text, kind, piece.spaced))

@@ -7,8 +7,8 @@ each by a module in `tokenizing/`.
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import accumulate, chain, islice
 from typing import Any, NamedTuple
@@ -17,6 +17,13 @@ from adnn_torch.base.errors import require_choice
 from adnn_torch.text.language import SOUTHEAST_ASIAN_SCRIPTS, Language, language_of
 from adnn_torch.text.lines import split
 from adnn_torch.text.tokenizing import casing, spacing
+from adnn_torch.text.tokenizing.orthography import (
+    APOSTROPHES,
+    letters_of,
+    usual_apostrophe,
+    with_apostrophe,
+    with_letters,
+)
 from adnn_torch.text.tokenizing.scanner import (
     WORD,
     Token,
@@ -26,7 +33,14 @@ from adnn_torch.text.tokenizing.scanner import (
     scan,
     spelled,
 )
-from adnn_torch.text.tokenizing.segmenting import Segmenter, letters, segmented, word_segmenter
+from adnn_torch.text.tokenizing.segmenting import (
+    Segmenter,
+    cuts_at_apostrophes,
+    letters,
+    segmented,
+    users_segmenter,
+    word_segmenter,
+)
 from adnn_torch.text.tokenizing.sentences import needs_space_after, split_sentences
 from adnn_torch.text.tokenizing.subwords import Subwords
 
@@ -46,6 +60,9 @@ class Tokenizer:
     capitalised: dict[str, str] = field(default_factory=dict)
     spaces: str = ""  # one of `spacing.NORMS`; by default, the language's usual one
     subwords: Subwords | None = None
+    letters: str = ""  # symbols that belong to the words that they touch
+    apostrophe: str = ""  # its one spelling inside words, where it is a letter
+    segmenter: str = ""  # the dotted name of the user's function from a word to its parts
 
     def __post_init__(self) -> None:
         require_choice("text.case", self.case, "keep", "lower", "truecase")
@@ -60,13 +77,31 @@ class Tokenizer:
     @property
     def settings(self) -> dict[str, Any]:
         """All that describes it, as JSON can hold it. Of subwords, only whether there are any."""
-        names = "language", "raw", "case", "capitalised", "spaces"
+        names = (
+            "language",
+            "raw",
+            "case",
+            "capitalised",
+            "spaces",
+            "letters",
+            "apostrophe",
+            "segmenter",
+        )
         return {name: getattr(self, name) for name in names} | {"subwords": bool(self.subwords)}
+
+    @property
+    def divides_words(self) -> bool:
+        return self.subwords is not None or bool(self.segmenter)
+
+    @property
+    def undivided(self) -> Tokenizer:
+        """The tokeniser that leaves whole words whole."""
+        return replace(self, subwords=None, segmenter=self.segmenter * self._segments_runs)
 
     @property
     def marks_spacing(self) -> bool:
         """Whether its words carry the marks of `tokenizing/spacing.py`."""
-        return self.raw or self.subwords is not None
+        return self.raw or self.divides_words
 
     @property
     def finds_verbatim(self) -> bool:
@@ -81,7 +116,7 @@ class Tokenizer:
     @property
     def changes_text(self) -> bool:
         """Whether its words can differ from those between a line's blanks."""
-        return self.raw or self.subwords is not None or self.case != "keep"
+        return self.raw or self.divides_words or self.case != "keep"
 
     @property
     def bleu_tokenizer(self) -> str:
@@ -106,7 +141,7 @@ class Tokenizer:
 
     def tokens(self, line: str) -> list[Token]:
         """A line's whole words and signs, before any casing or subwords."""
-        tokens = self._scanned(line)
+        tokens = self.scanned(with_apostrophe(line, self.apostrophe) if self.apostrophe else line)
         return segmented(tokens, self._segment) if self.raw else tokens
 
     def detokenize(self, words: Iterable[str]) -> str:
@@ -114,7 +149,7 @@ class Tokenizer:
         text = self.join(words)
         if self.case != "truecase":
             return text
-        tokens = self._scanned(text)  # again, as the first word may have been in pieces
+        tokens = self.scanned(text)  # again, as the first word may have been in pieces
         if (first := casing.first_word(tokens)) is None:
             return text
         word = casing.capitalised(tokens[first].text, self._language)
@@ -161,6 +196,14 @@ class Tokenizer:
         usual = {casing.decapitalised(word, self._language): word for word in forms}
         self.capitalised = {key: word for key, word in usual.items() if key != word}
 
+    def learn_letters(self, lines: Sequence[str], exemplary: Iterable[str] = ()) -> None:
+        """Find the symbols that are letters. `exemplary` lines say how to spell an apostrophe."""
+        self.letters = letters_of(lines)
+        if cuts_at_apostrophes(self._language):
+            self.letters = "".join(s for s in self.letters if s not in APOSTROPHES)
+        elif set(self.letters) & set(APOSTROPHES):
+            self.apostrophe = usual_apostrophe(exemplary) or usual_apostrophe(lines) or "'"
+
     def learn_spaces(self, lines: Iterable[str]) -> None:
         """Find where these lines have spaces, if the language's writers differ in that."""
         if self.raw and self._language.is_unspaced:
@@ -170,8 +213,11 @@ class Tokenizer:
         """Those of a line's tokens that subwords would divide, before they do."""
         return (token.text for token in self._cased(self.tokens(line)) if token.kind == WORD)
 
-    def _scanned(self, line: str) -> list[Token]:
-        return scan(line) if self.raw else [as_token(word) for word in split(line)]
+    def scanned(self, line: str) -> list[Token]:
+        """A line's signs and runs of letters, which spell it exactly."""
+        if not self.raw:
+            return [as_token(word) for word in split(line)]
+        return with_letters(scan(line), self.letters) if self.letters else scan(line)
 
     def _cased(self, tokens: list[Token]) -> list[Token]:
         if self.case == "lower":  # raw text's addresses, placeholders and tags keep their capitals
@@ -187,10 +233,12 @@ class Tokenizer:
         return tokens
 
     def _divided(self, tokens: list[Token]) -> list[Token]:
+        if self.segmenter and not self._segments_runs:
+            tokens = segmented(tokens, self._own_segmenter)
         if self.subwords:
             return segmented(tokens, self.subwords.split)
         # These have no dictionary here, and a whole clause would be a word that never recurs.
-        if self.raw and self._language.script in SOUTHEAST_ASIAN_SCRIPTS:
+        if self.raw and self._language.script in SOUTHEAST_ASIAN_SCRIPTS and not self.segmenter:
             return segmented(tokens, letters)
         return tokens
 
@@ -200,7 +248,16 @@ class Tokenizer:
 
     @cached_property
     def _segment(self) -> Segmenter:
-        return word_segmenter(self._language)
+        return self._own_segmenter if self._segments_runs else word_segmenter(self._language)
+
+    @property
+    def _segments_runs(self) -> bool:
+        """Whether the user's segmenter finds whole words, and not the parts of words."""
+        return bool(self.segmenter) and self.raw and self._language.is_unspaced
+
+    @cached_property
+    def _own_segmenter(self) -> Segmenter:
+        return users_segmenter(self.segmenter)
 
 
 class Tokenizers(NamedTuple):

@@ -25,6 +25,7 @@ from adnn_torch.search.kbest import MAX_K, MAX_POP_LIMIT
 from adnn_torch.second_pass.settings import BeamSettings
 from adnn_torch.store import specs
 from adnn_torch.text.lattices.reading import INPUT_FORMATS
+from adnn_torch.training.tokenizers import TextConfig
 from adnn_torch.tuning.gradient.trainer import Trainer
 
 ListLength = Annotated[int, Meta(ge=2, le=MAX_K)]  # of k-best lists that are tuned on
@@ -111,23 +112,6 @@ class DataConfig(Settings):
             raise InputError(f"data.src and data.tgt are both {self.src}; name two languages.")
         if self.languages and self.src not in self.languages:
             require_choice("data.tgt", self.tgt, *self.languages)
-
-
-@dataclass
-class TextConfig(Settings):
-    """How lines become the model's words. See `docs/text.md`."""
-
-    prefix = "text."
-
-    tokenize: bool = False  # the files are ordinary text
-    case: str = "keep"  # or lower, or truecase
-    subwords: Annotated[int, Meta(ge=0, le=1_000_000)] = 0  # the most pieces; 0 leaves words whole
-    split_below: Size | None = None  # words seen this often in training stay whole
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        if self.split_below and not self.subwords:
-            raise InputError("text.split_below limits subwords; set text.subwords too.")
 
 
 @dataclass
@@ -262,8 +246,9 @@ class TrainConfig(Settings):
 
     @property
     def named(self) -> list[str]:
-        """The added features' classes and pretrained models, which the config's author allows."""
-        return [part for name in self.added for part in specs.named(self.features[name])]
+        """The classes, functions and pretrained models that the config's author thereby allows."""
+        segmenters = filter(None, self.text.segmenters)
+        return [*segmenters, *(p for name in self.added for p in specs.named(self.features[name]))]
 
 
 def require_feature_name(name: str, is_dense: bool) -> None:

@@ -28,7 +28,7 @@ from adnn_torch.training.config import DataConfig, TrainConfig
 from adnn_torch.training.split_paths import files_of
 from adnn_torch.training.splits import Splits, read_splits
 from adnn_torch.training.stages.language_model import LmInput, read_lm_inputs
-from adnn_torch.training.tokenizers import learn_tokenizers
+from adnn_torch.training.tokenizers import described, learn_tokenizers
 
 SIDES = ("source", "target")
 
@@ -69,7 +69,7 @@ def read_inputs(config: TrainConfig, cache: Cache) -> Inputs:
             f"{folder or 'data'}: no train.{data.src} and train.{data.tgt}; set data.dir, data.src "
             "and data.tgt, or data.train.src and data.train.tgt, or data.train.file."
         )
-    tokenizers = _tokenizers(config, files["train"])
+    tokenizers = _tokenizers(config, files)
     splits = read_splits(data, files, tokenizers, config.input_format)
     train = splits.train
 
@@ -137,11 +137,20 @@ def lattice_folder(data: DataConfig, folder: Path | None) -> Path | None:
     return folder
 
 
-def _tokenizers(config: TrainConfig, train: SplitFiles) -> Tokenizers:
-    def rows() -> Iterator[list[str]]:
-        return (list(map(normalise, row)) for row in train.sentences_first(config.data.train.lines))
+def _tokenizers(config: TrainConfig, files: dict[str, SplitFiles]) -> Tokenizers:
+    def rows(name: str = "train") -> Iterator[list[str]]:
+        limit = getattr(config.data, name).lines
+        return (list(map(normalise, row)) for row in files[name].sentences_first(limit))
 
-    return learn_tokenizers(config.text, (config.data.src, config.data.tgt), rows)
+    text, lm, embedding = config.text, config.lm, config.embedding
+    vectors = embedding.source_vectors, embedding.target_vectors
+    if any((config.alignment.file, lm.file, lm.further, *vectors, config.input_format == "plf")):
+        text = text.as_given()
+    tuning = next(([*rows(name)] for name in ("tune", "dev") if name in files), [])
+    tokenizers = learn_tokenizers(text, (config.data.src, config.data.tgt), rows, tuning)
+    if any(tokenizer.changes_text for tokenizer in tokenizers):
+        log.info("; ".join(map(described, tokenizers)))
+    return tokenizers
 
 
 @dataclass(frozen=True, eq=False)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 import os
 import re
 from collections.abc import Mapping
@@ -13,7 +14,7 @@ import torch
 from omegaconf import DictConfig, OmegaConf, open_dict
 
 from adnn_torch.base.errors import InputError, SettingError
-from adnn_torch.base.imports import TARGET, Spec
+from adnn_torch.base.imports import TARGET, Spec, name_of
 from adnn_torch.base.settings import CONF_DIR
 from adnn_torch.features.base import Rescorer, RuleFeature
 from adnn_torch.features.steps import StepScorer
@@ -105,6 +106,8 @@ def _plain(value: Any, literal: bool = False) -> Any:
         return [_plain(item, literal) for item in value]
     if isinstance(value, Mapping):
         return {key: _plain(item, literal) for key, item in value.items()}
+    if inspect.isfunction(value):
+        return name_of(value)
     if isinstance(value, os.PathLike | torch.device) or (literal and isinstance(value, str)):
         return re.sub(r"(\\*)\$\{", r"\1\1\\${", str(value))
     return value

@@ -15,6 +15,7 @@ from adnn_torch.base.files import read_json, write_json, write_lines
 from adnn_torch.evaluation.metrics import Scoring
 from adnn_torch.store.migrate_runs import migrated_identity, migrated_results
 from adnn_torch.text.lines import read_lines
+from adnn_torch.training.tokenizers import AUTO
 
 RESULTS = "results.json"
 
@@ -82,6 +83,8 @@ class RunFolder:
         there = self.identity
         # A setting that was added after the run was made is no difference.
         keys = [key for key in there | identity if key in there or key.startswith(_OPEN_GROUPS)]
+        # What is chosen from the text shows in the text's hashes.
+        keys = [key for key in keys if not (key.startswith("text.") and identity.get(key) == AUTO)]
         if not (self.path / RESULTS).exists():  # it may have failed in a feature, now mended
             keys = [key for key in keys if not key.startswith(_OF_FEATURES)]
         keys.sort(key=lambda key: not key.endswith("name"))

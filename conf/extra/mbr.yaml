@@ -1,5 +1,5 @@
 # @package _global_
-# A second pass: choose the hypothesis with the highest expected BLEU.
+# A second pass: choose the hypothesis with the highest expected score in the run's metric.
 system:
   steps:
     mbr:

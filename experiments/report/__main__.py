@@ -19,7 +19,6 @@ from experiments.report import (
     lattices,
     quality,
     speed,
-    text,
     words,
 )
 from experiments.report.common import DOCS
@@ -33,7 +32,6 @@ _KINDS = (
     | vars(forest)
     | vars(headline)
     | vars(lattices)
-    | vars(text)
     | vars(words)
 )
 

@@ -63,7 +63,7 @@ def test_any_token_is_an_ordinary_word(
     spellings, own_corpus, train_cli, program, clean, adnn_run, tmp_path
 ):
     table = respell(own_corpus, spellings)["en"]
-    assert train_cli(data__dir=own_corpus).code == 0
+    assert train_cli(data__dir=own_corpus, text__tokenize=False).code == 0
     expected = "".join(" ".join(table.get(w, w) for w in line.split()) + "\n" for line in clean)
     model, source = f"model={tmp_path / 'run/model'}", (own_corpus / "test.syn").read_bytes()
     assert program("decode", model, stdin=source).out == expected

@@ -105,5 +105,5 @@ def test_raw_text_is_warned_of_unless_it_is_to_be_tokenised(train_cli, own_corpu
     target = own_corpus / "train.en"
     write(target, [f"{line.rstrip(' .')}." for line in lines_of(target)])
     settings = {"data__dir": own_corpus, "tuner__iterations": 0}
-    assert "train.en: this looks like raw text" in train_cli(**settings).err
-    assert "raw text" not in train_cli(**settings, text__tokenize=True, run_dir="other").err
+    assert "train.en: this looks like raw text" in train_cli(**settings, text__tokenize=False).err
+    assert "looks like raw" not in train_cli(**settings, run_dir="other").err

@@ -106,7 +106,7 @@ def test_lists_have_the_words_that_alignments_count(run, raw_corpus, program):
     assert f"{len(run.system.tokenize(line)) - 1}-{len(words) - 1}" in out.split("|||")[4].split()
 
 
-@pytest.mark.parametrize("name", ["subwords.model", "whole_words.txt"])
+@pytest.mark.parametrize("name", ["source_subwords.model", "target_whole_words.txt"])
 def test_subwords_are_saved_with_the_model_and_checked(run, tmp_path, name):
     for _ in range(2):  # the second time, over the first
         run.system.save(tmp_path)

@@ -16,8 +16,7 @@ from adnn_torch.text.language import language_of
 from adnn_torch.text.tokenizer import Tokenizer
 from adnn_torch.text.tokenizing.spacing import NORMS
 from adnn_torch.text.tokenizing.subwords import Subwords
-from adnn_torch.training.config import TextConfig
-from adnn_torch.training.tokenizers import learn_tokenizers
+from adnn_torch.training.tokenizers import TextConfig, learn_tokenizers
 
 INTACT = [
     "https://example.org/a?b=1&c=(d)",
@@ -264,7 +263,8 @@ def test_lower_casing():
 
 def test_frequent_words_can_stay_whole():
     counts = Counter({"haus": 90, "tür": 90, "haustür": 3, "türhaus": 2})
-    every, rare = (Subwords.learn(counts, 15, below) for below in (None, 3))
+    every = Subwords.learn(counts, 15)
+    rare = every.sparing(["haustür"])
     assert len(every.split("haustür")) > 1
     assert list(rare.split("haustür")) == ["haustür"]
     assert len(rare.split("türhaus")) > 1
@@ -279,7 +279,9 @@ def test_too_few_subwords_are_refused():
         Subwords.learn(Counter(["haus"]), 3)
 
 
-@pytest.mark.parametrize("options", [{"subwords": -1}, {"split_below": 2}])
+@pytest.mark.parametrize(
+    "options", [{"subwords": -1}, {"subwords": 0, "split_below": 2}, {"subwords": [1, 2, 3]}]
+)
 def test_settings_that_make_no_sense_are_refused(options):
     with pytest.raises(InputError, match=r"text\."):
         TextConfig(**options)
@@ -297,7 +299,7 @@ def test_settings_that_make_no_sense_are_refused(options):
     ],
 )
 def test_scripts_that_need_subwords_get_a_warning(line, options, warns, caplog):
-    learn_tokenizers(TextConfig(**options), ("src", "tgt"), lambda: [("I stay.", line)])
+    learn_tokenizers(TextConfig(**options).as_given(), ("src", "tgt"), lambda: [("I stay.", line)])
     assert ("the tgt side" in caplog.text and "text.subwords" in caplog.text) == warns
 
 

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
+from functools import lru_cache
 from itertools import accumulate, pairwise
 
 import regex
 
-from adnn_torch.base.imports import optional_library
+from adnn_torch.base.errors import InputError
+from adnn_torch.base.imports import locate, optional_library
 from adnn_torch.text.language import CHINESE_SCRIPTS, JAPANESE_SCRIPTS, Language
 from adnn_torch.text.tokenizing.scanner import (
     DEPENDENT,
@@ -19,6 +21,8 @@ from adnn_torch.text.tokenizing.scanner import (
 )
 
 Segmenter = Callable[[str], Sequence[str]]  # a word's parts, which spell it
+
+WORDS_REMEMBERED = 100_000
 
 # Where an apostrophe joins two words, it stays with the one that was shortened or added. In other
 # languages it may be a letter, as in Ukrainian.
@@ -52,6 +56,27 @@ def word_segmenter(language: Language) -> Segmenter:
     if cuts := _APOSTROPHE_CUTS.get(language.code):
         return lambda word: (word,) if word.isalpha() else cuts.split(word)
     return lambda word: (word,)
+
+
+def cuts_at_apostrophes(language: Language) -> bool:
+    return language.code in _APOSTROPHE_CUTS
+
+
+def users_segmenter(name: str) -> Segmenter:
+    """The function of this dotted name, whose results are checked and remembered."""
+    function = locate(name)
+
+    @lru_cache(WORDS_REMEMBERED)
+    def segment(word: str) -> Sequence[str]:
+        given = function(word)
+        parts = [*given] if isinstance(given, Iterable) and not isinstance(given, str) else []
+        if not all(isinstance(part, str) for part in parts) or "".join(parts) != word:
+            raise InputError(
+                f"{name} gave {given!r} for {word!r}; return a list of parts that spell the word."
+            )
+        return cut(word, map(len, parts))
+
+    return segment
 
 
 def _by_dictionary(segment: Callable[[str], Iterable[str]]) -> Segmenter:

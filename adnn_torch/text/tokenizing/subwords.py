@@ -1,4 +1,4 @@
-"""Subwords: one SentencePiece model for both languages, so that a name is divided alike in both."""
+"""Subwords, by a SentencePiece model."""
 
 from __future__ import annotations
 
@@ -14,42 +14,48 @@ import sentencepiece
 from adnn_torch.base.errors import InputError
 from adnn_torch.base.files import digest
 from adnn_torch.text.tokenizing.scanner import UNSPACED
-from adnn_torch.text.tokenizing.segmenting import cut
+from adnn_torch.text.tokenizing.segmenting import WORDS_REMEMBERED, cut
 
 _WORDS_LEARNED_FROM = 500_000  # the commonest; this bounds the time and memory of learning
 _LONGEST_WORD = 1000  # in characters: SentencePiece skips a line of over 4,192 bytes
-_WORDS_REMEMBERED = 100_000
 _WORD_START = "▁"  # SentencePiece puts this before the first piece
 _UNSPACED = regex.compile(UNSPACED, regex.V1)
 
 
 class Subwords:
-    """Divides words by a serialised SentencePiece `model`, except for those that stay `whole`."""
+    """Divides words by a serialised SentencePiece `model`, except for those that stay `whole`.
 
-    def __init__(self, model: bytes, whole: Iterable[str] = ()) -> None:
-        self.model, self.whole = model, frozenset(whole)
+    If it `keeps_names`, so does any word with a capital, which can then be copied.
+    """
+
+    def __init__(self, model: bytes, whole: Iterable[str] = (), keeps_names: bool = False) -> None:
+        self.model, self.whole, self.keeps_names = model, frozenset(whole), keeps_names
         self._processor = sentencepiece.SentencePieceProcessor(model_proto=model)
-        self.split = lru_cache(_WORDS_REMEMBERED)(self._split)
+        self.split = lru_cache(WORDS_REMEMBERED)(self._split)
 
     def __reduce__(self) -> tuple[object, ...]:
-        return type(self), (self.model, self.whole)
+        return type(self), (self.model, self.whole, self.keeps_names)
+
+    @property
+    def size(self) -> int:
+        return self._processor.vocab_size()
 
     @property
     def digest(self) -> str:
         """A hash of all that decides how words are divided."""
-        return digest(self.model.hex(), sorted(self.whole))
+        return digest(self.model.hex(), sorted(self.whole), self.keeps_names)
 
     @classmethod
-    def learn(cls, counts: Counter[str], size: int, split_below: int | None = None) -> Subwords:
-        """At most `size` pieces. Words that occur `split_below` times or more stay whole."""
-        every_word = cls(_trained(counts, size))
-        if split_below is None:
-            return every_word
-        frequent = (word for word, count in counts.items() if count >= split_below)
-        return cls(every_word.model, (word for word in frequent if len(every_word.split(word)) > 1))
+    def learn(cls, counts: Counter[str], size: int, has_symbols: bool = False) -> Subwords:
+        """At most `size` pieces. If the alphabet `has_symbols`, those join letters in a piece."""
+        return cls(_trained(counts, size, has_symbols))
+
+    def sparing(self, words: Iterable[str], keeps_names: bool = False) -> Subwords:
+        """The same pieces, but these `words` stay whole."""
+        return type(self)(self.model, (w for w in words if len(self.split(w)) > 1), keeps_names)
 
     def _split(self, word: str) -> Sequence[str]:
-        if word in self.whole:
+        if word in self.whole or (self.keeps_names and word.istitle()):
             return (word,)
         # A word with a letter that training never saw is foreign, and is best copied as it is.
         is_foreign = self._processor.unk_id() in self._processor.encode(word)
@@ -59,7 +65,7 @@ class Subwords:
         return cut(word, (len(piece.removeprefix(_WORD_START)) for piece in pieces))
 
 
-def _trained(counts: Counter[str], size: int) -> bytes:
+def _trained(counts: Counter[str], size: int, has_symbols: bool) -> bytes:
     commonest = counts.most_common(_WORDS_LEARNED_FROM)
     lines = [f"{word[:_LONGEST_WORD]}\t{count}" for word, count in commonest]
     if not lines:
@@ -74,6 +80,7 @@ def _trained(counts: Counter[str], size: int) -> bytes:
             vocab_size=size,
             hard_vocab_limit=False,  # a small corpus has fewer pieces to offer
             normalization_rule_name="identity",
+            split_by_unicode_script=not has_symbols,
             bos_id=-1,
             eos_id=-1,
             num_threads=1,

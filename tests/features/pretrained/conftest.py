@@ -30,7 +30,7 @@ def raw_settings(tmp_path_factory):
         for code, lines in zip(("en", "de"), zip(*pairs, strict=True), strict=True):
             (folder / f"{split}.{code}").write_text("\n".join(lines) + "\n", "utf-8")
     data = {"data.dir": folder, "data.src": "de", "data.tgt": "en", "cache_dir": folder / "cache"}
-    return TINY | data | {"system": "hiero", "text.tokenize": True, "text.case": "truecase"}
+    return TINY | data | {"system": "hiero", "text.subwords": 0}
 
 
 @pytest.fixture(scope="package")
@@ -39,7 +39,7 @@ def new_system(raw_settings, tmp_path_factory):
 
     @cache
     def trained(subwords):
-        settings = raw_settings | ({"text.subwords": subwords} if subwords else {})
+        settings = raw_settings | {"text.subwords": subwords}
         return train(settings, run_dir=tmp_path_factory.mktemp("run")).folder / "model"
 
     return lambda subwords=0: System.load(trained(subwords), threads=1)

@@ -156,7 +156,10 @@ def test_a_released_system_translates_as_it_did_and_still_checks_its_models(tmp_
         system = System.load(folder, threads=1)
         for source, (text, score) in expected.items():
             (best,) = system.kbest(source, 1)
-            assert (best.text, best.score) == (text, pytest.approx(score, abs=2e-3))
+            assert (system.detokenize(best.words), best.score) == (
+                text,
+                pytest.approx(score, abs=2e-3),
+            )
     edit_weights(Path("tiny-gpt2"), "transformer.wte.weight", lambda weights: 2 * weights)
     with pytest.raises(InputError, match="tiny-gpt2 does not have the weights"):
         System.load("model")

@@ -78,7 +78,8 @@ def check_scores(system, oracle, sources=SOURCES, **options):
         assert translations
         for translation in translations:
             found = translation.features["model/0"]
-            assert found == pytest.approx(oracle(source, translation.text), rel=1e-4)
+            scored = system.detokenize(translation.words)  # before its marks are put in order
+            assert found == pytest.approx(oracle(source, scored), rel=1e-4)
 
 
 def own_oracle(family, name, prompt="{source}", languages=None):
