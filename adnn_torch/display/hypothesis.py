@@ -65,7 +65,9 @@ class Hypothesis:
 @torch.no_grad()
 def rule_scores(model: AdditiveModel, rules: RuleBatch) -> dict[str, np.ndarray]:
     """Each rule's share of the linear score, language model aside, and of each rule feature."""
-    scores = {LINEAR: model.linear_scores(rules.table.rules)[rules.ids]}
+    scores = {
+        LINEAR: model.linear_scores(rules.table.rules, rules.table.target_vocabulary)[rules.ids]
+    }
     if rules.table.lattices:
         scores[LINEAR] += model.path_scores(rules.table)[rules.sites]
     for name, feature, weights in model.rule_blocks():

@@ -69,8 +69,9 @@ class Bleu(Metric):
 def _scored(spelling: Spelling, *lists: Translations) -> tuple[Translations, ...]:
     if not spelling.target.marks_spacing:
         return lists
-    divide = BLEU(tokenize=spelling.target.bleu_tokenizer).tokenizer
-    return tuple(map(ScoredWords(spelling, lambda text: split(divide(text))), lists))
+    name = spelling.target.bleu_tokenizer
+    divide, by_spaces = BLEU(tokenize=name).tokenizer, name in ("13a", "none")
+    return tuple(map(ScoredWords(spelling, lambda text: split(divide(text)), by_spaces), lists))
 
 
 class Quality(NamedTuple):

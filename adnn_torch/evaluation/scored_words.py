@@ -13,7 +13,7 @@ import numpy as np
 
 from adnn_torch.base.ragged import Ragged, compact, distinct_pairs
 from adnn_torch.evaluation.protocol import Spelling, Translations
-from adnn_torch.text.tokenizing.spacing import JOINED
+from adnn_torch.text.tokenizing.spacing import JOINED, is_spaced
 from adnn_torch.text.vocabulary import Vocabulary
 
 
@@ -64,7 +64,7 @@ class ScoredWords:
         joined = where(lambda word: word.endswith(JOINED))[:-1]
         joined |= where(lambda word: word.startswith(JOINED))[1:]
         if self._by_spaces:
-            plain = where(lambda word: word.strip(JOINED).isascii())
+            plain = where(is_spaced)
             doubtful = np.flatnonzero(~joined & ~(plain[:-1] & plain[1:]))
             pairs = distinct_pairs(places[doubtful], places[doubtful + 1])
             texts = (

@@ -8,14 +8,19 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from adnn_torch.base.errors import require_choice
+from adnn_torch.base.ragged import compact
 from adnn_torch.grammar.extraction import pair_count_in
 from adnn_torch.grammar.table import ENDING, RECALLED, Rules, RuleTable
 from adnn_torch.text.lattices.lattice import LATTICE
-from adnn_torch.text.vocabulary import is_word
+from adnn_torch.text.tokenizing.spacing import JOINED
+from adnn_torch.text.vocabulary import Vocabulary, is_word
 
 # These two belong to a derivation, not to any of its rules.
 LM, GLUE = "lm", "glue"
 WORDS = "words"  # the target's length
+# The same in tens of characters. A system has it if its metric counts characters, whose number a
+# word penalty alone cannot hold.
+CHARACTERS = "target_characters"
 UNKNOWN_WORDS = "unknown_words"  # how many of them the language model lacks
 LOCAL_LM = "local_lm"  # no feature, but a column: the score of a rule's words without context
 
@@ -97,11 +102,13 @@ def initial_weights(names: Sequence[str], lms: int, origins: int = 1) -> dict[st
     return weights | {f"from_file_{n + 1}": 0.0 for n in range(origins) if origins > 1}
 
 
-def column(rules: Rules, name: str) -> np.ndarray:
+def column(rules: Rules, name: str, target: Vocabulary) -> np.ndarray:
     """[rules]"""
     if name not in rules.columns:
         if (origin := origin_of(name)) is not None and pair_count_in(origin) in rules.columns:
             values = rules.columns[pair_count_in(origin)] > 0
+        elif name == CHARACTERS:
+            values = _characters(rules, target) / 10
         else:
             require_choice("a rule's dense feature", name, *rules.columns, *_DERIVED)
             values = _DERIVED[name](rules)
@@ -109,11 +116,17 @@ def column(rules: Rules, name: str) -> np.ndarray:
     return rules.columns[name]
 
 
+def _characters(rules: Rules, target: Vocabulary) -> np.ndarray:
+    distinct, places = compact(rules.targets.values)
+    lengths = np.array([len(word.strip(JOINED)) for word in target.decode(distinct)], np.float32)
+    return rules.targets.sums((lengths * is_word(distinct))[places])
+
+
 def column_at(
     table: RuleTable, name: str, rules: np.ndarray, sites: np.ndarray | None
 ) -> np.ndarray:
     """[n]: the values of these `rules`, plus those of a lattice's arcs at their `sites`."""
-    values = column(table.rules, name)[rules]
+    values = column(table.rules, name, table.target_vocabulary)[rules]
     if sites is None or name not in table.site_columns:
         return values
     return values + table.site_columns[name][sites]

@@ -114,7 +114,10 @@ def _rules(
 ) -> Iterator[Rule]:
     model, rules = first_pass.model, table.rules
     columns = [
-        model.feature_scores(table, n) if n in model.features else column(rules, n) for n in names
+        model.feature_scores(table, n)
+        if n in model.features
+        else column(rules, n, table.target_vocabulary)
+        for n in names
     ]
     values = np.stack(columns, 1)
 

@@ -167,4 +167,4 @@ def _limit_targets(grammar: FixedGrammar, first_pass: FirstPass[Model], limit: i
     model, lms = first_pass.model, first_pass.lms
     add_lm_columns(rules, grammar.target_vocabulary, lms)
     local_lm = local_lm_scores(rules, weights_of(lms, model.lm_weights))
-    grammar.keep_best(model.linear_scores(rules) + local_lm, limit)
+    grammar.keep_best(model.linear_scores(rules, grammar.target_vocabulary) + local_lm, limit)

@@ -25,6 +25,7 @@ from adnn_torch.search.forest import Forests
 from adnn_torch.search.kbest import KBest, Scores
 from adnn_torch.search.parts import Part
 from adnn_torch.text.lattices.lattice import LATTICE
+from adnn_torch.text.vocabulary import Vocabulary
 
 if TYPE_CHECKING:
     from adnn_torch.search.forced_words import ForcedWords
@@ -79,12 +80,12 @@ class Model(ABC):
         """The weight of each column that `totals` has for lists of this table."""
         return self.total_weights | self.untuned_weights(table)
 
-    def linear_scores(self, rules: Rules) -> np.ndarray:
+    def linear_scores(self, rules: Rules, target: Vocabulary) -> np.ndarray:
         """[rules]: each rule's share of W . h, but for the language models."""
         scores = np.zeros(len(rules), np.float32)
         for name, weight in (self.dense_weights | self._untuned_weights_of(rules)).items():
             if weight and is_of_rules(name):
-                scores += weight * column(rules, name)
+                scores += weight * column(rules, name, target)
         return scores
 
     def path_scores(self, table: RuleTable) -> np.ndarray:
@@ -96,7 +97,7 @@ class Model(ABC):
 
     def scores(self, table: RuleTable) -> Scores:
         """A score per rule, and for lattices one per candidate too."""
-        rules, candidates = self.linear_scores(table.rules), None
+        rules, candidates = self.linear_scores(table.rules, table.target_vocabulary), None
         if table.lattices:
             candidates = np.repeat(self.path_scores(table), np.diff(table.candidate_offsets))
         return Scores(rules, candidates, self.lm_weights, self.dense_weights.get(GLUE, 0.0))

@@ -13,7 +13,14 @@ import msgspec
 from adnn_torch.base.errors import InputError, require_choice
 from adnn_torch.base.settings import in_plain_words, require
 from adnn_torch.corpus.provenance import MOST_ORIGINS
-from adnn_torch.features.dense import INITIAL_WEIGHTS, LATTICE_WEIGHTS, LM, initial_weights, of_lm
+from adnn_torch.features.dense import (
+    CHARACTERS,
+    INITIAL_WEIGHTS,
+    LATTICE_WEIGHTS,
+    LM,
+    initial_weights,
+    of_lm,
+)
 from adnn_torch.grammar.extraction import ExtractionSettings
 from adnn_torch.lm.model import BINARY_NAME
 from adnn_torch.second_pass.settings import SETTINGS
@@ -96,7 +103,7 @@ class Manifest(Description):
         origins = MOST_ORIGINS if "index/origins.npy" in self.xxh3 else 1
         dense = initial_weights([*INITIAL_WEIGHTS], self.lm_count, origins)
         for name in self.weights:
-            require_choice("a name under weights", name, *dense, *LATTICE_WEIGHTS)
+            require_choice("a name under weights", name, *dense, CHARACTERS, *LATTICE_WEIGHTS)
         for name in self.xxh3:
             if name.startswith("/") or ".." in PurePosixPath(name).parts:
                 raise InputError(f"xxh3 names {name}, which is outside the folder; remove it.")

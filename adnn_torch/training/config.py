@@ -18,7 +18,13 @@ from adnn_torch.corpus.named.download import Download
 from adnn_torch.corpus.split_files import SPLITS
 from adnn_torch.evaluation.metrics import METRICS
 from adnn_torch.features.adnn.word_vectors import EmbeddingSettings
-from adnn_torch.features.dense import INITIAL_WEIGHTS, LATTICE_WEIGHTS, origin_of, parsed
+from adnn_torch.features.dense import (
+    CHARACTERS,
+    INITIAL_WEIGHTS,
+    LATTICE_WEIGHTS,
+    origin_of,
+    parsed,
+)
 from adnn_torch.grammar.extraction import ExtractionSettings
 from adnn_torch.lm.arpa import require_order
 from adnn_torch.search.kbest import MAX_K, MAX_POP_LIMIT
@@ -257,7 +263,7 @@ def require_feature_name(name: str, is_dense: bool) -> None:
     Some dense features exist only in some systems, and `is_dense` says that this is one of them.
     """
     _require_identifier(name)
-    if is_dense or name in (*INITIAL_WEIGHTS, "dense"):
+    if is_dense or name in (*INITIAL_WEIGHTS, CHARACTERS, "dense"):
         raise InputError(f"{name} is taken by the dense features; give yours a new name.")
     if name in {*dir(ModuleDict()), *dir(ParameterDict())}:
         raise InputError(f"{name} is taken by torch's containers; give your feature a new name.")

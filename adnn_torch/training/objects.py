@@ -27,6 +27,7 @@ from adnn_torch.tuning.gradient.optimizers import optimizer_settings
 from adnn_torch.tuning.gradient.trainer import Trainer
 from adnn_torch.tuning.tuner import Tuner
 
+_OF_STEP = re.compile(r"system\.steps\.(\w+)\.")
 _OBJECT_TYPES = {"tuner": Tuner, "post_tuner": Tuner, "objective": Objective}
 
 
@@ -94,6 +95,8 @@ def _set(config: DictConfig, key: str, value: Any) -> None:
         for name, inner in value.items():
             _set(config, f"{key}.{name}", inner)
     else:
+        if key != path and (step := _OF_STEP.match(path)) and not config.system.steps.get(step[1]):
+            OmegaConf.update(config, f"system.steps.{step[1]}", StepConfig(), force_add=True)
         plain = _plain(value, literal=bool(TEXT_KEY.fullmatch(path)))
         OmegaConf.update(config, path, plain, force_add=key != path)
 

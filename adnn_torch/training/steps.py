@@ -13,6 +13,7 @@ from adnn_torch.base.imports import TARGET, locate
 from adnn_torch.corpus.bitext import HeldOut
 from adnn_torch.evaluation.choices import MetricChoice
 from adnn_torch.features.base import Rescorer
+from adnn_torch.features.dense import CHARACTERS
 from adnn_torch.features.sparse.counts import SparseFeatures
 from adnn_torch.features.steps import StepScorer
 from adnn_torch.store import specs
@@ -98,7 +99,10 @@ class Steps:
         if metric == "auto":
             metric = automatic_metric(untuned, self.tuning, self.cache)
         self.metric = metric
-        self.system = replace(untuned, description=replace(description, metric=metric))
+        weights = description.weights | ({} if metric == "bleu" else {CHARACTERS: 0.0})
+        self.system = replace(
+            untuned, description=replace(description, weights=weights, metric=metric)
+        )
 
     @property
     def completed(self) -> Snapshot:

@@ -14,7 +14,7 @@ from adnn_torch.base.checkpoints import prefixed, under
 from adnn_torch.base.devices import seed_torch
 from adnn_torch.base.errors import TrainingError
 from adnn_torch.features.base import values_to_keep
-from adnn_torch.features.dense import WORDS
+from adnn_torch.features.dense import CHARACTERS, WORDS
 from adnn_torch.features.value_cache import keeping
 from adnn_torch.search.additive import DENSE, AdditiveModel
 from adnn_torch.search.first_pass import FirstPass
@@ -28,6 +28,7 @@ from adnn_torch.tuning.tuning_set import TuningSet
 
 # A pool cannot show what a much larger bonus does to the search, which is to double the length.
 _LENGTH_REACH = 2.0  # in nats per word
+_WORDS_IN_TEN_CHARACTERS = 3
 _COLLAPSE = 0.95  # of the previous iteration's gain on the tuning set
 _ATTEMPTS = 3  # per iteration
 
@@ -165,13 +166,15 @@ def tunable_state(model: AdditiveModel) -> Tensors:
 
 
 def set_length(model: AdditiveModel, pool: Pool, ratio: float) -> float:
-    """Move any word penalty towards giving the pool's best this length ratio. Returns the step."""
+    """Move any length penalty towards giving the pool's best this ratio. Returns the step."""
     weights, bonus = model.dense_weights, 0.0
-    if WORDS in weights:
+    unit = CHARACTERS if CHARACTERS in weights and pool.metric.name != "bleu" else WORDS
+    if unit in weights:
         reach = _LENGTH_REACH * (model.nat or max(map(abs, weights.values())))
-        words = model.dense_names.index(WORDS)
-        bonus = word_bonus(pool, pool.scores(model), pool.dense[:, words], ratio, reach)
-        model.weights[DENSE].data[words] += bonus
+        reach *= 1 if unit == WORDS else _WORDS_IN_TEN_CHARACTERS
+        column = model.dense_names.index(unit)
+        bonus = word_bonus(pool, pool.scores(model), pool.dense[:, column], ratio, reach)
+        model.weights[DENSE].data[column] += bonus
     return bonus
 
 

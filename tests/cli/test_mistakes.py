@@ -113,6 +113,8 @@ def test_a_wrong_object_or_path_is_called_what_it_is(system, adnn_run, tmp_path)
 )
 def test_a_rescorer_is_told_what_is_wrong_with_its_values(values, complaint, system, tuning):
     class Wrong(Letters):
+        initial_weight = 1.0
+
         def forward(self, hypotheses):
             return values(len(hypotheses))
 

@@ -31,7 +31,7 @@ def test_each_files_counts_are_chiangs(seed):
     corpus, origins, grammar = mixed(seed, [1, 4, 2.5])
     table = grammar.extract([f for f, _, _ in corpus])
     for n in 1, 2, 3:
-        column(table.rules, f"from_file_{n}")
+        column(table.rules, f"from_file_{n}", table.target_vocabulary)
     ours, expected = rules_of(table), chiang_rules(corpus, EXACT)
     assert ours.keys() == expected.keys()
     for rule, found in expected.items():

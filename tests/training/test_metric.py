@@ -114,3 +114,11 @@ def test_a_wrong_metric_is_refused_before_any_work(train_cli):
     outcome = train_cli(metric="chrF")
     assert "choose one of bleu, chrf, chrf++" in outcome.error
     assert "pairs" not in outcome.err
+
+
+def test_a_run_for_chrf_counts_characters_and_holds_their_number(tiny, corpus, tmp_path):
+    settings = {"metric": "chrf", "tuner.length_ratio": 0.95, "tuner.iterations": 2, "nbest": 30}
+    run = train(tiny | settings, system="hiero", run_dir=tmp_path)
+    (best,) = run.system.kbest(lines_of(corpus / "test.syn")[0], 1)
+    assert best.features["target_characters"] == pytest.approx(len("".join(best.words)) / 10)
+    assert run.system.model.dense_weights["target_characters"] < 0

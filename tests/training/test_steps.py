@@ -86,13 +86,11 @@ def test_a_beam_that_does_harm_is_left_out(tiny, corpus, tmp_path):
     assert "hybrid was left out" in repr(run)
 
 
-def test_a_beam_keeps_the_length_that_was_asked_for(tiny, tmp_path):
-    settings = {"system": "transformer", "beam.forest": True, "tuner.select": "best"}
-    settings |= {"tuner.length_ratio": 1.15, "beam.size": 4}
+def test_a_beam_that_cannot_reach_the_length_says_so(tiny, tmp_path, caplog):
+    settings = {"system": "transformer", "beam.forest": True, "tuner.length_ratio": 3}
     step = train(tiny | BEAM | settings, run_dir=tmp_path).results["steps"]["transformer"]
-    start, kept = (step["iterations"][n] for n in (0, step["kept"]))
-    assert kept["dev"]["bleu"] < start["dev"]["bleu"]
-    assert kept["tune"]["length_ratio"] == pytest.approx(1.15, abs=0.06)
+    assert step["missed_length_ratio"] == 3
+    assert "length_ratio=3 is out of reach" in caplog.text
 
 
 class Perverse(Rescorer):

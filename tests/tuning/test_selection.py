@@ -121,4 +121,5 @@ def test_an_unreachable_length_is_reported_and_does_not_run_away(adnn_run, corpu
         system.tune(sources, references, Mira(iterations, "last", 0.1), k=10)
         sizes.append(system.model.dense_weights["words"] / system.model.nat)
     assert "length_ratio=0.1 is out of reach" in caplog.text
-    assert 1.3 * sizes[0] < sizes[1] < 0
+    assert sizes[1] == pytest.approx(sizes[0], abs=0.5)
+    assert abs(sizes[1]) < 5

@@ -14,7 +14,8 @@ def check_log_probabilities(system, name):
     found = [*system.kbest("Die Katze sieht es (heute)?", 5), *system.kbest("Anna </s>", 1)]
     assert "</s>" in found[-1].text
     for translation in found:
-        pieces = tokenizer(translation.text, add_special_tokens=False, split_special_tokens=True)
+        text = system.detokenize(translation.words)  # before its marks are put in order
+        pieces = tokenizer(text, add_special_tokens=False, split_special_tokens=True)
         ids = torch.tensor([[tokenizer.bos_token_id, *pieces.input_ids, tokenizer.eos_token_id]])
         expected = -network(ids, labels=ids).loss.item() * (ids.shape[1] - 1)
         assert translation.features["causal/0"] == pytest.approx(expected, rel=1e-4)
