@@ -30,8 +30,9 @@ from adnn_torch.second_pass.settings import BeamSettings
 from adnn_torch.text.capitals import UsualCase
 from adnn_torch.text.inputs import Input, RawReader
 from adnn_torch.text.lattices.lattice import LATTICE
+from adnn_torch.text.pieces import Piece
 from adnn_torch.text.prefixes import Prefix
-from adnn_torch.text.restoring import Piece, restored_pieces, restored_text
+from adnn_torch.text.restoring import restored_pieces, restored_text
 from adnn_torch.text.source import Form, Source, read_source
 
 if TYPE_CHECKING:

@@ -14,6 +14,7 @@ from adnn_torch.text.markup import (
     SIGNS,
     SignKind,
     Span,
+    clinging,
     kind_of,
     sign_pairs,
     visible_length,
@@ -190,6 +191,8 @@ def _kept_spans(rows: Sequence[list[Token]]) -> list[tuple[list[Span], set[SignK
                 tokens[opening].text if opening in own else "",
                 tokens[closing].text if closing in own else "",
                 kept=True,
+                # An empty pair belongs to its word, as in len(). Others get the target's spacing.
+                clings=(closing == opening + 1 and clinging(tokens, opening, closing)[0], False),
             )
             for opening, closing in pairs
             if opening in own or closing in own
@@ -200,9 +203,8 @@ def _kept_spans(rows: Sequence[list[Token]]) -> list[tuple[list[Span], set[SignK
 
 def _extent(span: Span) -> tuple[int, int]:
     """The tokens that a span covers, with its marks if those are among them."""
-    return span.begin - bool(span.kept and span.opening), span.end + bool(
-        span.kept and span.closing
-    )
+    before, after = (bool(span.kept and mark) for mark in (span.opening, span.closing))
+    return span.begin - before, span.end + after
 
 
 def _outer_first(span: Span) -> tuple[int, int]:

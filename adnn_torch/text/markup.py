@@ -1,7 +1,7 @@
 """Finding a line's paired marks: tags, Markdown's emphasis and links, brackets and quotation marks.
 
 Tags and Markdown are taken out before translation, so that they cost the sentence nothing. Brackets
-and quotation marks stay in, as the corpus says how to write them. `restoring.py` puts each pair
+and quotation marks stay in, as the corpus says how to write them. `projection.py` puts each pair
 around the words that translate what it held.
 """
 
@@ -13,7 +13,14 @@ from typing import Literal, NamedTuple
 
 import regex
 
-from adnn_torch.text.tokenizing.scanner import ADDRESS_OR_PLACEHOLDER, SIGN, TAG_PATTERN, Token
+from adnn_torch.text.tokenizing.scanner import (
+    ADDRESS_OR_PLACEHOLDER,
+    HTML_BLOCK,
+    SIGN,
+    TAG_PATTERN,
+    Token,
+)
+from adnn_torch.text.tokenizing.spacing import would_fuse
 
 SignKind = Literal["bracket", "quotation mark"]
 
@@ -36,6 +43,7 @@ _MARKUP = (
     rf"|(?<=[^\s*~`])(?P<closes>{_EMPHASIS})(?![\p{{L}}\p{{N}}*_~`])"
 )
 _TAG_NAME = regex.compile(r"</?([^ />]+)")
+_PARTING_TAG = regex.compile(rf"(?i)</?(?:{HTML_BLOCK}|su[bp])[ >]")  # 10<sup>3</sup> is not 103
 
 
 class Span(NamedTuple):
@@ -50,6 +58,7 @@ class Span(NamedTuple):
     opening: str
     closing: str
     kept: bool = False
+    clings: tuple[bool, bool] = (False, False)  # whether each mark touches a word outside the pair
 
     @property
     def kind(self) -> SignKind:
@@ -74,23 +83,36 @@ def without_markup(sentences: Sequence[str]) -> list[tuple[str, list[Span]]]:
     pairs, results = sorted(_markup_pairs(sentences)), []
     for number, sentence in enumerate(sentences):
         marks = sorted(mark for pair in pairs for mark in pair if mark.sentence == number)
-        plain, places, at = "", {}, 0
-        for mark in marks:
-            plain, at = plain + sentence[at : mark.start], mark.stop
-            places[mark] = visible_length(plain)
-        plain += sentence[at:]
+        plain, places, parting = _unmarked(sentence, marks)
         spans = [
             Span(
                 places.get(opening, 0),
                 places.get(closing, visible_length(plain)),
                 opening.text if opening in places else "",
                 closing.text if closing in places else "",
+                clings=(opening in parting, closing in parting),
             )
             for opening, closing in pairs
             if opening in places or closing in places
         ]
         results.append((plain, spans))
     return results
+
+
+def _unmarked(sentence: str, marks: Sequence[_Mark]) -> tuple[str, dict[_Mark, int], set[_Mark]]:
+    """The text without `marks`, their places in it, and those for which it has a space instead."""
+    starts = [*(mark.start for mark in marks), len(sentence)]
+    plain, places, parting, touching = sentence[: starts[0]], {}, set(), []
+    for mark, stop in zip(marks, starts[1:], strict=True):
+        places[mark] = visible_length(plain)
+        if _PARTING_TAG.match(mark.text):
+            touching.append(mark)
+        if text := sentence[mark.stop : stop]:
+            if touching and would_fuse(plain, text.lstrip("+-−")):
+                plain += " "
+                parting.update(touching)
+            plain, touching = plain + text, []
+    return plain, places, parting
 
 
 def visible_length(text: str) -> int:
@@ -141,6 +163,16 @@ def sign_pairs(tokens: Sequence[Token]) -> tuple[list[tuple[int, int]], list[int
             (unclosed if opens else strays).append(place)
     unpaired = sorted(n for n in strays + unclosed if tokens[n].text not in _APOSTROPHES)
     return sorted(pairs), unpaired
+
+
+def clinging(tokens: Sequence[Token], opening: int, closing: int) -> tuple[bool, bool]:
+    """Whether each sign of a pair touches a word outside it, as both do in f(x)y."""
+    before, after = tokens[:opening][-1:], tokens[closing + 1 :][:1]
+    return (
+        not tokens[opening].spaced
+        and any(would_fuse(t.text, "a") or t.text in _CLOSING_BRACKETS for t in before),
+        any(not t.spaced and would_fuse("a", t.text) for t in after),
+    )
 
 
 def kind_of(sign: str) -> SignKind:

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from adnn_torch.text.lines import normalise
-from adnn_torch.text.restoring import Piece, restored_text
+from adnn_torch.text.pieces import Piece
+from adnn_torch.text.restoring import restored_text
 from adnn_torch.text.source import Form
 from adnn_torch.text.tokenizer import Tokenizer
 from adnn_torch.text.tokenizing.spacing import continues_word

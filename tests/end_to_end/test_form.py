@@ -7,6 +7,8 @@ import pytest
 from lxml import etree
 
 from adnn_torch import System
+from adnn_torch.text.restoring import restored_pieces, restored_text
+from adnn_torch.text.source import Form
 from tests.grammar.test_verbatim import RAW, system_of
 from tests.helpers import ROOT, lines_of
 
@@ -56,10 +58,28 @@ def system(tmp_path_factory):
         ("Der Mann hat 10 Hunde.", "The man has 10 dogs."),
         ("Der Mann hat 2 Hunde.", "The man has two dogs."),
         ("lacht", "laughs"),
+        ("Der Mann sagt f(x)y mit a[i].", "The man says f(x)y with a[i]."),
+        ("Der Mann hat 10(3) Hunde.", "The man has 10(3) dogs."),
+        ("Der Mann sagt f(g()) mit len().", "The man says f(g()) with len()."),
+        ('[] Sagt der Mann mit "".', '[] Says the man with "".'),
+        ("Der Hund<sup>1</sup> hat 10<sup>3</sup>.", "The dog<sup>1</sup> has 10<sup>3</sup>."),
+        (
+            "<tr><td>10</td><td></td><td>20</td></tr><tr><td>ein Hund</td><td>Mann</td></tr>",
+            "<tr><td>10</td><td></td><td>20</td></tr><tr><td>a dog</td><td>Man</td></tr>",
+        ),
     ],
 )
 def test_a_line_comes_back_in_its_form(system, line, expected):
     assert system.translate(line) == expected
+
+
+def test_cells_stay_apart_in_a_line_that_is_translated_whole(system):
+    assert system.kbest("<td>10</td><td>20</td>")[0].text == "<td>10</td><td>20</td>"
+
+
+def test_a_stray_bracket_of_the_models_does_not_join_the_words_beside_it():
+    pieces = restored_pieces(["10", "￭(￭", "3"], Form(), (), list, RAW.target)
+    assert restored_text(pieces, Form(), RAW.target) == "10 3"
 
 
 def test_a_term_is_found_through_tags_and_capitals(system):

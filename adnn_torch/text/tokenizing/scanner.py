@@ -80,6 +80,8 @@ _ENTITY = r"&(?:[A-Za-z][A-Za-z0-9]{1,30}|#[0-9]{1,7}|#[xX][0-9A-Fa-f]{1,6});"
 # The first attribute must have a value, or `a <b and c> d` would hold a tag.
 _NAME, _VALUE = r"[A-Za-z0-9_][A-Za-z0-9_:.\-]*+", r"""=(?:"[^"<]*+"|'[^'<]*+'|[^\s"'<>]++)"""
 TAG_PATTERN = rf"</?{_NAME}(?: {_NAME}{_VALUE}(?: {_NAME}(?:{_VALUE})?)*+)? ?/?>"
+# The elements whose text is no part of a neighbour's sentence.
+HTML_BLOCK = "p|div|h[1-6]|[uod]l|li|d[td]|table|t[rdh]|caption|blockquote|title|option|button"
 
 _FRENCH_SIGN = rf"{NO_BREAK_SPACE}[!?:;»%]|«{NO_BREAK_SPACE}"
 

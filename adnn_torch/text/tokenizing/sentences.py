@@ -3,12 +3,18 @@
 from __future__ import annotations
 
 import importlib
+from collections.abc import Iterator
 from functools import cache
 
 import regex
 
 from adnn_torch.text.language import Language
-from adnn_torch.text.tokenizing.scanner import NO_BREAK_SPACE, TAG_PATTERN, WIDE_PUNCTUATION
+from adnn_torch.text.tokenizing.scanner import (
+    HTML_BLOCK,
+    NO_BREAK_SPACE,
+    TAG_PATTERN,
+    WIDE_PUNCTUATION,
+)
 
 # German closes a quotation with “ or «. French, and tokenised text, have a space before a closer.
 _CLOSER = rf"[\p{{Pe}}\p{{Pf}}\"']|[“‘«](?!\S)|[ {NO_BREAK_SPACE}][\p{{Pe}}\p{{Pf}}](?!\w)|</\w+>"
@@ -18,12 +24,12 @@ _ENDING = regex.compile(
     rf"|(?P<stop>[\p{{Sentence_Terminal}}…]++)(?P<closers>(?:{_CLOSER})*+)(?P<space>\s*+)",
     regex.V1,
 )
+_BETWEEN_BLOCKS = regex.compile(rf"(?i)(?<=</(?:{HTML_BLOCK})>)\s*+(?=<(?:{HTML_BLOCK})[ >])")
 _LAST_WORD = regex.compile(r"(?r)[\w.]{0,32}")  # matched backwards
 _NEXT_LETTER = regex.compile(rf"(?:{TAG_PATTERN}|\W){{0,8}}+(\w?)", regex.V1)
 _GOES_ON = regex.compile(r"[,;:，、]|(?<=[」』] ?)(?:と|って)")  # 「行く。」と言った
-_HAS_WORD = regex.compile(
-    rf"{TAG_PATTERN}(*SKIP)(*FAIL)|\w", regex.V1
-)  # a list's number has none before
+# A list's number has no word before it.
+_HAS_WORD = regex.compile(rf"{TAG_PATTERN}(*SKIP)(*FAIL)|\w", regex.V1)
 _INITIALS = regex.compile(r"(?:\p{LC}\.)*\p{LC}")  # J. Smith, z. B., U.S.
 _WIDE_STOP = regex.compile(r"[。｡！？]|(?<!\d)．")
 _ENDS_WIDE = regex.compile(rf"(?r){WIDE_PUNCTUATION}(?:[\p{{Pf}}\p{{Pe}}]|</\w+>)*", regex.V1)
@@ -31,12 +37,17 @@ _ENDS_WIDE = regex.compile(rf"(?r){WIDE_PUNCTUATION}(?:[\p{{Pf}}\p{{Pe}}]|</\w+>
 
 def split_sentences(line: str, language: Language) -> list[str]:
     """The sentences of a line, ordinary or tokenised. A blank line is one empty sentence."""
-    sentences, start, has_capitals = [], 0, line != line.lower()
-    for ending in _ENDING.finditer(line):
-        if ending.end() < len(line) and _ends_sentence(ending, language, has_capitals):
-            sentences.append(line[start : ending.start("space")])
+    blocks = _BETWEEN_BLOCKS.split(line) if "</" in line else [line]
+    return [sentence for block in blocks for sentence in _sentences(block, language)]
+
+
+def _sentences(text: str, language: Language) -> Iterator[str]:
+    start, has_capitals = 0, text != text.lower()
+    for ending in _ENDING.finditer(text):
+        if ending.end() < len(text) and _ends_sentence(ending, language, has_capitals):
+            yield text[start : ending.start("space")]
             start = ending.end()
-    return [*sentences, line[start:]]
+    yield text[start:]
 
 
 def needs_space_after(sentence: str, unspaced: bool) -> bool:

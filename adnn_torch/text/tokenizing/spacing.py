@@ -126,6 +126,11 @@ def has_space(left: str, right: str, norm: str) -> bool:
     return _grip(left[-1]) + _grip(right[0]) < _GRIP_THAT_JOINS[norm]
 
 
+def would_fuse(left: str, right: str) -> bool:
+    """Whether two texts would read as one word or number if nothing stood between them."""
+    return left[-1:].isalnum() and right[:1].isalnum() and has_space(left, right, NOWHERE)
+
+
 def is_spaced(word: str) -> bool:
     """Whether a space is the norm between this word and any other of which that is true."""
     return word != SPACE and not any(map(_grip, word))
