@@ -20,7 +20,7 @@ from adnn_torch.search.additive import DENSE, AdditiveModel
 from adnn_torch.search.first_pass import FirstPass
 from adnn_torch.tuning.curves import record_model
 from adnn_torch.tuning.evidence import Result
-from adnn_torch.tuning.length import CORRECTIONS, TOLERANCE, word_bonus
+from adnn_torch.tuning.length import CORRECTIONS, NEARER, TOLERANCE, word_bonus
 from adnn_torch.tuning.loop import Scores, Tensors, Tuning
 from adnn_torch.tuning.pool import Pool
 from adnn_torch.tuning.tuner import Round, Shard, Tuner
@@ -37,8 +37,8 @@ class FirstPassTuning(Tuning):
     """Iteration 0 is the system as it was before the features named in `added`.
 
     Those have no weight in it, so a step that only does harm changes no translation. If the model
-    is `untuned`, its word penalty is set first. `shards` are further pools to train on, or the
-    only ones unless it `learns_from_tune`.
+    is `untuned`, or adds features and has the wrong length, its word penalty is set first. `shards`
+    are further pools to train on, or the only ones unless it `learns_from_tune`.
     """
 
     def __init__(
@@ -79,8 +79,13 @@ class FirstPassTuning(Tuning):
         if round.number:
             round = replace(round, start=self._start, shards=self.shards)
             return self._judged(self._advance(round, history[-1]["tune"].gain), round)
-        with _weightless(model, self.added if tuner.select == "best" and tuner.iterations else ()):
+        on_trial = self.added if tuner.select == "best" and tuner.iterations else ()
+        with _weightless(model, on_trial):
             score, pool = self._decode(self.k, tuner.length_ratio if self.untuned else None)
+            # Or the new features would be kept for mending the length, whatever else they did.
+            ratio = tuner.length_ratio if on_trial else None
+            if ratio and score.length_error(ratio) > NEARER and set_length(model, pool, ratio):
+                score, pool = self._decode(self.k, ratio)
             result = self._judged(score, round)
             if tuner.iterations:
                 tuner.prepare(model, pool, round.random)
@@ -88,7 +93,7 @@ class FirstPassTuning(Tuning):
         return result
 
     def fitted_weights(self, parameters: Tensors) -> int:
-        """Those that have moved. A network that learns only from folds counts by its weights."""
+        """The parameters that have moved; only the weights, if networks learn from folds alone."""
         names = (n for n in parameters if self.learns_from_tune or n.startswith("weights."))
         return sum(int((parameters[n] != self._start[n].to(parameters[n])).sum()) for n in names)
 

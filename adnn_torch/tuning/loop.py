@@ -19,13 +19,12 @@ from torch import Tensor
 from adnn_torch.base.checkpoints import load_progress, prefixed, save_progress, under
 from adnn_torch.base.progress import Monitor, log, track
 from adnn_torch.tuning.evidence import Result, bar, evidence
+from adnn_torch.tuning.length import NEARER
 from adnn_torch.tuning.tuner import Round, Tuner
 from adnn_torch.tuning.tuning_set import TuningSet
 
 Scores = dict[str, Result]  # for "tune", and then for "dev" if there is one
 Tensors = dict[str, Tensor]
-
-_NEARER = 0.01  # in length ratio, for that to decide between two iterations
 
 
 class Tuning(ABC):
@@ -46,7 +45,7 @@ class Tuning(ABC):
     def convinces(self, new: Scores, old: Scores, weights: int) -> bool:
         """Whether a fit of so many `weights` has gained by more than chance, and lost nowhere."""
         ours, theirs = ([scores[split] for split in self.judges] for scores in (new, old))
-        held_out = "dev" in self.sets or not self.learns_from_tune
+        held_out = self.sets[self.judges[-1]] is not self.sets["tune"] or not self.learns_from_tune
         found, needed = evidence(ours, theirs), bar(weights, held_out)
         log.debug(
             f"    it gains {found:.1f} standard errors, and {weights} weights need {needed:.1f}"
@@ -87,7 +86,7 @@ class Outcome(NamedTuple):
 
     @property
     def scores(self) -> Scores:
-        """Those of the iteration that was kept."""
+        """The scores of the iteration that was kept."""
         return self.history[self.kept]
 
     @property
@@ -142,12 +141,12 @@ def _wins(tuning: Tuning, history: list[Scores], kept: int, parameters: Tensors)
     """
     start, old, new = history[0], history[kept], history[-1]
     errors = [s["tune"].length_error(tuning.tuner.length_ratio) for s in (start, old, new)]
-    if abs(errors[2] - errors[1]) > _NEARER:
+    if abs(errors[2] - errors[1]) > NEARER:
         return errors[2] < errors[1]
     ours, theirs = ([scores[split] for split in tuning.judges] for scores in (new, old))
     if evidence(ours, theirs) <= 0:
         return False
-    if tuning.untuned or errors[0] > errors[2] + _NEARER:
+    if tuning.untuned or errors[0] > errors[2] + NEARER:
         return True
     return tuning.convinces(new, start, tuning.fitted_weights(parameters))
 

@@ -17,7 +17,7 @@ from adnn_torch.search.additive import DENSE
 from adnn_torch.search.first_pass import FirstPass
 from adnn_torch.second_pass.reranker import Reranker, expected_gains
 from adnn_torch.tuning.evidence import Result
-from adnn_torch.tuning.length import word_bonus
+from adnn_torch.tuning.length import NEARER, word_bonus
 from adnn_torch.tuning.loop import Scores, Tensors, Tuning
 from adnn_torch.tuning.pool import Pool
 from adnn_torch.tuning.tuner import Block, LinearProblem, LinearTuner, Round
@@ -100,14 +100,20 @@ class RerankerTuning(Tuning):
         return {"mbr_sharpness": reranker.sharpness}
 
     def _sharpness(self, weights: np.ndarray) -> float | None:
-        """The best for MBR, or None if MBR is no better than these weights alone."""
-        (judge,) = self.judges
-        pool, kbest = self._pools[judge], self._lists[judge]
-        gains = expected_gains(pool.metric, kbest, pool.dense @ weights, self.sharpnesses)
-        best = int(np.argmax(list(map(pool.gain, gains))))
-        new, old = ({judge: self._result(judge, s)} for s in (gains[best], pool.dense @ weights))
-        is_kept = self.tuner.select == "last" or self.convinces(new, old, len(self.sharpnesses))
-        return self.sharpnesses[best] if is_kept else None
+        """The best for MBR that holds the length, or None if the weights alone are as good."""
+        (judge,), ratio = self.judges, self.tuner.length_ratio
+        plain, options = {}, [Scores() for _ in self.sharpnesses]
+        for split, pool in self._pools.items():
+            scores = pool.dense @ weights
+            gains = expected_gains(pool.metric, self._lists[split], scores, self.sharpnesses)
+            plain[split] = self._result(split, scores)
+            for option, row in zip(options, gains, strict=True):
+                option[split] = self._result(split, row)
+        allowed = plain["tune"].length_error(ratio) + NEARER
+        holds = [option["tune"].length_error(ratio) <= allowed for option in options]
+        best = max(range(len(options)), key=lambda n: (holds[n], options[n][judge].gain))
+        is_better = holds[best] and self.convinces(options[best], plain, len(options))
+        return self.sharpnesses[best] if is_better or self.tuner.select == "last" else None
 
     def _result(self, split: str, scores: np.ndarray) -> Result:
         kbest = self._lists[split]

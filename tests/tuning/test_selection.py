@@ -4,14 +4,17 @@ import numpy as np
 import pytest
 import torch
 
-from adnn_torch import Mira, System
+from adnn_torch import Mira, RuleFeature, System
 from adnn_torch.evaluation.custom import Custom
+from adnn_torch.second_pass.reranker import Reranker
+from adnn_torch.second_pass.settings import RerankerSettings
 from adnn_torch.tuning.evidence import Result, evidence
 from adnn_torch.tuning.length import word_bonus
 from adnn_torch.tuning.loop import Tuning, tune
 from adnn_torch.tuning.pool import Judged
+from adnn_torch.tuning.reranker import RerankerTuning
 from adnn_torch.tuning.tuner import Tuner
-from tests.helpers import lines_of
+from tests.helpers import ROOT, lines_of
 
 SENTENCES = 400
 
@@ -35,7 +38,7 @@ def result(errors, length=1.0):
 
 class Scripted(Tuning):
     def __init__(self, results, weights, has_dev=True, **options):
-        super().__init__(Tuner(len(results) - 1, **options), results[0], has_dev and results[0])
+        super().__init__(Tuner(len(results) - 1, **options), results[0], has_dev and results[-1])
         self.results, self.weights = results, weights
 
     def iterate(self, round, history):
@@ -76,6 +79,12 @@ def test_the_sentences_that_were_tuned_on_need_more_still():
     assert kept([0, 9], 10_000, has_dev=False) == 0
 
 
+def test_a_dev_set_that_is_the_tuning_set_is_not_held_out():
+    tuning = Scripted([result(0), result(1.2)], 10)
+    tuning.sets["dev"] = tuning.sets["tune"]
+    assert tune(tuning).kept == 0
+
+
 def test_any_gain_replaces_untuned_weights():
     tuning = Scripted([result(0), result(0.2)], 10)
     tuning.untuned = True
@@ -111,6 +120,53 @@ def test_a_bonus_goes_no_further_than_it_has_an_effect():
     bonus = word_bonus(lists, scores, lengths, 1.0, 5.0)
     assert bonus == pytest.approx(-0.3, abs=0.02)
     assert word_bonus(lists, scores + bonus * lengths, lengths, 1.0, 5.0) == 0
+
+
+@pytest.mark.parametrize("length", [99, 100, 101])
+def test_a_length_that_no_bonus_would_mend_gets_none(length):
+    lengths = np.tile([length, length], 50)
+    lists = Judged(None, np.arange(51) * 2, np.c_[lengths, np.full(100, 100)])
+    assert word_bonus(lists, np.zeros(100), lengths, 1.0, 5.0) == 0
+
+
+def test_mbr_is_not_taken_for_undoing_the_length(adnn_run, corpus, monkeypatch):
+    """In place of MBR stands an oracle, which gains much by going back to a ratio of 1."""
+    system = System.load(adnn_run.folder / "model", threads=1)
+    first_pass = system._first_pass
+    sentences = system._tuning_set(lines_of(corpus / "tune.syn"), lines_of(corpus / "tune.en"))
+
+    def oracle(metric, kbest, scores, sharpnesses):
+        return [metric.sentence_gain(sentences.statistics(kbest.words, kbest.offsets))]
+
+    def sharpness(ratio):
+        reranker = Reranker(RerankerSettings(k=100), system.model, {}, {}, {}, None)
+        reranker.weights["words"] -= 10 * system.model.nat
+        tuning = RerankerTuning(
+            first_pass, reranker, Mira(0, "best", ratio), sentences, None, [1], ()
+        )
+        outcome = tune(tuning)
+        return outcome.scores["tune"].length_ratio, outcome.notes["mbr_sharpness"]
+
+    monkeypatch.setattr("adnn_torch.tuning.reranker.expected_gains", oracle)
+    short, when_free = sharpness(None)
+    assert short < 0.93
+    assert (when_free, sharpness(short)[1]) == (1, None)
+
+
+class Noise(RuleFeature):
+    def forward(self, rules):
+        return rules.tensor(np.sin(rules.ids).astype(np.float32))[:, None]
+
+
+def test_a_new_feature_is_judged_against_a_start_of_the_right_length(corpus):
+    system = System.load(ROOT / "tests/stored/v2/hiero/model", threads=1)
+    tuning = lines_of(corpus / "tune.syn"), lines_of(corpus / "tune.en")
+    weights = system.model.dense_weights
+    system.model.replace_dense(weights | {"words": weights["words"] - 2 * system.model.nat})
+    before = system.bleu(*tuning).length_ratio
+    system.add("noise", Noise)
+    start = system.tune(*tuning, Mira(1), dev=tuning, k=30)[0]["tune"].length_ratio
+    assert before < 0.95 < 0.97 < start
 
 
 def test_an_unreachable_length_is_reported_and_does_not_run_away(adnn_run, corpus, caplog):
