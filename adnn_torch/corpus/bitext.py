@@ -184,11 +184,11 @@ class Bitext:
         return _firsts(pair_keys(self.source.first_copies(), self.target.first_copies()))
 
     def forgetting(self) -> Bitext:
-        """As `Text.forgetting`, on both sides."""
+        """The pairs with vocabularies in which a word that does not occur here is unknown."""
         return replace(self, source=self.source.forgetting(), target=self.target.forgetting())
 
     def fitted_without(self, rows: np.ndarray) -> Bitext:
-        """As `Text.fitted_without`, on both sides."""
+        """The pairs with each side's words numbered by their frequency outside `rows`."""
         source, target = (side.fitted_without(rows) for side in (self.source, self.target))
         return replace(self, source=source, target=target)
 
@@ -205,7 +205,7 @@ class Bitext:
         )
 
     def _likeliest_origin(self, sources: Sequence[Sentence]) -> int:
-        """By each one's unigram model, mixed evenly with that of the whole."""
+        """The origin whose unigram model, mixed evenly with the whole's, best fits `sources`."""
         words = self.source.vocabulary.encode(sources).values
         words, whole = words[words >= FIRST_WORD], self.source.counts
 

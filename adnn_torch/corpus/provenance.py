@@ -18,7 +18,7 @@ class Provenance:
     is_entry: np.ndarray  # [pairs]: whether it is from a word list, and so is no sentence
 
     def take(self, rows: np.ndarray) -> Provenance:
-        """That of the pairs at `rows`."""
+        """The provenance of the pairs at `rows`."""
         return replace(self, origins=self.origins[rows], is_entry=self.is_entry[rows])
 
     def extended(self, origin: int, pairs: int) -> Provenance:

@@ -69,7 +69,7 @@ class SplitFiles:
         yield from entries
 
     def provenance_of(self, rows: np.ndarray) -> Provenance | None:
-        """That of some `rows` which have been read."""
+        """The provenance of some `rows` which have been read."""
         if not self.provenance:
             return None
         return self.provenance.take(np.searchsorted(self._starts, rows, "right") - 1)

@@ -21,7 +21,7 @@ _ORDERS = 4
 
 
 class Bleu(Metric):
-    """It counts the model's words, unless they mark spacing: then, those of the restored text."""
+    """BLEU over the model's words, or over the restored text's if the model's mark spacing."""
 
     name, title = "bleu", "BLEU"
 

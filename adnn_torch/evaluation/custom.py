@@ -18,7 +18,7 @@ from adnn_torch.evaluation.protocol import Metric, Spelling, Translations
 
 
 class Custom(Metric):
-    """Its rows are the lengths in characters other than spaces, and then the user's statistics."""
+    """A user's metric. A row is the two lengths, in visible characters, and its statistics."""
 
     def __init__(self, cls: type) -> None:
         self.name, self.title = name_of(cls), cls.__name__

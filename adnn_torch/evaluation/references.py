@@ -12,7 +12,7 @@ from adnn_torch.text.vocabulary import Vocabulary
 
 
 class References:
-    """Those of `held_out`, for hypotheses in the ids of `vocabulary`, which `target` restores."""
+    """The references of `held_out`, for hypotheses in `vocabulary`, which `target` restores."""
 
     def __init__(self, held_out: HeldOut, vocabulary: Vocabulary, target: Tokenizer) -> None:
         # A blank is no reference, unless the sentence has no other.

@@ -96,7 +96,7 @@ class Tokenizer:
     @property
     def undivided(self) -> Tokenizer:
         """The tokeniser that leaves whole words whole."""
-        return replace(self, subwords=None, segmenter=self.segmenter * self._segments_runs)
+        return replace(self, subwords=None, segmenter=self.segmenter if self._segments_runs else "")
 
     @property
     def marks_spacing(self) -> bool:

@@ -16,6 +16,7 @@ from adnn_torch.base.errors import InputError, SettingError, require_choice
 from adnn_torch.base.progress import log
 from adnn_torch.base.settings import Size, require
 from adnn_torch.text.tokenizer import Tokenizer, Tokenizers
+from adnn_torch.text.tokenizing.casing import has_capital
 from adnn_torch.text.tokenizing.detection import has_case, looks_raw
 from adnn_torch.text.tokenizing.orthography import APOSTROPHES
 from adnn_torch.text.tokenizing.scanner import SOUTHEAST_ASIAN
@@ -156,7 +157,7 @@ def _can_copy_names(counts: Sequence[Counter[str]]) -> bool:
     shares: list[dict[str, float]] = []  # of each initial, among a side's capitalised words
     for words in counts:
         initials = Counter[str]()
-        for word in filter(str.istitle, words):
+        for word in filter(has_capital, words):
             initials[word[0]] += words[word]
         if initials.total() > _MOST_NAMES * words.total():
             return False

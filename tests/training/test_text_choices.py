@@ -60,7 +60,8 @@ def test_a_name_stays_whole_only_where_it_can_be_copied():
     nouns = [line.title() for line in named]
     for other, is_whole in (named, True), (cyrillic, False), (nouns, False):
         source, _ = learned(named, other)
-        assert ("Tulinaka" in source.tokenize("uka Tulinaka utji")) == is_whole
+        for name in "Tulinaka", "TuliTaki":
+            assert (name in source.tokenize(f"uka {name} utji")) == is_whole
 
 
 def test_symbols_that_are_letters_stay_in_their_words():

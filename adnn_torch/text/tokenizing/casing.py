@@ -32,6 +32,10 @@ def folded(text: str, language: Language) -> str:
     return lower(text, language).casefold()
 
 
+def has_capital(word: str) -> bool:
+    return word != word.lower()
+
+
 def has_inner_capital(word: str) -> bool:
     return _INNER_CAPITAL.match(word) is not None
 

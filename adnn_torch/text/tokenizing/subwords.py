@@ -13,6 +13,7 @@ import sentencepiece
 
 from adnn_torch.base.errors import InputError
 from adnn_torch.base.files import digest
+from adnn_torch.text.tokenizing.casing import has_capital
 from adnn_torch.text.tokenizing.scanner import UNSPACED
 from adnn_torch.text.tokenizing.segmenting import WORDS_REMEMBERED, cut
 
@@ -51,11 +52,11 @@ class Subwords:
         return cls(_trained(counts, size, has_symbols))
 
     def sparing(self, words: Iterable[str], keeps_names: bool = False) -> Subwords:
-        """The same pieces, but these `words` stay whole."""
+        """Subwords with these pieces, under which `words` stay whole."""
         return type(self)(self.model, (w for w in words if len(self.split(w)) > 1), keeps_names)
 
     def _split(self, word: str) -> Sequence[str]:
-        if word in self.whole or (self.keeps_names and word.istitle()):
+        if word in self.whole or (self.keeps_names and has_capital(word)):
             return (word,)
         # A word with a letter that training never saw is foreign, and is best copied as it is.
         is_foreign = self._processor.unk_id() in self._processor.encode(word)
