@@ -30,7 +30,6 @@ from experiments.training import (
 
 SYSTEMS = "hiero", "adnn_e", "sparse_ae", "best", "hybrid", "transformer"
 
-_ENDLESS_EPOCHS = 10_000
 # A small corpus gains more from its pairs in training than in tuning.
 _TUNING_SHARE, _MOST_TUNING_PAIRS = 0.05, 2000
 
@@ -55,7 +54,7 @@ def of_size(pairs: int) -> dict[str, Any]:
 def equal_time(runs: list[dict[str, Any]]) -> dict[str, Any]:
     """The settings that give the Transformer's training the time of these runs."""
     minutes = round(mean(run["training_seconds"] for run in runs) / 60, 1)
-    budget = {"minutes": minutes, "epochs": _ENDLESS_EPOCHS}
+    budget = {"minutes": minutes}
     return {f"features.transformer.training.{key}": value for key, value in budget.items()}
 
 

@@ -1,10 +1,12 @@
-"""How long work reports on itself: bars on standard error, and curves for whoever records them."""
+"""How long work reports on itself: bars and lines on standard error, and curves."""
 
 from __future__ import annotations
 
 import logging
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+import sys
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence, Sized
+from contextlib import AbstractContextManager, contextmanager
 from typing import TYPE_CHECKING, TypeVar
 
 from tqdm import tqdm
@@ -16,21 +18,41 @@ log = logging.getLogger("adnn_torch")
 
 Item = TypeVar("Item")
 
-# Bars appear only on a terminal, and only for work that takes a while.
-_STYLE = {"disable": None, "leave": False, "delay": 1.0, "dynamic_ncols": True}
+_SECONDS_PER_LINE = 60
 
 
-def track(items: Iterable[Item], label: str, total: int | None = None) -> Iterable[Item]:
+def track(items: Iterable[Item], label: str, total: int | None = None) -> Iterator[Item]:
     """Iterate over `items` with a bar. `total` is their number, if they have no length."""
-    return tqdm(items, label, total, **_STYLE)
+    total = len(items) if isinstance(items, Sized) else total
+    with _bar(label, total) as report:
+        for done, item in enumerate(items, 1):
+            yield item
+            report(done)
+
+
+def share_done(label: str) -> AbstractContextManager[Callable[[float], None]]:
+    """Shows the progress of work that reports the share of itself that is done."""
+    return _bar(label, 1.0, "{l_bar}{bar}| {elapsed}")
 
 
 @contextmanager
-def share_done(label: str) -> Iterator[Callable[[float], None]]:
-    """A bar for a C++ call, which reports the share of its work that is done."""
-    layout = "{l_bar}{bar}| {elapsed}"
-    with tqdm(desc=label, total=1.0, bar_format=layout, **_STYLE) as bar:
-        yield lambda done: bar.update(done - bar.n)
+def _bar(
+    label: str, total: float | None, layout: str | None = None
+) -> Iterator[Callable[[float], None]]:
+    """A bar appears on a terminal after a second. The log gets a line each minute."""
+    style = {"disable": None, "leave": False, "delay": 1.0, "dynamic_ncols": True}
+    with tqdm(desc=label, total=total, bar_format=layout, **style) as bar:
+        logged = time.monotonic()
+
+        def report(done: float) -> None:
+            nonlocal logged
+            bar.update(done - bar.n)
+            if time.monotonic() - logged > _SECONDS_PER_LINE:
+                logged = time.monotonic()
+                with tqdm.external_write_mode(sys.stderr):
+                    log.info(f"  {label}: {done / total:.0%}" if total else f"  {label}: {done:,}")
+
+        yield report
 
 
 class Monitor:

@@ -40,10 +40,15 @@ def gather_rows(
     lengths = offsets[1:][rows] - starts
     if most is not None:
         lengths = np.minimum(lengths, most)
-    gathered = offsets_of(lengths)
-    indices = np.repeat(starts - gathered[:-1], lengths)
+    return ranges(starts, lengths)
+
+
+def ranges(starts: np.ndarray, lengths: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """So many consecutive indices from each of the `starts`, and the offsets of those runs."""
+    offsets = offsets_of(lengths)
+    indices = np.repeat(starts - offsets[:-1], lengths)
     indices += np.arange(len(indices))
-    return indices, gathered
+    return indices, offsets
 
 
 def compact(ids: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

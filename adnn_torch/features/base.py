@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
-from functools import partial
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +17,9 @@ from torch import Tensor, nn
 from adnn_torch.base.errors import InputError
 from adnn_torch.base.progress import Monitor
 from adnn_torch.base.ragged import Ragged, row_ids
+from adnn_torch.corpus.aligned_pairs import AlignedPairs
 from adnn_torch.corpus.bitext import Bitext
+from adnn_torch.corpus.recombination import Recombiner
 from adnn_torch.features.batch import RuleBatch
 from adnn_torch.features.hypotheses import HypothesisBatch, Spelling
 from adnn_torch.features.value_cache import Values
@@ -52,6 +54,24 @@ class TrainingData:
     folder: Path  # for checkpoints: an interrupted `fit` finds its files here again
     monitor: Monitor  # `.scalar(tag, value, step)` draws a curve in TensorBoard
     tokenizers: Tokenizers = field(default_factory=Tokenizers)  # which made the words
+    # Gives the pairs of `data.monolingual`, with vocabularies of their own, and their links.
+    back_translated: Callable[[], tuple[Bitext, Ragged] | None] = lambda: None
+
+    def recombined(self, seed: int, share: float = 1.0) -> TrainingData:
+        """The same rows, of which this `share` has aligned phrases replaced by others.
+
+        Each `seed` gives new pairs, with their alignment. Take one for each epoch.
+        """
+        if not share:
+            return self
+        source, target, links = self._recombiner.recombined(share, np.random.default_rng(seed))
+        old = self.bitext
+        sides = replace(old.source, sentences=source), replace(old.target, sentences=target)
+        return replace(self, bitext=replace(old, source=sides[0], target=sides[1]), alignment=links)
+
+    @cached_property
+    def _recombiner(self) -> Recombiner:
+        return Recombiner(AlignedPairs.of(self.bitext, self.alignment))
 
     def hypotheses(self, rows: Sequence[int] | np.ndarray) -> HypothesisBatch:
         """These training pairs in the form that a rescorer gets: ids, text and alignment."""

@@ -7,6 +7,7 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass
+from functools import lru_cache
 from itertools import islice
 from pathlib import Path
 from typing import Any, TypeVar
@@ -26,12 +27,12 @@ from adnn_torch.base.checkpoints import (
 from adnn_torch.base.devices import fast_dtype, seed_torch
 from adnn_torch.base.errors import TrainingError, require_fields
 from adnn_torch.base.progress import Monitor, log, share_done
-from adnn_torch.base.settings import Amount, Settings, Size
+from adnn_torch.base.settings import Amount, Settings, Share, Size
 from adnn_torch.features.base import FittedModule, TrainingData
 from adnn_torch.optim.muon import Muon
 
 Options = TypeVar("Options", bound=Settings)
-Loss = Callable[[np.ndarray], Tensor]  # of the sentences, or pairs, in these rows of a corpus
+Batch = TypeVar("Batch")
 
 _SECONDS_PER_CHECKPOINT = 60
 _UPDATES_PER_POINT = 50  # of the curve, which has their mean loss
@@ -48,27 +49,26 @@ class Progress:
     """How much a training has done, with what it did before any interruption."""
 
     updates: int = 0
-    sentences: int = 0
     seconds: float = 0  # of all CPU threads together, or on the clock with a GPU
 
 
 def train_by_likelihood(
     module: nn.Module,
-    loss: Callable[[np.ndarray, Progress], Tensor],
-    batches: Iterable[np.ndarray],
+    loss: Callable[[Batch, Progress], Tensor],
+    batches: Iterable[Batch],
     optimizers: Sequence[Optimizer],
     *,
-    share_spent: Callable[[Progress], float],
-    rate_factor: Callable[[Progress], float],
+    updates: int,
+    rate_factor: Callable[[float], float],
     max_norm: float,
     seed: int,
     name: str,
     folder: Path,
     monitor: Monitor,
-) -> None:
-    """Descend the `loss` of each batch of rows, until they end or `share_spent` reaches 1.
+) -> Progress:
+    """Descend the `loss` of as many batches as there are `updates`.
 
-    Gradients are clipped to `max_norm`, and `rate_factor` scales the optimisers' learning rates.
+    Gradients are clipped to `max_norm`. `rate_factor`, of the share done, scales learning rates.
     Checkpoints go to `folder`, and the curve to `monitor`, under `name`. Each update seeds torch
     with `seed` plus its number, so that a resumed training draws what an unbroken one does.
     """
@@ -77,18 +77,19 @@ def train_by_likelihood(
     if saved := load_progress(checkpoint):
         restore_training_state(module, optimizers, saved[0])
         done = Progress(**saved[1])
-    schedulers = [LambdaLR(optimizer, lambda _: rate_factor(done)) for optimizer in optimizers]
+    schedulers = [
+        LambdaLR(optimizer, lambda _: rate_factor(done.updates / max(updates, 1)))
+        for optimizer in optimizers
+    ]
     clock = time.process_time if device.type == "cpu" else time.monotonic
     began, saved_at = clock() - done.seconds, time.monotonic()
     recent: deque[float] = deque(maxlen=_UPDATES_PER_POINT)
     with share_done(name) as report:
-        for rows in islice(batches, done.updates, None):
-            if (spent := share_spent(done)) >= 1:
-                break
-            report(spent)
+        for batch in islice(batches, done.updates, updates):
+            report(done.updates / updates)
             seed_torch(seed + done.updates, device)
             module.zero_grad()
-            value = loss(rows, done)
+            value = loss(batch, done)
             recent.append(value.item())
             if not math.isfinite(recent[-1]):
                 raise TrainingError(
@@ -99,7 +100,7 @@ def train_by_likelihood(
             nn.utils.clip_grad_norm_(module.parameters(), max_norm, foreach=True)
             for optimizer in optimizers:
                 optimizer.step()
-            done = Progress(done.updates + 1, done.sentences + len(rows), clock() - began)
+            done = Progress(done.updates + 1, clock() - began)
             for scheduler in schedulers:
                 scheduler.step()
             if done.updates % _UPDATES_PER_POINT == 0:
@@ -113,6 +114,7 @@ def train_by_likelihood(
             f"  {name}: loss {np.mean(recent):.3f} after {done.updates:,} updates, "
             f"in {done.seconds / 60:.1f} minutes"
         )
+    return done
 
 
 @dataclass
@@ -126,24 +128,39 @@ class Schedule(Settings):
     batch_words: Size = 1000
     rate: Amount = 0.005  # the highest learning rate
     matrix_pace: Amount = 0  # Muon's rate for `hidden_matrices`, over `rate`; 0 leaves them to Adam
+    recombined: Share = 0  # of the pairs, in all epochs but the last
 
     @classmethod
     def of(cls, options: Mapping[str, Any] | None, **defaults: Any) -> Schedule:
         """The schedule of a config's `options`, with the feature's own `defaults`."""
         return training_options(cls, {**defaults, **(options or {})})
 
-    def train(self, module: FittedModule, loss: Loss, data: TrainingData) -> None:
-        """Train the parameters of a feature that require gradients, on the bitext."""
+    def train(
+        self,
+        module: FittedModule,
+        loss: Callable[[TrainingData, np.ndarray], Tensor],
+        data: TrainingData,
+    ) -> None:
+        """Train the parameters of a feature that require gradients, by the `loss` of some rows."""
         lengths, name = data.bitext.source.sentences.lengths, type(module).__name__
         matrices = module.hidden_matrices() if self.matrix_pace else []
         places, weights = (data.folder, data.monitor), data.bitext.weights
-        self.minimise(module.train(), loss, lengths, name, *places, matrices, weights)
+        seed, last = torch.initial_seed(), math.ceil(self._epochs(lengths)) - 1
+
+        @lru_cache(1)
+        def of_epoch(epoch: int) -> TrainingData:
+            return data.recombined(seed + epoch, self.recombined * (epoch < last))
+
+        def in_epoch(epoch: int, rows: np.ndarray) -> Tensor:
+            return loss(of_epoch(epoch), rows)
+
+        self.minimise(module.train(), in_epoch, lengths, name, *places, matrices, weights)
         module.eval()
 
     def minimise(
         self,
         module: nn.Module,
-        loss: Loss,
+        loss: Callable[[int, np.ndarray], Tensor],
         lengths: np.ndarray,
         name: str,
         folder: Path,
@@ -151,8 +168,11 @@ class Schedule(Settings):
         matrices: Sequence[Tensor] = (),
         weights: np.ndarray | None = None,
     ) -> None:
-        """Train on sentences of these `lengths`: `matrices` with Muon, and the rest with Adam."""
-        seed, epochs = torch.initial_seed(), min(self.epochs, self.max_words / lengths.sum())
+        """Train on sentences of these `lengths`: `matrices` with Muon, and the rest with Adam.
+
+        `loss` takes the number of an epoch, and some rows.
+        """
+        seed, epochs = torch.initial_seed(), self._epochs(lengths)
         batches = _batches(lengths, epochs, self.batch_words, np.random.default_rng(seed), weights)
         if not batches:
             return
@@ -163,17 +183,20 @@ class Schedule(Settings):
             optimizers.append(Muon(matrices, self.matrix_pace * self.rate, dtype=dtype))
         train_by_likelihood(
             module,
-            lambda rows, _: loss(rows),
+            lambda batch, _: loss(*batch),
             batches,
             optimizers,
-            share_spent=lambda done: done.updates / len(batches),
-            rate_factor=lambda done: _trapezoid((done.updates + 1) / len(batches)),
+            updates=len(batches),
+            rate_factor=lambda spent: _trapezoid(spent + 1 / len(batches)),
             max_norm=5.0,
             seed=seed + 1,
             name=name,
             folder=folder,
             monitor=monitor,
         )
+
+    def _epochs(self, lengths: np.ndarray) -> float:
+        return min(self.epochs, self.max_words / lengths.sum())
 
 
 def _trapezoid(spent: float) -> float:
@@ -194,15 +217,18 @@ def _batches(
     batch_words: int,
     random: np.random.Generator,
     weights: np.ndarray | None = None,
-) -> list[np.ndarray]:
-    """A batch's longest sentence decides its size, as a CPU compiles a kernel for each shape."""
-    batches: list[np.ndarray] = []
-    for _ in range(math.ceil(epochs)):
+) -> list[tuple[int, np.ndarray]]:
+    """Each batch's epoch and rows.
+
+    Its longest sentence decides its size, as a CPU compiles a kernel for each shape.
+    """
+    batches: list[tuple[int, np.ndarray]] = []
+    for number in range(math.ceil(epochs)):
         rows = epoch_rows(len(lengths), weights, random)
         rest, epoch = rows[np.argsort(-lengths[rows] - random.random(len(rows)))], []
         while len(rest):
             size = max(batch_words // max(lengths[rest[0]], 1), 1)
             epoch.append(rest[:size])
             rest = rest[size:]
-        batches += [epoch[i] for i in random.permutation(len(epoch))]
+        batches += [(number, epoch[i]) for i in random.permutation(len(epoch))]
     return batches[: math.ceil(len(batches) * epochs / max(1, math.ceil(epochs)))]

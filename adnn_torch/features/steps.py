@@ -66,10 +66,17 @@ class StepScorer(Rescorer):
         """ln p(word | its tokens), for ids in any shape, if words share tokens. Optional."""
         return torch.zeros(words.shape, device=words.device)
 
+    def judge(self, hypotheses: HypothesisBatch) -> Tensor:
+        """[n, width - 1]: further values, which only a finished translation has. Optional.
+
+        A scorer that has some gives them in `forward` too, after ln p.
+        """
+        raise NotImplementedError
+
     def fit(self, data: TrainingData) -> None:
         """Train the parameters that require gradients, if there are any, on the bitext."""
         if not self.is_frozen:
-            Schedule().train(self, lambda rows: -self(data.hypotheses(rows)).mean(), data)
+            Schedule().train(self, lambda data, rows: -self(data.hypotheses(rows)).mean(), data)
 
     def forward(self, hypotheses: HypothesisBatch) -> Tensor:
         """[n]: ln p of each translation and its end. Override it if there is a faster way."""

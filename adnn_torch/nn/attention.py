@@ -17,6 +17,7 @@ from adnn_torch.nn.linear import Linear, as_rows, from_rows
 
 NO_SLOT = -1
 
+_UNSEEN = -1e9
 _SLOWEST_ROTATION = 1000  # places to a radian; sentences are short
 _SHORTEST_SOFTMAX = 16  # a CPU takes several times as long for a row that does not fill a vector
 
@@ -100,11 +101,10 @@ class Attention(nn.Module):
             places = torch.arange(shape[1], device=inputs.device)
             queries, keys = self.rotation(queries, keys, places)
         # On a CPU, torch's fused attention takes several times as long for sentences this short.
-        # These products have too many shapes for bfloat16, and a softmax is slow along short rows.
-        with torch.autocast("cpu", enabled=False):
-            scores = keys @ queries.mT * keys.shape[-1] ** -0.5  # [n, heads, others, places]
-            weights = self.softmax(scores.masked_fill(~visible.mT[:, None], -torch.inf))
-            mixed = weights.mT @ values
+        # A softmax is slow along short rows. The bias is finite, as padding may see nothing.
+        bias = queries.new_zeros(visible.mT.shape).masked_fill_(~visible.mT, _UNSEEN)[:, None]
+        scores = keys @ (queries * keys.shape[-1] ** -0.5).mT  # [n, heads, others, places]
+        mixed = self.softmax(scores + bias).mT @ values
         return mixed.transpose(1, 2).flatten(2)
 
     def _of_listed(self, inputs: Tensor, others: Listed) -> Tensor:
@@ -124,8 +124,7 @@ class Attention(nn.Module):
 
     def _by_head(self, vectors: Tensor) -> Tensor:
         """[n, places, d] -> [n, heads, places, d / heads]"""
-        heads = vectors.unflatten(-1, (self.heads, -1)).transpose(1, 2)
-        return heads.to(self.output.weight.dtype, memory_format=torch.contiguous_format)
+        return vectors.unflatten(-1, (self.heads, -1)).transpose(1, 2).contiguous()
 
 
 class Rotation(nn.Module):

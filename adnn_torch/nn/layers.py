@@ -2,23 +2,32 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 import torch
 from torch import Tensor, nn
 
+_BLOCKS_PER_MASK = 8
+
 
 class ByteDropout(nn.Dropout):
-    """Dropout that spends a random byte on each value. On a CPU, torch's own is far slower."""
+    """Dropout that spends a random byte on several values. On a CPU, torch's own is far slower.
+
+    Equal blocks of the first dimension share a mask. They are other sentences, so the draws for any
+    one example are still independent.
+    """
 
     def forward(self, input: Tensor) -> Tensor:
         threshold = min(round(256 * self.p), 255)
         if not self.training or not threshold:
             return input
-        words = input.new_empty(-(-input.numel() // 8), dtype=torch.long).random_(-(2**63), None)
-        kept = words.view(torch.uint8)[: input.numel()].view(input.shape) >= threshold
-        return input * kept.to(input.dtype).mul_(256 / (256 - threshold))
+        blocks = input.reshape(math.gcd(len(input), _BLOCKS_PER_MASK), -1)
+        size = blocks.shape[1]
+        words = input.new_empty(-(-size // 8), dtype=torch.long).random_(-(2**63), None)
+        kept = words.view(torch.uint8)[:size] >= threshold
+        return (blocks * kept.to(input.dtype).mul_(256 / (256 - threshold))).view(input.shape)
 
 
 def word_embedding(words: int, dimension: int) -> nn.Embedding:
@@ -54,6 +63,12 @@ class RecurrentEncoder(nn.Module):
         self.dropout = ByteDropout(dropout)
         self.forwards = nn.LSTM(dimension, dimension, batch_first=True)
         self.backwards = nn.LSTM(dimension, dimension, batch_first=True)
+
+    def matrices(self) -> list[Tensor]:
+        """Those of the two LSTMs."""
+        return [
+            p for p in (*self.forwards.parameters(), *self.backwards.parameters()) if p.ndim == 2
+        ]
 
     def forward(self, sentences: Tensor) -> Tensor:
         """[batch, length] -> [batch, length, 3 * dimension]"""

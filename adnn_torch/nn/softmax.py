@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from itertools import pairwise
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -52,22 +53,57 @@ def self_normalised_loss(
     return log_z - own + alpha * log_z.square()
 
 
-def choice_loss(scores: Tensor, chosen: Tensor, alpha: float) -> Tensor:
-    """[n]: -ln p(chosen) + alpha ln^2 Z, where `scores`, [n, choices], has every choice."""
-    log_z = scores.logsumexp(1)
-    return log_z - scores.gather(1, chosen[:, None])[:, 0] + alpha * log_z.square()
+def smoothed_cross_entropy(logits: Tensor, words: Tensor, smoothing: float) -> Tensor:
+    """The mean of -ln p(word), with the gradient of that loss under label smoothing.
+
+    `logits` is [rows, vocabulary], and any rows after those of `words` are ignored. This is several
+    times as fast as `cross_entropy`, as it makes no table of logarithms.
+    """
+    return _SmoothedCrossEntropy.apply(logits, words, smoothing)
+
+
+class _SmoothedCrossEntropy(torch.autograd.Function):
+    @staticmethod
+    def forward(context: Any, logits: Tensor, words: Tensor, smoothing: float) -> Tensor:
+        gradient, spread = logits.softmax(1, dtype=logits.dtype), smoothing / logits.shape[1]
+        cells = torch.arange(len(words), device=words.device), words
+        chances = gradient[cells].float()
+        gradient -= spread
+        gradient[cells] = (chances - spread - (1 - smoothing)).to(gradient)
+        gradient[len(words) :] = 0
+        context.save_for_backward(gradient)
+        context.count = len(words)
+        return -chances.clamp(min=torch.finfo(chances.dtype).tiny).log().mean()
+
+    @staticmethod
+    def backward(context: Any, *outer: Tensor) -> tuple[Tensor, None, None]:
+        return context.saved_tensors[0] * (outer[0] / context.count), None, None
+
+
+def sampled_choices(guesses: Tensor, chosen: Tensor, size: int) -> tuple[Tensor, Tensor]:
+    """[n, size]: the `chosen` column and then some others, and ln of each one's chance to be drawn.
+
+    `guesses`, [n, choices], are rough scores, and a choice is drawn by their exponential.
+    """
+    weights = guesses.softmax(1).scatter(1, chosen[:, None], torch.inf)
+    ids, chances = _priority_sample(weights, size)
+    return ids, chances.log()
 
 
 def _sample(words: Tensor, vocabulary: int) -> tuple[Tensor, Tensor]:
     """Some ids, all of `words` among them, and each one's chance of being drawn.
 
-    This is priority sampling (Duffield, Lund and Thorup 2007). Ids are by frequency, so an id's
-    weight is the inverse of its rank, as Zipf's law would have it.
+    Ids are by frequency, so an id's weight is the inverse of its rank, as Zipf's law would have it.
     """
     weights = 1 / torch.arange(1, vocabulary + 1, device=words.device)
     weights = weights.index_fill(0, words, torch.inf)
     size = _SAMPLED_WORDS + -(-int(weights.isinf().sum()) // _SIZE_STEP) * _SIZE_STEP
-    if size >= vocabulary:
-        return torch.arange(vocabulary, device=words.device), torch.ones_like(weights)
-    priorities, ids = (weights / (1 - torch.rand_like(weights))).topk(size + 1)
-    return ids[:-1], (weights[ids[:-1]] / priorities[-1]).clamp(max=1)
+    return _priority_sample(weights, size)
+
+
+def _priority_sample(weights: Tensor, size: int) -> tuple[Tensor, Tensor]:
+    """Up to `size` of the last dimension, and their chances (Duffield, Lund and Thorup 2007)."""
+    priorities = functional.pad(weights / (1 - torch.rand_like(weights)), (0, 1), value=-1)
+    priorities, ids = priorities.topk(min(size, weights.shape[-1]) + 1)
+    ids, threshold = ids[..., :-1], priorities[..., -1:]
+    return ids, torch.where(threshold > 0, weights.gather(-1, ids) / threshold, 1).clamp(max=1)

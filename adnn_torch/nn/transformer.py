@@ -18,6 +18,8 @@ from adnn_torch.nn.layers import ByteDropout
 from adnn_torch.nn.linear import Linear, as_rows, from_rows, linear
 from adnn_torch.nn.prefix_cache import PrefixCache, Prefixes
 
+REVERSE_START = 1  # begins a sentence of the source language, in place of token 0
+
 _SLOTS_PER_SOURCE_TOKEN = 8  # a cache's first size; memory that is never written costs nothing
 
 
@@ -88,21 +90,49 @@ class Transformer(nn.Module):
         # Rotations only know distances. Without an end, "no no" would look like "no no no".
         sentences = functional.pad(sentences, (0, 1))
         real = functional.pad(real, (1, 0), value=True)
-        states = self._embedded(sentences)
-        for layer in self.encoder:
-            states = layer(states, Padded(real.shape, real[:, None]))
-        states = self.encoder_norm(states)
-        attentions = (layer.get_submodule("source_attention") for layer in self.decoder)
-        projected = (a.get_submodule("keys_and_values")(states) for a in attentions)
-        return Memory([from_rows(rows, real.shape) for rows in projected], real)
+        return Memory(self._encoded(sentences, real[:, None]), real)
 
     def decode(self, tokens: Tensor, memory: Memory) -> Tensor:
         """The state after each of `tokens`, [n, places, d]. `memory` has the same n rows."""
-        places = tokens.shape[1]
-        own = Padded(tokens.shape, memory.real.new_ones(1, places, places).tril())
+        everything = memory.real.new_ones(1, tokens.shape[1], tokens.shape[1])
+        return self._decoded(tokens, everything, memory.keys_and_values, memory.real[:, None])
+
+    def forward(
+        self,
+        source: Tensor,
+        target: Tensor,
+        source_owners: Tensor,
+        target_owners: Tensor,
+        is_reversed: bool = False,
+    ) -> Tensor:
+        """The state before each token of `target`, for rows that each hold several pairs.
+
+        Every sentence has its end, and a place sees only those that have the same owner.
+        """
+        sources, targets = source_owners[:, None], target_owners[:, :, None]
+        previous = functional.pad(target[:, :-1], (1, 0))
+        if is_reversed:
+            previous = previous.masked_fill(previous == 0, REVERSE_START)
+        encoded = self._encoded(source, sources.mT == sources)
+        return self._decoded(previous, targets == targets.mT, encoded, targets == sources)
+
+    def _encoded(self, tokens: Tensor, visible: Tensor) -> list[Tensor]:
+        """The keys and values for each layer of the decoder."""
         states = self._embedded(tokens)
-        for layer, source in zip(self.decoder, memory.keys_and_values, strict=True):
-            states = layer(states, own, Padded(tokens.shape, memory.real[:, None], source))
+        for layer in self.encoder:
+            states = layer(states, Padded(tokens.shape, visible))
+        states = self.encoder_norm(states)
+        attentions = (layer.get_submodule("source_attention") for layer in self.decoder)
+        projected = (a.get_submodule("keys_and_values")(states) for a in attentions)
+        return [from_rows(rows, tokens.shape) for rows in projected]
+
+    def _decoded(
+        self, tokens: Tensor, own: Tensor, encoded: list[Tensor], of_source: Tensor
+    ) -> Tensor:
+        """`own` and `of_source` say which places are visible, were it not for their order."""
+        states, earlier = self._embedded(tokens), Padded(tokens.shape, own.tril())
+        for layer, source in zip(self.decoder, encoded, strict=True):
+            states = layer(states, earlier, Padded(tokens.shape, of_source, source))
         return from_rows(self.decoder_norm(states), tokens.shape)
 
     def cache_for(self, memory: Memory) -> PrefixCache:
@@ -129,8 +159,10 @@ class Transformer(nn.Module):
             )
         return self.logits(self.decoder_norm(states))[: len(tokens)], Prefixes(sentence_ids, slots)
 
-    def logits(self, states: Tensor) -> Tensor:
-        """[..., d] -> [..., outputs]"""
+    def logits(self, states: Tensor, is_reversed: bool = False) -> Tensor:
+        """[..., d] -> [..., outputs]. From target to source, every token is an output."""
+        if is_reversed:
+            return linear(states, self.vectors)
         return linear(states, self.vectors[: len(self.output_bias)], self.output_bias)
 
     def _embedded(self, tokens: Tensor) -> Tensor:

@@ -9,16 +9,16 @@ from typing import cast
 import torch
 from torch import Tensor
 
-_QUINTIC = 3.4445, -4.7750, 2.0315  # the authors': steep at zero, and it leaves 0.7 to 1.2
-_ITERATIONS = 5
+# Each a s + b s^3 + c s^5 is the nearest to 1 over the range that the one before leaves (Amsel
+# et al. 2025). Together they take singular values from 0.02 to 1.02 to within 0.11 of 1.
+_QUINTICS = (7.5738, -20.8915, 14.7576), (3.2065, -2.3608, 0.4805), (2.2230, -1.5776, 0.3975)
 
 
 class Muon(torch.optim.Optimizer):
     """An optimiser of hidden layers' matrices. `lr` is on Adam's scale, as in Liu et al. (2025).
 
-    `torch.optim.Muon` always multiplies in bfloat16. On one thread of an AMD EPYC that is held to
-    AVX2, its step for the default Transformer takes 2.4 s, and this one's 0.14 s in float32. With
-    the processor's bfloat16 they take 0.09 and 0.08 s.
+    `torch.optim.Muon` takes five iterations where this takes three, and always multiplies in
+    bfloat16, which is over ten times as slow on a processor that lacks it.
     """
 
     def __init__(
@@ -60,9 +60,11 @@ def orthogonalised(matrices: Tensor) -> Tensor:
     """About U V' for each U S V' of [matrices, rows, columns], by Newton-Schulz iterations."""
     if matrices.shape[1] > matrices.shape[2]:
         return orthogonalised(matrices.mT.contiguous()).mT
-    a, b, c = _QUINTIC
-    x = matrices / matrices.norm(dim=(1, 2), keepdim=True).clamp(min=1e-12)
-    for _ in range(_ITERATIONS):
-        gram = x @ x.mT
+    gram = matrices @ matrices.mT
+    # The Gram matrix's norm bounds the largest singular value more tightly than the matrix's own.
+    scale = gram.norm(dim=(1, 2), keepdim=True).clamp(min=1e-24).rsqrt()
+    x, gram = matrices * scale, gram * scale.square()
+    for step, (a, b, c) in enumerate(_QUINTICS):
+        gram = x @ x.mT if step else gram
         x = torch.baddbmm(x, torch.baddbmm(gram, gram, gram, beta=b, alpha=c), x, beta=a)
     return x

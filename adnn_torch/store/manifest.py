@@ -60,6 +60,7 @@ class TokenizerEntry:
     letters: str
     apostrophe: str
     segmenter: str
+    reattaches: bool
     subwords: SubwordsEntry | None
 
     def __post_init__(self) -> None:
@@ -78,6 +79,7 @@ class TokenizerEntry:
             tokenizer.letters,
             tokenizer.apostrophe,
             tokenizer.segmenter,
+            tokenizer.reattaches,
             SubwordsEntry(prefix, subwords.keeps_names) if subwords else None,
         )
 
@@ -85,7 +87,8 @@ class TokenizerEntry:
         """The tokeniser that this describes, given its `subwords`."""
         kind = MosesTokenizer if self.version == 1 else Tokenizer
         settings = self.language, self.raw, self.case, self.capitalised, self.spaces
-        return kind(*settings, subwords, self.letters, self.apostrophe, self.segmenter)
+        spelling = self.letters, self.apostrophe, self.segmenter, self.reattaches
+        return kind(*settings, subwords, *spelling)
 
 
 @dataclass(frozen=True)

@@ -58,6 +58,7 @@ def upgraded_json(content: dict[str, Any]) -> dict[str, Any]:
     for entry in new["tokenizers"]:
         shared = {"prefix": "", "keeps_names": False} if entry["subwords"] else None
         entry |= {"letters": "", "apostrophe": "", "segmenter": "", "subwords": shared}
+        entry["reattaches"] = False
     reranker, beam, new["second_pass"] = new.pop("reranker"), new.pop("beam", None), None
 
     def in_order(named: dict[str, Any]) -> dict[str, Any]:

@@ -35,6 +35,9 @@ def upgraded(spec: Spec, state: dict[str, Tensor]) -> tuple[Spec, dict[str, Tens
             if target == "attention" and f"{prefix}start.weight" in state:  # version 1's name
                 for name in "weight", "bias":
                     state[f"{prefix}bridge.{name}"] = state.pop(f"{prefix}start.{name}")
+    if "transformer" in targets(spec):
+        for key in [key for key in state if f".{key}".endswith(".pieces.spellings")]:
+            state[key.replace("pieces.spellings", "updates")] = torch.tensor(0)  # not recorded
     return _without_input_rate(spec), state
 
 

@@ -19,6 +19,7 @@ from adnn_torch.text.lines import split
 from adnn_torch.text.tokenizing import casing, spacing
 from adnn_torch.text.tokenizing.orthography import (
     APOSTROPHES,
+    detaches_apostrophes,
     letters_of,
     usual_apostrophe,
     with_apostrophe,
@@ -63,6 +64,7 @@ class Tokenizer:
     letters: str = ""  # symbols that belong to the words that they touch
     apostrophe: str = ""  # its one spelling inside words, where it is a letter
     segmenter: str = ""  # the dotted name of the user's function from a word to its parts
+    reattaches: bool = False  # whether an apostrophe after a space is taken to be inside a word
 
     def __post_init__(self) -> None:
         require_choice("text.case", self.case, "keep", "lower", "truecase")
@@ -86,6 +88,7 @@ class Tokenizer:
             "letters",
             "apostrophe",
             "segmenter",
+            "reattaches",
         )
         return {name: getattr(self, name) for name in names} | {"subwords": bool(self.subwords)}
 
@@ -141,7 +144,9 @@ class Tokenizer:
 
     def tokens(self, line: str) -> list[Token]:
         """A line's whole words and signs, before any casing or subwords."""
-        tokens = self.scanned(with_apostrophe(line, self.apostrophe) if self.apostrophe else line)
+        if self.apostrophe:
+            line = with_apostrophe(line, self.apostrophe, self.reattaches)
+        tokens = self.scanned(line)
         return segmented(tokens, self._segment) if self.raw else tokens
 
     def detokenize(self, words: Iterable[str]) -> str:
@@ -203,6 +208,7 @@ class Tokenizer:
             self.letters = "".join(s for s in self.letters if s not in APOSTROPHES)
         elif set(self.letters) & set(APOSTROPHES):
             self.apostrophe = usual_apostrophe(exemplary) or usual_apostrophe(lines) or "'"
+            self.reattaches = detaches_apostrophes(lines)
 
     def learn_spaces(self, lines: Iterable[str]) -> None:
         """Find where these lines have spaces, if the language's writers differ in that."""

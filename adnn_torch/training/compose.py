@@ -36,8 +36,10 @@ from adnn_torch.tuning.choices import GROUPS
 _SEE_SETTINGS = "`adnn-train --cfg job` lists all the settings."
 _DATACLASS_GROUPS = "tuner", "post_tuner", "objective"
 # The settings that are paths or names of columns, and those of them that may be lists.
-TEXT_KEY = re.compile(r".*(dir|file|src|tgt|_text|_vectors|columns|lm\.(text|further))")
-_LIST_KEY = re.compile(r".*(tgt|columns|lm\.(text|further)|(train|tune|dev|test)\.(src|file))")
+TEXT_KEY = re.compile(r".*(dir|file|src|tgt|_text|_vectors|columns|monolingual|lm\.(text|further))")
+_LIST_KEY = re.compile(
+    r".*(tgt|columns|monolingual|lm\.(text|further)|(train|tune|dev|test)\.(src|file))"
+)
 
 
 def register_schemas() -> None:

@@ -97,6 +97,7 @@ class DataConfig(Settings):
     tune: SplitConfig = field(default_factory=SplitConfig)
     dev: SplitConfig = field(default_factory=SplitConfig)
     test: SplitConfig = field(default_factory=SplitConfig)
+    monolingual: Any = None  # a path or a list of them: sentences of the target language
     learn_from: list[str] = field(default_factory=list)  # tune or dev, once the weights are fixed
 
     def __post_init__(self) -> None:
@@ -237,7 +238,7 @@ class TrainConfig(Settings):
         """Whether this run's lattices, further language models or files have features named so."""
         if origin_of(name) is not None:
             return isinstance(self.data.train.file or self.data.train.src, list)
-        of_lms = parsed(name)[1] and (self.lm.text or self.lm.further)
+        of_lms = parsed(name)[1] and (self.lm.text or self.lm.further or self.data.monolingual)
         return bool(of_lms) or (self.input_format == "plf" and name in LATTICE_WEIGHTS)
 
     @property

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import chain
+from itertools import chain, compress
 from pathlib import Path
 
 import numpy as np
@@ -25,12 +25,14 @@ from adnn_torch.text.lines import normalise, open_bytes, read_lines
 from adnn_torch.text.tokenizer import Tokenizers
 from adnn_torch.training.cache import Cache, Stage, Work
 from adnn_torch.training.config import DataConfig, TrainConfig
-from adnn_torch.training.split_paths import files_of
+from adnn_torch.training.split_paths import files_of, paths_of
 from adnn_torch.training.splits import Splits, read_splits
 from adnn_torch.training.stages.language_model import LmInput, read_lm_inputs
 from adnn_torch.training.tokenizers import described, learn_tokenizers
 
 SIDES = ("source", "target")
+
+_MOST_BACK_TRANSLATED = 300_000  # sentences; no training would see more
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,9 +43,10 @@ class Inputs(Splits):
     alignment: Ragged | None
     lm_digest: str | None
     vectors: dict[str, np.ndarray]  # by side, where the user gave them
-    monolingual: dict[str, Text]  # by side: the fitted sentences and the user's further ones
+    vector_texts: dict[str, Text]  # by side: the fitted sentences and the user's further ones
     origin: str  # a folder, or the address that a recipe built the corpus from
     further_lms: Sequence[LmInput] = ()
+    monolingual: Text | None = None  # the sentences of `data.monolingual` to back-translate
 
     @property
     def digests(self) -> dict[str, str]:
@@ -55,7 +58,7 @@ class Inputs(Splits):
             digests["lm"] = self.lm_digest
         digests |= {of_lm(LM, n): given.digest for n, (_, given) in enumerate(self.further_lms, 1)}
         digests |= {f"{side}_vectors": digest(vectors) for side, vectors in self.vectors.items()}
-        return digests | {f"{side}_text": text.digest for side, text in self.monolingual.items()}
+        return digests | {f"{side}_text": text.digest for side, text in self.vector_texts.items()}
 
 
 def read_inputs(config: TrainConfig, cache: Cache) -> Inputs:
@@ -81,7 +84,7 @@ def read_inputs(config: TrainConfig, cache: Cache) -> Inputs:
     if config.lm.file:
         with open_bytes(user_path(config.lm.file)):
             lm_digest = file_digest(user_path(config.lm.file))
-    vectors, monolingual = {}, {}
+    vectors, vector_texts = {}, {}
     for side, tokenizer in zip(SIDES, tokenizers, strict=True):
         text: Text = getattr(splits.fitted, side)
         if path := getattr(config.embedding, f"{side}_vectors"):
@@ -93,17 +96,31 @@ def read_inputs(config: TrainConfig, cache: Cache) -> Inputs:
         if path := getattr(config.embedding, f"{side}_text"):
             more = map(tokenizer.tokenize, read_lines(user_path(path)))
             usable = (words for words in more if 0 < len(words) <= data.max_length)
-            monolingual[side] = Text.of(chain(map(text.vocabulary.decode, text.sentences), usable))
+            vector_texts[side] = Text.of(chain(map(text.vocabulary.decode, text.sentences), usable))
+    further_lms = read_lm_inputs(config, tokenizers.target, splits.given)
     return Inputs(
         **vars(splits),
         tokenizers=tokenizers,
         alignment=alignment,
         lm_digest=lm_digest,
         vectors=vectors,
-        monolingual=monolingual,
+        vector_texts=vector_texts,
         origin=origin,
-        further_lms=read_lm_inputs(config, tokenizers.target, splits.given),
+        further_lms=further_lms,
+        monolingual=_to_back_translate(
+            further_lms[: len(paths_of(data.monolingual))], splits, data.max_length
+        ),
     )
+
+
+def _to_back_translate(given: Sequence[LmInput], splits: Splits, longest: int) -> Text | None:
+    """An even sample of the sentences that are not too long, and that the bitext lacks."""
+    texts = [text for _, text in given if isinstance(text, Text)]
+    step = sum(len(text.sentences) for text in texts) // _MOST_BACK_TRANSLATED + 1
+    samples = (text.take(np.arange(0, len(text.sentences), step)) for text in texts)
+    sentences = [words for text in samples for words in text.words() if len(words) <= longest]
+    new = [*compress(sentences, ~splits.train.target.contains(sentences))] if sentences else []
+    return Text.of(new) if new else None
 
 
 def corpus_folder(data: DataConfig, cache: Cache) -> tuple[Path | None, str]:

@@ -107,7 +107,9 @@ class Resources:
     def fit_inputs(self) -> FitInputs:
         """What features are fitted on."""
         vectors = {side: self._word_vectors(side) for side in SIDES}
-        return FitInputs(self.tuning_corpus, self.inputs.held_out["tune"], vectors)
+        return FitInputs(
+            self.tuning_corpus, self.inputs.held_out["tune"], vectors, self.inputs.monolingual
+        )
 
     @property
     def initial_weights(self) -> dict[str, float]:
@@ -145,5 +147,5 @@ class Resources:
         if side in self.inputs.vectors:
             return self.inputs.vectors[side]
         own = getattr(self.tuning_corpus.bitext, side)
-        text = self.inputs.monolingual.get(side, own)
+        text = self.inputs.vector_texts.get(side, own)
         return WordVectors(own, text, for_training(self.config.embedding), self.backend)

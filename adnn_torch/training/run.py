@@ -28,7 +28,7 @@ from adnn_torch.training.fingerprint import UNIDENTIFIED, own_fingerprint
 from adnn_torch.training.inputs import read_inputs
 from adnn_torch.training.resources import Resources
 from adnn_torch.training.run_folder import RESULTS, RunFolder, flattened, without_finished_run
-from adnn_torch.training.run_log import announce_tuning, run_log
+from adnn_torch.training.run_log import announce_tuning, log_file, run_log
 from adnn_torch.training.stages.feature import source_code
 from adnn_torch.training.steps import Steps, check_steps
 
@@ -77,7 +77,7 @@ def _run(recipe: Recipe, classes: Sequence[type], sweeping: bool) -> RunFolder:
         lm = resources.lm.path / BINARY_NAME  # converting it is what checks it
         warn_of_gaps(LanguageModel(lm), inputs.train.target, config.lm.file)
     _ = resources.further_lms  # likewise, before the run's folder is claimed
-    with run.claimed(identity), using_threads(threads):
+    with run.claimed(identity), log_file(path / "train.log"), using_threads(threads):
         as_yaml = yaml.safe_dump(resolved, sort_keys=False, allow_unicode=True)
         write_lines(path / "config.yaml", as_yaml.splitlines())
         results = _train(resources, run, metric)

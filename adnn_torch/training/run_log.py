@@ -8,7 +8,7 @@ import resource
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +23,7 @@ _HEADINGS = {
     "index": "indexing the corpus",
     "lm": "preparing the language model",
     "vectors": "training {} word vectors",
+    "back-translation": "back-translating the monolingual text",
     "feature": "preparing the feature {}",
     "step": "tuning the step {}",
 }
@@ -48,6 +49,18 @@ def run_log(verbose: bool) -> Iterator[None]:
     finally:
         log.removeFilter(is_new)
         log.setLevel(level)
+
+
+@contextmanager
+def log_file(path: Path) -> Iterator[None]:
+    """Add what is logged to this file too, with the time."""
+    with closing(logging.FileHandler(path, encoding="utf-8", errors="backslashreplace")) as handler:
+        handler.setFormatter(logging.Formatter("%(asctime)s %(message)s", "%Y-%m-%d %H:%M:%S"))
+        log.addHandler(handler)
+        try:
+            yield
+        finally:
+            log.removeHandler(handler)
 
 
 def announce_stage(name: str) -> None:

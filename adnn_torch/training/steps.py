@@ -24,7 +24,7 @@ from adnn_torch.training.config import StepConfig, TrainConfig
 from adnn_torch.training.metric_choice import automatic_metric
 from adnn_torch.training.resources import Resources
 from adnn_torch.training.stages.cross_fitting import CrossFitting
-from adnn_torch.training.stages.feature import STATE
+from adnn_torch.training.stages.feature import STATE, Fitted
 from adnn_torch.training.stages.snapshot import OUTPUT, Snapshot, Translation
 from adnn_torch.training.stages.tuning import FirstPassStep, SecondPassStep
 from adnn_torch.translator import Translator
@@ -86,6 +86,13 @@ def check_steps(resources: Resources) -> None:
             raise InputError(f"step {name} starts a beam search; let it add a StepScorer.")
 
 
+def _updates_of(added: dict[str, Fitted]) -> dict[str, dict[str, int]]:
+    """How long each Transformer trained, which repeats a training that was given minutes."""
+    named = {n: f for n, f in added.items() if f.design.spec[TARGET] == "transformer"}
+    updates = {n: int(load_tensors(f.state.path / STATE)[0]["updates"]) for n, f in named.items()}
+    return {"updates": updates} if updates else {}
+
+
 class Steps:
     """Runs the steps in order. `system` is what they have made so far."""
 
@@ -132,6 +139,7 @@ class Steps:
             stage, spared = self._first_pass_step(system, tuner, name)
         result = self.cache.result(f"step {name}", stage)
         notes = load_tensors(result.path / STATE)[1]
+        notes["report"] |= _updates_of(added)
         if notes["report"].get("rejected"):
             return notes["report"]
         # A network keeps what it has learned even if it is given no weight.

@@ -2,6 +2,7 @@
 
 import importlib
 import json
+import math
 import re
 import shutil
 import sys
@@ -9,7 +10,7 @@ import sys
 import pytest
 from omegaconf import OmegaConf
 
-from adnn_torch.features.transformer.training import Budget
+from adnn_torch.features.transformer.budget import Budget
 from adnn_torch.training.objects import compose_objects
 from experiments import designs
 from experiments.choices import CHOICES
@@ -195,7 +196,7 @@ def test_the_transformer_alone_gets_the_time_of_the_whole_hybrid():
     settings = {"system": "transformer"} | equal_time([{"training_seconds": 2700}])
     config = compose_objects(settings)
     budget = Budget(**config.features.transformer.training)
-    assert budget.share_spent(epochs=500, seconds=2690) < 1 <= budget.share_spent(500, 2700)
+    assert (budget.minutes, budget.planned_updates(1e6, 10**6, 400)) == (45, math.inf)
 
 
 def test_a_table_with_costs_and_what_its_codes_have_learned(run, tmp_path, monkeypatch):

@@ -13,7 +13,7 @@ from adnn_torch.base.progress import Monitor
 from adnn_torch.features import likelihood
 from adnn_torch.features.autoencoder.reconstruction import Reconstruction
 from adnn_torch.features.likelihood import Schedule, training_options
-from adnn_torch.features.transformer.training import Budget
+from adnn_torch.features.transformer.budget import Budget
 
 LENGTHS = np.ones(100, int)
 
@@ -21,7 +21,7 @@ LENGTHS = np.ones(100, int)
 def test_the_rate_warms_up_holds_and_falls(tmp_path):
     layer, weights = nn.Linear(1, 1, bias=False, dtype=float), []
 
-    def loss(rows):  # under a constant gradient, Adam's step is its rate
+    def loss(epoch, rows):  # under a constant gradient, Adam's step is its rate
         weights.append(layer.weight.item())
         return layer.weight.sum()
 
@@ -39,7 +39,7 @@ def test_an_interrupted_training_ends_as_an_unbroken_one(tmp_path, monkeypatch):
         network.unused = nn.Parameter(torch.zeros(1))  # so Adam has no state for it
         inputs = torch.randn(len(LENGTHS), 3)
 
-        def loss(rows):
+        def loss(epoch, rows):
             nonlocal calls
             if (calls := calls + 1) == fatal_call:
                 raise KeyboardInterrupt
@@ -62,7 +62,7 @@ def test_a_loss_that_is_not_finite_ends_the_training(tmp_path):
     layer, scales = nn.Linear(1, 1), itertools.cycle([1, torch.nan])
     with pytest.raises(TrainingError, match="layer is nan in batch 2"):
         Schedule().minimise(
-            layer, lambda _: next(scales) * layer.bias.sum(), LENGTHS, "layer", tmp_path, Monitor()
+            layer, lambda *_: next(scales) * layer.bias.sum(), LENGTHS, "layer", tmp_path, Monitor()
         )
 
 

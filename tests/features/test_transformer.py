@@ -1,44 +1,101 @@
 """The Transformer's tokens, and its training."""
 
 import itertools
+from collections import Counter
+from dataclasses import replace
 
 import numpy as np
 import pytest
 import torch
+from torch.nn import functional
 
+from adnn_torch import TrainingData
 from adnn_torch.base.progress import Monitor
-from adnn_torch.base.ragged import Ragged
+from adnn_torch.corpus.aligned_pairs import AlignedPairs
 from adnn_torch.features import likelihood
 from adnn_torch.features.transformer import training
+from adnn_torch.features.transformer.budget import Budget
+from adnn_torch.features.transformer.examples import Examples
+from adnn_torch.features.transformer.packing import Packer
 from adnn_torch.features.transformer.pieces import Pieces
 from adnn_torch.features.transformer.scorer import TransformerScorer
-from adnn_torch.features.transformer.training import (
-    Budget,
-    TokenLinks,
-    guidance_loss,
-    train_transformer,
-    watched_heads,
-)
-from adnn_torch.nn.linear import as_rows
+from adnn_torch.features.transformer.training import guidance_loss, watched_heads
 from adnn_torch.nn.transformer import Transformer
 from adnn_torch.text.vocabulary import UNKNOWN
-from tests.helpers import bitext_of
-from tests.nn.test_transformer import small
+from tests.helpers import alignment_of, bitext_of, provenance_of
 
 
-def test_the_rows_that_bfloat16_adds_change_neither_loss_nor_gradient():
-    network = small()
-    source, target = torch.tensor([[4, 5, 6], [7, 0, 0]]), torch.tensor([[8, 0], [9, 10]])
-    found = []
+def reversals(count, folder=None, seed=0, longest=4):
+    """Training data whose targets are their sources backwards, in capitals."""
+    random = np.random.default_rng(seed)
+    rows = [[*random.choice([*"abcdefgh"], random.integers(1, longest + 1))] for _ in range(count)]
+    bitext = bitext_of([(row, [word.upper() for word in row[::-1]]) for row in rows])
+    links = alignment_of([[(n, len(row) - 1 - n) for n in range(len(row))] for row in rows])
+    return TrainingData(bitext, links, None, None, None, torch.device("cpu"), folder, Monitor())
+
+
+def trained(data, dimension=16, dropout=0.0, reverse=False, **budget):
+    torch.manual_seed(0)
+    sizes = {"heads": 2, "hidden": 2 * dimension, "encoder_layers": 1}
+    scorer = TransformerScorer(
+        None, dimension, **sizes, dropout=dropout, training=budget, reverse=reverse
+    )
+    scorer.fit(data)
+    return scorer
+
+
+def packed(scorer, data, is_reversed=False):
+    """All the pairs in one batch."""
+    pairs = AlignedPairs.of(data.bitext, data.alignment)
+    pairs = pairs.spelled(*scorer.pieces.of_words(data.bitext))
+    pairs = pairs.reversed() if is_reversed else pairs
+    (batch,) = Packer(pairs, 3 * pairs.size, is_reversed).batches(pairs, np.random.default_rng(0))
+    return batch
+
+
+@pytest.mark.parametrize("is_reversed", [False, True])
+def test_packed_pairs_score_as_they_do_alone(is_reversed, tmp_path):
+    data = reversals(30, tmp_path)
+    scorer = trained(data, reverse=True, updates=3)
+    batch = packed(scorer, data, is_reversed)
+    assert len(batch.source) < 30
+    alone = sum(scorer(data.hypotheses([row]))[0, int(is_reversed)] for row in range(30))
+    tokens = len(data.bitext.source.sentences.values) + 30
+    found = training.cross_entropy(scorer.network, batch, 0)
+    assert found.item() == pytest.approx(-alone.item() / tokens, rel=1e-4)
+
+
+def test_bfloat16_hardly_changes_the_loss_or_its_gradient(tmp_path):
+    data, found = reversals(9, tmp_path), []
+    scorer = trained(data, updates=0).requires_grad_()
     for halved in False, True:
         with torch.autocast("cpu", torch.bfloat16, enabled=halved):
-            assert len(as_rows(torch.ones(2, 3, 16))) == (64 if halved else 6)
-            loss = training.cross_entropy(network, source, target, smoothing=0.1)
-        gradients = torch.autograd.grad(loss, list(network.parameters()))
+            loss = training.cross_entropy(scorer.network, packed(scorer, data), 0.1)
+        gradients = torch.autograd.grad(loss, list(scorer.parameters()))
         found.append((loss.item(), torch.cat([gradient.flatten() for gradient in gradients])))
     (exact_loss, exact), (loss, gradient) = found
     assert loss == pytest.approx(exact_loss, rel=0.01)
     assert (gradient - exact).norm() < 0.1 * exact.norm()
+
+
+def unpacked(batch):
+    for number in range(1, batch.pairs + 1):
+        f, e = batch.source_owners == number, batch.target_owners == number
+        row = f.any(1).argmax()
+        links = np.argwhere(batch.linked[row][f[row]][:, e[row]])
+        yield tuple(batch.source[f][:-1]), tuple(batch.target[e][:-1]), str(links.tolist())
+
+
+def test_batches_have_every_pair_once_with_its_links_and_little_padding():
+    parts = [reversals(600, longest=12), reversals(3, longest=150, seed=1)]
+    pairs = AlignedPairs.concatenate([AlignedPairs.of(d.bitext, d.alignment) for d in parts])
+    batches = [*Packer(pairs, 500, False).batches(pairs, np.random.default_rng(0))]
+    expected = Counter(
+        (tuple(f), tuple(e), str(a.tolist())) for f, e, a in zip(*pairs, strict=True)
+    )
+    assert Counter(pair for batch in batches for pair in unpacked(batch)) == expected
+    assert len({batch.linked.shape for batch in batches}) <= 4
+    assert pairs.size > 0.85 * sum(batch.source.size + batch.target.size for batch in batches)
 
 
 def test_no_words_tokens_begin_anothers_and_a_saved_state_spells_alike():
@@ -64,7 +121,7 @@ def test_a_target_word_that_is_a_piece_of_source_words_can_be_written():
     outputs = pieces.learn(bitext, 0, 8)
     assert pieces._subwords.split("ing") == ["in", "g"]
     assert pieces.spell(["ing"]) == [pieces.spell(["bing"])[0][-1:]]
-    assert pieces.encode(bitext.target).values.max() < outputs
+    assert pieces.of_words(bitext)[1].values.max() < outputs
 
 
 @pytest.mark.parametrize(
@@ -79,19 +136,14 @@ def test_a_state_whose_sizes_disagree_is_refused_before_room_is_made(name, shape
         scorer.load_state_dict(scorer.state_dict() | {f"network.{name}": torch.zeros(shape)})
 
 
-def reversals(count):
-    random = np.random.default_rng(0)
-    rows = [random.integers(4, 12, random.integers(1, 5)).tolist() for _ in range(count)]
-    return Ragged.from_rows(rows), Ragged.from_rows([row[::-1] for row in rows])
-
-
-def test_it_learns_to_reverse_sentences(tmp_path):
-    network, (source, target) = small(dimension=32), reversals(700)
-    seen, unseen = slice(600), slice(600, 700)
-    budget = Budget(minutes=None, epochs=14, label_smoothing=0)
-    train_transformer(network, source.take(seen), target.take(seen), budget, tmp_path, Monitor())
-    pairs = (torch.tensor(side.take(unseen).padded()).long() for side in (source, target))
-    assert training.cross_entropy(network.eval(), *pairs, smoothing=0) < 0.3
+def test_one_network_learns_to_reverse_sentences_in_both_directions(tmp_path):
+    options = {"epochs": 24, "label_smoothing": 0, "reversed": 0.5, "recombined": 0}
+    scorer, unseen = (
+        trained(reversals(600, tmp_path), 32, reverse=True, **options),
+        reversals(99, seed=1),
+    )
+    per_token = -scorer(unseen.hypotheses(range(99))).sum(0) / (len(unseen.alignment.values) + 99)
+    assert (per_token < 0.35).all()
 
 
 @pytest.mark.parametrize(("batches", "epochs"), [(150, 1), (400, 1), (20, 5)])
@@ -113,38 +165,47 @@ def test_an_epochs_weight_decay_is_the_same_for_all_but_the_smallest_corpora(bat
     assert shrunk == pytest.approx(np.exp([-0.5, -0.3, 0]), rel=0.01)
 
 
-def test_the_decay_is_shared_among_as_many_updates_as_an_epoch_has(tmp_path, monkeypatch):
-    counts, optimizers = [], training._optimizers
-
-    def watched(network, budget, batches, dtype):
-        counts.append(batches)
-        return optimizers(network, budget, batches, dtype)
-
-    monkeypatch.setattr(training, "_optimizers", watched)
-    sentences = Ragged.from_rows([[4, 5]] * 600)
-    budget = Budget(None, epochs=0.01, batch_tokens=12)  # three pairs
-    train_transformer(small(), sentences, sentences, budget, tmp_path, Monitor())
-    assert counts == [200]
-
-
-def test_every_piece_of_a_word_has_that_words_links():
-    bitext = bitext_of([(["ab", "c"], ["x", "yz", "x"]), (["c"], ["yz"]), (["c"], ["x"])])
+def examples_of(data, reverse=False, **budget):
     pieces = Pieces()
-    pieces.learn(bitext, 0, 1)
-    assert list(map(len, pieces.spell(["ab", "c", "yz"]))) == [2, 1, 2]
-    links = Ragged(np.array([[0, 1], [1, 0], [0, 0]]), np.array([0, 2, 3, 3]))
-    sides = map(pieces.word_positions, (bitext.source, bitext.target))
-    assert TokenLinks(links, *sides).matrix(np.array([1, 0, 2])).int().tolist() == [
-        [[1, 1, 0, 0], [0, 0, 0, 0], [0, 0, 0, 0]],
-        [[0, 1, 1, 0], [0, 1, 1, 0], [1, 0, 0, 0]],
-        [[0, 0, 0, 0]] * 3,
-    ]
+    return Examples(
+        data, pieces, pieces.learn(data.bitext, 99, 9), Budget(**budget), reverse
+    ), pieces
+
+
+def test_pairs_are_drawn_by_their_weights_and_back_translated_ones_are_marked():
+    data, pairs = reversals(1), [(["a"], ["A"])] * 100 + [(["b"], ["B"])] * 100
+    links, provenance = alignment_of([[(0, 0)]] * 200), provenance_of([0] * 100 + [1] * 100, [1, 4])
+    made_up = bitext_of([(["b"], ["A"])] * 500), alignment_of([[(0, 0)]] * 500)
+    data = replace(data, bitext=bitext_of(pairs, provenance), alignment=links)
+    examples, pieces = examples_of(replace(data, back_translated=lambda: made_up), recombined=0)
+    batches = itertools.islice(examples.batches(200, 0), 200)
+    met = Counter(source for batch in batches for source, _, _ in unpacked(batch))
+    (a,), (b,) = pieces.spell(["a", "b"])
+    assert met.keys() == {(a,), (b,), (b, 2)}
+    assert [met[b,] / met[a,], met[b, 2] / met[a,]] == pytest.approx([4, 5], rel=0.15)
+
+
+def test_made_up_pairs_come_with_many_epochs_and_go_at_the_end():
+    assert Budget().shares(epochs=5, spent=0)[0] == 0
+    early, late, last = (Budget().shares(100, spent) for spent in (0.5, 0.9, 1))
+    assert early[0] > late[0] > last[0] == 0
+    assert early[1] > last[1] > 0
+
+
+def test_the_default_work_grows_with_the_corpus_and_is_shared_by_the_parameters():
+    def updates(tokens, parameters=3e6, **budget):
+        return Budget(**budget).planned_updates(tokens, parameters, tokens / 2500)
+
+    assert updates(1e6) == pytest.approx(2 * updates(2.5e5), rel=0.01)
+    assert updates(1e6) == pytest.approx(2 * updates(1e6, 6e6), rel=0.01)
+    assert updates(1e8) == updates(1e9)
+    assert (updates(1e6, epochs=500), updates(1e6, epochs=500, updates=7)) == (200_000, 7)
 
 
 def test_guidance_is_for_the_next_token_last_and_for_the_one_just_read_first():
     scores = torch.rand(2, 1, 3, 3, generator=torch.Generator().manual_seed(0))
     first, last = scores.softmax(2)  # over two source tokens and the end
-    linked = torch.tensor([[[False, False], [True, False]]])  # source 1 with target 0
+    linked = functional.pad(torch.tensor([[[False], [True]]]), (0, 2, 0, 1))  # source 1, target 0
     following, just_read = -last[0, 1, 0].log().item(), -first[0, 1, 1].log().item()
     assert guidance_loss([first, last], linked).item() == pytest.approx(
         following + just_read, abs=1e-4
@@ -154,76 +215,54 @@ def test_guidance_is_for_the_next_token_last_and_for_the_one_just_read_first():
 
 
 def test_guidance_turns_a_head_towards_the_linked_words(tmp_path):
-    source, target = reversals(300)
-    positions = Ragged(source.columns, source.offsets)
-    mirrored = source.lengths[source.rows] - 1 - source.columns
-    links = TokenLinks(Ragged(np.c_[mirrored, source.columns], source.offsets), *[positions] * 2)
-    pairs, losses = [torch.tensor(side.padded()).long() for side in (source, target)], []
+    data, losses = reversals(300, tmp_path), []
     for guidance in 0, 1:
-        network, budget = small(), Budget(None, epochs=3, guidance=guidance)
-        train_transformer(network, source, target, budget, tmp_path, Monitor(), links)
-        with watched_heads(network) as heads:
-            training.cross_entropy(network, *pairs, smoothing=0)
-        losses.append(guidance_loss(heads, links.matrix(np.arange(300))))
+        scorer = trained(data, epochs=3, guidance=guidance)
+        batch = packed(scorer, data)
+        with watched_heads(scorer.network) as heads:
+            training.cross_entropy(scorer.network, batch, 0)
+        losses.append(guidance_loss(heads, torch.as_tensor(batch.linked)))
     assert losses[1] < 0.7 * losses[0]
 
 
 def test_an_interrupted_training_resumes_to_the_same_network(tmp_path, monkeypatch):
-    def trained(folder):
-        network = small(dropout=0.2)
-        budget = Budget(None, 0.5, dropout_epochs=0.2)
-        train_transformer(network, *reversals(40), budget, folder, Monitor())
-        return network.state_dict()
+    def state():
+        options = {"updates": 30, "dropout_epochs": 0.2, "recombined": 0.5}
+        return trained(reversals(40, tmp_path), dropout=0.2, reverse=True, **options).state_dict()
 
-    expected, calls, loss = trained(tmp_path), itertools.count(), training.cross_entropy
+    expected, calls, loss = state(), itertools.count(), training.cross_entropy
 
-    def failing(*arguments, **options):
-        if next(calls) == 6:
+    def failing(*arguments):
+        if next(calls) == 25:
             raise KeyboardInterrupt
-        return loss(*arguments, **options)
+        return loss(*arguments)
 
     monkeypatch.setattr(likelihood, "_SECONDS_PER_CHECKPOINT", -1)
     monkeypatch.setattr(training, "cross_entropy", failing)
     with pytest.raises(KeyboardInterrupt):
-        trained(tmp_path)
-    torch.testing.assert_close(trained(tmp_path), expected, atol=0, rtol=0)
-    assert next(calls) < 14  # it did not start again
+        state()
+    torch.testing.assert_close(state(), expected, atol=0, rtol=0)
+    assert next(calls) == 31  # it did not start again
 
 
 def test_dropout_rises_with_the_epochs_in_every_layer(tmp_path, monkeypatch):
-    network, seen, loss = small(dropout=0.4), [], training.cross_entropy
+    seen, loss = [], training.cross_entropy
 
-    def watched(network, source, *arguments, **options):
-        seen.append((len(source), network.decoder[-1].dropout.p))
-        return loss(network, source, *arguments, **options)
+    def watched(network, *arguments):
+        seen.append(network.decoder[-1].dropout.p)
+        return loss(network, *arguments)
 
     monkeypatch.setattr(training, "cross_entropy", watched)
-    budget = Budget(None, epochs=1, dropout_epochs=0.5)
-    train_transformer(network, *reversals(40), budget, tmp_path, Monitor())
-    pairs, rates = np.array(seen).T
-    assert rates == pytest.approx(np.minimum(0.4 * (pairs.cumsum() - pairs) / 20, 0.4))
+    trained(reversals(400, tmp_path), dropout=0.4, epochs=1, dropout_epochs=0.5)
+    assert seen == pytest.approx(np.minimum(0.8 * np.arange(len(seen)) / len(seen), 0.4), abs=0.03)
 
 
-def test_training_ends_when_its_minutes_are_spent(tmp_path, monkeypatch):
+def test_minutes_become_updates_that_repeat_the_training(tmp_path, monkeypatch):
     clock = itertools.count()
     monkeypatch.setattr(likelihood.time, "process_time", lambda: 10.0 * next(clock))
-    train_transformer(small(), *reversals(40), Budget(1, epochs=1000), tmp_path, Monitor())
-    assert next(clock) == 1 + 6
-
-
-def test_the_minutes_before_an_interruption_still_count(tmp_path, monkeypatch):
-    clock, calls, loss = itertools.count(), itertools.count(), training.cross_entropy
-
-    def failing(*arguments, **options):
-        if next(calls) == 4:
-            raise KeyboardInterrupt
-        return loss(*arguments, **options)
-
-    monkeypatch.setattr(likelihood.time, "process_time", lambda: 10.0 * next(clock))
-    monkeypatch.setattr(likelihood, "_SECONDS_PER_CHECKPOINT", -1)
-    monkeypatch.setattr(training, "cross_entropy", failing)
-    arguments = *reversals(40), Budget(1, epochs=1000), tmp_path, Monitor()
-    with pytest.raises(KeyboardInterrupt):
-        train_transformer(small(), *arguments)
-    train_transformer(small(), *arguments)
-    assert next(calls) == 6 + 1  # the updates of a minute, and the one that failed
+    timed = trained(reversals(40, tmp_path), dropout=0.2, minutes=2)
+    assert timed.updates == 12
+    monkeypatch.undo()
+    for budget in {"updates": 12}, {"minutes": 2}:  # the second finds what the trial measured
+        again = trained(reversals(40, tmp_path), dropout=0.2, **budget)
+        torch.testing.assert_close(again.state_dict(), timed.state_dict(), atol=0, rtol=0)

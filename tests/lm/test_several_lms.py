@@ -170,8 +170,8 @@ def test_text_is_processed_like_the_target_side_and_checked(tmp_path, caplog):
         dev = HeldOut([Source(["x"]), Source(["y"])], [[["a", "dog", "￭."]], [["no"]]])
         return read_lm_inputs(config, tokenizer, {"dev": dev})[0][1].words()
 
-    assert read(["A dog.", " ", "(Two)"]) == [["a", "dog", "￭."], ["(￭", "two", "￭)"]]
-    assert "mono: it holds 75% of the dev split's references" in caplog.text
+    assert read(["A dog.", "A cat.", " ", "(Two)"]) == [["a", "cat", "￭."], ["(￭", "two", "￭)"]]
+    assert "mono: 75% of the dev split's references are left out" in caplog.text
     with pytest.raises(InputError, match="mono: there are no sentences"):
         read([""])
     with pytest.raises(InputError, match=r"mono:2: this is an ARPA file; give it as lm\.further"):

@@ -12,11 +12,11 @@ def test_orthogonalising_keeps_the_singular_vectors_and_evens_their_values(shape
     left, _, right = torch.linalg.svd(matrix, full_matrices=False)
     inner = left.T @ orthogonalised(torch.stack([matrix.flip(0) * 9, matrix]))[1] @ right.T
     torch.testing.assert_close(inner, inner.diag().diag(), atol=1e-4, rtol=0)
-    assert 0.65 < inner.diag().min() <= inner.diag().max() < 1.25
+    assert 0.88 < inner.diag().min() <= inner.diag().max() < 1.12
 
 
 @pytest.mark.skipif(not hasattr(torch.optim, "Muon"), reason="this torch has no Muon")
-def test_its_steps_are_torchs_but_for_rounding():
+def test_its_steps_are_torchs_but_for_the_approximation():
     torch.manual_seed(0)
     start = torch.randn(8, 20)
     ours, theirs = (start.clone().requires_grad_() for _ in range(2))
@@ -29,4 +29,4 @@ def test_its_steps_are_torchs_but_for_rounding():
         ours.grad, theirs.grad = gradient.clone(), gradient.clone()
         for optimizer in optimizers:
             optimizer.step()
-    assert (ours - theirs).norm() < 0.02 * (theirs - start).norm()
+    assert (ours - theirs).norm() < 0.25 * (theirs - start).norm()

@@ -8,7 +8,6 @@ import pytest
 from adnn_torch import InputError, System, train
 from adnn_torch.corpus.word_lists import is_word_list, with_whole_entries
 from adnn_torch.features.likelihood import _batches as schedule_batches
-from adnn_torch.features.transformer.training import _batches as transformer_batches
 from adnn_torch.text.lines import read_lines
 from adnn_torch.training.stages.cross_fitting import _folds
 from experiments.preparing import resources_of
@@ -159,12 +158,10 @@ def test_each_fold_has_a_part_of_each_file_and_no_entry():
 
 def test_networks_meet_a_pair_in_proportion_to_its_weight():
     lengths, weights = np.arange(200) % 7 + 1, np.repeat([1, 4], 100)
-    endless = transformer_batches(lengths, lengths, 100, 0, weights)
-    scheduled = schedule_batches(lengths, 30, 50, np.random.default_rng(0), weights)
-    for batches in scheduled, [next(endless) for _ in range(500)]:
-        met = Counter(weights[np.concatenate(batches)])
-        assert met[4] / met[1] == pytest.approx(4, rel=0.1)
-    assert sum(map(len, scheduled)) == pytest.approx(30 * 200, rel=0.05)
+    batches = schedule_batches(lengths, 30, 50, np.random.default_rng(0), weights)
+    met = Counter(weights[np.concatenate([rows for _, rows in batches])])
+    assert met[4] / met[1] == pytest.approx(4, rel=0.1)
+    assert met.total() == pytest.approx(30 * 200, rel=0.05)
 
 
 def test_learned_pairs_join_the_file_that_is_most_like_them(with_files, corpus):

@@ -72,9 +72,11 @@ def test_symbols_that_are_letters_stay_in_their_words():
 
 
 def test_an_apostrophe_that_is_a_letter_is_spelled_as_in_the_tuning_text():
-    lines, tuning = ["Uka k ’ ari, jach’a."] * 20, [("It is.", "Uka k'ari.")]
+    lines, tuning = ["Uka k ’ ari, jach 'a."] * 20, [("It is.", "Uka k'ari.")]
     _, target = learned(POOR[:20], lines, tuning=tuning, subwords=0)
     assert target.tokenize(lines[0]) == ["uka", "k'ari", "￭,", "jach'a", "￭."]
+    _, target = learned(POOR[:21], [*lines, "Uka k`ari."], subwords=0)
+    assert target.tokenize("k ’ ari k`ari") == ["k’ari", "k’ari"]
 
 
 def halves(word):

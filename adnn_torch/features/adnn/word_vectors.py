@@ -56,7 +56,7 @@ def train_word_vectors(
     seed_torch(settings.seed, device)
     model = RnnLanguageModel(words, settings.dimension).to(device)
 
-    def loss(rows: np.ndarray) -> Tensor:
+    def loss(epoch: int, rows: np.ndarray) -> Tensor:
         return model(padded(text, rows, words, device))
 
     schedule = Schedule(settings.epochs, settings.max_words, batch_words=1500, rate=0.03)

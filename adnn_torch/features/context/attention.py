@@ -61,10 +61,10 @@ class AttentionRescorer(StepScorer):
     def fit(self, data: TrainingData) -> None:
         source, target = data.bitext.source, data.bitext.target
 
-        def loss(rows: np.ndarray) -> Tensor:
-            sentences = padded(source, rows, self.source_words, data.device)
+        def loss(epoch: TrainingData, rows: np.ndarray) -> Tensor:
+            sentences = padded(epoch.bitext.source, rows, self.source_words, data.device)
             sentences = with_unknowns(sentences, source.counts)
-            words = padded(target, rows, self.target_words, data.device)
+            words = padded(epoch.bitext.target, rows, self.target_words, data.device)
             return -self(
                 HypothesisBatch(sentences, torch.arange(len(rows), device=data.device), words)
             ).mean()

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -61,7 +60,7 @@ class NeuralLexicon(RuleFeature):
         prior = torch.as_tensor((counts[: self.target_words] + 0.5) / len(data.bitext))
         self.output.bias.copy_(prior.clamp(max=0.9).logit())
         with self.learning():
-            self.schedule.train(self, partial(self.loss, data), data)
+            self.schedule.train(self, self.loss, data)
         self.rare_words.count(counts)
 
     def loss(self, data: TrainingData, rows: np.ndarray) -> Tensor:

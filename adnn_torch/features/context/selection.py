@@ -75,7 +75,7 @@ class WordEventModel(RuleFeature):
 
     def fit(self, data: TrainingData) -> None:
         with self.learning():
-            self.schedule.train(self, partial(self.loss, data), data)
+            self.schedule.train(self, self.loss, data)
         for rare_words in self.rare_translations, self.rare_insertions:
             rare_words.count(data.bitext.target.counts)
 
@@ -150,8 +150,7 @@ class RuleSelection(WordEventModel):
         self.requires_grad_(False)
 
     def hidden_matrices(self) -> list[Tensor]:
-        recurrent = *self.encoder.forwards.parameters(), *self.encoder.backwards.parameters()
-        return [*super().hidden_matrices(), *(p for p in recurrent if p.ndim == 2)]
+        return [*super().hidden_matrices(), *self.encoder.matrices()]
 
     def training_states(self, data: TrainingData, rows: np.ndarray) -> Tensor:
         source = data.bitext.source

@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from adnn_torch.base.ragged import Ragged, offsets_of
+from adnn_torch.base.ragged import Ragged
 from adnn_torch.corpus.bitext import Bitext, Text
 from adnn_torch.features.base import FittedModule
 from adnn_torch.text.tokenizing.subwords import Subwords
@@ -67,21 +67,13 @@ class Pieces(FittedModule):
         """The tokens of each word."""
         return [list(map(self._ids.id, self._split(word))) or [UNKNOWN] for word in words]
 
-    def encode(self, text: Text) -> Ragged:
-        """The tokens of each sentence."""
-        tokens = self._of_each_word(text)
-        return Ragged(tokens.values, offsets_of(text.sentences.sums(tokens.lengths)))
-
-    def word_positions(self, text: Text) -> Ragged:
-        """For each token of each sentence, the position of its word."""
-        counts = self._of_each_word(text).lengths
-        positions = text.sentences.columns.repeat(counts)
-        return Ragged(positions, offsets_of(text.sentences.sums(counts)))
-
-    def _of_each_word(self, text: Text) -> Ragged:
-        distinct, places = np.unique(text.sentences.values, return_inverse=True)
-        tokens = Ragged.from_rows(self.spell(map(text.vocabulary.word, distinct.tolist())))
-        return tokens.take(places)
+    def of_words(self, bitext: Bitext) -> tuple[Ragged, Ragged]:
+        """The tokens of each id of the source's vocabulary, and of the target's."""
+        source, target = (
+            Ragged.from_rows([[UNKNOWN]] * FIRST_WORD + self.spell(side.vocabulary.own_words))
+            for side in (bitext.source, bitext.target)
+        )
+        return source, target
 
     def _split(self, word: str) -> list[str]:
         if self._subwords is None or self._ids.id(word) != UNKNOWN:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Annotated, Any, NamedTuple
 
+import torch
 from msgspec import Meta
 from torch import Tensor
 from torch.nn import functional
@@ -16,14 +17,17 @@ from adnn_torch.features.base import Sizes, TrainingData
 from adnn_torch.features.hypotheses import HypothesisBatch
 from adnn_torch.features.likelihood import training_options
 from adnn_torch.features.steps import StepScorer
+from adnn_torch.features.transformer.budget import Budget
+from adnn_torch.features.transformer.examples import Examples
 from adnn_torch.features.transformer.pieces import Pieces
-from adnn_torch.features.transformer.training import Budget, TokenLinks, train_transformer
+from adnn_torch.features.transformer.training import train_transformer
 from adnn_torch.nn.linear import as_rows
 from adnn_torch.nn.prefix_cache import PrefixCache, Prefixes
-from adnn_torch.nn.transformer import Memory, Transformer
+from adnn_torch.nn.transformer import REVERSE_START, Memory, Transformer
 from adnn_torch.text.vocabulary import NULL, UNKNOWN
 
 _Layers = Annotated[int, Meta(ge=1, le=200)]
+_REVERSE_WEIGHT = 0.3  # before tuning, where that of the forward direction is 1
 
 
 class _State(NamedTuple):
@@ -36,6 +40,7 @@ class TransformerScorer(StepScorer):
     """ln p(translation | source), over subwords of its own."""
 
     joins_any_lengths = True
+    updates: Tensor  # how many it was trained for, or 0 if that is not known
 
     def __init__(
         self,
@@ -49,9 +54,11 @@ class TransformerScorer(StepScorer):
         whole_words: int = 1500,
         pieces: int = 600,
         training: Mapping[str, Any] | None = None,
+        reverse: bool = False,
     ) -> None:
         """`hidden` is the width of the feed-forward blocks. Each language's commonest `whole_words`
         are tokens, and the others are spelled in `pieces` subwords. `training` sets the `Budget`.
+        With `reverse` it learns both directions, and the reverse one judges finished translations.
         """
         super().__init__()
         counts = {"dimension": dimension, "heads": heads, "hidden": hidden, "pieces": pieces}
@@ -59,13 +66,15 @@ class TransformerScorer(StepScorer):
             require(name, count, Size)
         require("encoder_layers", encoder_layers, _Layers)
         require("decoder_layers", decoder_layers, _Layers)
+        require("reverse", reverse, bool)
         require("whole_words", whole_words, Count)
         require("dropout", dropout, Annotated[float, Meta(ge=0, le=0.9)])
         if dimension % (2 * heads):
             raise InputError(f"dimension is {dimension}; make it a multiple of twice the heads.")
         self.vocabulary_sizes = whole_words, pieces
         self.budget = training_options(Budget, training)
-        self.pieces = Pieces()
+        self.pieces, self.reverse, self.width = Pieces(), reverse, 1 + reverse
+        self.register_buffer("updates", torch.zeros((), dtype=torch.long))
         layers = encoder_layers, decoder_layers
         self.network = Transformer(dimension, heads, hidden, layers, dropout)
         self.requires_grad_(False)
@@ -73,12 +82,10 @@ class TransformerScorer(StepScorer):
     def fit(self, data: TrainingData) -> None:
         outputs = self.pieces.learn(data.bitext, *self.vocabulary_sizes)
         self.network.resize(len(self.pieces), outputs)
-        sides = data.bitext.source, data.bitext.target
-        source, target = map(self.pieces.encode, sides)
-        links = TokenLinks(data.alignment, *map(self.pieces.word_positions, sides))
+        examples = Examples(data, self.pieces, outputs, self.budget, self.reverse)
         with self.learning():
-            places, weights = (data.folder, data.monitor), data.bitext.weights
-            train_transformer(self.network, source, target, self.budget, *places, links, weights)
+            places = data.folder, data.monitor
+            self.updates.fill_(train_transformer(self.network, examples, self.budget, *places))
 
     def set_up_for(self, state: dict[str, Tensor], prefix: str) -> None:
         vectors, bias = (state[f"{prefix}network.{name}"] for name in ("vectors", "output_bias"))
@@ -109,14 +116,31 @@ class TransformerScorer(StepScorer):
     def forward(self, hypotheses: HypothesisBatch) -> Tensor:
         tokens, real = self.tokens_of(hypotheses)  # [n, target]
         memory = super().reorder(self._encoded(hypotheses), hypotheses.sentence_ids)
-        states = self.network.decode(functional.pad(tokens[:, :-1], (1, 0)), memory)[real]
-        logits = self.network.logits(as_rows(states))[: len(states)]
+        forwards = self._log_p(tokens, real, memory, is_reversed=False)
+        return torch.column_stack([forwards, self.judge(hypotheses)]) if self.reverse else forwards
+
+    def judge(self, hypotheses: HypothesisBatch) -> Tensor:
+        """ln p(source | translation)."""
+        translations = self._tokens(hypotheses.spellings)
+        memory = self.network.encode(translations, translations != NULL)
+        sources = self._tokens(hypotheses.sentence_spellings)[hypotheses.sentence_ids]
+        real = functional.pad(sources != NULL, (1, 0), value=True)
+        return self._log_p(functional.pad(sources, (0, 1)), real, memory, is_reversed=True)[:, None]
+
+    def weights_at_start(self) -> Tensor:
+        return torch.tensor([self.initial_weight, _REVERSE_WEIGHT][: self.width])
+
+    def _log_p(self, tokens: Tensor, real: Tensor, memory: Memory, is_reversed: bool) -> Tensor:
+        previous = functional.pad(tokens[:, :-1], (1, 0), value=REVERSE_START * is_reversed)
+        states = self.network.decode(previous, memory)[real]
+        logits = self.network.logits(as_rows(states), is_reversed)[: len(states)]
         losses = functional.cross_entropy(logits, tokens[real], reduction="none")
         return -losses.new_zeros(real.shape).masked_scatter(real, losses).sum(1)
 
     def _encoded(self, batch: HypothesisBatch) -> Memory:
-        rows = [
-            [t for word in self.pieces.spell(row) for t in word] for row in batch.sentence_spellings
-        ]
-        tokens = batch.sentences.new_tensor(Ragged.from_rows(rows).padded())
+        tokens = self._tokens(batch.sentence_spellings)
         return self.network.encode(tokens, tokens != NULL)
+
+    def _tokens(self, sentences: list[list[str]]) -> Tensor:
+        rows = [[token for word in self.pieces.spell(row) for token in word] for row in sentences]
+        return torch.as_tensor(Ragged.from_rows(rows).padded(), device=self.updates.device).long()

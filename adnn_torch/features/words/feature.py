@@ -22,7 +22,7 @@ from adnn_torch.features.likelihood import Schedule
 from adnn_torch.features.rare_words import RareWords, VocabularySize, with_unknowns
 from adnn_torch.features.words.affiliation import GAP, Events
 from adnn_torch.nn.layers import ByteDropout
-from adnn_torch.nn.softmax import choice_loss, self_normalised_loss
+from adnn_torch.nn.softmax import sampled_choices, self_normalised_loss
 from adnn_torch.text.vocabulary import NULL, Vocabulary
 
 # The search estimates a word's score before it knows all of the word's context, so these shares of
@@ -30,6 +30,7 @@ from adnn_torch.text.vocabulary import NULL, Vocabulary
 _SHORT_HISTORIES = 0.15
 _UNAFFILIATED = 0.05
 _EVENTS_STEP = 32  # torch compiles a kernel for each shape of a product, so shapes should recur
+_RIVALS = 8  # places that a word's own is compared with in training, itself among them
 _JUMP_RANK = 32
 _FARTHEST = 8  # longer jumps count as this long
 
@@ -140,14 +141,17 @@ class WordFeature(FittedModule):
         """Each word's bias, plus a rare word's share of its class. `words` are not capped."""
         return self.target_biases[capped(words, self.target_words)] + self.rare_words(words)
 
+    def hidden_matrices(self) -> list[Tensor]:
+        return [self.from_history.weight, self.to_output.weight]
+
     def fit(self, data: TrainingData) -> None:
         source, target = data.bitext.source, data.bitext.target
         counts = target.counts[: self.target_words] + 0.5
         counts[NULL] = len(data.bitext)
         self.target_biases.data.copy_(torch.as_tensor(np.log(counts / counts.sum())))  # Z is 1
 
-        def loss(rows: np.ndarray) -> Tensor:
-            pairs = data.hypotheses(rows)
+        def loss(epoch: TrainingData, rows: np.ndarray) -> Tensor:
+            pairs = epoch.hypotheses(rows)
             sentences = with_unknowns(pairs.sentences, source.counts)
             events = Events.of(pairs, with_unknowns(pairs.words, target.counts), self.history)
             examples = events.rounded_up(_EVENTS_STEP).with_gaps(_SHORT_HISTORIES)
@@ -170,15 +174,18 @@ class WordFeature(FittedModule):
         if not self.placement:
             return losses
 
-        # The hidden layer at every place in the sentence: [w, longest, hidden].
-        rivals = rows.index_select(0, events.sentences).add_(contexts[:, None]).relu_()
-        jumps = events.pick(self.placement.jumps(rows), events.origins)  # [w, longest]
-        origin_known = events.histories[:, :1] != GAP
-        scores = (rivals @ self.placement.fitness).float() + jumps * origin_known
-        scores = scores.masked_fill(sentences[events.sentences] == NULL, -torch.inf)
+        jumps = events.pick(self.placement.jumps(rows), events.origins).float()  # [w, longest]
+        jumps = jumps * (events.histories[:, :1] != GAP)  # the origin is not always known
+        jumps = jumps.masked_fill(sentences[events.sentences] == NULL, -torch.inf)
+        places, log_chances = sampled_choices(jumps.detach(), events.positions, _RIVALS)
+        cells = events.sentences[:, None] * rows.shape[1] + places  # [w, rivals]
+        rivals = functional.embedding(cells, rows.flatten(0, 1)).add_(contexts[:, None]).relu_()
+        fitness = (rivals * self.placement.fitness.to(rivals)).sum(2).float()
+        log_z = (fitness + jumps.gather(1, places) - log_chances).logsumexp(1)
+        own = fitness[:, 0] + jumps.gather(1, places[:, :1])[:, 0]
         # A word whose affiliation is not yet known should pay nothing for its place.
         of_no_place = ~affiliated * (hidden @ self.placement.fitness).square()
-        return losses + choice_loss(scores, events.positions, self.alpha) + self.alpha * of_no_place
+        return losses + log_z - own + self.alpha * (log_z.square() + of_no_place)
 
 
 class Placement(nn.Module):

@@ -38,5 +38,8 @@ class JointModel(WordFeature):
         self.encoder = RecurrentEncoder(self.source_words, dimension, dropout)
         self.from_source = nn.Linear(self.encoder.width, hidden)
 
+    def hidden_matrices(self) -> list[Tensor]:
+        return [*super().hidden_matrices(), self.from_source.weight, *self.encoder.matrices()]
+
     def encode(self, sentences: Tensor) -> Tensor:
         return self.from_source(self.encoder(capped(sentences, self.source_words)))

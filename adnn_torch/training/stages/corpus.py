@@ -30,6 +30,8 @@ from adnn_torch.training.cache import Cache, Fingerprinted, Stage, Stored, Work
 from adnn_torch.training.cluster import Cluster
 from adnn_torch.training.stages.language_model import EstimatedLm, FurtherLm
 
+_USUAL_ORDER = 4
+
 
 @dataclass(frozen=True, eq=False)
 class Alignment(Stage):
@@ -99,6 +101,17 @@ class Corpus(Fingerprinted):
         return replace(
             self, bitext=bitext, alignment=alignment, index=index, lm=lm, further_lms=further
         )
+
+    def reversed(self, cache: Cache) -> Corpus:
+        """The corpus from target to source, with one language model of its own."""
+        bitext = replace(self.bitext, source=self.bitext.target, target=self.bitext.source)
+        links, order = self.alignment.values[:, ::-1], self.lm_order or _USUAL_ORDER
+        links = links[np.lexsort((links[:, 1], links[:, 0], self.alignment.rows))]
+        alignment = Ragged(links, self.alignment.offsets)
+        index = cache.result("reversed index", Index(bitext, alignment, self.extraction))
+        lm = cache.result("reversed lm", EstimatedLm.of(bitext, order, keep_arpa=False))
+        tokenizers = Tokenizers(self.tokenizers.target, self.tokenizers.source)
+        return Corpus(bitext, alignment, tokenizers, self.extraction, index, lm, order)
 
     @cached_property
     def grammar(self) -> CorpusGrammar:

@@ -15,12 +15,14 @@ from adnn_torch.base.checkpoints import load_tensors, save_tensors
 from adnn_torch.base.devices import seed_torch, seeded
 from adnn_torch.base.imports import TARGET, Spec
 from adnn_torch.base.progress import Monitor
-from adnn_torch.corpus.bitext import HeldOut, Text
+from adnn_torch.base.ragged import Ragged
+from adnn_torch.corpus.bitext import Bitext, HeldOut, Text
 from adnn_torch.features.adnn.word_vectors import EmbeddingSettings, train_word_vectors
 from adnn_torch.features.base import FittedModule, Sizes, TrainingData
 from adnn_torch.store import specs
 from adnn_torch.training.cache import Backend, Cache, Fingerprinted, Stage, Stored, Work
 from adnn_torch.training.fingerprint import own_fingerprint
+from adnn_torch.training.stages.back_translation import BackTranslation
 from adnn_torch.training.stages.corpus import Corpus
 
 _FILE = "vectors.safetensors"
@@ -97,6 +99,7 @@ class FitInputs(Fingerprinted):
     corpus: Corpus
     tuning: HeldOut
     vectors: dict[str, np.ndarray | WordVectors]
+    monolingual: Text | None = None  # in the target language, to be back-translated
 
     def training_data(
         self, device: torch.device, folder: Path, monitor: Monitor, cache: Cache
@@ -108,10 +111,16 @@ class FitInputs(Fingerprinted):
                 return given.vectors(f"vectors {side}", cache)
             return torch.tensor(given)
 
+        def back_translated() -> tuple[Bitext, Ragged] | None:
+            text = self.monolingual
+            return BackTranslation(self.corpus, self.tuning, text).pairs(cache) if text else None
+
         corpus, extractor = self.corpus, self.corpus.extractor(cache.threads)
         services = partial(extractor.table, self.tuning.sources), extractor.extract, word_vectors
         places = device, folder, monitor
-        return TrainingData(corpus.bitext, corpus.alignment, *services, *places, corpus.tokenizers)
+        return TrainingData(
+            corpus.bitext, corpus.alignment, *services, *places, corpus.tokenizers, back_translated
+        )
 
 
 @dataclass(frozen=True, eq=False)

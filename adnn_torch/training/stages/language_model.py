@@ -1,4 +1,4 @@
-"""The stages that make language models: the first, and those of `lm.text` and `lm.further`."""
+"""The stages that make language models: the first, and the further ones of texts and files."""
 
 from __future__ import annotations
 
@@ -99,10 +99,9 @@ def read_lm_inputs(
 ) -> list[LmInput]:
     """Each further model's file, checked. `tokenizer` is the target side's."""
     inputs: list[LmInput] = []
-    for path in paths_of(config.lm.text):
+    for path in (*paths_of(config.data.monolingual), *paths_of(config.lm.text)):
         text = read_monolingual(path, (config.data.src, config.data.tgt), tokenizer)
-        _check(text, path, held_out)
-        inputs.append((path, text))
+        inputs.append((path, _checked(text, path, held_out)))
     for path in paths_of(config.lm.further):
         with open_bytes(path):
             inputs.append((path, Stored(path, file_digest(path))))
@@ -120,14 +119,20 @@ def further_lm(number: int, given: LmInput, order: int, target: Text, cache: Cac
     return lm
 
 
-def _check(text: Text, path: Path, held_out: Mapping[str, HeldOut]) -> None:
-    log.info(f"{path}: {len(text.sentences)} sentences for a further language model")
+def _checked(text: Text, path: Path, held_out: Mapping[str, HeldOut]) -> Text:
+    """The text without a split's references, if it has more of them than chance would give."""
     sample = text.take(np.arange(min(len(text.sentences), _SAMPLE)))
     checks.warn_of_unsegmented(sample.words(), str(path))
     for split, sentences in held_out.items():
         references = [words for row in sentences.references for words in row if words]
         if (share := share_held(text, references)) >= _LEAST_LEAK:
+            text = text.take(np.flatnonzero(~Text.of(references).has_each_of(text)))
+            if not len(text.sentences):
+                raise InputError(
+                    f"{path}: it has only the {split} split's references; leave it out."
+                )
             log.warning(
-                f"{path}: it holds {share:.0%} of the {split} split's references, which will "
-                "score too well and mislead tuning; remove them from it."
+                f"{path}: {share:.0%} of the {split} split's references are left out of it."
             )
+    log.info(f"{path}: {len(text.sentences)} sentences for a further language model")
+    return text

@@ -1,0 +1,63 @@
+"""How much the Transformer trains, and on what. It is an amount of work, so that a run repeats."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from typing import Annotated
+
+from msgspec import Meta
+
+from adnn_torch.base.settings import Amount, Count, Positive, Settings, Share
+
+# The default work, in tokens times parameters, grows with the root of the corpus' tokens.
+_WORK_PER_ROOT, _MOST_WORK, _MOST_EPOCHS = 9e10, 1.2e14, 120
+# Made-up examples only pay once the real ones are being overfitted, between so many epochs.
+_FIRST_OVERFITTED, _ALL_OVERFITTED = 10, 40
+_MOST_RECOMBINED, _MOST_REVERSED = 0.7, 0.4
+_FADE = 0.25  # the last share of training, in which it returns to the real pairs
+_LEAST_REVERSED = 0.4  # of its share, at the very end
+
+
+@dataclass
+class Budget(Settings):
+    """The Transformer's `training` options. Of `updates`, `epochs` and `minutes`, the least counts.
+
+    Without any of them, the work follows from the sizes of the corpus and the network.
+    """
+
+    prefix = "training."
+
+    updates: Count | None = None
+    epochs: Amount | None = None
+    minutes: Positive | None = None  # of all CPU threads together, or on the clock with a GPU
+    batch_tokens: Annotated[float, Meta(ge=1)] = 2500  # of both languages
+    rate: Amount = 0.007
+    # For each epoch at the full rate, so a small corpus gets more. At 10 an epoch leaves nothing.
+    weight_decay: Annotated[float, Meta(ge=0, le=10)] = 0.55
+    label_smoothing: Share = 0.1
+    dropout_epochs: Amount = 30  # dropout rises from 0 over so many; at first nothing overfits
+    guidance: Amount = 0.3  # the first weight of the word alignment's loss, which then falls to 0
+    recombined: Share | None = None  # of the pairs; by default, the more the more epochs there are
+    reversed: Share | None = None  # likewise, of those that are learned from target to source
+    back_translated: Amount = 1  # pairs of monolingual text in an epoch, for each real one
+
+    def planned_updates(self, tokens: float, parameters: int, updates_per_epoch: float) -> float:
+        """For epochs of so many `tokens`. It is infinite if only `minutes` limits them."""
+        epochs = self.epochs
+        if epochs is None and self.updates is None and self.minutes is None:
+            work = min(_WORK_PER_ROOT * math.sqrt(tokens), _MOST_WORK)
+            epochs = min(work / (tokens * parameters), _MOST_EPOCHS)
+        by_epochs = math.inf if epochs is None else math.ceil(epochs * updates_per_epoch)
+        return by_epochs if self.updates is None else min(by_epochs, self.updates)
+
+    def share_of_dropout(self, epochs: float) -> float:
+        return min(epochs / self.dropout_epochs, 1) if self.dropout_epochs else 1
+
+    def shares(self, epochs: float, spent: float) -> tuple[float, float]:
+        """Of recombined and of reversed pairs, once a share of so many `epochs` is `spent`."""
+        need = min(max((epochs - _FIRST_OVERFITTED) / (_ALL_OVERFITTED - _FIRST_OVERFITTED), 0), 1)
+        recombined = _MOST_RECOMBINED * need if self.recombined is None else self.recombined
+        backwards = _MOST_REVERSED * max(need, 0.5) if self.reversed is None else self.reversed
+        fade = min(max(1 - spent, 0) / _FADE, 1)
+        return recombined * fade, backwards * max(fade, _LEAST_REVERSED)
