@@ -124,7 +124,7 @@ def _own_features(
 
 def compare(
     *runs: Compared | Mapping[str, Compared | Sequence[Compared]],
-    split: str = "test",
+    split: str | None = None,
     metrics: Sequence[str] | None = None,
     metric: str | type | None = None,
     reference: str | Path | Sequence[str | Path] = (),
@@ -137,6 +137,7 @@ def compare(
 
     A system is a `Run`, its folder, `FOLDER:STEP`, or a file with a translation per line. A dict
     names rows, each of one system or a list. The options are those of `adnn-compare`.
+    The split is test, or dev or tune if the runs have no later one.
 
     The result has `rows`, `signatures`, `table(style)` for "text", "markdown" or "latex",
     `write(stem)`, and `page(sentences=20)`, which shows in a notebook and has `save(path)`.

@@ -26,7 +26,7 @@ def locate(target: str) -> Callable[..., Any]:
         return pkgutil.resolve_name(target)
     except (ImportError, AttributeError, ValueError) as error:
         raise InputError(
-            f"cannot import {target} ({error}); name it as file.Class, with the file in the "
+            f"cannot import {target} ({error}); name it as file.name, with the file in the "
             "working folder or on PYTHONPATH."
         ) from None
 

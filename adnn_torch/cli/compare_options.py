@@ -21,7 +21,11 @@ def compare_parser() -> argparse.ArgumentParser:
         help="a run's folder, one of its steps, or a file with a translation per line; those "
         "with one NAME share a row",
     )
-    add("--split", default="test", choices=["tune", "dev", "test"], help="only test is given p")
+    add(
+        "--split",
+        choices=["tune", "dev", "test"],
+        help="by default the last that the runs have; only test is given p",
+    )
     add(
         "--metric",
         help="of gains, p and the page: bleu, chrf, chrf++ or file.Class; by default the runs' own",

@@ -16,6 +16,8 @@ from adnn_torch.base.progress import track
 from adnn_torch.base.ragged import Ragged
 from adnn_torch.base.settings import Seed, Settings, Share, Size
 from adnn_torch.corpus.bitext import Bitext
+from adnn_torch.text.tokenizing.casing import has_capital
+from adnn_torch.text.vocabulary import FIRST_WORD, UNKNOWN
 
 _RISING_SWEEPS = 3
 
@@ -50,9 +52,33 @@ def align(bitext: Bitext, settings: AlignmentSettings, threads: int = 1) -> Ragg
 
 
 def directions(bitext: Bitext) -> list[Direction]:
-    """Forwards, which explains the target, and backwards."""
-    source, target = bitext.source.sentences, bitext.target.sentences
+    """Forwards, which explains the target, and backwards. The pairs are followed by their names."""
+    sides = bitext.source.sentences, bitext.target.sentences
+    source, target = (
+        Ragged.concatenate([side, Ragged(ids.astype(side.values.dtype), np.arange(len(ids) + 1))])
+        if len(ids)
+        else side
+        for side, ids in zip(sides, _shared_names(bitext), strict=True)
+    )
     return [Direction(source, target), Direction(target, source)]
+
+
+def _shared_names(bitext: Bitext) -> tuple[np.ndarray, np.ndarray]:
+    """The source and target ids of each word with a capital that both sides of a pair have.
+
+    As a pair of its own, it links a name that is too rare for the lexicon to be learned.
+    """
+    source, target = bitext.source, bitext.target
+    names = (word if has_capital(word) else "" for word in source.vocabulary.words)
+    as_target = np.array([target.vocabulary.id(name) if name else UNKNOWN for name in names])
+    places = np.flatnonzero((as_target >= FIRST_WORD)[source.sentences.values])
+    if not len(places):
+        return places, places
+    ids, size = source.sentences.values[places], len(target.vocabulary)
+    wanted = source.sentences.rows[places].astype(np.int64) * size + as_target[ids]
+    present = target.sentences.rows.astype(np.int64) * size + target.sentences.values
+    shared = np.unique(ids[np.isin(wanted, present)])
+    return shared, as_target[shared]
 
 
 def sample(
@@ -91,4 +117,5 @@ def default_sweeps(pairs: int) -> int:
 def symmetrised(bitext: Bitext, forwards: np.ndarray, backwards: np.ndarray) -> Ragged:
     """The links of `align`, from what `sample` found for the two `directions`."""
     source, target = bitext.source.sentences, bitext.target.sentences
+    forwards, backwards = forwards[: len(target.values)], backwards[: len(source.values)]
     return Ragged(*_core.grow_diag_final_and(forwards, target.offsets, backwards, source.offsets))

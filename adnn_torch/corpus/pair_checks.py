@@ -12,7 +12,7 @@ from adnn_torch.base.errors import InputError
 from adnn_torch.base.progress import log
 from adnn_torch.corpus.checks import MARKUP, first_markup
 from adnn_torch.corpus.drift import Drift, find_drift
-from adnn_torch.corpus.split_files import Row, SplitFiles
+from adnn_torch.corpus.split_files import Row, SplitFiles, UnequalLengths
 
 _SAMPLE = 1000  # rows of each part that are searched for markup
 _MOST_COPIED = 0.1  # of the source's characters: names and numbers are the same in any corpus
@@ -26,16 +26,21 @@ def checked_rows(files: SplitFiles, limit: int | None, accepting: str | None) ->
     """
     lengths: list[array[int]] = [array("i"), array("i")]  # of the source and each translation
     copies, samples = array("q"), dict[int, list[Row]]()
-    for number, row in enumerate(files.rows(limit)):
-        while len(lengths) < len(row):
-            lengths.append(array("i", [0]) * number)
-        for column, found in enumerate(lengths):
-            found.append(len(row[column]) if column < len(row) else 0)
-        if row[0] == row[1] and row[0]:
-            copies.append(number)
-        if number - files.part_start < _SAMPLE:
-            samples.setdefault(files.part_start, []).append(row)
-        yield row
+    try:
+        for number, row in enumerate(files.rows(limit)):
+            while len(lengths) < len(row):
+                lengths.append(array("i", [0]) * number)
+            for column, found in enumerate(lengths):
+                found.append(len(row[column]) if column < len(row) else 0)
+            if row[0] == row[1] and row[0]:
+                copies.append(number)
+            if number - files.part_start < _SAMPLE:
+                samples.setdefault(files.part_start, []).append(row)
+            yield row
+    except UnequalLengths as error:
+        if drift := find_drift(*map(np.asarray, lengths[:2])):
+            raise InputError(f"{error} {_drift_message(files, drift, 1)}.") from None
+        raise
 
     for (start, rows), side in product(samples.items(), (0, 1)):
         if (first := first_markup([row[side] for row in rows])) is not None:

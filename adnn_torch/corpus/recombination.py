@@ -31,7 +31,7 @@ class Phrases(NamedTuple):
 
 
 def phrases_of(pairs: AlignedPairs, longest: int = _LONGEST_PHRASE) -> Phrases:
-    """Those that no link leaves, and whose first and last words on both sides are linked."""
+    """The phrase pairs that no link leaves, and whose edges on both sides are linked."""
     (f, e), words, rows = pairs.flat_links(), len(pairs.source.values), pairs.source.rows
     first, last = np.full(words + longest, len(pairs.target.values)), np.full(words + longest, -1)
     np.minimum.at(first, f, e)

@@ -28,6 +28,10 @@ Row = tuple[str, ...]  # a source and its translations, as they are written
 _UNREADABLE = ("zip", "tar", "tgz", "7z", "rar", "xlsx", "xls", "ods", "parquet", "arrow")
 
 
+class UnequalLengths(InputError):
+    """Parallel files differ in their numbers of lines."""
+
+
 class SplitFiles:
     """The `parts` of one split, which follow each other, read as `request` says.
 
@@ -107,7 +111,7 @@ class SplitFiles:
             elif any(map(split, sum(row, ()))):  # blank lines at the end shift nothing
                 counts = [len(lines[n]) + sum(1 for _ in file) for n, file in enumerate(files)]
                 told = ", ".join(f"{p} has {n} lines" for p, n in zip(paths, counts, strict=True))
-                raise InputError(f"{told}; parallel files need one line each per sentence.")
+                raise UnequalLengths(f"{told}; parallel files need one line each per sentence.")
 
 
 def _noting_lines(path: Path, request: Request, lines: array[int]) -> Iterator[Row]:

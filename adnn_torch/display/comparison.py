@@ -69,7 +69,7 @@ class Comparison:
 
     @property
     def rows(self) -> list[Row]:
-        """Those of each corpus in turn."""
+        """The rows of each corpus in turn."""
         return [row for corpus in self.corpora for row in corpus.rows]
 
     @property

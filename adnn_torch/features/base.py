@@ -58,7 +58,7 @@ class TrainingData:
     back_translated: Callable[[], tuple[Bitext, Ragged] | None] = lambda: None
 
     def recombined(self, seed: int, share: float = 1.0) -> TrainingData:
-        """The same rows, of which this `share` has aligned phrases replaced by others.
+        """The training pairs, of which this `share` has aligned phrases replaced by others.
 
         Each `seed` gives new pairs, with their alignment. Take one for each epoch.
         """

@@ -11,10 +11,14 @@ import numpy as np
 
 from adnn_torch.base.ragged import Ragged
 from adnn_torch.grammar.table import RuleTable
+from adnn_torch.text.tokenizing.spacing import continues_word
 
 
 def translating_single_words(table: RuleTable, sentences: Sequence[int]) -> RuleTable:
-    """`table` in which such a word is neither copied nor dropped, if it has any other rule."""
+    """`table` in which such a word is neither copied nor dropped, if it has any other rule.
+
+    Nor is it put together from its subwords' translations, if the corpus has one for it whole.
+    """
     rules = table.rules
     sites: list[int] = []
     kept: list[list[int]] = []
@@ -27,14 +31,19 @@ def translating_single_words(table: RuleTable, sentences: Sequence[int]) -> Rule
         words = table.source_vocabulary.decode(table.sentences[sentence])
         if not table.tokenizers.source.is_one_word(words):
             continue
-        own, has_rule = {}, False
+        own, pieces = {}, {}  # by site: its rules that write a word, and its count of subwords
+        alone = []  # the sites that have such a rule, and no symbol but subwords
         for site in range(*table.sites.offsets[sentence : sentence + 2]):
             pattern = table.sites.patterns[site]
             spelled = [words[at] for at in table.sites.positions[site] if at >= 0]
             if table.tokenizers.source.is_one_word(spelled):
                 own[site] = [*filter(writes_a_word, range(*rules.offsets[pattern : pattern + 2]))]
-                has_rule |= bool(own[site]) and np.count_nonzero(rules.patterns[pattern]) == 1
-        if has_rule:
+                pieces[site] = 1 + sum(map(continues_word, spelled))
+                if own[site] and np.count_nonzero(rules.patterns[pattern]) == pieces[site]:
+                    alone.append(site)
+        if alone:
+            whole = 1 + sum(map(continues_word, words))
+            least = whole if any(pieces[site] == whole for site in alone) else 1
             sites += own
-            kept += own.values()
+            kept += [good if pieces[site] >= least else [] for site, good in own.items()]
     return table.narrowed(np.array(sites), Ragged.from_rows(kept)) if sites else table

@@ -65,7 +65,7 @@ class RecurrentEncoder(nn.Module):
         self.backwards = nn.LSTM(dimension, dimension, batch_first=True)
 
     def matrices(self) -> list[Tensor]:
-        """Those of the two LSTMs."""
+        """The parameters of the two LSTMs."""
         return [
             p for p in (*self.forwards.parameters(), *self.backwards.parameters()) if p.ndim == 2
         ]

@@ -49,7 +49,7 @@ class Prefixes(NamedTuple):
 
     @classmethod
     def joined(cls, parts: Sequence[Prefixes]) -> Prefixes:
-        """Those of all the `parts`, whatever their lengths."""
+        """The prefixes of all the `parts`, whatever their lengths."""
         widest = max(part.slots.shape[1] for part in parts)
         padded = [
             functional.pad(slots, (widest - slots.shape[1], 0), value=NO_SLOT) for _, slots in parts

@@ -45,7 +45,7 @@ class Model(ABC):
 
     @property
     def lm_weights(self) -> dict[str, float]:
-        """Those of `dense_weights` that are the language models'."""
+        """The `dense_weights` that are the language models'."""
         return {name: w for name, w in self.dense_weights.items() if parsed(name)[0] == LM}
 
     @property

@@ -48,7 +48,7 @@ class _InsideOutside(torch.autograd.Function):
 
 
 class _HessianProduct(torch.autograd.Function):
-    """It is its own derivative by `values`, which torch's `hvp` and `jvp` take."""
+    """A function that is its own derivative by `values`, which torch's `hvp` and `jvp` take."""
 
     @staticmethod
     def forward(ctx: Any, scores: Tensor, values: Tensor, forests: Forests) -> Tensor:

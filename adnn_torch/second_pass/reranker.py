@@ -22,7 +22,7 @@ from adnn_torch.second_pass.settings import RerankerSettings
 
 
 class Reranker(SecondPass):
-    """It weights the dense features, each added feature's total, and each scorer's values.
+    """A linear model of the dense features, each added feature's total, and the scorers' values.
 
     With a `sharpness`, it ranks hypotheses by their expected gain in `metric` under those
     scores.

@@ -24,7 +24,13 @@ from adnn_torch.text.source import Form, Source
 from adnn_torch.text.tokenizer import Tokenizer
 from adnn_torch.text.tokenizing.scanner import Token
 
-_LIST_MARK = regex.compile(r"\s*(?:\d{1,3}[.)]|\(\w{1,3}\)|[a-z]\)|[\-*+•>]|#{1,6})\s+(?=\S)")
+_LIST_MARK = regex.compile(
+    r"\s*(?:\d{1,3}[.)]|\(\w{1,3}\)|[a-z]\)|[\-*+] \[[ xX]\]|[\-*+•>]|#{1,6})\s+(?=\S)"
+)
+# Code in Markdown and HTML. A grave accent that follows a letter is an apostrophe.
+_CODE = regex.compile(r"(?<![\w`])(`++)[^`]++\1(?!`)|<(code|kbd|samp|tt)\b[^<>]*+>[^<]*+</\2>")
+# A fence around code, a rule, or an ellipsis.
+_NO_TEXT = regex.compile(r"\s*(?:(?:`{3,}|~{3,})[\w+#\-]*|[\-=*_.…|:~ ]{3,}|…)\s*")
 # ICU's MessageFormat, as in {n, plural, one {a dog} other {# dogs}} and {n, number, integer}.
 _BRACED = r"(?<braced>\{(?:[^{}]++|(?&braced))*+\})"
 _ICU_ARGUMENT = regex.compile(
@@ -83,7 +89,11 @@ class RawReader:
     terms: Mapping[str, str]
 
     def read(self, line: str, by_sentences: bool) -> Input:
-        text, nested = self._without_arguments(line.strip(), _ICU_ARGUMENT, self._argument)
+        if _NO_TEXT.fullmatch(line):
+            return _copied(line.strip("\r\n"))
+        text, code = self._without_arguments(line.strip(), _CODE, _copied)
+        text, arguments = self._without_arguments(text, _ICU_ARGUMENT, self._argument, code)
+        nested = arguments | code  # in this order, as a message may hold code
         texts = self.tokenizer.split_sentences(text) if by_sentences else [text]
         gaps = _gaps_between(texts, text)
         # A line break is white space like any other, and the translation stays one line.
@@ -149,7 +159,7 @@ class RawReader:
             nested[name := next(free)] = read(found[0])
             return name
 
-        return (pattern.sub(placeholder, text) if "{" in text or "#" in text else text), nested
+        return pattern.sub(placeholder, text), nested
 
 
 def _copied(text: str) -> Input:

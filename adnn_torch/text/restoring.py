@@ -23,6 +23,8 @@ from adnn_torch.text.tokenizing.scanner import (
     spelled,
 )
 
+_ENDING_SIGNS = frozenset([*",.;:!?%…)]”»", "..."])
+
 
 def restored_pieces(
     words: Sequence[str],
@@ -36,7 +38,7 @@ def restored_pieces(
     pieces = [
         Piece(text, spaced, n) for n, text, spaced in spacing.unmarked(words, tokenizer.spaces)
     ]
-    pieces = _without_stray_subwords(pieces, words, terms, links)
+    pieces = _without_stray_subwords(pieces, words, terms, links, tokenizer.letters)
     if not (form.spans or any(piece.text.strip() in markup.SIGNS for piece in pieces)):
         return pieces
     pairs, strays = markup.sign_pairs([piece.token for piece in pieces])
@@ -81,9 +83,13 @@ def marked_words(pieces: Sequence[Piece], tokenizer: Tokenizer) -> list[tuple[st
 
 
 def _without_stray_subwords(
-    pieces: list[Piece], words: Sequence[str], terms: Sequence[Term], links: Callable[[], Links]
+    pieces: list[Piece],
+    words: Sequence[str],
+    terms: Sequence[Term],
+    links: Callable[[], Links],
+    letters: str,
 ) -> list[Piece]:
-    """A subword that clings to an address or a term goes, or stands alone if it has a source."""
+    """A subword that clings to an address, sign or term stands alone if it is linked, or goes."""
     clinging = [
         n
         for n, piece in enumerate(pieces[1:], 1)
@@ -93,12 +99,18 @@ def _without_stray_subwords(
         return pieces
     ends = {piece.place for piece in pieces if is_verbatim(piece.text) and piece.text[0] != "<"}
     begins = set(ends)
-    # A number may take a suffix, as in 1990s, but not a further digit.
+    # A sign that touches a word has the mark itself, so a subword after one has lost its stem.
+    ends.update(
+        pieces[n - 1].place
+        for n in clinging
+        if pieces[n - 1].text in _ENDING_SIGNS and pieces[n - 1].text not in letters
+    )
+    # A number may take a suffix, as in 1990s, but not a further digit, nor one before its %.
     ends.update(
         pieces[n - 1].place
         for n in clinging
         if number_value(pieces[n - 1].text)
-        and pieces[n].text[0].isdigit()
+        and (pieces[n].text[0].isdigit() or any(p.text == "%" for p in pieces[n + 1 : n + 2]))
         and words[pieces[n - 1].place or 0][0] != spacing.JOINED
     )
     for form in (form for term in terms for form in term.translations):

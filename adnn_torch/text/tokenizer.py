@@ -216,7 +216,7 @@ class Tokenizer:
             self.spaces = spacing.commonest_norm(map(self._divided, map(self.tokens, lines)))
 
     def whole_words(self, line: str) -> Iterator[str]:
-        """Those of a line's tokens that subwords would divide, before they do."""
+        """A line's tokens that subwords would divide, before they do."""
         return (token.text for token in self._cased(self.tokens(line)) if token.kind == WORD)
 
     def scanned(self, line: str) -> list[Token]:

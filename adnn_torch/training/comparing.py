@@ -56,14 +56,16 @@ def argument_of(typed: str | Path, name: str | None = None) -> Argument:
 
 def compare_arguments(
     arguments: Sequence[Argument],
-    split: str,
+    split: str | None,
     metrics: Sequence[str] | None,
     metric: MetricChoice | None,
     given: GivenText,
 ) -> Comparison:
-    """The table for `split`. Runs on several corpora give one with a column for each."""
+    """The table for `split`, or the first run's last. Several corpora get a column each."""
     if not arguments:
         raise InputError("there is nothing to compare; give runs, or files of translations.")
+    runs = runs_of(argument.output for argument in arguments)
+    split = split or (runs[0].results["splits"][-1] if runs else "test")
     corpora = by_corpus(arguments, split)
     tables = dict(zip(corpora, grouped(list(corpora.values())), strict=True))
     if len(tables) == 1:

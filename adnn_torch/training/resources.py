@@ -77,7 +77,7 @@ class Resources:
 
     @cached_property
     def further_lms(self) -> list[FurtherLm]:
-        """Those of `lm.text` and `lm.further`."""
+        """The models of `data.monolingual`, `lm.text` and `lm.further`."""
         order, target = self.config.lm.order, self.inputs.train.target
         numbered = enumerate(self.inputs.further_lms, 1)
         return [further_lm(n, given, order, target, self.cache) for n, given in numbered]

@@ -77,7 +77,8 @@ def _run(recipe: Recipe, classes: Sequence[type], sweeping: bool) -> RunFolder:
         lm = resources.lm.path / BINARY_NAME  # converting it is what checks it
         warn_of_gaps(LanguageModel(lm), inputs.train.target, config.lm.file)
     _ = resources.further_lms  # likewise, before the run's folder is claimed
-    with run.claimed(identity), log_file(path / "train.log"), using_threads(threads):
+    defaults = flattened(asdict(TrainConfig()))
+    with run.claimed(identity, defaults), log_file(path / "train.log"), using_threads(threads):
         as_yaml = yaml.safe_dump(resolved, sort_keys=False, allow_unicode=True)
         write_lines(path / "config.yaml", as_yaml.splitlines())
         results = _train(resources, run, metric)

@@ -54,8 +54,11 @@ class RunFolder:
         self.path = path
 
     @contextmanager
-    def claimed(self, identity: dict[str, Any]) -> Iterator[None]:
-        """Hold the folder for the run that `identity` describes, new or resumed."""
+    def claimed(self, identity: dict[str, Any], defaults: Mapping[str, Any]) -> Iterator[None]:
+        """Hold the folder for the run that `identity` describes, new or resumed.
+
+        `defaults` has each setting's value, under the same dotted keys, where none is given.
+        """
         # A corpus is known by its hashes, wherever it was downloaded from.
         identity = {k: v for k, v in identity.items() if not k.startswith("data.download")}
         self.path.mkdir(parents=True, exist_ok=True)
@@ -67,21 +70,22 @@ class RunFolder:
                 f"{self.path}: another process is writing this run; choose another run_dir."
             ) from None
         try:
-            self._refuse_other_run(identity)
+            self._refuse_other_run(identity, defaults)
             write_json(self.path / _IDENTITY, identity)
             yield
         finally:
             lock.release()
 
-    def _refuse_other_run(self, identity: dict[str, Any]) -> None:
+    def _refuse_other_run(self, identity: dict[str, Any], defaults: Mapping[str, Any]) -> None:
         if not (self.path / _IDENTITY).exists():
             if taken := [name for name in _OUTPUTS if (self.path / name).exists()]:
                 raise InputError(
                     f"{self.path / taken[0]} would be overwritten; choose another run_dir."
                 )
             return
-        there = self.identity
-        # A setting that was added after the run was made is no difference.
+        # A setting that was added after the run was made had its default there.
+        added = (key for key in identity.keys() & defaults if not key.startswith(_OPEN_GROUPS))
+        there = {key: defaults[key] for key in sorted(added)} | self.identity
         keys = [key for key in there | identity if key in there or key.startswith(_OPEN_GROUPS)]
         # What is chosen from the text shows in the text's hashes.
         keys = [key for key in keys if not (key.startswith("text.") and identity.get(key) == AUTO)]
@@ -138,6 +142,6 @@ class RunFolder:
         if not count:
             raise InputError(
                 f"{self.path}: this run has no translations of a {split} split; choose the split "
-                f"{' or '.join(self.results['splits'])}."
+                f"{' or '.join(self.results['splits'])}, with --split or split=."
             )
         return [self.translations(split, f"reference.{number}") for number in range(count)]

@@ -103,7 +103,7 @@ def _drawn(
 
 
 def _further_pairs(data: DataConfig, given: Mapping[str, HeldOut]) -> list[tuple[Sentence, ...]]:
-    """Those of `data.learn_from`. Each reference makes a pair."""
+    """The pairs of `data.learn_from`. Each reference makes a pair."""
     if absent := [name for name in data.learn_from if name not in given]:
         raise InputError(f"data.learn_from names {absent[0]}, which has no files; leave it out.")
     pairs = (

@@ -125,7 +125,7 @@ class Steps:
         """Add the step's features, and tune. Returns what it has to report."""
         system, tuner = self.system, tuner_of(self.config, step)
         second_pass = self._second_pass(step)
-        if step.beam and not (step.add or system.description.second_pass):
+        if step.beam and not (system.description.second_pass or self._adds_guide(step)):
             return {"rejected": True}  # as was the step that would have given it a beam
         added = {feature: self.resources.feature(feature) for feature in step.add}
         specs = {feature: dict(fitted.design.spec) for feature, fitted in added.items()}
@@ -158,6 +158,11 @@ class Steps:
         stage = Translation(system, split, self.held_out[split])
         result = self.cache.result(f"translation of {split} by {name}", stage)
         return list(read_lines(result.path / OUTPUT))
+
+    def _adds_guide(self, step: StepConfig) -> bool:
+        sizes, allowed = self.resources.sizes, self.resources.allowed
+        modules = (specs.build(self.config.features[name], sizes, allowed) for name in step.add)
+        return any(isinstance(module, StepScorer) for module in modules)
 
     def _second_pass(self, step: StepConfig) -> SecondPassDescription | None:
         """The one that this step tunes: an earlier step's, or a new one."""

@@ -13,6 +13,7 @@ import regex
 from msgspec import Meta
 
 from adnn_torch.base.errors import InputError, SettingError, require_choice
+from adnn_torch.base.imports import locate
 from adnn_torch.base.progress import log
 from adnn_torch.base.settings import Size, require
 from adnn_torch.text.tokenizer import Tokenizer, Tokenizers
@@ -73,6 +74,8 @@ def learn_tokenizers(
     text: TextConfig, languages: tuple[str, str], rows: Rows, tuning: Sequence[Sequence[str]] = ()
 ) -> Tokenizers:
     """`languages` are the two sides' codes. The `tuning` pairs show the spelling that is wanted."""
+    for name in filter(None, text.segmenters):
+        locate(name)  # so that a wrong name is refused before the corpus is read
     first = list(islice(rows(), _SAMPLED_FROM))
     sample = first[:: len(first) // _SAMPLE + 1]
     sides = [[row[side] for row in sample] for side in range(2)]

@@ -9,6 +9,7 @@ from functools import cache
 from adnn_torch.base.progress import log
 from adnn_torch.corpus.bitext import HeldOut
 from adnn_torch.evaluation.choices import MetricChoice, metric_of
+from adnn_torch.features.dense import CHARACTERS
 from adnn_torch.search.first_pass import FirstPass
 from adnn_torch.second_pass.base import SecondPass
 from adnn_torch.second_pass.beam.beam import Beam
@@ -83,6 +84,8 @@ def retune(
     with _undone_on_failure(translator):
         if of_lattices := model.untuned_weights(with_rules(sentences).table):
             model.replace_dense(model.dense_weights | of_lattices)
+        if metric != "bleu" and not added and CHARACTERS not in model.dense_names and not second:
+            model.replace_dense(model.dense_weights | {CHARACTERS: 0.0})
         if features or of_lattices or not added:
             spares = quarter if second and can_overfit(model, tuner) else None
             fitted = most if spares else sentences

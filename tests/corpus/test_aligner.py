@@ -49,6 +49,14 @@ def test_only_jumps_can_tell_repeated_words_apart():
     assert f_measure(links_of(align(bitext, AlignmentSettings())), diagonal) > 0.95
 
 
+def test_a_name_that_both_sides_have_is_linked_to_itself():
+    known = [(["a", "b"], ["x", "y"])] * 50
+    rare = [([f"N{n}", f"f{n}", "b"], [f"e{n}", f"N{n}", "y"]) for n in range(20)]
+    found = links_of(align(bitext_of(known + rare), AlignmentSettings()))
+    assert len(found) == 70
+    assert sum((0, 1) in links for links in found[50:]) >= 18
+
+
 def test_more_samplers_depend_less_on_the_seed():
     bitext, _ = invented(100)
 

@@ -79,6 +79,13 @@ def test_only_a_shift_of_over_a_hundredth_stops(shifted, stops, tmp_path, caplog
     assert ("out of step" in caplog.text) != stops
 
 
+def test_files_of_unequal_lengths_are_refused_with_the_place(corpus, warnings):
+    sources, targets = (lines_of(corpus / f"train.{code}") for code in ("syn", "en"))
+    with pytest.raises(InputError, match=r"has 299 lines.*out of step") as error:
+        warnings(sources, targets[:100] + targets[101:])
+    assert int(re.search(r"f1:(\d+)", str(error.value))[1]) == pytest.approx(101, abs=15)
+
+
 def test_a_lost_line_is_warned_of(corpus, warnings):
     source, target = (lines_of(corpus / f"train.{code}") for code in ("syn", "en"))
     assert warnings(source, target) == ""

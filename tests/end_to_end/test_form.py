@@ -58,6 +58,11 @@ def system(tmp_path_factory):
         ("Der Mann hat 10 Hunde.", "The man has 10 dogs."),
         ("Der Mann hat 2 Hunde.", "The man has two dogs."),
         ("lacht", "laughs"),
+        ("Der Mann sagt `ein Hund`.", "The man says `ein Hund`."),
+        ("Der Mann sagt <code>ein Hund</code>.", "The man says <code>ein Hund</code>."),
+        ("- [x] Ein Hund läuft.", "- [x] A dog walks."),
+        ("```python", "```python"),
+        ("...", "..."),
         ("Der Mann sagt f(x)y mit a[i].", "The man says f(x)y with a[i]."),
         ("Der Mann hat 10(3) Hunde.", "The man has 10(3) dogs."),
         ("Der Mann sagt f(g()) mit len().", "The man says f(g()) with len()."),
@@ -80,6 +85,14 @@ def test_cells_stay_apart_in_a_line_that_is_translated_whole(system):
 def test_a_stray_bracket_of_the_models_does_not_join_the_words_beside_it():
     pieces = restored_pieces(["10", "￭(￭", "3"], Form(), (), list, RAW.target)
     assert restored_text(pieces, Form(), RAW.target) == "10 3"
+
+
+@pytest.mark.parametrize(
+    ("words", "expected"), [("dog ￭, ￭s man", "dog, man"), ("25 ￭ni ￭%", "25%"), ("25 ￭th", "25th")]
+)
+def test_a_subword_without_a_stem_or_a_source_is_dropped(words, expected):
+    pieces = restored_pieces(words.split(), Form(), (), lambda: [()] * 4, RAW.target)
+    assert restored_text(pieces, Form(), RAW.target) == expected
 
 
 def test_a_term_is_found_through_tags_and_capitals(system):

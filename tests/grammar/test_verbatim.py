@@ -85,3 +85,15 @@ def test_tokenised_text_and_version_1_keep_all_their_rules(tokenizer, translatio
     pairs = [("siehe a.org", "see b.org")] * 2
     system = system_of(pairs, Tokenizers(tokenizer, tokenizer), tmp_path)
     assert system.translate("siehe a.org") == translation
+
+
+def test_a_word_in_pieces_gets_the_translation_that_the_corpus_has_for_it(tmp_path):
+    tokenizers = RAW._replace(source=Tokenizer("de", raw=True, segmenter=f"{__name__}.halves"))
+    pairs = [("hand", "hand"), ("tuch", "cloth"), ("kopftuch", "head cloth")] * 20
+    pairs += [("hand tuch", "hand cloth")] * 20 + [("handtuch", "bath towel")]
+    system = system_of(pairs, tokenizers, tmp_path)
+    assert system.translate(["handtuch", "handtuch hand"]) == ["bath towel", "hand cloth hand"]
+
+
+def halves(word):
+    return [word[:4], word[4:]] if len(word) == 8 else [word]

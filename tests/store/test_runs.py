@@ -59,6 +59,8 @@ def test_the_command_that_made_a_run_is_accepted_and_another_is_not(cache, tmp_p
     settings = TINY | {"data.dir": "corpus", "system": "adnn_d", "pop_limit": pop_limit}
     with pytest.raises(InputError, match="different run: seed is 1 there and 2 here; "):
         train(settings, seed=2, run_dir="run", cache_dir=cache)
+    with pytest.raises(InputError, match="metric is auto there and chrf here; "):
+        train(settings, metric="chrf", run_dir="run", cache_dir=cache)
     run = train(settings, run_dir="run", cache_dir=cache)
     assert run.results["sha256"] == read_json(RELEASED / "results.json")["sha256"]
     assert (run.folder / "tensorboard").is_dir()

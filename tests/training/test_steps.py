@@ -74,7 +74,8 @@ def test_a_network_leaves_sentences_to_post_training(folds, without_dev, sentenc
 
 
 def test_a_beam_that_does_harm_is_left_out(tiny, corpus, tmp_path):
-    settings = {"beam.rivals": 0, "+system.steps.again": {"beam": True}}
+    settings = {"beam.rivals": 0, "+system.steps.again": {"beam": True, "add": ["perverse"]}}
+    settings |= {"+features.perverse": {"_target_": f"{__name__}.Perverse"}}
     settings |= {"system.steps.hybrid.iterations": 0}  # so that it trusts its poor network
     run = train(tiny | HYBRID | settings, run_dir=tmp_path)
     steps = run.results["steps"]

@@ -50,7 +50,7 @@ class Request:
 
     @property
     def chosen(self) -> list[str]:
-        """Those of `columns` that are for this file's sides."""
+        """The `columns` that are for this file's sides."""
         return [c for n, c in enumerate(self.columns) if min(n, TARGET) in self.sides]
 
     @property

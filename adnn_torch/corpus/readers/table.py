@@ -71,9 +71,8 @@ def rows_of(records: Iterator[Record], path: Path, request: Request, mend: str) 
             if len(row) < needed or (len(row) > width and _is_filled(row[width:])):
                 if _is_filled(row):
                     cure = _THIRD_COLUMN if request.terms and len(row) > width == 2 else mend
-                    raise InputError(
-                        f"{path}:{line}: {len(row)} columns where {width} were expected; {cure}."
-                    )
+                    found = "1 column" if len(row) == 1 else f"{len(row)} columns"
+                    raise InputError(f"{path}:{line}: {found} where {width} were expected; {cure}.")
                 row = [""] * needed
             if row != header:  # files that were joined repeat their header
                 yield line, row

@@ -92,7 +92,7 @@ class ModelTokenizer:
 
 
 def _nearest(code: str, tags: Iterable[str]) -> list[str]:
-    """Those of the `tags` with the language and script of `code` that are nearest in region."""
+    """The `tags` with the language and script of `code` that are nearest in region."""
 
     def language(code: str) -> list[str]:
         return [_SYNONYMS.get(part, part) for part in language_of(code)]

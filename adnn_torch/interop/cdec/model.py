@@ -95,7 +95,7 @@ def read_model(
 def _computed_features(
     config: Config, given: Weights, has_ini: bool
 ) -> dict[str, dict[str, float]]:
-    """Those of `built_in` that the configuration turns on, and the source's word penalty."""
+    """The `built_in` features that the configuration turns on, and the source's word penalty."""
     features = built_in([*config.lms] or [LM_NAME])
     if not config.word_penalty:
         del features["WordPenalty"]

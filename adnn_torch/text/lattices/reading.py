@@ -95,7 +95,7 @@ def _summed(*scores: Features) -> Features:
 
 
 def _on_paths(arcs: Sequence[Arc], last: int) -> list[Arc]:
-    """Those of the sorted `arcs` that lie between node 0 and the `last`."""
+    """The sorted `arcs` that lie between node 0 and the `last`."""
     reached, reaching = {0}, {last}
     for arc in arcs:
         if arc.begin in reached:
