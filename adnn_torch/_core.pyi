@@ -1,6 +1,7 @@
 """The C++ core. Private: the Python modules that wrap it are the interface."""
 
 from collections.abc import Callable, Sequence
+from enum import Enum
 from typing import Any
 
 from numpy import ndarray
@@ -17,6 +18,7 @@ MAX_HISTORY: int
 WORD_LANES: int
 MAX_RULE_FEATURES: int
 MOSES_LOG_FLOOR: float
+LEAST_LOG_P: float
 
 class ExtractionSettings:
     def __init__(
@@ -125,7 +127,10 @@ class LanguageModel:
         offsets: ndarray,
         lm_words: ndarray,
         weights: ndarray,
-        strengths: ndarray,
+        order: int,
+        strength: float,
+        corpus_words: float,
+        power: float,
         /,
     ) -> LanguageModel: ...
     def score_targets(
@@ -257,3 +262,78 @@ def batch_mira(
     decay: float,
     /,
 ) -> ndarray: ...
+
+class TokenTexts:
+    def __init__(self, texts: list[str], /) -> None: ...
+
+class Spellings:
+    def __init__(
+        self,
+        tokens: ndarray,
+        offsets: ndarray,
+        writable: ndarray,
+        texts: TokenTexts | None,
+        joined: ndarray,
+    ) -> None: ...
+
+class Joining(Enum):
+    OF_ONE_CALL = 0
+    OF_ONE_LENGTH = 1
+    ANY = 2
+
+class BeamScorer:
+    def __init__(
+        self,
+        name: str,
+        weight: float,
+        start: int,
+        end: int,
+        unknown: int,
+        joining: Joining,
+        shares: ndarray,
+        texts: TokenTexts | None,
+        corpus: Spellings,
+        added: Spellings,
+    ) -> None: ...
+
+class BeamSentence:
+    def __init__(
+        self,
+        id: int,
+        longest: int,
+        copies: Sequence[int],
+        required: Sequence[tuple[Sequence[Sequence[int]], bool]],
+        openings: Sequence[Sequence[int]],
+        rivals: Sequence[Sequence[int]],
+    ) -> None: ...
+
+class BeamPosteriors:
+    def __init__(self, orders: list[tuple[ndarray, ndarray, ndarray, ndarray]], /) -> None: ...
+    def total_bonuses(self, sentences: ndarray, words: ndarray, offsets: ndarray, /) -> ndarray: ...
+
+class BatchBeam:
+    def __init__(
+        self,
+        posteriors: BeamPosteriors,
+        ngram_weights: list[float],
+        word_weight: float,
+        new_word_weight: float,
+        scorers: list[BeamScorer],
+        known: int,
+        reserved: ndarray,
+        size: int,
+        threshold: float,
+        margin: float,
+        patience: float,
+        sentences: list[BeamSentence],
+    ) -> None: ...
+    def advance(self, threads: int, /) -> bool: ...
+    def reads(self, scorer: int, most: int, /) -> tuple[list[int], list[int], Any, Any]: ...
+    def hear(self, scorer: int, log_p: ndarray, /) -> None: ...
+    def oldest_state(self, scorer: int, /) -> int: ...
+    def uncut(self, scorer: int, /) -> list[list[int]]: ...
+    def cut(
+        self, scorer: int, tokens: ndarray, offsets: ndarray, contexts: list[int], /
+    ) -> None: ...
+    def add_lexicon(self, scorer: int, corpus: Spellings, added: Spellings, /) -> None: ...
+    def finished(self) -> tuple[ndarray, ndarray, ndarray, ndarray]: ...

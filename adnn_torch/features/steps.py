@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Sequence
 from itertools import chain
 
-import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
 
+from adnn_torch._core import LEAST_LOG_P
 from adnn_torch.base.errors import InputError
 from adnn_torch.base.ragged import Ragged
 from adnn_torch.features.base import Rescorer, TrainingData
@@ -19,8 +19,6 @@ from adnn_torch.features.states import State, mapped, require_rows
 from adnn_torch.text.tokenizer import Tokenizer
 from adnn_torch.text.vocabulary import NULL, UNKNOWN
 
-# What -inf counts as, since a translation may be required to have a word that a scorer rules out.
-LEAST_LOG_P = -1000.0
 _ANCHOR = "☃"  # stands before a word so that it does not start a text, and merges with none
 
 
@@ -150,24 +148,25 @@ class StepScorer(Rescorer):
 class TextScorer(StepScorer):
     """A step scorer that cuts the finished text, so that a word's tokens depend on its neighbours.
 
-    It scores the tokens of `tokenize`. Those of `spell` serve only to propose words.
+    It scores the tokens of `tokenize`, and must be able to `join`. The beam keeps all its states.
     """
 
     def tokenize(self, texts: list[str]) -> list[list[int]]:
         """The tokens of each translation, or of its beginning, without the end."""
         raise NotImplementedError
 
-    def covering(self, tokens: list[int]) -> np.ndarray:
-        """The tokens whose text begins with the whole text of these."""
+    def token_texts(self) -> list[str]:
+        """Each token as its vocabulary writes it, or "" for a special one."""
         raise NotImplementedError
 
-    def rewind(self, state: State, steps: int) -> State:
-        """The state as it was after its first `steps` steps."""
-        raise NotImplementedError
-
-    def spell(self, words: list[str], texts: list[str]) -> list[list[int]]:
+    def continuing(self, texts: list[str]) -> list[list[int]]:
+        """The tokens of each text where it follows another."""
         anchor, *rows = self.tokenize([_ANCHOR + text for text in ("", *texts)])
-        return [row[shared_length(anchor, row) :] or [self.unknown_token or 0] for row in rows]
+        return [row[shared_length(anchor, row) :] for row in rows]
+
+    @property
+    def has_subwords(self) -> bool:
+        return True
 
     def _subwords(self, hypotheses: HypothesisBatch) -> list[list[int]]:
         return self.tokenize(hypotheses.text)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from functools import cache, partial
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal, cast
 
 import numpy as np
 import torch
@@ -18,6 +18,7 @@ from adnn_torch.base.ragged import Ragged
 from adnn_torch.corpus.bitext import Text
 from adnn_torch.features.base import Rescorer
 from adnn_torch.features.hypotheses import HypothesisBatch, Spelling
+from adnn_torch.features.steps import StepScorer
 from adnn_torch.grammar.table import RuleTable
 from adnn_torch.search.additive import AdditiveModel
 from adnn_torch.search.first_pass import Request, SearchResult
@@ -62,6 +63,10 @@ class SecondPass(ABC):
     def _own_weights(self, tuned: Mapping[str, float]) -> dict[str, float]:
         """The weights that come before those of the scorers."""
 
+    def always_needs_search(self, request: Request) -> bool:
+        """Whether it `needs` the first pass whatever the sentences are."""
+        return True
+
     @abstractmethod
     def needs(self, table: RuleTable, request: Request) -> Request | None:
         """What the first pass must find so that `request` can be met, if it must search at all."""
@@ -91,20 +96,22 @@ class SecondPass(ABC):
         sentence_ids: np.ndarray,
         words: Ragged,
         links: Callable[[], Ragged],
+        judging: bool = False,
     ) -> np.ndarray:
         """[translations, width]: one scorer's values, which are zero for an empty sentence.
 
-        `links` gives the word alignment of each translation, if the scorer asks for it.
+        `links` gives the word alignment of each translation, if the scorer asks for it. When
+        `judging`, the values are those of a step scorer's `judge`, which lack the first.
         """
         scorer, device, links = self.scorers[name], self.model.device, cache(links)
-        values = torch.zeros(len(words), scorer.width, device=device)
+        values = torch.zeros(len(words), width := scorer.width - judging, device=device)
         lengths = table.sentences.lengths[sentence_ids]
         batches = like_lengths(lengths, _WORDS_PER_BATCH, _HYPOTHESES_PER_BATCH)
         for rows in track(batches, "rescoring"):
             own_links = partial(lambda rows: links().take(rows), rows)
             batch = hypothesis_batch(table, sentence_ids[rows], words.take(rows), own_links, device)
-            result = scorer(batch)
-            _require_values(result, name, (len(rows), scorer.width))
+            result = cast(StepScorer, scorer).judge(batch) if judging else scorer(batch)
+            _require_values(result, name, (len(rows), width))
             values[rows] = result.to(values).reshape(len(rows), -1)
         return values.cpu().numpy()
 

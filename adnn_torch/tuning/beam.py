@@ -28,7 +28,7 @@ from adnn_torch.tuning.tuning_set import TuningSet
 
 SHARPNESSES = 0.15, 0.3, 0.6, 1.0, 2.0
 
-_LISTED = 25  # of a decoding's best translations join each list, as the rest could never be chosen
+_LISTED = 10  # of a decoding's best translations join each list, as the rest could never be chosen
 _INVERSE_TEMPERATURE = 2.0  # what scores are multiplied by at first, to give probabilities
 _L2 = 5e-4  # on the weights' change, as the lists say little of weights far from their own
 _STEPS, _LEARNING_RATE, _HOTTEST = 150, 0.05, 30
@@ -85,7 +85,7 @@ class BeamTuning(Tuning):
     def _decode(self, split: str) -> tuple[Result, Finished]:
         """The result and all the candidates. Those of the tuning set join its lists."""
         beam, held_out, searched = self.beam, self.sets[split], self._searched[split]
-        found = beam.search(held_out.table, searched)
+        found = beam.search(held_out.table, searched, _LISTED if split == "tune" else 1)
         if split == "tune":
             listed = found.top(beam.vector, _LISTED)
             self._lists = self._lists.merged(listed) if self._lists else listed

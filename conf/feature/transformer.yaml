@@ -4,6 +4,7 @@ hidden: 512
 encoder_layers: 3
 decoder_layers: 2
 dropout: 0.3
+reverse: true  # it learns both directions, and the reverse one judges finished translations
 training:
   # The least of these three counts. Without any, the work follows from the corpus and the network.
   updates: null

@@ -5,6 +5,9 @@ defaults:
   - /feature@features.transformer: transformer
   - _self_
 
+beam:
+  size: 4
+
 system:
   name: hybrid
   steps:

@@ -5,6 +5,7 @@ defaults:
   - _self_
 
 beam:
+  size: 4
   forest: false
   copy_unknown: false
 

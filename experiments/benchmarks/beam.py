@@ -1,58 +1,71 @@
-"""The CPU time of a model with a beam, from tokenised text to words, by stage and beam size.
+"""The time of a model with a beam, from lines to lines, by beam size and number of threads.
 
-    python -m experiments.benchmarks.beam NAME MODEL dev.source.txt dev.reference.0.txt
+    python -m experiments.benchmarks.beam NAME MODEL dev.source dev.reference [--python OTHER]
 
-`experiments.anchor` records eole's time for the same sentences.
+With --python, another installed release opens the model, which it must have saved. The last figure
+is for one line of 1,000 words.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from functools import partial
+import json
+import subprocess
+import sys
 from pathlib import Path
 
-from adnn_torch.base.devices import using_threads
-from adnn_torch.evaluation.metrics import Scoring, evaluate
-from adnn_torch.search.first_pass import Request
-from adnn_torch.second_pass.beam.beam import Beam
-from adnn_torch.store.folder import load_model
-from adnn_torch.text.lines import read_lines
-from experiments.measuring import command_line, fastest, save
+from experiments.measuring import command_line, save
+
+# It uses only what every release has.
+_PROGRAM = """
+import json, sys, time
+import sacrebleu, torch
+from adnn_torch import System
+
+model, source, reference, threads, repeats, tokenize, *sizes = sys.argv[1:]
+lines, references = (open(p, encoding="utf-8").read().splitlines() for p in (source, reference))
+torch.set_num_threads(int(threads))
+system, rows = System.load(model, threads=int(threads), device="cpu"), []
+
+def timed(work, repeats=int(repeats)):
+    timings = []
+    for _ in range(repeats):
+        start = time.perf_counter()
+        result = work()
+        timings.append(time.perf_counter() - start)
+    return min(timings), result
+
+system.translate(lines[:20])
+words = next(w for n in range(len(lines), 0, -1)
+             if len(system.tokenize(w := " ".join(lines[:n]))) <= 1000)
+long = timed(lambda: system.translate(words, paragraphs=False), 1)[0]
+for size in map(int, sizes):
+    system.beam_size = size
+    seconds, found = timed(lambda: system.translate(lines))
+    bleu = sacrebleu.corpus_bleu(found, [references], tokenize=tokenize, force=True).score
+    rows.append({"size": size, "ms": 1000 * seconds / len(lines), "bleu": bleu})
+print(json.dumps({"threads": int(threads), "rows": rows, "long_line_seconds": long}))
+"""
 
 
 def main() -> None:
     parser = command_line(__doc__)
     parser.add_argument("name")
     for name in "model", "source", "reference":
-        parser.add_argument(name, type=Path)
+        parser.add_argument(name, type=lambda path: Path(path).resolve())
     parser.add_argument("--sizes", type=int, nargs="+", default=[1, 3, 6, 12])
+    parser.add_argument("--threads", type=int, nargs="+", default=[1, 2])
     parser.add_argument("--repeats", type=int, default=2)
+    parser.add_argument("--tokenize", default="none", help="for BLEU")
+    parser.add_argument("--python", default=sys.executable)
     arguments = parser.parse_args()
 
-    translator = load_model(arguments.model)
-    (_, target), beam = translator.first_pass.tokenizers, translator.second_pass
-    if not isinstance(beam, Beam):
-        parser.error(f"{arguments.model} has no beam")
-    sentences = list(map(translator.read_sentence, read_lines(arguments.source)))
-    references, scoring = [list(read_lines(arguments.reference))], Scoring(target.bleu_tokenizer)
-
-    def milliseconds(work: Callable[[], object]) -> float:
-        return 1000 * fastest(work, arguments.repeats) / len(sentences)
-
-    with using_threads(1):
-        table = translator.table(sentences)
-        needs = beam.needs(table, Request())
-        first_pass = partial(translator.first_pass.run, table, needs or Request())
-        first, rows = first_pass() if needs else None, []
-        shared = {"rules_ms": milliseconds(partial(translator.table, sentences))}
-        shared["first_pass_ms"] = milliseconds(first_pass) if needs else 0
-        for size in arguments.sizes:
-            translator.beam_size = size
-            search = partial(beam.decode, table, first, 1)
-            lines = list(map(target.detokenize, search().best()))
-            scores = evaluate(lines, references, scoring, ["bleu"])
-            rows.append({"size": size, "beam_ms": milliseconds(search)} | scores)
-    save(arguments.results, f"beam-{arguments.name}", shared | {"rows": rows})
+    runs, files = [], (arguments.model, arguments.source, arguments.reference)
+    for threads in arguments.threads:
+        options = *files, threads, arguments.repeats, arguments.tokenize, *arguments.sizes
+        command = [arguments.python, "-c", _PROGRAM, *map(str, options)]
+        runs.append(json.loads(subprocess.check_output(command, cwd=arguments.model)))
+    save(arguments.results, f"beam-{arguments.name}", {"runs": runs})
+    print(json.dumps(runs))
 
 
 if __name__ == "__main__":

@@ -4,12 +4,15 @@
 
 #include <algorithm>
 #include <cmath>
+#include <deque>
 #include <filesystem>
 #include <fstream>
 #include <iostream>
 #include <numeric>
 #include <random>
+#include <set>
 
+#include "beam/batch_beam.h"
 #include "extraction/extractor.h"
 #include "extraction/rule_storing.h"
 #include "forest/derivations.h"
@@ -603,6 +606,54 @@ void tuners_follow_a_feature_that_is_bleu() {
                    0.99)[0] > 0);
 }
 
+// The scorer is a bigram model of tokens, so it needs no state. Each word has one to three tokens.
+void a_beam_meets_its_requirements_with_any_calls_and_threads() {
+  using namespace beam;
+  constexpr size_t kTokens = 8;
+  std::vector<beam::Token> tokens;
+  std::vector<int64_t> offsets(kFirstWord + 1, 0), none{0};
+  for (int word = kFirstWord; word < kWords; ++word) {
+    for (int n = below(3); n >= 0; --n) tokens.push_back(1 + below(kTokens - 1));
+    offsets.push_back(tokens.size());
+  }
+  const std::vector<uint8_t> writable(kWords, 1), reserved(kWords, 0);
+  const Spellings corpus({tokens, offsets}, writable, nullptr, {});
+  const Spellings added({View<beam::Token>(), none}, {}, nullptr, {});
+  std::vector<float> bigrams(kTokens * kTokens);
+  for (float& log_p : bigrams) log_p = -0.01f * below(300);
+  std::vector<Sentence> sentences;
+  for (int id = 0; id < 1100; ++id) {
+    const Requirement required{{{any_word(), any_word()}}, false};
+    sentences.push_back({id, 5, {any_word()}, {required}, {}, {required.forms[0]}});
+  }
+  const auto search = [&](int threads, size_t most) {
+    const Scorer scorer{
+        "bigrams",          1, 0, 0, 1, Joining::kAny, std::vector<float>(kWords), nullptr,
+        {{&corpus, &added}}};
+    BatchBeam batch({Posteriors({}), {}, 0, 0, {scorer}, kWords, reserved, 3, {5, 2, 6}},
+                    sentences);
+    std::deque<std::vector<float>> predictions;
+    while (batch.advance({threads})) {
+      std::vector<float>& rows = predictions.emplace_back();
+      for (int64_t token : batch.reads(0, most).tokens) {
+        rows.insert(rows.end(), &bigrams[token * kTokens], &bigrams[token * kTokens] + kTokens);
+      }
+      batch.hear(0, {rows.data(), rows.size() / kTokens, kTokens});
+    }
+    std::set<std::pair<int64_t, std::vector<Symbol>>> found;
+    const Finished& finished = batch.finished();
+    for (size_t n = 0; n < finished.sentences.size(); ++n) {
+      const View<Symbol> words = Ragged<Symbol>{finished.words, finished.offsets}[n];
+      const std::vector<Symbol>& form = sentences[finished.sentences[n]].required[0].forms[0];
+      CHECK(std::search(words.begin(), words.end(), form.begin(), form.end()) != words.end());
+      found.insert({finished.sentences[n], {words.begin(), words.end()}});
+    }
+    return found;
+  };
+  const auto found = search(1, 100000);
+  CHECK(found.size() > sentences.size() && found == search(3, 700));
+}
+
 }  // namespace
 }  // namespace adnn
 
@@ -618,7 +669,8 @@ int main() {
         tuners_follow_a_feature_that_is_bleu, forests_agree_with_the_search_and_between_threads,
         a_damaged_forest_is_refused_or_harmless, every_instruction_set_gives_the_same_bits,
         rescored_arcs_add_up_to_whole_derivations, damaged_word_tables_are_refused_or_harmless,
-        a_damaged_lattice_is_refused_or_harmless, a_damaged_rule_is_refused_or_harmless}) {
+        a_damaged_lattice_is_refused_or_harmless, a_damaged_rule_is_refused_or_harmless,
+        a_beam_meets_its_requirements_with_any_calls_and_threads}) {
     try {
       test();
       ++passed;

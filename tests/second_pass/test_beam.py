@@ -12,46 +12,38 @@ import pytest
 import torch
 from torch import nn
 
-from adnn_torch import InputError, Mira, Rescorer, StepScorer, System
+from adnn_torch import InputError, Mira, Rescorer, StepScorer, System, _core
 from adnn_torch.base.ragged import Ragged, row_ids
 from adnn_torch.search.first_pass import Request
 from adnn_torch.search.kbest import Lists
 from adnn_torch.second_pass.base import like_lengths
 from adnn_torch.second_pass.beam.beam import NGRAMS, Beam
-from adnn_torch.second_pass.beam.evidence import forest_values
-from adnn_torch.second_pass.beam.required_words import required_words
-from adnn_torch.second_pass.beam.requirements import Requirement, Requirements
-from adnn_torch.second_pass.beam.search import END, Candidates, Guide, beam_search
+from adnn_torch.second_pass.beam.evidence import for_core, forest_values
+from adnn_torch.second_pass.beam.guide import Guide
+from adnn_torch.second_pass.beam.required_words import Requirement, required_words
+from adnn_torch.second_pass.beam.search import Pruning, beam_search
+from adnn_torch.second_pass.beam.spellings import Speller
 from adnn_torch.second_pass.settings import BeamSettings
-from adnn_torch.text.vocabulary import FIRST_WORD, UNKNOWN
+from adnn_torch.text.tokenizer import Tokenizer
+from adnn_torch.text.vocabulary import FIRST_WORD, UNKNOWN, Vocabulary
+from adnn_torch.text.vocabulary import NULL as END
 from tests.helpers import lines_of
 
 WORDS = range(FIRST_WORD, FIRST_WORD + 3)
 
 
-class Bigrams(Guide):
+class Bigrams(StepScorer):
     """A score for each sentence, previous word and word."""
 
-    weights = np.ones(1)
-
     def __init__(self, table):
-        self.table, self.sentences = table, np.arange(len(table))
-        self.last = np.full(len(table), END)
+        super().__init__()
+        self.table = torch.tensor(table)
 
-    def propose(self, prefixes, size):
-        return Candidates.each(Ragged.from_rows([WORDS]), 0 * self.sentences)
+    def start(self, batch):
+        return batch.sentences
 
-    def bound(self, candidates):
-        rows, words = candidates
-        return self.table[self.sentences[rows], self.last[rows], words]
-
-    def extend(self, candidates):
-        values = self.bound(candidates)
-        self.sentences, self.last = self.sentences[candidates.rows], candidates.words
-        return values[:, None]
-
-    def keep(self, rows):
-        self.sentences, self.last = self.sentences[rows], self.last[rows]
+    def step(self, state, previous):
+        return self.table[state, previous], state
 
 
 def meets(words, needs, reserved=()):
@@ -67,11 +59,15 @@ def meets(words, needs, reserved=()):
 
 
 def searched(table, required, longest, size, reserved=()):
-    required = [[*map(Requirement, row)] for row in required]
-    needs = Requirements(required, np.isin(np.arange(table.shape[1]), reserved))
-    found = beam_search([Bigrams(table)], needs, np.full(len(table), longest), size, np.inf)
+    rows = ([*map(Requirement, row)] for row in required)
+    sentences = [_core.BeamSentence(n, longest, [], row, [], []) for n, row in enumerate(rows)]
+    batch, vocabulary = SimpleNamespace(sentences=torch.arange(len(table))), Vocabulary("abc")
+    guide = Guide(Speller(Bigrams(table), Tokenizer()), 1.0, batch, vocabulary)
+    limits = len(vocabulary), np.isin(np.arange(len(vocabulary)), reserved)
+    pruning = Pruning(size, np.inf, np.inf, np.inf)
+    found = beam_search(sentences, for_core(None), [0, 0], [guide], *limits, pruning)
     return [
-        {tuple(found.words[h].tolist()): found.values[h, 0] for h in rows}
+        {tuple(found.words[h].tolist()): found.values[h, -1] for h in rows}
         for rows in (np.flatnonzero(found.sentence_ids == s) for s in range(len(table)))
     ]
 
@@ -79,13 +75,13 @@ def searched(table, required, longest, size, reserved=()):
 def test_a_wide_beam_finds_exactly_the_translations_that_meet_the_requirements():
     a, b, c = WORDS
     required = [[], [[[a]]], [[[a, b], [c]]], [[[b]], [[b]]], [[[c, a]], [[b]]], [[[a] * 5]]]
-    table = np.random.default_rng(0).normal(size=(len(required), c + 1, c + 1))
+    table = -np.random.default_rng(0).exponential(size=(len(required), c + 1, c + 1))
     for scores, needs, found in zip(
         table, required, searched(table, required, 4, 200), strict=True
     ):
         strings = (s for n in range(1, 5) for s in itertools.product(WORDS, repeat=n))
         expected = {s: scores[(END, *s), (*s, END)].sum() for s in strings if meets(s, needs)}
-        assert found == pytest.approx(expected)
+        assert found == pytest.approx(expected, abs=1e-5)
 
 
 @pytest.mark.parametrize("reserved", [(), (FIRST_WORD,)])
@@ -126,8 +122,8 @@ def test_a_costly_requirement_does_not_keep_the_translation_from_ending():
 
 def test_a_reserved_word_appears_only_as_often_as_it_is_required():
     a, _, c = WORDS
-    table = np.zeros((2, c + 1, c + 1))
-    table[:, :, a] = 5
+    table = np.full((2, c + 1, c + 1), -5.0)
+    table[:, :, a] = 0
     wanted, unwanted = searched(table, [[[[a]]], []], 4, 50, reserved=[a])
     assert {words.count(a) for words in wanted} == {1}
     assert {words.count(a) for words in unwanted} == {0}
@@ -277,13 +273,14 @@ def test_the_searchs_own_translations_compete_with_the_beams(system, sources):
     for rivals in 0, 3:
         translator.second_pass.settings = BeamSettings(size=1, rivals=rivals)
         lists = translator.second_pass.search(
-            table, translator.first_pass.run(table, Request(3, True, sharpnesses=[0.3]))
+            table, translator.first_pass.run(table, Request(3, True, sharpnesses=[0.3])), 1
         )
         texts = map(" ".join, table.target_vocabulary.spell(lists.words))
         found[rivals] = list(zip(lists.sentence_ids.tolist(), texts, strict=True))
     expected = {(number, text) for number, texts in enumerate(own) for text in texts}
     assert not expected <= set(found[0])
-    assert sorted(found[3]) == sorted(expected | set(found[0]))
+    assert expected <= set(found[3])
+    assert len(set(found[3])) == len(found[3])
 
 
 def test_a_scorer_that_never_ends_does_not_pad_the_line(system, sources):
@@ -453,6 +450,33 @@ def test_shares_count_for_words_alone_and_a_rescorer_sees_no_links(system, sourc
     ).values
     assert whole[:, -2] == pytest.approx(lists.features["sharing/0"])
     assert set(lists.features["links/0"]) == {1}
+
+
+class Judging(Capped):
+    width = 2
+    judged = 0
+
+    def judge(self, hypotheses):
+        Judging.judged += len(hypotheses)
+        return torch.sin(hypotheses.words.sum(1, keepdim=True).float())
+
+    def forward(self, hypotheses):
+        return torch.column_stack([super().forward(hypotheses), self.judge(hypotheses)])
+
+
+def test_a_step_scorer_judges_the_best_translations_that_it_has_finished(system, sources):
+    system.add("judging", Judging)
+    translator, system.beam_size = system._translator, 3
+    beam, table = translator.second_pass, system._first_pass.extract([sources[0].split()[:2]])
+    beam.settings.rivals, beam.weights["judging/1"] = 0, 0
+    contenders = translator.decode_table(table, Request(3))[0].words
+    judgements = np.sin(contenders.sums(contenders.values))
+    for weight, winner in (1e4, judgements.argmax()), (-1e4, judgements.argmin()):
+        beam.weights["judging/1"], Judging.judged = weight, 0
+        best = translator.decode_table(table)[0]
+        assert best.words[0].tolist() == contenders[winner].tolist()
+        assert best.features["judging/1"] == pytest.approx([judgements[winner]], abs=1e-4)
+        assert Judging.judged == 3
 
 
 def test_step_scorers_start_as_an_even_ensemble(system):

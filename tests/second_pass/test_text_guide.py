@@ -4,13 +4,15 @@ import numpy as np
 import pytest
 import torch
 
+from adnn_torch import _core
 from adnn_torch.base.ragged import Ragged
 from adnn_torch.corpus.bitext import Text
 from adnn_torch.features.hypotheses import HypothesisBatch, Spelling
 from adnn_torch.features.steps import TextScorer
-from adnn_torch.second_pass.beam.search import END, Candidates, Prefixes
-from adnn_torch.second_pass.beam.spellings import Spellings
-from adnn_torch.second_pass.beam.text_guide import TextGuide
+from adnn_torch.second_pass.beam.evidence import for_core
+from adnn_torch.second_pass.beam.guide import Guide
+from adnn_torch.second_pass.beam.search import Pruning, beam_search
+from adnn_torch.second_pass.beam.spellings import Speller
 from adnn_torch.text.tokenizer import Tokenizer, Tokenizers
 
 TOKENS = ["", "?", *" Hhaustdr.", " H", "Ha", " Ha", "Haus", " Haus", " Hut", "Das", "us", "s."]
@@ -34,9 +36,8 @@ class Greedy(TextScorer):
 
         return list(map(cut, texts))
 
-    def covering(self, tokens):
-        text = "".join(TOKENS[token] for token in tokens)
-        return np.flatnonzero([token.startswith(text) for token in TOKENS])
+    def token_texts(self):
+        return TOKENS
 
     def start(self, batch):
         return batch.sentences[:, :1]
@@ -44,9 +45,6 @@ class Greedy(TextScorer):
     def step(self, state, previous):
         state = torch.cat([state, previous[:, None]], 1)
         return torch.stack([log_p_after(row) for row in state.tolist()]), state
-
-    def rewind(self, state, steps):
-        return state[:, : steps + 1]
 
 
 def by_hand(source, text, ends):
@@ -61,22 +59,40 @@ def by_hand(source, text, ends):
     return np.log(p if ends else p + longer)
 
 
-def test_a_prefix_has_the_probability_of_the_texts_that_begin_with_it():
-    rows = [["das", "Ha", "￭u", "￭s", "￭."], ["H", "￭a", "￭us", "da￭", "s"]]
-    tokenizer, scorer = Tokenizer("de", raw=True, case="truecase"), Greedy()
-    source, target = Text.of([["one"], ["two"]]), Text.of(rows)
-    spelling = Spelling(source, target, Tokenizers(tokenizer, tokenizer), Ragged)
+WORDS = ["das", "Ha", "H", "￭a", "￭us", "￭s", "￭.", "da￭"]
+TOKENIZER = Tokenizer("de", raw=True, case="truecase")
+
+
+def searched(words, size, longest):
+    """For each of two sentences, its source's id, and the values of its translations."""
+    source, target = Text.of([["one"], ["two"]]), Text.of([words, words])
+    spelling = Spelling(source, target, Tokenizers(TOKENIZER, TOKENIZER), Ragged)
     batch = HypothesisBatch.of(spelling, np.arange(2), torch.device("cpu"))
-    spellings = Spellings.of(scorer, list(target.vocabulary.own_words), tokenizer)
-    guide = TextGuide(scorer, spellings, batch, len(target.vocabulary), 1.0)
-    words, totals = target.sentences.padded(6, END), np.zeros(2)
-    for length in range(1, 7):
-        guide.propose(Prefixes(np.arange(2), words[:, : length - 1], totals[:, None], totals), 2)
-        candidates = Candidates(np.arange(2), words[:, length - 1])
-        bounds, values = guide.bound(candidates), guide.extend(candidates)[:, 0]
-        assert (values <= bounds + 1e-5).all()
-        totals = totals + values
-        for row, first, total in zip(rows, source.sentences.values, totals, strict=True):
-            text = tokenizer.detokenize(row[:length])
-            assert total == pytest.approx(by_hand(first, text, length == 6), abs=1e-4)
-    assert scorer(batch).tolist() == pytest.approx(totals.tolist(), abs=1e-4)
+    guide = Guide(Speller(Greedy(), TOKENIZER), 1.0, batch, target.vocabulary)
+    offered = target.sentences[0].tolist()  # as a forest would offer them
+    sentences = [_core.BeamSentence(n, longest, offered, [], [], []) for n in range(2)]
+    limits = len(target.vocabulary), np.zeros(len(target.vocabulary), bool)
+    pruning = Pruning(size, np.inf, np.inf, np.inf)
+    found = beam_search(sentences, for_core(None), [0, 0], [guide], *limits, pruning)
+    spelled = [*map(tuple, target.vocabulary.spell(found.words))]
+    for n, first in enumerate(source.sentences.values):
+        rows = np.flatnonzero(found.sentence_ids == n)
+        yield first, {spelled[row]: found.values[row, -1] for row in rows}
+
+
+def test_a_translation_has_the_probability_of_its_texts_own_tokens():
+    for first, found in searched(WORDS, size=600, longest=3):
+        expected = {row: by_hand(first, TOKENIZER.detokenize(row), ends=True) for row in found}
+        assert len(found) > 200
+        assert found == pytest.approx(expected, abs=1e-4)
+
+
+def test_a_prefix_has_the_probability_of_the_texts_that_begin_with_it():
+    words = ["H", "￭a", "￭us"]  # so few that the narrowest beam scores them all
+    for first, found in searched(words, size=1, longest=4):
+        longest = max(found, key=len)
+        assert len(longest) == 4
+        for length in range(4):
+            texts = (TOKENIZER.detokenize([*longest[:length], word]) for word in words)
+            values = [by_hand(first, text, ends=False) for text in texts]
+            assert values[words.index(longest[length])] == pytest.approx(max(values), abs=1e-4)

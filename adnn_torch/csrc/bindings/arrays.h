@@ -77,6 +77,7 @@ auto without_gil(Work work) {
 
 void bind_alignment(nb::module_& module);
 void bind_arpa(nb::module_& module);
+void bind_beam(nb::module_& module);
 void bind_forest(nb::module_& module);
 void bind_formats(nb::module_& module);
 void bind_grammar(nb::module_& module);

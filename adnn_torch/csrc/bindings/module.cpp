@@ -20,6 +20,7 @@ NB_MODULE(_core, module) {
   bindings::bind_language_model(module);
   bindings::bind_search(module);
   bindings::bind_forest(module);
+  bindings::bind_beam(module);
   bindings::bind_tuning(module);
   bindings::bind_words(module);
 }

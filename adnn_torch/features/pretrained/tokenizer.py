@@ -3,21 +3,19 @@
 from __future__ import annotations
 
 import re
-from bisect import bisect_left
 from collections.abc import Iterable
 from functools import cached_property
 from threading import Lock
 from typing import Any
 
 import langcodes
-import numpy as np
 
 from adnn_torch.base.errors import InputError
 from adnn_torch.text.language import language_of
 
 _NLLB_TAG = re.compile("[a-z]{3}_[A-Z][a-z]{3}")
 _SYNONYMS = {"nb": "no", "Hang": "Kore"}  # NLLB names Norwegian and Korean's script so
-_WORD_JOINER, _LAST_CHARACTER = "\u2060", "\U0010ffff"
+_WORD_JOINER = "\u2060"
 
 
 class ModelTokenizer:
@@ -39,20 +37,11 @@ class ModelTokenizer:
         """The ids, without the special tokens that would surround them."""
         return self(**arguments, add_special_tokens=False)["input_ids"]
 
-    def covering(self, tokens: list[int]) -> np.ndarray:
-        """The tokens whose text begins with the whole text of these."""
-        strings, ordered, ids = self._strings
-        text = "".join(strings.get(token, _LAST_CHARACTER) for token in tokens)
-        return ids[bisect_left(ordered, text) : bisect_left(ordered, text + _LAST_CHARACTER)]
-
-    @cached_property
-    def _strings(self) -> tuple[dict[int, str], list[str], np.ndarray]:
-        """Each ordinary token's string; those strings in order; and their tokens in that order."""
-        ordinary = sorted(set(range(len(self.own))) - set(self.own.all_special_ids))
-        found = zip(ordinary, self.own.convert_ids_to_tokens(ordinary), strict=True)
-        strings = {token: text for token, text in found if text}
-        ids = sorted(strings, key=strings.__getitem__)
-        return strings, [strings[token] for token in ids], np.array(ids)
+    def token_texts(self) -> list[str]:
+        """Each token as the vocabulary writes it, or "" for a special one."""
+        special, tokens = set(self.own.all_special_ids), list(range(len(self.own)))
+        texts = zip(tokens, self.own.convert_ids_to_tokens(tokens), strict=True)
+        return ["" if token in special else text or "" for token, text in texts]
 
     @cached_property
     def special_tokens(self) -> re.Pattern[str]:

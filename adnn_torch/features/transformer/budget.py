@@ -15,6 +15,8 @@ _WORK_PER_ROOT, _MOST_WORK, _MOST_EPOCHS = 9e10, 1.2e14, 120
 # Made-up examples only pay once the real ones are being overfitted, between so many epochs.
 _FIRST_OVERFITTED, _ALL_OVERFITTED = 10, 40
 _MOST_RECOMBINED, _MOST_REVERSED = 0.7, 0.4
+_CPU_BATCH, _GPU_BATCH = 2500, 10_000  # tokens; an H100 takes no longer for the larger
+_FEWEST_BATCHES, _FEWEST_ON_GPU = 20, 80  # in an epoch
 _FADE = 0.25  # the last share of training, in which it returns to the real pairs
 _LEAST_REVERSED = 0.4  # of its share, at the very end
 
@@ -31,7 +33,7 @@ class Budget(Settings):
     updates: Count | None = None
     epochs: Amount | None = None
     minutes: Positive | None = None  # of all CPU threads together, or on the clock with a GPU
-    batch_tokens: Annotated[float, Meta(ge=1)] = 2500  # of both languages
+    batch_tokens: Annotated[float, Meta(ge=1)] | None = None  # of both languages
     rate: Amount = 0.007
     # For each epoch at the full rate, so a small corpus gets more. At 10 an epoch leaves nothing.
     weight_decay: Annotated[float, Meta(ge=0, le=10)] = 0.55
@@ -50,6 +52,11 @@ class Budget(Settings):
             epochs = min(work / (tokens * parameters), _MOST_EPOCHS)
         by_epochs = math.inf if epochs is None else math.ceil(epochs * updates_per_epoch)
         return by_epochs if self.updates is None else min(by_epochs, self.updates)
+
+    def tokens_per_batch(self, tokens: float, on_gpu: bool) -> float:
+        """For epochs of so many `tokens`. A small corpus gets smaller batches."""
+        usual = max(min(_GPU_BATCH, tokens / _FEWEST_ON_GPU), _CPU_BATCH) if on_gpu else _CPU_BATCH
+        return max(min(self.batch_tokens or usual, tokens // _FEWEST_BATCHES), 1)
 
     def share_of_dropout(self, epochs: float) -> float:
         return min(epochs / self.dropout_epochs, 1) if self.dropout_epochs else 1

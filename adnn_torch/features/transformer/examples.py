@@ -16,7 +16,6 @@ from adnn_torch.features.transformer.packing import Packed, Packer
 from adnn_torch.features.transformer.pieces import Pieces
 from adnn_torch.text.vocabulary import UNKNOWN, X2
 
-_FEWEST_BATCHES = 20  # in an epoch; a small corpus gets smaller batches
 _BACK_TRANSLATED = X2  # ends a made-up source, so that its habits are not taken for real ones
 
 
@@ -46,7 +45,7 @@ class Examples:
             )
             self.tokens += further.size * self._further_per_epoch / len(bitext)
             self.distinct_tokens += further.size
-        batch_tokens = max(min(budget.batch_tokens, self.tokens // _FEWEST_BATCHES), 1)
+        batch_tokens = budget.tokens_per_batch(self.tokens, data.device.type == "cuda")
         self.updates_per_epoch = self.tokens / batch_tokens
         self._packers = (
             Packer(real, batch_tokens, False),

@@ -67,6 +67,11 @@ class Pieces(FittedModule):
         """The tokens of each word."""
         return [list(map(self._ids.id, self._split(word))) or [UNKNOWN] for word in words]
 
+    def joined(self, tokens: Iterable[int]) -> list[str]:
+        """The words that these tokens spell."""
+        pieces = map(self._ids.word, tokens)
+        return "".join(p[:-1] if p.endswith(_CONTINUES) else f"{p} " for p in pieces).split()
+
     def of_words(self, bitext: Bitext) -> tuple[Ragged, Ragged]:
         """The tokens of each id of the source's vocabulary, and of the target's."""
         source, target = (

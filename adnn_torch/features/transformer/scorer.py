@@ -10,6 +10,7 @@ from msgspec import Meta
 from torch import Tensor
 from torch.nn import functional
 
+from adnn_torch.base.devices import block_size
 from adnn_torch.base.errors import InputError
 from adnn_torch.base.ragged import Ragged
 from adnn_torch.base.settings import Count, Size, require
@@ -27,6 +28,7 @@ from adnn_torch.nn.transformer import REVERSE_START, Memory, Transformer
 from adnn_torch.text.vocabulary import NULL, UNKNOWN
 
 _Layers = Annotated[int, Meta(ge=1, le=200)]
+_ROWS_OF_LOGITS = 128  # at once, so that they stay in the cache
 _REVERSE_WEIGHT = 0.3  # before tuning, where that of the forward direction is 1
 
 
@@ -133,8 +135,19 @@ class TransformerScorer(StepScorer):
     def _log_p(self, tokens: Tensor, real: Tensor, memory: Memory, is_reversed: bool) -> Tensor:
         previous = functional.pad(tokens[:, :-1], (1, 0), value=REVERSE_START * is_reversed)
         states = self.network.decode(previous, memory)[real]
-        logits = self.network.logits(as_rows(states), is_reversed)[: len(states)]
-        losses = functional.cross_entropy(logits, tokens[real], reduction="none")
+        size = block_size(_ROWS_OF_LOGITS, tokens.device)
+        losses = torch.cat(
+            [
+                functional.cross_entropy(
+                    self.network.logits(as_rows(rows), is_reversed)[: len(rows)],
+                    following,
+                    reduction="none",
+                )
+                for rows, following in zip(
+                    states.split(size), tokens[real].split(size), strict=True
+                )
+            ]
+        )
         return -losses.new_zeros(real.shape).masked_scatter(real, losses).sum(1)
 
     def _encoded(self, batch: HypothesisBatch) -> Memory:

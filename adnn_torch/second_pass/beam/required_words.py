@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import reduce
 from operator import or_
+from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -13,7 +14,6 @@ import numpy as np
 from adnn_torch.grammar.table import RuleTable
 from adnn_torch.search.kbest import Lists
 from adnn_torch.search.links import links_of
-from adnn_torch.second_pass.beam.requirements import Requirement
 from adnn_torch.text.source import Term
 from adnn_torch.text.tokenizing.spacing import markings
 from adnn_torch.text.vocabulary import UNKNOWN, Vocabulary
@@ -21,9 +21,16 @@ from adnn_torch.text.vocabulary import UNKNOWN, Vocabulary
 _verbatim_words: WeakKeyDictionary[Vocabulary, np.ndarray] = WeakKeyDictionary()
 
 
+class Requirement(NamedTuple):
+    """Any one of its `forms`, in word ids, meets it. It needs an occurrence of its own."""
+
+    forms: Sequence[Sequence[int]]
+    in_order: bool = False  # it must follow the earlier ones that are so marked
+
+
 def has_requirements(table: RuleTable) -> bool:
     sentences = range(len(table.sentences))
-    return any(table.required(sentence) or _numbers(table, sentence) for sentence in sentences)
+    return any(table.given) or any(table.required(n) or _numbers(table, n) for n in sentences)
 
 
 def required_words(

@@ -1,79 +1,84 @@
-"""A step scorer's tokens for each word, and the trie that leads from tokens back to words."""
+"""A step scorer's tokens for each word, in the form that the core's beam reads."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
-from adnn_torch.base.ragged import Ragged, pair_keys
+from adnn_torch import _core
+from adnn_torch.base.ragged import Ragged
 from adnn_torch.features.steps import StepScorer, TextScorer
 from adnn_torch.text.tokenizer import Tokenizer
 from adnn_torch.text.vocabulary import FIRST_WORD, UNKNOWN, Vocabulary
 
-NO_WORD = -1
 
+class Context(NamedTuple):
+    """As much of a prefix as decides, in most cases, how a `TextScorer` begins the next word."""
 
-class Level(NamedTuple):
-    """The trie's nodes at one depth, sorted by their parent and then by their token."""
-
-    keys: np.ndarray  # [nodes]
-    words: np.ndarray  # [nodes]: the commonest that is spelled so, or NO_WORD
-    has_children: np.ndarray  # [nodes]
-
-    def find(self, parents: np.ndarray, tokens: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Which of these pairs are in the trie, and their nodes. The root is parent 0."""
-        keys = pair_keys(parents, tokens)
-        nodes = np.searchsorted(self.keys, keys).clip(max=len(self.keys) - 1)
-        found = np.flatnonzero(self.keys[nodes] == keys)
-        return found, nodes[found]
-
-
-@dataclass(frozen=True, eq=False)
-class Spellings:
-    """The trie has only the corpus' words, so that one sentence is never offered another's."""
-
-    tokens: Ragged  # a row per word id; that of NULL ends a translation
-    levels: list[Level]
-    first_levels: list[Level]  # the trie for a translation's first word
+    is_empty: bool = False
+    wants_capital: bool = False
+    is_joined: bool = False  # whether no space follows it
 
     @classmethod
-    def of(cls, scorer: StepScorer, words: list[str], tokenizer: Tokenizer) -> Spellings:
-        """For the corpus' `words`, whose ids are from FIRST_WORD on."""
-        own = [[word] for word in range(FIRST_WORD, FIRST_WORD + len(words))]
-        spelled = scorer.spelled(words, tokenizer) if scorer.has_subwords else own
-        reserved = [[scorer.end_token]] * FIRST_WORD
-        tokens = Ragged.from_rows(reserved + spelled)
-        levels = first_levels = _levels(tokens, scorer.unknown_token)
+    def after(cls, words: list[str], tokenizer: Tokenizer) -> Context:
+        has_letters = any(map(str.isalpha, "".join(words)))
+        wants_capital = not has_letters and tokenizer.detokenize([*words, "a"]).endswith("A")
+        if not (words and (has_letters or tokenizer.join(words))):
+            return cls(True, wants_capital, True)
+        # Spacing depends on the script, and the next word is likely in that of the last.
+        following = has_letters and tokenizer.join(words[-1:])[-1:]
+        is_joined = tokenizer.join([*words[-2:], following or "a"])[-2:-1] != " "
+        return cls(False, wants_capital, is_joined)
+
+
+class Speller:
+    """Spells the corpus' words once for each context, and a batch's new words when it is asked."""
+
+    def __init__(self, scorer: StepScorer, tokenizer: Tokenizer) -> None:
+        self.scorer, self.tokenizer = scorer, tokenizer
+        self.texts = None
         if isinstance(scorer, TextScorer):
-            first = scorer.tokenize([tokenizer.detokenize([word]) for word in words])
-            first_levels = _levels(Ragged.from_rows(reserved + first), scorer.unknown_token)
-        return cls(tokens, levels, first_levels)
+            self.texts = _core.TokenTexts(scorer.token_texts())
+        self._of_corpus: dict[tuple[Context, int], _core.Spellings] = {}
 
-    def extended(
-        self, scorer: StepScorer, vocabulary: Vocabulary, tokenizer: Tokenizer
-    ) -> Spellings:
-        """With the tokens of the words that a batch has added to the vocabulary."""
-        words = vocabulary.decode(np.arange(len(self.tokens), len(vocabulary)))
-        new = scorer.spelled(words, tokenizer) if scorer.has_subwords else [[UNKNOWN]] * len(words)
-        return replace(self, tokens=Ragged.concatenate([self.tokens, Ragged.from_rows(new)]))
+    def lexicon(
+        self, vocabulary: Vocabulary, context: Context
+    ) -> tuple[_core.Spellings, _core.Spellings]:
+        """The spellings of the model's words, and of the rest of the `vocabulary`."""
+        known = vocabulary.known
+        if (context, known) not in self._of_corpus:
+            self._of_corpus[context, known] = self._spelled(vocabulary, 0, known, context)
+        added = self._spelled(vocabulary, known, len(vocabulary), context)
+        return self._of_corpus[context, known], added
 
+    def _spelled(
+        self, vocabulary: Vocabulary, first: int, stop: int, context: Context
+    ) -> _core.Spellings:
+        """For the ids from `first` to `stop`. The reserved ones get no tokens."""
+        scorer, ids = self.scorer, np.arange(max(first, FIRST_WORD), stop)
+        words, joined = vocabulary.decode(ids), []
+        if isinstance(scorer, TextScorer):
+            texts = [self._text(word, context) for word in words]
+            rows = (
+                scorer.tokenize(texts) if context.is_empty and texts else scorer.continuing(texts)
+            )
+            joined = [not text.startswith(" ") for text in texts]
+        elif scorer.has_subwords:
+            rows = scorer.spelled(words, self.tokenizer)
+        else:
+            rows = np.where(ids < vocabulary.known, ids, UNKNOWN)[:, None].tolist()
+        reserved = stop - first - len(ids)
+        tokens = Ragged.from_rows([[]] * reserved + rows)
+        writable = tokens.sums((tokens.values == scorer.unknown_token).astype(int)) == 0
+        marks = np.array([False] * reserved + joined, np.uint8)
+        return _core.Spellings(
+            tokens.values, tokens.offsets, writable.view(np.uint8), self.texts, marks
+        )
 
-def _levels(tokens: Ragged, unknown: int | None) -> list[Level]:
-    """The trie of the words that can be spelled without the `unknown` token."""
-    writable = (tokens.lengths > 0) & (tokens.sums((tokens.values == unknown).astype(int)) == 0)
-    words = FIRST_WORD + np.flatnonzero(writable[FIRST_WORD:])
-    levels: list[Level] = []
-    parents, lengths = np.zeros(len(words), np.int64), tokens.lengths
-    while len(words):
-        depth = len(levels)
-        keys = pair_keys(parents, tokens.values[tokens.offsets[words] + depth])
-        keys, nodes = np.unique(keys, return_inverse=True)
-        ends = lengths[words] == depth + 1
-        spelled, first = np.unique(nodes[ends], return_index=True)
-        level = Level(keys, np.full(len(keys), NO_WORD), np.zeros(len(keys), bool))
-        level.words[spelled], level.has_children[nodes[~ends]] = words[ends][first], True
-        levels.append(level)
-        words, parents = words[~ends], nodes[~ends]
-    return levels
+    def _text(self, word: str, context: Context) -> str:
+        """A word as it continues a prefix, with any space before it."""
+        tokenizer = self.tokenizer
+        text = tokenizer.detokenize([word]) if context.wants_capital else tokenizer.join([word])
+        is_spaced = not context.is_joined and tokenizer.join(["a", word]).startswith("a ")
+        return " " * is_spaced + text
