@@ -3,15 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
 from functools import partial, wraps
 from pathlib import Path
 from types import MappingProxyType, ModuleType
 from typing import Any, TypeVar, cast, overload
 
-import numpy as np
 import torch
-from torch import Tensor
 
 from adnn_torch.arguments import (
     checked_allowed,
@@ -25,21 +22,22 @@ from adnn_torch.arguments import (
 from adnn_torch.base.devices import limiting_torch, seeded, using_threads
 from adnn_torch.base.errors import InputError, located, require_choice, require_count
 from adnn_torch.base.progress import log
+from adnn_torch.base.settings import require
 from adnn_torch.base.threads import choose_threads
 from adnn_torch.corpus.bitext import HeldOut
 from adnn_torch.corpus.checks import warn_of_lattices, warn_of_unknown
 from adnn_torch.corpus.term_pairs import Entries
 from adnn_torch.display import pages
+from adnn_torch.display.candidates import Candidate, candidates_of
 from adnn_torch.display.forest import Forest
-from adnn_torch.display.hypothesis import Hypothesis, hypotheses_of, rule_scores
+from adnn_torch.display.hypothesis import Hypothesis, hypotheses_of
 from adnn_torch.display.page import Page
 from adnn_torch.evaluation.bleu import Quality, quality
 from adnn_torch.evaluation.choices import MetricChoice, chosen_metric, metric_of
 from adnn_torch.evaluation.protocol import oracle
-from adnn_torch.features.batch import RuleBatch
-from adnn_torch.features.dense import is_of_rules
 from adnn_torch.interop.loading import load_foreign
-from adnn_torch.search.additive import AdditiveModel, Derivations
+from adnn_torch.learning.examples import Example
+from adnn_torch.search.additive import AdditiveModel
 from adnn_torch.search.first_pass import FirstPass, Request
 from adnn_torch.search.kbest import MAX_K, MAX_POP_LIMIT
 from adnn_torch.store.folder import load_model, save_model
@@ -50,9 +48,9 @@ from adnn_torch.text.source import Source
 from adnn_torch.text.tokenizer import Tokenizers
 from adnn_torch.training.adding import with_feature
 from adnn_torch.translator import Translator
-from adnn_torch.tuning.evidence import Result
 from adnn_torch.tuning.gradient.trainer import Trainer
 from adnn_torch.tuning.linear.mira import Automatic
+from adnn_torch.tuning.results import KBestPool, Scored
 from adnn_torch.tuning.system import retune
 from adnn_torch.tuning.tuner import Tuner
 from adnn_torch.tuning.tuning_set import TuningSet
@@ -71,40 +69,6 @@ def _within_threads(method: _Method) -> _Method:
             return method(self, *arguments, **options)
 
     return cast(_Method, limited)
-
-
-@dataclass(frozen=True)
-class Candidate:
-    """A rule at one place in a sentence."""
-
-    source: str
-    target: str
-    positions: tuple[int, ...]  # of its source words
-    features: dict[str, float]  # the dense features' values
-    scores: dict[str, float]  # "linear", and each added feature's weighted score
-
-
-@dataclass(frozen=True, eq=False)
-class KBestPool:
-    """K-best lists as tensors. `system.model(pool.derivations)` scores them, differentiably."""
-
-    derivations: Derivations
-    sentence_ids: Tensor  # [hypotheses]
-    bleu: Tensor  # [hypotheses]: sentence BLEU, 0 to 1
-    statistics: Tensor  # [hypotheses, 10]: sacreBLEU's, which sum to a corpus'
-    gains: Tensor  # [hypotheses]: as `bleu`, in the system's own metric
-
-
-class Scored(Quality):
-    """A `Quality` with the `score` in the metric that was tuned for, whose length ratio it has."""
-
-    score: float
-
-    @classmethod
-    def of(cls, result: Result) -> Scored:
-        scored = cls(result.bleu, result.length_ratio)
-        scored.score = result.score
-        return scored
 
 
 class System:
@@ -161,9 +125,17 @@ class System:
         return cls(load_foreign(dialect, *files, device=cpu, threads=choose_threads(threads)))
 
     @_within_threads
-    def save(self, folder: str | Path) -> None:
-        """Write a model folder, which replaces any model that is there."""
-        save_model(self._translator, checked_path(folder, "the model's folder"))
+    def save(
+        self, folder: str | Path, *, corpus: bool = True, glossary: bool | None = None
+    ) -> None:
+        """Write a model folder, with what has been learned. It replaces any model that is there.
+
+        Without its `corpus` the model has a pruned grammar, and neither training nor learned
+        sentences can be read from it. The `glossary` is saved if you ask, or if the model had one.
+        """
+        require("corpus", corpus, bool)
+        require("glossary", glossary, bool | None)
+        save_model(self._translator, checked_path(folder, "the model's folder"), corpus, glossary)
 
     def add(self, name: str, cls: type | str, /, *, rerank: bool = False, **options: Any) -> None:
         """Add a feature or a scorer of any kind, given as its class and its constructor's options.
@@ -174,6 +146,18 @@ class System:
         with using_threads(self._first_pass.threads), seeded(1, self.model.device):
             self._translator = with_feature(self._translator, name, cls, options, rerank)
         self._untuned.append(name)
+
+    def learn(self, sources: Sequence[str], targets: Sequence[str]) -> None:
+        """Learn these pairs at once, without training. Other threads may go on translating.
+
+        Each source then gets exactly its latest target, and sentences like it borrow from that.
+        If the call fails or is interrupted, the system is left as it was.
+        """
+        lines = checked_sentences(sources, "source")
+        pairs = enumerate(
+            zip(lines, checked_partners(targets, len(lines), "target"), strict=True), 1
+        )
+        self._first_pass.learn(Example(*pair, f"pair {number}") for number, pair in pairs)
 
     @property
     def model(self) -> AdditiveModel:
@@ -208,7 +192,7 @@ class System:
     def glossary(self) -> Mapping[str, tuple[str, ...]]:
         """Source terms with their allowed translations. Set it to a file, a dict or None.
 
-        It holds for all that the system translates from then on, and is not saved with the model.
+        It holds for all that the system translates from then on. `save` keeps it on request.
         """
         glossary = self._first_pass.glossary
         return MappingProxyType(glossary.translations if glossary else {})
@@ -326,22 +310,7 @@ class System:
     def rules(self, sentence: str, *, input_format: str = "text") -> list[Candidate]:
         """Every rule that applies to the sentence, at every place."""
         table = self._translator.table(self._sources([sentence], input_format))
-        batch = RuleBatch(table, *table.candidates(0, 1), self.model.device)
-        dense = self.model.dense_weights | self.model.untuned_weights(table)
-        names = [name for name in dense if is_of_rules(name)]
-        values, scores = batch.dense(*names).tolist(), rule_scores(self.model, batch)
-        return [
-            Candidate(
-                " ".join(table.describe(rule)[0]),
-                " ".join(table.describe(rule)[1]),
-                tuple(
-                    position for position in table.sites.positions[site].tolist() if position >= 0
-                ),
-                dict(zip(names, values[row], strict=True)),
-                {name: float(column[row]) for name, column in scores.items()},
-            )
-            for row, (rule, site) in enumerate(zip(batch.ids, batch.sites, strict=True))
-        ]
+        return candidates_of(table, self.model)
 
     @_within_threads
     def pool(
@@ -355,14 +324,7 @@ class System:
         """The first pass's k best for each source. A reference is a string, or a list of them."""
         require_count("k", k, 1, MAX_K)
         held_out = self._tuning_set(sources, references, input_format)
-        kbest = self._first_pass.search(held_out.table, k, distinct=True)
-        pool = held_out.pool_of(self._first_pass, kbest)
-        own = metric_of(self.metric)
-        gains = own.sentence_gain(held_out.references.statistics(own, kbest.words, kbest.offsets))
-        derivations = pool.derivations(np.arange(len(pool)), self.model.device)
-        sentence_ids = np.repeat(np.arange(pool.sentences), np.diff(pool.offsets))
-        arrays = sentence_ids, pool.gains, pool.statistics, gains.astype(np.float32)
-        return KBestPool(derivations, *map(derivations.uses.tensor, arrays))
+        return KBestPool.of(self._first_pass, held_out, k, metric_of(self.metric))
 
     @_within_threads
     def score(
@@ -373,7 +335,7 @@ class System:
         metric: str | type | None = None,
         input_format: str = "text",
     ) -> float:
-        """The score of its translations in `metric`, which is the system's own by default."""
+        """The score in `metric`, or the system's own. Lines are read as tuning reads them."""
         held_out = self._tuning_set(sources, references, input_format, self._metric(metric))
         return held_out.result(self._translator.decode_table(held_out.table)[0]).score
 
@@ -505,7 +467,8 @@ class System:
         metric: MetricChoice = "bleu",
     ) -> TuningSet:
         sentences = self._held_out(sources, references, input_format)
-        return TuningSet(sentences, self._translator.table(sentences.sources), metric_of(metric))
+        table = self._translator.table([*map(self._translator.recalling, sentences.sources)])
+        return TuningSet(sentences, table, metric_of(metric))
 
     def _held_out(
         self, sources: Sequence[str], references: References, input_format: str
@@ -515,9 +478,7 @@ class System:
         rows = checked_references(references, len(sentences))
         warn_of_split_references(rows, tokenize)
         held_out = HeldOut(sentences, [[tokenize(normalise(line)) for line in row] for row in rows])
-        warn_of_unknown(
-            self._first_pass.grammar.source_vocabulary, held_out.source_words, "the sources"
-        )
+        warn_of_unknown(self._first_pass.source_vocabulary, held_out.source_words, "the sources")
         return held_out
 
 

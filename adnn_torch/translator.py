@@ -28,7 +28,7 @@ from adnn_torch.search.links import links_of
 from adnn_torch.second_pass.beam.stand_ins import stand_ins, substituted
 from adnn_torch.second_pass.settings import BeamSettings
 from adnn_torch.text.capitals import UsualCase
-from adnn_torch.text.inputs import Input, RawReader
+from adnn_torch.text.inputs import Input, RawReader, margins_of
 from adnn_torch.text.lattices.lattice import LATTICE
 from adnn_torch.text.pieces import Piece
 from adnn_torch.text.prefixes import Prefix
@@ -61,7 +61,11 @@ class Decoded(NamedTuple):
         """A hypothesis as a reader gets it, in the form of its source."""
         assert self.lists
         sentence, target = self.lists.sentence_of(hypothesis), self.lists.table.tokenizers.target
-        if (source := self.sources[sentence]).prefix:
+        if (source := self.sources[sentence]).taught is not None:
+            given = self.lists.table.given[sentence] if source.words else None
+            if not given or given.forms == (tuple(self.lists.translation(hypothesis)),):
+                return source.taught
+        if source.prefix:
             return self._continued(hypothesis, Prefix(source.prefix, source.form, target))
         if source.form:
             return restored_text(self.pieces(hypothesis, source.form), source.form, target)
@@ -104,6 +108,22 @@ class Translator(Generic[AnyModel]):
 
         With `paragraphs` it may be several sentences. That is the default for raw text.
         """
+        if not self.first_pass.memory or input_format != "text":
+            return self._read(line, input_format, paragraphs)
+        if self.first_pass.memory.taught(line) is not None:
+            is_raw = self.first_pass.tokenizers.source.keeps_form
+            return Input([self.read_sentence(line)], margins_of(line) if is_raw else ("", ""))
+        whole = self._read(line, input_format, paragraphs)
+        return replace(whole, sentences=[*map(self.recalling, whole.sentences)])
+
+    def recalling(self, source: Source, line: str | None = None) -> Source:
+        """`source` with any translation that was taught for its `line`, or for its own text."""
+        has_markup = source.form and not all(span.kept for span in source.form.spans)
+        if not (memory := self.first_pass.memory) or source.lattice or (has_markup and not line):
+            return source
+        return replace(source, taught=memory.taught(line or source.text))
+
+    def _read(self, line: str, input_format: str, paragraphs: bool | None) -> Input:
         tokenizer = self.first_pass.tokenizers.source
         if tokenizer.keeps_form and input_format == "text":
             return self._raw_reader.read(line, paragraphs is not False)
@@ -116,8 +136,8 @@ class Translator(Generic[AnyModel]):
     def read_sentence(self, text: str, input_format: str = "text") -> Source:
         """A line as exactly one sentence, which is what a k-best list is of."""
         if self.first_pass.tokenizers.source.keeps_form and input_format == "text":
-            return self._raw_reader.sentences([text])[0]
-        return self.read_words(text, input_format)
+            return self.recalling(self._raw_reader.sentences([text])[0], text)
+        return self.recalling(self.read_words(text, input_format))
 
     def read_begun(self, source: Source, prefix: str) -> Source:
         """A sentence whose translation must begin with the text `prefix`."""
@@ -127,7 +147,8 @@ class Translator(Generic[AnyModel]):
             raise InputError(
                 f"the prefix has over {_core.MAX_SENTENCE_LENGTH} words; complete one sentence."
             )
-        return replace(source, prefix=prefix)
+        agrees = source.taught and source.taught.startswith(prefix)
+        return replace(source, prefix=prefix, taught=source.taught if agrees else None)
 
     def read_words(self, text: str, input_format: str = "text") -> Source:
         """A sentence as training reads it, with its tags among its words and its own capitals."""
@@ -234,6 +255,11 @@ class Translator(Generic[AnyModel]):
             log.warning(message)
 
     def _decode_batch(self, batch: list[Source], request: Request) -> Decoded:
+        second, has_lattices = self.second_pass, any(source.lattice for source in batch)
+        if second and not (second.always_needs_search(request) or has_lattices):
+            table = self.first_pass.table(batch, only_copies=True)
+            if not second.needs(table, request):
+                return Decoded(batch, *self.decode_table(table, request))
         table = self.table(batch)
         if not (self.beam_size and any(table.terms)):
             return Decoded(batch, *self.decode_table(table, request))

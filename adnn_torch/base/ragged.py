@@ -84,6 +84,15 @@ def pair_keys(firsts: np.ndarray, seconds: np.ndarray) -> np.ndarray:
     return firsts.astype(np.int64) << 32 | seconds
 
 
+def scrambled(high: np.ndarray, low: np.ndarray) -> np.ndarray:
+    """A 64-bit hash of each pair of integers, fit to be summed."""
+    value = high.astype(np.uint64) << np.uint64(32) | low.astype(np.uint32)
+    for multiplier in np.uint64(0x9E3779B97F4A7C15), np.uint64(0xD6E8FEB86659FD93):
+        value *= multiplier
+        value ^= value >> np.uint64(32)
+    return value
+
+
 class DistinctPairs(NamedTuple):
     """The distinct ones among some pairs, in sorted order."""
 
@@ -193,6 +202,10 @@ class Ragged:
         filled = self.lengths > 0
         total[filled] = np.add.reduceat(values, self.offsets[:-1][filled])
         return total
+
+    def hashes(self) -> np.ndarray:
+        """A 64-bit hash of each row."""
+        return self.sums(scrambled(self.columns, self.values))
 
     def padded(self, width: int | None = None, fill: int = 0) -> np.ndarray:
         """[rows, width], which is the longest row's length by default."""

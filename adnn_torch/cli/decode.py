@@ -22,6 +22,7 @@ from adnn_torch.cli.decode_input import Batch, Lines, check_input
 from adnn_torch.cli.decode_output import open_output, refuse_overwriting
 from adnn_torch.display.listings import ListFormat, kbest_lines
 from adnn_torch.interop.loading import load_foreign
+from adnn_torch.learning.examples import examples_in
 from adnn_torch.search.first_pass import Request
 from adnn_torch.search.model import LinearModel
 from adnn_torch.store.folder import load_model
@@ -41,6 +42,9 @@ def decode(config: DecodeConfig) -> None:
     translator = _load(config, config.model)
     if config.beam_size is not None:
         translator.beam_size = config.beam_size
+    if config.learn:
+        first_pass = translator.first_pass
+        first_pass.learn(examples_in(user_path(config.learn), first_pass.tokenizers))
     lines = Lines(config, translator)
     with _limited_threads(translator):
         if config.export:

@@ -14,7 +14,7 @@ from adnn_torch.text.lattices.reading import INPUT_FORMATS
 _ListLength = Annotated[int, Meta(ge=1, le=MAX_K)]
 _PopLimit = Annotated[int, Meta(ge=1, le=MAX_POP_LIMIT)]
 _NOT_FOR_EXPORT = {
-    *("output", "glossary", "html", "versus", "beam_size", "batch_words", "cluster"),
+    *("output", "glossary", "learn", "html", "versus", "beam_size", "batch_words", "cluster"),
     *("nbest", "nbest_format", "distinct", "alignments", "trees", "paths", "confidence"),
 }
 _NOT_FOR_LATTICES = "export", "glossary", "paragraphs", "versus"
@@ -35,6 +35,7 @@ class DecodeConfig:
     input_format: Annotated[str, "text, or plf for a word lattice on each line"] = "text"
     output: Annotated[str | None, "a file or a pipe that is none of the inputs"] = None
     glossary: Annotated[str | None, "a file of lines with a term, a tab and its translation"] = None
+    learn: Annotated[str | None, "a file of pairs to learn first, in any corpus format"] = None
     paragraphs: Annotated[bool | None, "translate by sentences; the default for raw text"] = None
     nbest: Annotated[_ListLength | None, "write k-best lists of this length"] = None
     nbest_format: Annotated[str | None, "write k-best lists as cdec or moses does"] = None

@@ -162,7 +162,7 @@ class Lines:
         if grammars := [path for source in batch.sources for path in source.grammars]:
             refuse_overwriting(self.config, grammars)
             return batch  # the model's own vocabulary says nothing of these sentences
-        vocabulary = self.translator.first_pass.grammar.source_vocabulary
+        vocabulary = self.translator.first_pass.source_vocabulary
         sentences = [source.words for source in batch.sources]
         self._warned = (
             self._warned

@@ -73,7 +73,15 @@ def _exiting_on_signals() -> Iterator[None]:
 
 def refuse_overwriting(config: DecodeConfig, also_read: Iterable[Path] = ()) -> None:
     """Refuse an output that is, under any name, an input or the other output."""
-    named = config.input, config.glossary, config.grammar, config.lm, config.weights, config.config
+    named = (
+        config.input,
+        config.glossary,
+        config.learn,
+        config.grammar,
+        config.lm,
+        config.weights,
+        config.config,
+    )
     models = [user_path(model) for model in (config.model, config.versus) if model]
     read = [*also_read, *(user_path(name) for name in named if name)]
     read += [model / name for model in models for name in files_in(model)]

@@ -23,6 +23,9 @@ WORDS = "words"  # the target's length
 CHARACTERS = "target_characters"
 UNKNOWN_WORDS = "unknown_words"  # how many of them the language model lacks
 LOCAL_LM = "local_lm"  # no feature, but a column: the score of a rule's words without context
+LOCAL_ADAPTATION = "local_adaptation"  # the same for what learned pairs add to that score
+# A rule from learned pairs has 1, and how recent and how like the sentence the latest of them is.
+LEARNED, RECENCY, SIMILARITY = "learned", "learned_recency", "learned_similarity"
 
 # The second language model has lm_2, unknown_words_2 and local_lm_2, and so on.
 _FURTHER = re.compile(rf"({LM}|{UNKNOWN_WORDS})_([2-9]|[1-9][0-9]{{1,3}})")
@@ -54,6 +57,9 @@ LATTICE_WEIGHTS = {LATTICE: 1.25}
 UNTUNED_NATS = {
     RECALLED: 100.0,  # for each word, which outweighs all that it could cost
     ENDING: 1.5,
+    LEARNED: -0.5,
+    RECENCY: 1.0,
+    SIMILARITY: 1.5,
 }
 
 _DERIVED: dict[str, Callable[[Rules], np.ndarray]] = {
@@ -104,6 +110,8 @@ def initial_weights(names: Sequence[str], lms: int, origins: int = 1) -> dict[st
 
 def column(rules: Rules, name: str, target: Vocabulary) -> np.ndarray:
     """[rules]"""
+    if name in UNTUNED_NATS and name not in rules.columns:  # no rule here is learned or given
+        return np.zeros(len(rules), np.float32)
     if name not in rules.columns:
         if (origin := origin_of(name)) is not None and pair_count_in(origin) in rules.columns:
             values = rules.columns[pair_count_in(origin)] > 0

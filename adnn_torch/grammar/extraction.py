@@ -83,6 +83,7 @@ class CorpusGrammar:
         self.source_vocabulary = source_vocabulary
         self.target_vocabulary = target_vocabulary
         self.settings = settings
+        self.usual_values: dict[str, float] = {}
         self._files = files or {}
         self._stored = stored
         self._index = _core.CorpusIndex(**arrays)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,6 +11,7 @@ import numpy as np
 from adnn_torch import _core
 from adnn_torch.base.errors import require_range
 from adnn_torch.base.ragged import Ragged, compact, gather_rows, joined_offsets, offsets_of, row_ids
+from adnn_torch.grammar.extraction import ExtractionSettings
 from adnn_torch.grammar.lattices import Lattices
 from adnn_torch.grammar.rule_list import Rule, RuleList
 from adnn_torch.grammar.table import NO_POSITION, Rules, RuleTable, Sites
@@ -45,6 +47,16 @@ class FixedGrammar:
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
         self._trie = _core.PatternTrie(self.rules.patterns)
+
+    @cached_property
+    def settings(self) -> ExtractionSettings:
+        span = min(self.max_span, _core.MAX_EXTRACTION_SPAN)
+        return ExtractionSettings(max_source_symbols=self.rules.patterns.shape[1], max_span=span)
+
+    @cached_property
+    def usual_values(self) -> dict[str, float]:
+        """Each column's median."""
+        return {n: float(np.median(c)) for n, c in self.rules.columns.items() if len(c)}
 
     def keep_best(self, scores: np.ndarray, limit: int) -> None:
         """Drop all but the `limit` highest-scoring rules of each pattern."""

@@ -17,8 +17,8 @@ from adnn_torch.corpus.bitext import Bitext, Text
 from adnn_torch.corpus.provenance import Provenance
 from adnn_torch.text.vocabulary import NULL, Vocabulary
 
-_SOURCE = np.dtype([("phrases", "u4"), ("first", "i4"), ("last", "i4"), ("lexical", "f4")])
-_TARGET = np.dtype(
+SOURCE_RECORD = np.dtype([("phrases", "u4"), ("first", "i4"), ("last", "i4"), ("lexical", "f4")])
+TARGET_RECORD = np.dtype(
     [
         ("word", "i4"),
         ("lexical", "f4"),
@@ -48,22 +48,13 @@ def build_index(bitext: Bitext, alignment: Ragged, max_span: int) -> dict[str, n
         if (provenance.weights % 1).any():
             frequencies = _FRACTIONAL_FREQUENCIES
 
-    source = np.zeros(len(source_words), _SOURCE)
-    source["first"], source["last"] = _link_range(f, e, len(source))
-    source["phrases"] = _tight_phrases(source_words, f, e, len(target_words), max_span)
+    source, target = link_records(source_words, target_words, f, e, max_span)
     source["lexical"] = _lexical_terms(
         source_words, f, target_words, e, source_weights, target_weights
     )
-
-    target = np.zeros(len(target_words), _TARGET)
-    target["word"] = target_words
     target["lexical"] = _lexical_terms(
         target_words, e, source_words, f, target_weights, source_weights
     )
-    target["first"], _ = _link_range(e, f, len(target))
-    distance = f - target["first"][e]
-    near = distance < MAX_EXTRACTION_SPAN  # a word with wider links is in no rule
-    target["links"] = np.bincount(e[near], 2.0 ** distance[near], len(target))
     target["frequency"] = _frequency_codes(target_words, target_weights, frequencies)
 
     counts = bitext.source.counts
@@ -81,14 +72,50 @@ def build_index(bitext: Bitext, alignment: Ragged, max_span: int) -> dict[str, n
     return index
 
 
+def link_records(
+    source_words: np.ndarray, target_words: np.ndarray, f: np.ndarray, e: np.ndarray, max_span: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """The records of two runs whose positions `f` and `e` are linked, without their statistics."""
+    source = np.zeros(len(source_words), SOURCE_RECORD)
+    source["first"], source["last"] = _link_range(f, e, len(source))
+    source["phrases"] = _tight_phrases(source_words, f, e, len(target_words), max_span)
+    target = np.zeros(len(target_words), TARGET_RECORD)
+    target["word"] = target_words
+    target["first"], _ = _link_range(e, f, len(target))
+    distance = f - target["first"][e]
+    near = distance < MAX_EXTRACTION_SPAN  # a word with wider links is in no rule
+    target["links"] = np.bincount(e[near], 2.0 ** distance[near], len(target))
+    return source, target
+
+
+def source_records(index: Mapping[str, np.ndarray]) -> np.ndarray:
+    return np.asarray(index["source"]).view(SOURCE_RECORD)[:, 0]
+
+
+def target_records(index: Mapping[str, np.ndarray]) -> np.ndarray:
+    return np.asarray(index["target"]).view(TARGET_RECORD)[:, 0]
+
+
 def _at_positions(values: np.ndarray, text: Text) -> np.ndarray:
     """Each sentence's value for its words, and for the separator that follows them."""
     return np.r_[values[:1], values.repeat(text.sentences.lengths + 1)]
 
 
+def indexed_sources(index: Mapping[str, np.ndarray]) -> Ragged:
+    """The ids of every source sentence of an index."""
+    return _rows(index["words"])[0]
+
+
+def indexed_weights(index: Mapping[str, np.ndarray]) -> np.ndarray | None:
+    """How many times each pair of an index counts, if it is from several files."""
+    if "origins" not in index:
+        return None
+    return index["origin_weights"].astype(float)[index["origins"][_rows(index["words"])[1]]]
+
+
 def indexed_targets(index: Mapping[str, np.ndarray]) -> Ragged:
     """The ids of every target sentence of an index."""
-    return _rows(index["target"].view(_TARGET)[:, 0]["word"])[0]
+    return _rows(target_records(index)["word"])[0]
 
 
 def indexed_corpus(
@@ -98,7 +125,7 @@ def indexed_corpus(
 
     They are for fitting a feature, so pairs with words beyond the `fitted` ones are left out.
     """
-    records = index["target"].view(_TARGET)[:, 0]
+    records = target_records(index)
     (sources, source_starts), (targets, target_starts) = map(
         _rows, (index["words"], records["word"])
     )

@@ -6,22 +6,25 @@ matches a sentence. A *candidate* is a rule at a site; they are numbered by site
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import chain
-from typing import NamedTuple, Protocol
+from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 import numpy as np
 
 from adnn_torch import _core
-from adnn_torch.base.ragged import Ragged, compact, gather_rows, offsets_of, row_ids
+from adnn_torch.base.ragged import Ragged, compact, gather_rows, joined_offsets, offsets_of, row_ids
 from adnn_torch.grammar.lattices import Lattices
 from adnn_torch.text.source import Source, Term
 from adnn_torch.text.tokenizer import Tokenizers
 from adnn_torch.text.tokenizing.scanner import takes_next_argument
 from adnn_torch.text.tokenizing.spacing import markings
 from adnn_torch.text.vocabulary import UNKNOWN, Vocabulary
+
+if TYPE_CHECKING:
+    from adnn_torch.grammar.extraction import ExtractionSettings
 
 NO_POSITION = -1
 UNLINKED = -1  # in place of the source word that a target word is linked to
@@ -94,18 +97,26 @@ class Rules:
         )
 
     def followed_by(self, more: Rules) -> Rules:
-        """A column that only one of the two has is zero in the other."""
-        columns = {}
-        for name in self.columns | more.columns:
-            columns[name] = column = np.zeros(len(self) + len(more), np.float32)
-            for part, rows in (self, slice(len(self))), (more, slice(len(self), None)):
-                if name in part.columns:
-                    column[rows] = part.columns[name]
-        return Rules(
-            np.concatenate([self.patterns, more.patterns]),
-            np.concatenate([self.offsets, more.offsets[1:] + len(self)]),
-            Ragged.concatenate([self.targets, more.targets]),
-            np.concatenate([self.links, more.links]),
+        return Rules.concatenate([self, more])
+
+    @classmethod
+    def concatenate(cls, parts: Sequence[Rules]) -> Rules:
+        """A column that only some of the `parts` have is zero in the others."""
+        columns = {
+            name: np.concatenate(
+                [
+                    part.columns[name] if name in part.columns else np.zeros(len(part), np.float32)
+                    for part in parts
+                ],
+                dtype=np.float32,
+            )
+            for name in dict.fromkeys(name for part in parts for name in part.columns)
+        }
+        return cls(
+            np.concatenate([part.patterns for part in parts]),
+            joined_offsets([part.offsets for part in parts]),
+            Ragged.concatenate([part.targets for part in parts]),
+            np.concatenate([part.links for part in parts]),
             columns,
         )
 
@@ -339,6 +350,14 @@ class Grammar(Protocol):
 
     source_vocabulary: Vocabulary
     target_vocabulary: Vocabulary
+
+    @property
+    def settings(self) -> ExtractionSettings:
+        """The limits that further rules must keep to."""
+
+    @property
+    def usual_values(self) -> Mapping[str, float]:
+        """What a new rule gets in the columns that cannot be computed for it; by default, zero."""
 
     def table(self, sources: Sequence[Source], threads: int = 1) -> RuleTable:
         """All rules that can apply, pass-through rules among them."""

@@ -61,6 +61,11 @@ def export(
                 f"{name} scores a rule differently at each place in a sentence, which a grammar "
                 "file cannot say; export a model without it."
             )
+    if first_pass.memory:
+        raise InputError(
+            "learned pairs give each sentence its own rules and language model, which a grammar "
+            "file cannot say; train with those pairs, or export the model from before it learned."
+        )
     if is_occupied(folder):
         raise InputError(f"{folder} exists and is not an empty folder; choose another.")
     if translator.second_pass:

@@ -38,13 +38,18 @@ def estimate(
     order: int,
     weights: np.ndarray | None = None,
     is_fragment: np.ndarray | None = None,
+    is_subword: np.ndarray | None = None,
 ) -> list[Order]:
     """The n-grams of `sentences` up to `order`, with their probabilities, unigrams first.
 
     With `weights` for the rows, an n-gram's count and its discount are both scaled by the mean
     weight of what was counted. A row that `is_fragment` neither begins nor ends a sentence.
+
+    Given `is_subword`, which marks the ids that continue a word, it prunes: an n-gram that
+    occurs once and touches over two words is left out, and its share goes to the backoff.
     """
     orders = _count(sentences, order, weights, is_fragment)
+    kept = None if is_subword is None else _kept(orders, is_subword)
     _adjust_counts(orders)
     uniform = np.array([1 / (len(orders[0].word) - 1)])  # <s> is never predicted
     for n, current in enumerate(orders):
@@ -53,6 +58,7 @@ def estimate(
         discount = _discounts(count, n + 1)[np.minimum(count, 3)]
         if current.mass is not None:
             count, discount = current.mass, discount * current.mass / np.maximum(count, 1)
+        discount = np.where(kept[n], discount, count) if kept else discount
         total = np.bincount(current.context, count, len(lower))
         discounted = np.bincount(current.context, discount, len(lower))
         backoff = np.divide(discounted, total, out=np.ones(len(lower)), where=total > 0)
@@ -60,7 +66,27 @@ def estimate(
         current.probability += backoff[current.context] * lower[current.suffix]
         if n:
             orders[n - 1].backoff = backoff
+    if kept:
+        _keep(orders, kept)
     return orders
+
+
+def _kept(orders: list[Order], is_subword: np.ndarray) -> list[np.ndarray]:
+    """For each of the orders that `_count` gives, which n-grams pruning keeps."""
+    counts, words = [orders[-1].count], [np.ones(len(orders[0].word), np.int8)]
+    for higher, lower in pairwise(reversed(orders)):
+        counts.insert(0, lower.count + np.bincount(higher.suffix, counts[0], len(lower.count)))
+    for order in orders[1:]:
+        words.append(words[-1][order.context] + ~is_subword[order.word])
+    return [(count > 1) | (touched <= 2) for count, touched in zip(counts, words, strict=True)]
+
+
+def _keep(orders: list[Order], kept: list[np.ndarray]) -> None:
+    """Drop the other n-grams. The contexts and suffixes of those that are `kept` must be too."""
+    for order, is_kept, below in zip(orders[1:], kept[1:], kept, strict=False):
+        vars(order).update({n: a[is_kept] for n, a in vars(order).items() if a is not None})
+        ids = np.cumsum(below) - 1
+        order.context, order.suffix = ids[order.context], ids[order.suffix]
 
 
 def _count(

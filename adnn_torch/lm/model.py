@@ -23,6 +23,7 @@ from adnn_torch.lm.arpa import arpa_lines, escape, kenlm_refusal, require_order,
 from adnn_torch.lm.binary import HEADER_BYTES, is_binary, is_mappable, stored_words
 from adnn_torch.lm.kneser_ney import estimate
 from adnn_torch.text.lines import normalise, open_bytes
+from adnn_torch.text.tokenizing.spacing import continues_word
 from adnn_torch.text.vocabulary import FIRST_WORD, Vocabulary
 
 BINARY_NAME, ARPA_NAME = "lm.bin", "lm.arpa.gz"
@@ -85,10 +86,12 @@ class LanguageModel:
         keep_arpa: bool = True,
         weights: np.ndarray | None = None,
         is_fragment: np.ndarray | None = None,
+        pruned: bool = False,
     ) -> LanguageModel:
         """A Kneser-Ney model of `text`, written into `folder`. See `kneser_ney.estimate`."""
         require_order(order, "lm.order")
-        orders = estimate(text.sentences, order, weights, is_fragment)
+        is_subword = np.array([*map(continues_word, text.vocabulary.words)]) if pruned else None
+        orders = estimate(text.sentences, order, weights, is_fragment, is_subword)
         _compile(arpa_lines(orders, text.vocabulary), folder, keep_arpa)
         return cls(folder / BINARY_NAME)
 

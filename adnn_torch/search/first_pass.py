@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import threading
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, Generic, NamedTuple
 
@@ -19,6 +20,9 @@ from adnn_torch.grammar.single_words import translating_single_words
 from adnn_torch.grammar.table import Given, Grammar, RuleTable
 from adnn_torch.grammar.terms import with_terms
 from adnn_torch.grammar.verbatim import keeping_order, keeping_verbatim
+from adnn_torch.learning.examples import Example
+from adnn_torch.learning.memory import Memory, key_of
+from adnn_torch.learning.rules import with_learned
 from adnn_torch.lm.model import LanguageModel
 from adnn_torch.search.forest import Forests
 from adnn_torch.search.kbest import KBest, Lists, Scores, add_lm_columns, cube_pruning
@@ -29,6 +33,7 @@ from adnn_torch.search.prefixes import given_by
 from adnn_torch.text.prefixes import Prefix
 from adnn_torch.text.source import Source
 from adnn_torch.text.tokenizer import Tokenizers
+from adnn_torch.text.vocabulary import Vocabulary
 
 if TYPE_CHECKING:
     from adnn_torch.search.additive import AdditiveModel
@@ -37,6 +42,7 @@ if TYPE_CHECKING:
 CONFIDENCE_SHARPNESS = 0.3
 _RAREST_WORD, _RAREST_NGRAM = 1e-4, 0.005  # a posterior below these counts as zero
 _WORDS_PER_PART = 4000  # the forest of a source word takes about 0.15 MB
+_LEARNING = threading.Lock()  # only `learn` takes it; translating never waits
 
 AnyModel = TypeVar("AnyModel", bound=Model, default="AdditiveModel", covariant=True)
 AnyLists = TypeVar("AnyLists", bound=Lists)
@@ -72,6 +78,19 @@ class FirstPass(Generic[AnyModel]):
     pop_limit: int = 100
     threads: int = 1
     glossary: Glossary | None = None
+    saves_glossary: bool = False  # unless told otherwise, as its model came with one
+    memory: Memory | None = None  # of what has been learned since training
+
+    def learn(self, examples: Iterable[Example]) -> None:
+        """Translate with these pairs too from now on; or, if that fails, with none of them."""
+        with _LEARNING:
+            memory = (self.memory or Memory.of(self.grammar)).learned(examples, self.tokenizers)
+            self.memory = memory if memory.size else None
+
+    @property
+    def source_vocabulary(self) -> Vocabulary:
+        """The words that it has been trained on, or has learned."""
+        return (self.memory.store if self.memory else self.grammar).source_vocabulary
 
     def use_glossary(self, entries: Entries | None) -> None:
         """Honour these terms from now on, in place of any others."""
@@ -80,8 +99,8 @@ class FirstPass(Generic[AnyModel]):
         if self.glossary:
             self.glossary.warn_if_reversed(self.grammar.source_vocabulary)
 
-    def table(self, sources: Sequence[Source]) -> RuleTable:
-        """The rules for these sentences, ready to be scored."""
+    def table(self, sources: Sequence[Source], only_copies: bool = False) -> RuleTable:
+        """The rules for these sentences, ready to be scored; or `only_copies` of their words."""
         if any(source.reference for source in sources):
             raise InputError(
                 "`source ||| reference` asks for forced decoding, which is not done here; remove "
@@ -94,7 +113,10 @@ class FirstPass(Generic[AnyModel]):
                 "a glossary cannot be used on lattices, whose other paths would avoid its terms; "
                 "remove it and any XML markup, or translate the best paths as text."
             )
-        table = replace(self.grammar.table(sources, self.threads), tokenizers=self.tokenizers)
+        table = self._copies(sources) if only_copies else self.grammar.table(sources, self.threads)
+        table = replace(table, tokenizers=self.tokenizers)
+        if memory := self.memory:
+            table = with_learned(table, sources, memory, self.lms[0])
         table = with_terms(keeping_verbatim(table), terms)
         for_readers = [n for n, source in enumerate(sources) if source.form]
         table = translating_single_words(keeping_order(table, for_readers), for_readers)
@@ -146,7 +168,15 @@ class FirstPass(Generic[AnyModel]):
         """The probability that a sentence's translation holds each word."""
         return word_posteriors(forests, self.scale(CONFIDENCE_SHARPNESS))
 
+    def _copies(self, sources: Sequence[Source]) -> RuleTable:
+        empty, words = self.grammar.table([Source(())] * len(sources)), [s.words for s in sources]
+        vocabulary = self.grammar.source_vocabulary.extended(words)
+        table = replace(empty, sentences=vocabulary.encode(words), source_vocabulary=vocabulary)
+        return table.with_pass_through()
+
     def _given(self, source: Source, table: RuleTable, sentence: int) -> Given | None:
+        if source.words and source.taught is not None:
+            return Given((tuple(self.tokenizers.target.tokenize(key_of(source.taught))),), (), True)
         if not (source.prefix and source.words):
             return None
         prefix = Prefix(source.prefix, source.form, self.tokenizers.target)

@@ -21,7 +21,7 @@ from adnn_torch.base.errors import InputError
 from adnn_torch.base.ragged import Ragged, offsets_of
 from adnn_torch.grammar.table import NO_POSITION, UNLINKED, RuleTable
 from adnn_torch.search.first_pass import FirstPass
-from adnn_torch.search.kbest import KBest, Scores, weights_of
+from adnn_torch.search.kbest import KBest, Scores, sentence_lm_scores, weights_of
 from adnn_torch.search.model import Model
 from adnn_torch.text.source import Source
 from adnn_torch.text.vocabulary import NULL, X1, X2
@@ -59,7 +59,7 @@ def force(
     score, pieces = glued
     score += of_words.sentence_end if of_words else 0
     uses = np.array([use for item in pieces for use in chart.uses(item)], np.int32).reshape(-1, 4)
-    lm = np.stack([model.score([target]) for model in first_pass.lms], 1)
+    lm = sentence_lm_scores(table, first_pass.lms, words)
     glue = np.array([max(len(pieces) - 1, 0)], np.float32)
     total = score + lm @ np.array(weights_of(first_pass.lms, scores.lm_weights), np.float32)
     rules = Ragged(uses[:, 0], np.array([0, len(uses)]))

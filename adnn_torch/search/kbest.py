@@ -13,7 +13,7 @@ from typing_extensions import Self
 from adnn_torch.base.errors import require_count
 from adnn_torch.base.progress import share_done
 from adnn_torch.base.ragged import Ragged, gather_rows, offsets_of, row_ids
-from adnn_torch.features.dense import LM, LOCAL_LM, UNKNOWN_WORDS, WORDS, of_lm
+from adnn_torch.features.dense import LM, LOCAL_ADAPTATION, LOCAL_LM, UNKNOWN_WORDS, WORDS, of_lm
 from adnn_torch.grammar.table import Rules, RuleTable
 from adnn_torch.lm.model import LanguageModel
 from adnn_torch.text.vocabulary import Vocabulary
@@ -141,7 +141,25 @@ def weights_of(lms: Sequence[LanguageModel], by_feature: Mapping[str, float]) ->
 
 def local_lm_scores(rules: Rules, weights: Sequence[float]) -> np.ndarray:
     """[rules]: what language models of these `weights` give each rule without any context."""
-    return reduce(np.add, (w * rules.columns[of_lm(LOCAL_LM, n)] for n, w in enumerate(weights)))
+    scores = reduce(np.add, (w * rules.columns[of_lm(LOCAL_LM, n)] for n, w in enumerate(weights)))
+    if LOCAL_ADAPTATION in rules.columns:
+        scores += sum(weights) * rules.columns[LOCAL_ADAPTATION]
+    return scores
+
+
+def sentence_lm_scores(table: RuleTable, lms: Sequence[LanguageModel], words: Ragged) -> np.ndarray:
+    """[translations, language models]: ln p, for a table of one sentence."""
+    ids = [lm.ids(table.target_vocabulary) for lm in lms]
+    scorers = zip([*(lm.core for lm in lms), *table.adaptations], [*ids, ids[0]], strict=False)
+    scores = np.stack(
+        [lm.score_sentences(words.values, words.offsets, own) for lm, own in scorers], 1
+    )
+    return _adapted(scores) if table.adaptations else scores
+
+
+def _adapted(scores: np.ndarray) -> np.ndarray:
+    """The language models' columns, each with the last one added, which is the adaptation's."""
+    return scores[:, :-1] + scores[:, -1:]
 
 
 def cube_pruning(
@@ -164,9 +182,11 @@ def cube_pruning(
     candidates = np.empty(0, np.float32) if scores.candidates is None else scores.candidates
     weights = weights_of(lms, scores.lm_weights)
     ids = [lm.ids(table.target_vocabulary) for lm in lms]
+    models = list(zip([lm.core for lm in lms], ids, weights, strict=True))
+    models += [(adaptation, ids[0], sum(weights)) for adaptation in table.adaptations[:1]]
     with share_done("searching") as progress:
-        return table.core.search(
-            lms=list(zip([lm.core for lm in lms], ids, weights, strict=True)),
+        found = table.core.search(
+            lms=models,
             glue_weight=scores.glue_weight,
             rule_scores=scores.rules,
             local_lm=local_lm_scores(table.rules, weights),
@@ -179,5 +199,9 @@ def cube_pruning(
             progress=progress,
             forests=forests,
             standings=table.standings,
-            adaptations=[],
+            adaptations=list(table.adaptations),
         )
+    if table.adaptations:
+        for arrays in [found, found["forests"]] if forests else [found]:
+            arrays["lm"] = _adapted(arrays["lm"])
+    return found

@@ -10,7 +10,8 @@ from contextlib import contextmanager
 from dataclasses import asdict
 from itertools import count, takewhile
 from pathlib import Path
-from typing import Any, Literal
+from tempfile import TemporaryDirectory
+from typing import Any, Literal, cast
 
 from safetensors import SafetensorError, safe_open
 
@@ -19,13 +20,16 @@ from adnn_torch.base.errors import InputError, located, reporting_memory
 from adnn_torch.base.files import atomic, read_json, write_json, write_lines
 from adnn_torch.base.held_file import HeldFile
 from adnn_torch.base.imports import name_of
+from adnn_torch.base.ragged import Ragged
 from adnn_torch.base.version import __version__
 from adnn_torch.corpus.bitext import Text
 from adnn_torch.grammar.extraction import INDEX_FILES, OPTIONAL_FILES, CorpusGrammar
 from adnn_torch.grammar.index import indexed_targets
+from adnn_torch.grammar.pruned import PRUNED_FILES, PrunedGrammar
 from adnn_torch.lm.model import ARPA_NAME, BINARY_NAME, LanguageModel
 from adnn_torch.store import migrate
 from adnn_torch.store.description import Description, assemble
+from adnn_torch.store.learned import LEARNED_FILES, load_learned, save_learned
 from adnn_torch.store.manifest import (
     FORMAT_VERSION,
     Manifest,
@@ -33,14 +37,22 @@ from adnn_torch.store.manifest import (
     TokenizerEntry,
     lm_file,
 )
+from adnn_torch.store.sharing import without_corpus
 from adnn_torch.text.tokenizer import Tokenizer, Tokenizers
 from adnn_torch.text.tokenizing.subwords import Subwords
 from adnn_torch.translator import Translator
 
 MANIFEST, PARAMETERS = "model.json", "parameters.safetensors"
 _SUBWORD_FILES = [f for p in ("", "source_", "target_") for f in SubwordsEntry(p, False).files]
-_REQUIRED_FILES = PARAMETERS, BINARY_NAME, *(f"index/{name}" for name in INDEX_FILES)
-_OPTIONAL_FILES = ARPA_NAME, *_SUBWORD_FILES, *(f"index/{name}" for name in OPTIONAL_FILES)
+_INDEX, _PRUNED = "index", "grammar"  # a model has one of these folders
+_INDEX_FILES = [f"{_INDEX}/{name}" for name in INDEX_FILES]
+_PRUNED_FILES = [f"{_PRUNED}/{name}" for name in PRUNED_FILES]
+_OPTIONAL_FILES = (
+    ARPA_NAME,
+    *_SUBWORD_FILES,
+    *LEARNED_FILES,
+    *(f"{_INDEX}/{name}" for name in OPTIONAL_FILES),
+)
 _FILE_MANAGERS_LITTER = "._", ".DS_Store", "Thumbs.db", "desktop.ini"
 _MISFITS = (
     ArithmeticError,
@@ -53,16 +65,26 @@ _MISFITS = (
 )
 
 
-def save_model(translator: Translator, folder: Path) -> None:
+def save_model(
+    translator: Translator, folder: Path, corpus: bool = True, glossary: bool | None = None
+) -> None:
     """Write the system that is in memory, in place of any model that `folder` holds."""
     from adnn_torch.store.parameters import save_parameters
 
     first_pass, metric = translator.first_pass, translator.metric
-    if not isinstance(grammar := first_pass.grammar, CorpusGrammar):
+    if not isinstance(first_pass.grammar, CorpusGrammar | PrunedGrammar):
         raise InputError("another toolkit's model cannot be saved as ours; keep its own files.")
     _refuse_other_files(folder)
-    with atomic(folder.resolve()) as scratch:
-        grammar.save(scratch / "index", first_pass.threads)
+    with atomic(folder.resolve()) as scratch, TemporaryDirectory() as temporary:
+        first_pass = first_pass if corpus else without_corpus(first_pass, Path(temporary))
+        grammar = cast(CorpusGrammar | PrunedGrammar, first_pass.grammar)
+        grammar.save(
+            scratch / (_INDEX if isinstance(grammar, CorpusGrammar) else _PRUNED),
+            first_pass.threads,
+        )
+        save_learned(
+            first_pass, scratch, first_pass.saves_glossary if glossary is None else glossary
+        )
         for number, lm in enumerate(first_pass.lms):
             lm.save(scratch / lm_file(number, ""))
         save_parameters(translator, scratch / PARAMETERS)
@@ -119,7 +141,9 @@ def load_model(
                 with safe_open(path, "np") as stored:
                     if unused := stored.keys():
                         raise ValueError(f"nothing in it uses the stored {min(unused)}")
-                return assemble(manifest, *resources, device=None, threads=threads)
+                translator = assemble(manifest, *resources, device=None, threads=threads)
+                load_learned(translator.first_pass, files)
+                return translator
             manifest, modules, tuned = parameters.load_parameters(path, manifest, grammar, allowed)
         stated = manifest.second_pass
         has_mbr = bool(stated and stated.kind == "reranker" and stated.sharpness is not None)
@@ -133,16 +157,22 @@ def load_model(
         second = translator.second_pass
         if stated and second and stated.weights.keys() != second.weights.keys():
             raise ValueError(f"second_pass.weights must be of {', '.join(second.weights)}")
+        load_learned(translator.first_pass, files)
         return translator
 
 
 def training_targets(folder: Path) -> tuple[Text, Tokenizer]:
-    """The target side of a model's corpus, and what restores it. No feature is built."""
+    """The target side of any corpus that a model has, and what restores it. It needs no torch."""
     with _blaming_manifest(folder):
         manifest = _read_manifest(folder)
         files = _verified(folder, migrate.upgraded_checksums(manifest, folder), 1, with_arpa=False)
         grammar = _grammar(manifest, files)
-        text = Text(grammar.target_vocabulary, indexed_targets(grammar.arrays))
+        sentences = (
+            indexed_targets(grammar.arrays)
+            if isinstance(grammar, CorpusGrammar)
+            else Ragged.from_rows([])
+        )
+        text = Text(grammar.target_vocabulary, sentences)
         return text, _loaded(manifest.tokenizers[1], files)
 
 
@@ -150,7 +180,15 @@ def files_in(folder: Path) -> list[str]:
     """The names in `folder` that are a model's, if they exist."""
     further = takewhile(lambda number: (folder / lm_file(number, "")).is_dir(), count(1))
     of_lms = (lm_file(number, name) for number in further for name in ("", BINARY_NAME, ARPA_NAME))
-    return [MANIFEST, *_REQUIRED_FILES, *_OPTIONAL_FILES, *of_lms]
+    return [
+        MANIFEST,
+        PARAMETERS,
+        BINARY_NAME,
+        *_INDEX_FILES,
+        *_PRUNED_FILES,
+        *_OPTIONAL_FILES,
+        *of_lms,
+    ]
 
 
 def _read_manifest(folder: Path) -> Manifest:
@@ -190,7 +228,8 @@ def _verified(
     folder: Path, manifest: Manifest, threads: int, with_arpa: bool
 ) -> dict[str, HeldFile]:
     """The files that the manifest lists, by name. No other file in the folder is ever read."""
-    if unlisted := set(_REQUIRED_FILES) - manifest.xxh3.keys():
+    of_rules = _PRUNED_FILES if manifest.xxh3.keys() & _PRUNED_FILES else _INDEX_FILES
+    if unlisted := {PARAMETERS, BINARY_NAME, *of_rules} - manifest.xxh3.keys():
         raise InputError(f"{folder / MANIFEST}: xxh3 lacks {min(unlisted)}; restore it.")
 
     def is_needed(path: Path) -> bool:  # an ARPA file may be deleted to save room
@@ -201,9 +240,13 @@ def _verified(
     return verified_files(folder, {name: manifest.xxh3[name] for name in names}, threads)
 
 
-def _grammar(manifest: Manifest, files: Mapping[str, HeldFile]) -> CorpusGrammar:
-    index = {n.removeprefix("index/"): f for n, f in files.items() if n.startswith("index/")}
-    return CorpusGrammar.mapped(index, manifest.grammar)
+def _grammar(manifest: Manifest, files: Mapping[str, HeldFile]) -> CorpusGrammar | PrunedGrammar:
+    def inside(folder: str) -> dict[str, HeldFile]:
+        return {n.partition("/")[2]: f for n, f in files.items() if n.startswith(f"{folder}/")}
+
+    if pruned := inside(_PRUNED):
+        return PrunedGrammar.load(pruned, manifest.grammar)
+    return CorpusGrammar.mapped(inside(_INDEX), manifest.grammar)
 
 
 def _saved(
@@ -233,7 +276,9 @@ def _refuse_other_files(folder: Path) -> None:
     }
     if folder.is_file():
         raise InputError(f"{folder} is a file, and a model is a folder; save elsewhere.")
-    others = there - {*files_in(folder), "index"} if {MANIFEST, PARAMETERS} <= there else there
+    others = (
+        there - {*files_in(folder), _INDEX, _PRUNED} if {MANIFEST, PARAMETERS} <= there else there
+    )
     if others:
         raise InputError(
             f"{folder} holds files that are not a model's, such as {min(others)}; move them, or "

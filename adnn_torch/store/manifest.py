@@ -18,6 +18,7 @@ from adnn_torch.features.dense import (
     INITIAL_WEIGHTS,
     LATTICE_WEIGHTS,
     LM,
+    UNTUNED_NATS,
     initial_weights,
     of_lm,
 )
@@ -74,7 +75,7 @@ class TokenizerEntry:
             tokenizer.language,
             tokenizer.raw,
             tokenizer.case,
-            tokenizer.capitalised,
+            dict(sorted(tokenizer.capitalised.items())),  # or it would follow the corpus
             tokenizer.spaces,
             tokenizer.letters,
             tokenizer.apostrophe,
@@ -103,10 +104,14 @@ class Manifest(Description):
     metric: str = field(default="bleu", kw_only=True)
 
     def __post_init__(self) -> None:
-        origins = MOST_ORIGINS if "index/origins.npy" in self.xxh3 else 1
+        origins = (
+            MOST_ORIGINS if self.xxh3.keys() & {"index/origins.npy", "grammar/rules.npz"} else 1
+        )
         dense = initial_weights([*INITIAL_WEIGHTS], self.lm_count, origins)
         for name in self.weights:
-            require_choice("a name under weights", name, *dense, CHARACTERS, *LATTICE_WEIGHTS)
+            require_choice(
+                "a name under weights", name, *dense, CHARACTERS, *LATTICE_WEIGHTS, *UNTUNED_NATS
+            )
         for name in self.xxh3:
             if name.startswith("/") or ".." in PurePosixPath(name).parts:
                 raise InputError(f"xxh3 names {name}, which is outside the folder; remove it.")

@@ -16,7 +16,7 @@ from torch.overrides import TorchFunctionMode
 from adnn_torch.base.checkpoints import load_tensors, prefixed, save_tensors, under
 from adnn_torch.base.imports import TARGET
 from adnn_torch.features.base import FittedModule, Rescorer
-from adnn_torch.grammar.extraction import CorpusGrammar
+from adnn_torch.grammar.table import Grammar
 from adnn_torch.store import migrate, specs
 from adnn_torch.store.manifest import Manifest
 from adnn_torch.translator import Translator
@@ -41,7 +41,7 @@ def save_parameters(translator: Translator, path: Path) -> None:
 
 
 def load_parameters(
-    path: Path, manifest: Manifest, grammar: CorpusGrammar, allowed: specs.Allowed
+    path: Path, manifest: Manifest, grammar: Grammar, allowed: specs.Allowed
 ) -> tuple[Manifest, dict[str, FittedModule], dict[str, Tensor]]:
     """The manifest in today's format, its modules, and the weights of its features.
 

@@ -70,6 +70,12 @@ class Input:
         return line
 
 
+def margins_of(line: str) -> list[str]:
+    """The white space at each end of a line, without line breaks: a translation is one line."""
+    before, after = line[: line.index(line.strip())], line[len(line.rstrip()) :]
+    return [regex.sub(r"[^\p{Zs}\t]", "", edge) for edge in (before, after)]
+
+
 def _gaps_between(sentences: Sequence[str], line: str) -> list[str | None]:
     """The `Input.gaps` of a line without outer spaces. Tags that touch go on touching."""
     starts = accumulate(sentences, lambda at, text: line.index(text, at) + len(text), initial=0)
@@ -96,9 +102,7 @@ class RawReader:
         nested = arguments | code  # in this order, as a message may hold code
         texts = self.tokenizer.split_sentences(text) if by_sentences else [text]
         gaps = _gaps_between(texts, text)
-        # A line break is white space like any other, and the translation stays one line.
-        before, after = line[: line.index(line.strip())], line[len(line.rstrip()) :]
-        gaps[0], gaps[-1] = (regex.sub(r"[^\p{Zs}\t]", "", edge) for edge in (before, after))
+        gaps[0], gaps[-1] = margins_of(line)
         return Input(self.sentences(texts), gaps, nested)
 
     def sentences(self, texts: Sequence[str]) -> list[Source]:

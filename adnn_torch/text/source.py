@@ -54,6 +54,7 @@ class Source:
     form: Form | None = None  # of raw text that is translated for a reader
     prefix: str = ""  # the text that its translation must begin with
     taught: str | None = None  # its translation, if `learn` was given this very sentence
+    is_tuned_on: bool = False  # then its own pair, if that was learned, must not help
 
     def __post_init__(self) -> None:
         for words, whose in (self.words, ""), (self.reference, "its reference has "):

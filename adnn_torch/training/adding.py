@@ -4,20 +4,24 @@ from __future__ import annotations
 
 import tempfile
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn, cast
 
 import numpy as np
 from torch import Tensor
 
 from adnn_torch.base.errors import InputError
 from adnn_torch.base.progress import Monitor
+from adnn_torch.base.ragged import Ragged
+from adnn_torch.corpus.bitext import Bitext
 from adnn_torch.features.adnn.word_vectors import EmbeddingSettings, train_word_vectors
 from adnn_torch.features.base import FittedModule, Rescorer, TrainingData
 from adnn_torch.features.steps import StepScorer
 from adnn_torch.grammar.extraction import CorpusGrammar
 from adnn_torch.grammar.index import indexed_corpus
+from adnn_torch.grammar.pruned import PrunedGrammar
 from adnn_torch.grammar.table import RuleTable
 from adnn_torch.search.first_pass import FirstPass
 from adnn_torch.store import specs
@@ -38,7 +42,7 @@ def with_feature(
     """
     first, description = translator.first_pass, Description.of(translator)
     grammar, device, second = first.grammar, first.model.device, description.second_pass
-    if not isinstance(grammar, CorpusGrammar):
+    if not isinstance(grammar, CorpusGrammar | PrunedGrammar):
         raise InputError("features can be added to a trained system, not to another toolkit's.")
     require_feature_name(name, name in description.weights)
     if rerank and second and second.kind == "beam":
@@ -55,7 +59,7 @@ def with_feature(
     module.check_all(device)
     if type(module).fit is not FittedModule.fit:
         with tempfile.TemporaryDirectory() as folder:
-            module.fit(_training_data(first, grammar, Path(folder)))
+            module.fit(_training_data(first, Path(folder)))
         # Never the fitted object: a saved model has only its state to go on.
         state, module = module.state_dict(), fresh()
         module.load_state_dict(state)
@@ -72,14 +76,28 @@ def with_feature(
         tuned=first.model.weights.state_dict(prefix="weights."),
         threads=first.threads,
     )
-    extended.first_pass.glossary = first.glossary
+    extended.first_pass = replace(first, model=extended.first_pass.model)
     return extended
 
 
-def _training_data(first: FirstPass, grammar: CorpusGrammar, folder: Path) -> TrainingData:
-    """The corpus is read back from the index that every model carries."""
-    vocabularies = grammar.source_vocabulary, grammar.target_vocabulary
-    bitext, alignment = indexed_corpus(grammar.arrays, *vocabularies)
+class _NoCorpus:
+    """Stands for the corpus of a model that has none, so that a `fit` which reads none works."""
+
+    def refuse(self, *_: object) -> NoReturn:
+        raise InputError(
+            "this feature learns from the training corpus, and the model was saved without it; add "
+            "it to the model that has the corpus, and save that with corpus=False again."
+        )
+
+    __getattr__ = __getitem__ = __iter__ = __len__ = refuse
+
+
+def _training_data(first: FirstPass, folder: Path) -> TrainingData:
+    """The corpus is read back from the index."""
+    bitext, alignment = cast(Bitext, _NoCorpus()), cast(Ragged, _NoCorpus())
+    if isinstance(grammar := first.grammar, CorpusGrammar):
+        vocabularies = grammar.source_vocabulary, grammar.target_vocabulary
+        bitext, alignment = indexed_corpus(grammar.arrays, *vocabularies)
     device, monitor = first.model.device, Monitor()
 
     def sampled_rules() -> RuleTable:

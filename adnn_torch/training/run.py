@@ -87,7 +87,10 @@ def _run(recipe: Recipe, classes: Sequence[type], sweeping: bool) -> RunFolder:
         scores = {f"final/{split}": last[split][results["metric"]] for split in results["splits"]}
         shown = {k: v for k, v in identity.items() if v is not None and "sha256" not in k}
         board.summarise(shown, scores)
-    log.info(f"the model is in {path / 'model'}")
+    log.info(
+        f"the model is in {path / 'model'}. It holds the training corpus; to share it without, use "
+        "System.load(model).save(folder, corpus=False)"
+    )
     return run
 
 

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from adnn_torch.base.ragged import Ragged, argmax_rows, offsets_of, row_ids
+from adnn_torch.base.ragged import Ragged, argmax_rows, offsets_of, row_ids, scrambled
 from adnn_torch.evaluation.protocol import Metric
 from adnn_torch.features.batch import RuleBatch
 from adnn_torch.features.dense import GLUE
@@ -69,8 +69,8 @@ class Pool(Judged):
         """The pool of these lists. `statistics` has a row for each hypothesis."""
         words, uses = kbest.words, kbest.uses
         keys = (
-            words.sums(_scramble(words.values, words.columns))
-            + uses.sums(_scramble(uses.values, ~kbest.use_sites))
+            words.sums(scrambled(words.values, words.columns))
+            + uses.sums(scrambled(uses.values, ~kbest.use_sites))
             + row_ids(kbest.offsets).astype(np.uint64)
         )
         dense = dense_features(kbest, dense_names)
@@ -152,12 +152,3 @@ class Pool(Judged):
         for name, _, word_weight in model.word_blocks():
             total += word_weight.item() * self.word_values[name]
         return total
-
-
-def _scramble(high: np.ndarray, low: np.ndarray) -> np.ndarray:
-    """A 64-bit hash of each pair of integers, fit to be summed."""
-    value = high.astype(np.uint64) << np.uint64(32) | low.astype(np.uint32)
-    for multiplier in np.uint64(0x9E3779B97F4A7C15), np.uint64(0xD6E8FEB86659FD93):
-        value *= multiplier
-        value ^= value >> np.uint64(32)
-    return value

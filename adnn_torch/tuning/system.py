@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import cache
 
 from adnn_torch.base.progress import log
@@ -14,6 +15,7 @@ from adnn_torch.search.first_pass import FirstPass
 from adnn_torch.second_pass.base import SecondPass
 from adnn_torch.second_pass.beam.beam import Beam
 from adnn_torch.second_pass.reranker import Reranker
+from adnn_torch.text.lattices.lattice import LATTICE
 from adnn_torch.translator import Translator
 from adnn_torch.tuning.beam import BeamTuning
 from adnn_torch.tuning.division import can_overfit, divided
@@ -67,7 +69,8 @@ def retune(
 
     @cache
     def with_rules(part: HeldOut) -> TuningSet:
-        return TuningSet(part, translator.table(part.sources), metric_of(metric))
+        table = translator.table([replace(source, is_tuned_on=True) for source in part.sources])
+        return TuningSet(part, table, metric_of(metric))
 
     def sets(fitted: HeldOut) -> tuple[TuningSet, TuningSet | None]:
         return with_rules(fitted), with_rules(dev) if dev else None
@@ -82,11 +85,12 @@ def retune(
     if not dev:
         sentences, dev = most, quarter
     with _undone_on_failure(translator):
-        if of_lattices := model.untuned_weights(with_rules(sentences).table):
-            model.replace_dense(model.dense_weights | of_lattices)
-        if metric != "bleu" and not added and CHARACTERS not in model.dense_names and not second:
-            model.replace_dense(model.dense_weights | {CHARACTERS: 0.0})
-        if features or of_lattices or not added:
+        new = model.untuned_weights(with_rules(sentences).table)  # of lattices and learned pairs
+        if metric != "bleu" and CHARACTERS not in model.dense_names and not second:
+            new[CHARACTERS] = 0.0
+        if features or LATTICE in new or not added:
+            if new:
+                model.replace_dense(model.dense_weights | new)
             spares = quarter if second and can_overfit(model, tuner) else None
             fitted = most if spares else sentences
             outcome = run(FirstPassTuning(first, tuner, *sets(fitted), k=k, added=features))

@@ -17,6 +17,7 @@ from experiments.report import (
     forest,
     headline,
     lattices,
+    learning,
     quality,
     speed,
     words,
@@ -32,6 +33,7 @@ _KINDS = (
     | vars(forest)
     | vars(headline)
     | vars(lattices)
+    | vars(learning)
     | vars(words)
 )
 

@@ -22,11 +22,11 @@ def test_notebooks_run_and_draw(path, cache, corpus, tmp_path, monkeypatch):
     import nbclient
     import nbformat
 
-    stand_in = tmp_path / "tanaka-ja-en"  # so that the test needs no download
-    stand_in.mkdir()
-    for file in corpus.iterdir():
-        language = ".en" if file.suffix == ".en" else ".ja"
-        (stand_in / file.with_suffix(language).name).write_bytes(file.read_bytes())
+    for name, source in ("tanaka-ja-en", ".ja"), ("pydocs-zh-en", ".zh"):
+        (stand_in := tmp_path / name).mkdir()  # so that the test needs no download
+        for file in corpus.iterdir():
+            language = ".en" if file.suffix == ".en" else source
+            (stand_in / file.with_suffix(language).name).write_bytes(file.read_bytes())
     monkeypatch.setenv("ADNN_DATA", str(tmp_path))
     folder = cache.parent / "notebooks"  # one for all, as they share their first stages
     folder.mkdir(exist_ok=True)

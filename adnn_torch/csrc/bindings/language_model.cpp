@@ -50,10 +50,11 @@ void bind_language_model(nb::module_& module) {
            })
       .def("adaptation",
            [](const LanguageModel& model, Array<Symbol> words, Array<int64_t> offsets,
-              Array<LmWord> lm_words, Array<float> weights, Array<float> strengths) {
+              Array<LmWord> lm_words, Array<float> weights, int order, double strength,
+              double corpus_words, double power) {
              return without_gil([&] {
                return adaptation_of(model, view(lm_words), ragged(words, offsets), view(weights),
-                                    view(strengths));
+                                    {order, strength, corpus_words, power});
              });
            })
       .def("score_targets",

@@ -14,13 +14,14 @@ namespace adnn {
 namespace {
 
 constexpr Symbol kBegin = kX1, kEnd = kX2;  // text has no non-terminals
+constexpr double kBeginShare = 0.05;        // of a corpus' tokens; a model gives <s> no probability
 constexpr int32_t kRoot = 0;
 
 class Adaptation final : public LanguageModel {
  public:
   Adaptation(const LanguageModel& model, View<LmWord> lm_words, Ragged<Symbol> sentences,
-             View<float> weights, View<float> strengths)
-      : order_(strengths.size()), vocabulary_size_(model.vocabulary_size()) {
+             View<float> weights, const Prior& prior)
+      : order_(prior.order), vocabulary_size_(model.vocabulary_size()) {
     std::vector<Counts> counts(1);
     std::vector<Symbol> words;
     for (size_t s = 0; s < sentences.size(); ++s) {
@@ -29,7 +30,7 @@ class Adaptation final : public LanguageModel {
       words.push_back(kEnd);
       count(words, weights[s], counts);
     }
-    estimate(model, lm_words, strengths, counts);
+    estimate(model, lm_words, prior, counts);
   }
 
   int order() const override { return order_; }
@@ -101,18 +102,20 @@ class Adaptation final : public LanguageModel {
     }
   }
 
-  void estimate(const LanguageModel& model, View<LmWord> lm_words, View<float> strengths,
+  void estimate(const LanguageModel& model, View<LmWord> lm_words, const Prior& prior,
                 const std::vector<Counts>& counts) {
     std::vector<LmState> states(nodes_.size());
     std::vector<float> alone(nodes_.size());   // ln p of the last word, without a history
     std::vector<int32_t> last(nodes_.size());  // that word's node
-    std::vector<double> ratios(nodes_.size(), 1);
-    for (size_t node = 0; node < nodes_.size(); ++node) {
-      const auto& [history, suffix, order, own, as_history] = counts[node];
-      if (order < order_) {
-        nodes_[node].score = -std::log1p(as_history / strengths[order]);
-      }
-      if (node == kRoot) continue;
+    std::vector<double> ratios(nodes_.size(), 1), expected(nodes_.size()), strengths(nodes_.size());
+    auto as_history = [&](int32_t node, double count) {
+      expected[node] = count;
+      strengths[node] = prior.strength * std::pow(1 + count, prior.power);
+      nodes_[node].score = -std::log1p(counts[node].as_history / strengths[node]);
+    };
+    as_history(kRoot, prior.corpus_words);
+    for (size_t node = 1; node < nodes_.size(); ++node) {
+      const auto& [history, suffix, order, own, continued] = counts[node];
       const Symbol word = nodes_[node].word;
       float log_p = 0;
       if (order > 1) {
@@ -127,10 +130,11 @@ class Adaptation final : public LanguageModel {
                                            : model.score({&word, 1}, lm_words, states[node]);
       }
       // A model may give an unknown word no probability at all.
-      const double evidence = own * std::exp(-std::max<double>(log_p, -300));
-      const double strength = strengths[order - 1], prior = strength * ratios[suffix];
-      ratios[node] = (evidence + prior) / (counts[history].as_history + strength);
-      nodes_[node].score += std::log1p(evidence / prior);
+      const double p = std::exp(std::max<double>(log_p, -300));
+      if (continued) as_history(node, expected[history] * (word == kBegin ? kBeginShare : p));
+      const double evidence = own / p, base = strengths[history] * ratios[suffix];
+      ratios[node] = (evidence + base) / (counts[history].as_history + strengths[history]);
+      nodes_[node].score += std::log1p(evidence / base);
     }
   }
 
@@ -179,16 +183,15 @@ class Adaptation final : public LanguageModel {
 
 std::unique_ptr<LanguageModel> adaptation_of(const LanguageModel& model, View<LmWord> lm_words,
                                              Ragged<Symbol> sentences, View<float> weights,
-                                             View<float> strengths) {
+                                             const Prior& prior) {
   model.check(sentences.values, lm_words);
   require(weights.size() == sentences.size(), "there must be one weight per sentence");
-  require(!strengths.empty() && strengths.size() <= kMaxLmOrder, "the order is out of range");
+  require(prior.order >= 1 && prior.order <= kMaxLmOrder, "the order is out of range");
   bool sound = std::all_of(sentences.values.begin(), sentences.values.end(), is_word);
-  for (View<float> values : {weights, strengths}) {
-    for (float value : values) sound &= value > 0 && value < kLargestScore;
-  }
+  for (float weight : weights) sound &= weight > 0 && weight < kLargestScore;
+  sound &= prior.strength > 0 && prior.corpus_words >= 0 && prior.power >= 0;
   require(sound, "a language model is adapted to words, with positive weights and strengths");
-  return std::make_unique<Adaptation>(model, lm_words, sentences, weights, strengths);
+  return std::make_unique<Adaptation>(model, lm_words, sentences, weights, prior);
 }
 
 }  // namespace adnn

@@ -1,7 +1,7 @@
 // What adapting a language model to a few weighted sentences adds to its scores.
 //
 // With p the model, c the weighted counts, h' the history h without its first word, and a strength
-// a for each order, the adapted model is p(w|h) r(w|h), where
+// a for each history, the adapted model is p(w|h) r(w|h), where
 //
 //   r(w|h) = (c(h w) / p(w|h) + a r(w|h')) / (c(h) + a),   and r = 1 below the 1-grams.
 //
@@ -14,10 +14,17 @@
 
 namespace adnn {
 
-// `strengths` has a for each order, from the 1-grams. `lm_words` maps symbols to `model`'s ids. The
+// a = strength * (1 + corpus_words * p(h))^power, so a history that the corpus has often is slow to
+// change.
+struct Prior {
+  int order;
+  double strength, corpus_words, power;
+};
+
+// `lm_words` maps symbols to `model`'s ids. The
 // result scores symbols, and keeps no reference to its arguments.
 std::unique_ptr<LanguageModel> adaptation_of(const LanguageModel& model, View<LmWord> lm_words,
                                              Ragged<Symbol> sentences, View<float> weights,
-                                             View<float> strengths);
+                                             const Prior& prior);
 
 }  // namespace adnn

@@ -1,0 +1,1 @@
+"""Learning from new pairs at once: aligning them, keeping them, and translating with them."""
