@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from functools import partial, wraps
 from pathlib import Path
 from types import MappingProxyType, ModuleType
@@ -131,11 +132,13 @@ class System:
         """Write a model folder, with what has been learned. It replaces any model that is there.
 
         Without its `corpus` the model has a pruned grammar, and neither training nor learned
-        sentences can be read from it. The `glossary` is saved if you ask, or if the model had one.
+        sentences can be read from it. The `glossary` is saved once you have asked for that.
         """
         require("corpus", corpus, bool)
         require("glossary", glossary, bool | None)
         save_model(self._translator, checked_path(folder, "the model's folder"), corpus, glossary)
+        if glossary:
+            self._first_pass.saves_glossary = True
 
     def add(self, name: str, cls: type | str, /, *, rerank: bool = False, **options: Any) -> None:
         """Add a feature or a scorer of any kind, given as its class and its constructor's options.
@@ -261,16 +264,17 @@ class System:
             return self.translate(
                 lines, prefix=typed, paragraphs=paragraphs, input_format=input_format
             )[0]
-        if prefix is not None:
-            if paragraphs:
-                raise InputError("a prefix is of one sentence; leave out paragraphs.")
-            return self._translator.translate(
-                [Input([s]) for s in self._begun(text, prefix, input_format)]
-            )
+        if paragraphs and prefix is not None:
+            raise InputError("a prefix is of one sentence; leave out paragraphs.")
         if paragraphs:
             require_choice("with paragraphs, input_format", input_format, "text")
-        read = partial(self._translator.read, paragraphs=paragraphs)
-        return self._translator.translate(_each_read(text, input_format, read))
+        translator = self._translator.as_it_is()
+        read = partial(translator.read, paragraphs=paragraphs if prefix is None else False)
+        inputs = _each_read(text, input_format, read)
+        if prefix is not None:
+            prefixes = checked_partners(prefix, len(inputs), "prefix")
+            inputs = [*map(translator.read_begun, inputs, prefixes)]
+        return translator.translate(inputs)
 
     @_within_threads
     def kbest(
@@ -288,9 +292,17 @@ class System:
         """
         require_count("k", k, 1, MAX_K)
         request = Request(k, distinct, confidence=True, derivations=True)
-        sources = self._begun([sentence], [checked_sentence(prefix, "the prefix")], input_format)
-        (decoded,) = self._translator.decode(sources, request)
-        return hypotheses_of(decoded, self._translator)
+        translator, prefix = self._translator.as_it_is(), checked_sentence(prefix, "the prefix")
+        (source,) = _each_read([sentence], input_format, translator.read_sentence)
+
+        def listed(source: Source) -> list[Hypothesis]:
+            begun = translator.read_begun(Input([source]), prefix)
+            return hypotheses_of(next(translator.decode(begun.sentences, request)), translator)
+
+        found = listed(replace(source, taught=None))
+        if source.taught and source.taught.startswith(prefix):
+            found = [listed(source)[0], *(h for h in found if h.text != source.taught)]
+        return found[:k]
 
     @_within_threads
     def forest(self, sentence: str, *, input_format: str = "text") -> Forest:
@@ -431,11 +443,6 @@ class System:
 
     def _sources(self, sentences: Iterable[str], input_format: str = "text") -> list[Source]:
         return _each_read(sentences, input_format, self._translator.read_words)
-
-    def _begun(self, lines: Iterable[str], prefixes: object, input_format: str) -> list[Source]:
-        sources = _each_read(lines, input_format, self._translator.read_sentence)
-        typed = checked_partners(prefixes, len(sources), "prefix")
-        return list(map(self._translator.read_begun, sources, typed))
 
     def _page(
         self,

@@ -9,9 +9,10 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
+from copy import copy
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
-from itertools import chain
+from itertools import chain, takewhile
 from typing import TYPE_CHECKING, Generic, NamedTuple
 
 import numpy as np
@@ -34,6 +35,7 @@ from adnn_torch.text.pieces import Piece
 from adnn_torch.text.prefixes import Prefix
 from adnn_torch.text.restoring import restored_pieces, restored_text
 from adnn_torch.text.source import Form, Source, read_source
+from adnn_torch.text.tokenizing.spacing import continues_word
 
 if TYPE_CHECKING:
     from adnn_torch.second_pass.base import SecondPass
@@ -89,6 +91,8 @@ class Decoded(NamedTuple):
         count, ending = 0, ""
         if given and form is not None:
             count, ending = len(given.forms[form]), given.endings[form]
+        if prefix.typed[-1:].isspace():  # a finished word takes no further subword
+            count += sum(1 for _ in takewhile(continues_word, words[count:]))
         if prefix.form:
             return prefix.continued_in_form(ending, self.pieces(hypothesis, prefix.form), count)
         return prefix.continued(ending, *map(prefix.tokenizer.detokenize, (words[:count], words)))
@@ -103,52 +107,71 @@ class Translator(Generic[AnyModel]):
     metric: str | type = "bleu"  # that it was tuned for: a name, or the user's class
     _warned: set[str] = field(default_factory=set, init=False)
 
+    def as_it_is(self) -> Translator[AnyModel]:
+        """A view for one call, which what other threads learn meanwhile does not change."""
+        view = copy(self)
+        view.first_pass, view._usual_case = copy(self.first_pass), self._usual_case
+        return view
+
     def read(self, line: str, input_format: str = "text", paragraphs: bool | None = None) -> Input:
         """A normalised line in the model's words.
 
         With `paragraphs` it may be several sentences. That is the default for raw text.
         """
-        if not self.first_pass.memory or input_format != "text":
-            return self._read(line, input_format, paragraphs)
-        if self.first_pass.memory.taught(line) is not None:
-            is_raw = self.first_pass.tokenizers.source.keeps_form
-            return Input([self.read_sentence(line)], margins_of(line) if is_raw else ("", ""))
-        whole = self._read(line, input_format, paragraphs)
-        return replace(whole, sentences=[*map(self.recalling, whole.sentences)])
-
-    def recalling(self, source: Source, line: str | None = None) -> Source:
-        """`source` with any translation that was taught for its `line`, or for its own text."""
-        has_markup = source.form and not all(span.kept for span in source.form.spans)
-        if not (memory := self.first_pass.memory) or source.lattice or (has_markup and not line):
-            return source
-        return replace(source, taught=memory.taught(line or source.text))
-
-    def _read(self, line: str, input_format: str, paragraphs: bool | None) -> Input:
-        tokenizer = self.first_pass.tokenizers.source
-        if tokenizer.keeps_form and input_format == "text":
-            return self._raw_reader.read(line, paragraphs is not False)
+        tokenizer, memory = self.first_pass.tokenizers.source, self.first_pass.memory
+        is_raw = tokenizer.keeps_form and input_format == "text"
+        was_taught = memory and input_format == "text" and memory.taught(line) is not None
+        if was_taught and (whole := self.read_sentence(line)).taught is not None:
+            return Input([whole], margins_of(line) if is_raw else ("", ""))
+        if is_raw:
+            read = self._raw_reader.read(line, paragraphs is not False, memory and memory.taught)
+            return replace(read, sentences=[*map(self._within_glossary, read.sentences)])
         if paragraphs is None:
             paragraphs = tokenizer.raw and input_format == "text"
         texts = self.sentences_of(line) if paragraphs else [line]
-        sentences = [self.read_words(text, input_format) for text in texts]
+        sentences = [self.recalling(self.read_words(text, input_format)) for text in texts]
         return Input(sentences, ["", *[None] * (len(texts) - 1), ""])
+
+    def recalling(self, source: Source) -> Source:
+        """`source` with any translation that was taught for it."""
+        if not (memory := self.first_pass.memory) or source.lattice:
+            return source
+        return self._within_glossary(replace(source, taught=memory.taught(source.text)))
+
+    def _within_glossary(self, source: Source) -> Source:
+        """`source` without its taught translation, if that lacks one of the glossary's terms."""
+        if not (source.taught and (glossary := self.first_pass.glossary)):
+            return source
+        join, taught = self.first_pass.tokenizers.target.join, source.taught.casefold()
+        obeys = all(
+            any(join(form).casefold() in taught for form in term.translations)
+            for term in glossary.find(source.words, source.terms)
+        )
+        return source if obeys else replace(source, taught=None)
 
     def read_sentence(self, text: str, input_format: str = "text") -> Source:
         """A line as exactly one sentence, which is what a k-best list is of."""
         if self.first_pass.tokenizers.source.keeps_form and input_format == "text":
-            return self.recalling(self._raw_reader.sentences([text])[0], text)
+            return self.recalling(self._raw_reader.sentences([text])[0])
         return self.recalling(self.read_words(text, input_format))
 
-    def read_begun(self, source: Source, prefix: str) -> Source:
-        """A sentence whose translation must begin with the text `prefix`."""
-        if prefix and source.lattice:
+    def read_begun(self, line: Input, prefix: str) -> Input:
+        """A `line` of one sentence, whose translation must begin with the text `prefix`."""
+        if not prefix:
+            return line
+        if not line.sentences:
+            return line if (line.gaps[0] or "").startswith(prefix) else Input([], [prefix])
+        (source,) = line.sentences
+        if source.lattice:
             raise InputError("a prefix goes with a sentence, and not a lattice; give one path.")
         if len(self.first_pass.tokenizers.target.tokenize(prefix)) > _core.MAX_SENTENCE_LENGTH:
             raise InputError(
                 f"the prefix has over {_core.MAX_SENTENCE_LENGTH} words; complete one sentence."
             )
-        agrees = source.taught and source.taught.startswith(prefix)
-        return replace(source, prefix=prefix, taught=source.taught if agrees else None)
+        if not (source.taught and source.taught.startswith(prefix)):
+            typed = self._raw_reader.begun(line, prefix) if source.form else prefix
+            source = replace(source, prefix=typed, taught=None)
+        return Input([source], ("", line.gaps[-1]), line.nested)
 
     def read_words(self, text: str, input_format: str = "text") -> Source:
         """A sentence as training reads it, with its tags among its words and its own capitals."""
@@ -267,7 +290,8 @@ class Translator(Generic[AnyModel]):
         needs = self.second_pass.needs(table, request) or _BEST
         searched = self.first_pass.run(table, replace(needs, confidence=False, sharpnesses=()))
         plain = replace(self.first_pass, glossary=None)
-        usual = plain.search(plain.table([replace(source, terms=()) for source in batch]))
+        static = replace(plain, memory=None)
+        usual = static.search(static.table([replace(source, terms=()) for source in batch]))
         rows = stand_ins(usual, searched.kbest)
         pairs = zip(batch, rows, strict=True)
         table = plain.table([replace(source, terms=[s.term for s in row]) for source, row in pairs])

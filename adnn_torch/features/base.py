@@ -28,6 +28,8 @@ from adnn_torch.nn.layers import differentiable_on
 from adnn_torch.text.tokenizer import Tokenizers
 from adnn_torch.text.vocabulary import Vocabulary
 
+BackTranslated = Callable[[], tuple[Bitext, Ragged] | None]  # with vocabularies of their own
+
 _MAX_KEPT_BYTES = 2 << 30
 
 
@@ -54,8 +56,7 @@ class TrainingData:
     folder: Path  # for checkpoints: an interrupted `fit` finds its files here again
     monitor: Monitor  # `.scalar(tag, value, step)` draws a curve in TensorBoard
     tokenizers: Tokenizers = field(default_factory=Tokenizers)  # which made the words
-    # Gives the pairs of `data.monolingual`, with vocabularies of their own, and their links.
-    back_translated: Callable[[], tuple[Bitext, Ragged] | None] = lambda: None
+    back_translated: BackTranslated = lambda: None  # gives `data.monolingual` as pairs, with links
 
     def recombined(self, seed: int, share: float = 1.0) -> TrainingData:
         """The training pairs, of which this `share` has aligned phrases replaced by others.

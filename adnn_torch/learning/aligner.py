@@ -16,6 +16,7 @@ import numpy as np
 from adnn_torch import _core
 from adnn_torch.corpus.pair_aligner import link_posteriors
 from adnn_torch.learning.lexicon import Lexicon
+from adnn_torch.learning.whole_words import with_whole_words
 from adnn_torch.text.tokenizing.spacing import JOINED
 from adnn_torch.text.vocabulary import NULL
 
@@ -48,6 +49,7 @@ class Aligner:
         """Align a pair, and `count` it."""
         joint, sources, targets = self._counts(source, target)
         links = self._aligned(joint, sources, targets, _likeness(*spellings))
+        links = with_whole_words(links, *spellings)
         self.count(source, target, links)
 
         # As in `grammar/index.py`, a term is the mean w(word | linked word), or w(word | NULL).

@@ -9,6 +9,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise
 
 import numpy as np
 
@@ -22,7 +23,9 @@ from adnn_torch.learning.archive import Archive
 from adnn_torch.learning.examples import Example
 from adnn_torch.learning.lexicon import Lexicon
 from adnn_torch.learning.pairs import Pairs
+from adnn_torch.learning.whole_words import Words, divided_words, word_starts
 from adnn_torch.text.lines import normalise
+from adnn_torch.text.source import Source, Term
 from adnn_torch.text.tokenizer import Tokenizers
 from adnn_torch.text.vocabulary import Vocabulary
 
@@ -45,7 +48,9 @@ class _Store:
             lexicon.source_counts, min(grammar.settings.max_span, MAX_EXTRACTION_SPAN)
         )
         self.aligner = Aligner(lexicon)
-        self.version = self.parts_counted = 0
+        self.version = self.parts_counted = self.size = 0
+        # For each divided word: the pairs that have it, by number, with its translation there.
+        self.divided: dict[Words, list[tuple[int, Words]]] = {}
 
     def add(self, pairs: Pairs) -> None:
         for word in pairs.new_source_words:
@@ -53,6 +58,14 @@ class _Store:
         for word in pairs.new_target_words:
             self.target_vocabulary.add(word)
         self.archive.add(pairs)
+        sides = (
+            self.source_vocabulary.spell(pairs.source),
+            self.target_vocabulary.spell(pairs.target),
+        )
+        for number, pair in enumerate(zip(pairs.links, *sides, strict=True), self.size):
+            for word, translation in divided_words(*pair):
+                self.divided.setdefault(word, []).append((number, translation))
+        self.size += len(pairs)
         self.parts.append(pairs)
 
     def aligned(
@@ -108,6 +121,19 @@ class Memory:
         """The latest translation of exactly this line, if it has one."""
         found = self.store.archive.latest(key_of(text), self.size)
         return found[1] if found else None
+
+    def terms(self, source: Source, settled: Sequence[Term]) -> Sequence[Term]:
+        """The `settled` terms, and each other divided word with its latest translation."""
+        if source.lattice or not self.store.divided:
+            return settled
+        own = self.store.archive.latest(key_of(source.text), self.size)
+        left_out, terms = own[0] if own and source.is_tuned_on else -1, list(settled)
+        for begin, end in pairwise(word_starts(source.words)):
+            uses = reversed(self.store.divided.get(tuple(source.words[begin:end]), ()))
+            latest = next((words for n, words in uses if n < self.size and n != left_out), None)
+            if latest and all(end <= term.begin or term.end <= begin for term in settled):
+                terms.append(Term(begin, end, (latest,)))
+        return sorted(terms)
 
     def learned(self, examples: Iterable[Example], tokenizers: Tokenizers) -> Memory:
         """With these `examples` too. Only one thread may call it at a time."""

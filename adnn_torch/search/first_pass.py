@@ -78,7 +78,7 @@ class FirstPass(Generic[AnyModel]):
     pop_limit: int = 100
     threads: int = 1
     glossary: Glossary | None = None
-    saves_glossary: bool = False  # unless told otherwise, as its model came with one
+    saves_glossary: bool = False  # unless told otherwise, as it was saved or loaded with one
     memory: Memory | None = None  # of what has been learned since training
 
     def learn(self, examples: Iterable[Example]) -> None:
@@ -117,6 +117,7 @@ class FirstPass(Generic[AnyModel]):
         table = replace(table, tokenizers=self.tokenizers)
         if memory := self.memory:
             table = with_learned(table, sources, memory, self.lms[0])
+            terms = [*map(memory.terms, sources, terms)]
         table = with_terms(keeping_verbatim(table), terms)
         for_readers = [n for n, source in enumerate(sources) if source.form]
         table = translating_single_words(keeping_order(table, for_readers), for_readers)

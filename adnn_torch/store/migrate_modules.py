@@ -9,6 +9,7 @@ from torch import Tensor
 
 from adnn_torch.base.imports import TARGET, Spec
 from adnn_torch.store.specs import targets
+from adnn_torch.text.vocabulary import FIRST_WORD
 
 # For each feature: a tensor that only it has, and its `RareWords`. The tensor finds the feature in
 # a state, since a user's class may hold a nested one under any name.
@@ -38,7 +39,19 @@ def upgraded(spec: Spec, state: dict[str, Tensor]) -> tuple[Spec, dict[str, Tens
     if "transformer" in targets(spec):
         for key in [key for key in state if f".{key}".endswith(".pieces.spellings")]:
             state[key.replace("pieces.spellings", "updates")] = torch.tensor(0)  # not recorded
+            _sort_tokens(state, key.removesuffix("pieces.spellings"))
     return _without_input_rate(spec), state
+
+
+def _sort_tokens(state: dict[str, Tensor], prefix: str) -> None:
+    """A Transformer's rare words were in the corpus' order, which a shared model must not show."""
+    names = [prefix + n for n in ("pieces.spellings", "network.vectors", "network.output_bias")]
+    spellings, vectors, bias = (state[name] for name in names)
+    pieces = spellings.numpy().tobytes().split(b"\n")[:-1]
+    order = sorted(range(len(pieces)), key=lambda n: (FIRST_WORD + n >= len(bias), pieces[n]))
+    rows = torch.tensor([*range(FIRST_WORD), *(FIRST_WORD + n for n in order)])
+    spelled = torch.tensor([*b"".join(pieces[n] + b"\n" for n in order)], dtype=torch.uint8)
+    state |= zip(names, (spelled, vectors[rows], bias[rows[: len(bias)]]), strict=True)
 
 
 def _without_input_rate(spec: Spec) -> Spec:

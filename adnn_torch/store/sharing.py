@@ -21,10 +21,10 @@ _SAME_TEXT = 0.1  # two models whose scores of a corpus differ by a smaller shar
 
 def without_corpus(first_pass: FirstPass, folder: Path) -> FirstPass:
     """With a pruned grammar and language model, and no learned pairs. `folder` is for scratch."""
-    if memory := first_pass.memory:
+    if first_pass.memory:
         log.warning(
-            f"the {memory.size} learned pairs are sentences too, so they are left out; to keep "
-            "what they teach, train with them."
+            "learned pairs are sentences too, so they are left out; to keep what they teach, train "
+            "with them."
         )
     if not isinstance(grammar := first_pass.grammar, CorpusGrammar):
         return replace(first_pass, memory=None)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import accumulate, chain, count, pairwise
 
 import regex
@@ -22,7 +22,7 @@ from adnn_torch.text.markup import (
 )
 from adnn_torch.text.source import Form, Source
 from adnn_torch.text.tokenizer import Tokenizer
-from adnn_torch.text.tokenizing.scanner import Token
+from adnn_torch.text.tokenizing.scanner import Token, is_verbatim, number_value
 
 _LIST_MARK = regex.compile(
     r"\s*(?:\d{1,3}[.)]|\(\w{1,3}\)|[a-z]\)|[\-*+] \[[ xX]\]|[\-*+•>]|#{1,6})\s+(?=\S)"
@@ -38,6 +38,9 @@ _ICU_ARGUMENT = regex.compile(
 )
 _ICU_MESSAGE = regex.compile(_BRACED)
 _ICU_NUMBER = regex.compile(rf"{_BRACED}(*SKIP)(*FAIL)|#")
+_LONGEST_RUN = 8  # sentences that were learned as one pair, and are recalled within a longer line
+
+Taught = Callable[[str], str | None]
 
 
 @dataclass(frozen=True)
@@ -94,16 +97,35 @@ class RawReader:
     usual_case: UsualCase
     terms: Mapping[str, str]
 
-    def read(self, line: str, by_sentences: bool) -> Input:
+    def read(self, line: str, by_sentences: bool, taught: Taught | None = None) -> Input:
+        """`taught` gives the translation of a sentence, or of a few, that has been learned."""
         if _NO_TEXT.fullmatch(line):
             return _copied(line.strip("\r\n"))
         text, code = self._without_arguments(line.strip(), _CODE, _copied)
         text, arguments = self._without_arguments(text, _ICU_ARGUMENT, self._argument, code)
         nested = arguments | code  # in this order, as a message may hold code
         texts = self.tokenizer.split_sentences(text) if by_sentences else [text]
-        gaps = _gaps_between(texts, text)
+
+        def recalled(some: str) -> str | None:
+            return taught(_with_copies(some, code)) if taught else None
+
+        texts = _with_runs_joined(texts, text, recalled) if taught else texts
+        gaps, sources = _gaps_between(texts, text), self.sentences(texts)
         gaps[0], gaps[-1] = margins_of(line)
-        return Input(self.sentences(texts), gaps, nested)
+        sources = [replace(s, taught=recalled(s.text)) for s in sources] if taught else sources
+        return Input(sources, gaps, nested)
+
+    def begun(self, line: Input, typed: str) -> str:
+        """What was `typed` of a one-sentence line's translation, with the `line`'s placeholders.
+
+        If it stops inside something that is copied, such as a tag or a number, that is finished.
+        """
+        tokens = (token.text for token in self.tokenizer.scanned(line.sentences[0].text))
+        copied = (text for text in tokens if is_verbatim(text) or number_value(text))
+        typed = _finished(typed, [_with_copies(text, line.nested) for text in copied])
+        for placeholder in line.nested:
+            typed = typed.replace(_with_copies(placeholder, line.nested), placeholder, 1)
+        return typed
 
     def sentences(self, texts: Sequence[str]) -> list[Source]:
         """The sentences of one line. A pair of marks may begin in one and end in another."""
@@ -168,6 +190,42 @@ class RawReader:
 
 def _copied(text: str) -> Input:
     return Input([], [text])
+
+
+def _with_copies(text: str, nested: Mapping[str, Input]) -> str:
+    """`text` as it was written, as far as its placeholders stand for what is only copied."""
+    for placeholder, inner in nested.items():
+        if not inner.sentences:
+            text = text.replace(placeholder, inner.gaps[0] or "", 1)
+    return text
+
+
+def _finished(typed: str, copied: Sequence[str]) -> str:
+    """`typed` with the rest of the first of those texts that it has begun, and not yet ended."""
+    rest, missing = typed, []
+    for text in copied:
+        if text in rest:
+            rest = rest.replace(text, " ", 1)
+        else:
+            missing.append(text)
+    for text in missing:
+        for size in range(min(len(text), len(rest)), 0, -1):
+            is_within_word = text[0].isalnum() and rest[:-size][-1:].isalnum()
+            if rest.endswith(text[:size]) and not (text[:size].isalpha() or is_within_word):
+                return typed + text[size:]
+    return typed
+
+
+def _with_runs_joined(sentences: list[str], line: str, taught: Taught) -> list[str]:
+    """The `sentences` of a line, of which a few that were taught together count as one."""
+    ends = [*accumulate(sentences, lambda at, text: line.index(text, at) + len(text), initial=0)]
+    texts, first = [], 0
+    while first < len(sentences):
+        start = ends[first + 1] - len(sentences[first])
+        stops = range(min(first + _LONGEST_RUN, len(sentences)), first + 1, -1)
+        first = next((stop for stop in stops if taught(line[start : ends[stop]])), first + 1)
+        texts.append(line[start : ends[first]])
+    return texts
 
 
 def _after_list_mark(spans: list[Span], mark: str, length: int) -> list[Span]:

@@ -37,7 +37,7 @@ def _members(cls: type) -> Iterator[tuple[str, str]]:
     for node in definition.body:
         if isinstance(node, ast.AnnAssign | ast.Assign):
             name = ast.unparse(node.target if isinstance(node, ast.AnnAssign) else node.targets[0])
-            default = f" = {getattr(cls, name)!r}" if hasattr(cls, name) else ""
+            default = f" = {getattr(cls, name)!r}" if _has_plain_value(cls, name) else ""
             comment = lines[node.lineno - 1].partition("  # ")[2]
             yield name, _entry(name + default, comment)
         elif isinstance(node, ast.FunctionDef) and (text := ast.get_docstring(node)):
@@ -45,6 +45,10 @@ def _members(cls: type) -> Iterator[tuple[str, str]]:
             if not _PROPERTIES & set(map(ast.unparse, node.decorator_list)):
                 label += _parameters(getattr(cls, node.name))
             yield node.name, _entry(label, text)
+
+
+def _has_plain_value(cls: type, name: str) -> bool:
+    return hasattr(cls, name) and not callable(getattr(cls, name))
 
 
 def _entry(label: str, text: str) -> str:

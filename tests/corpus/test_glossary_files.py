@@ -165,7 +165,7 @@ def test_a_bad_file_is_refused_with_its_place(name, content, message, read):
 
 
 def test_a_term_base_needs_the_models_languages(read):
-    with pytest.raises(InputError, match="it has de, en, en-GB; save its terms as a table"):
+    with pytest.raises(InputError, match="it has de, en, en-GB; save it as a table"):
         read("f.tbx", FILES["terms.tbx"], ("src", "tgt"))
 
 

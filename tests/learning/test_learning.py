@@ -5,7 +5,7 @@ import threading
 import numpy as np
 import pytest
 
-from adnn_torch import InputError, Mira, System
+from adnn_torch import InputError, Mira, System, train
 from adnn_torch.learning.archive import Archive
 from tests.grammar.test_verbatim import RAW, system_of
 from tests.helpers import ROOT, SAVINGS, lines_of, write
@@ -193,8 +193,9 @@ def test_a_glossary_is_saved_only_on_request(pairs, tmp_path):
     system.save(tmp_path / "a")
     system.save(tmp_path / "b", glossary=True)
     System.load(tmp_path / "b").save(tmp_path / "c")
-    glossaries = [dict(System.load(tmp_path / name).glossary) for name in "abc"]
-    assert glossaries == [{}, dict(system.glossary), dict(system.glossary)]
+    system.save(tmp_path / "d")
+    glossaries = [dict(System.load(tmp_path / name).glossary) for name in "abcd"]
+    assert glossaries == [{}, *[dict(system.glossary)] * 3]
 
 
 @pytest.mark.parametrize("saving", ["CRLF", "UTF-16", "gzip"])
@@ -215,3 +216,55 @@ def test_the_program_refuses_a_bad_pair_and_does_not_overwrite_the_file(program,
     model = f"model={ROOT}/tests/stored/v2/hiero/model"
     assert "new.tsv:2: 1 column" in program("decode", model, "learn=new.tsv").error
     assert "overwrite" in program("decode", model, "learn=new.tsv", "output=new.tsv").error
+
+
+def test_the_program_recalls_a_unit_with_inline_codes(program, tmp_path):
+    def unit(code, before, inside):
+        marked = f'<bpt i="1">&lt;b></bpt>{inside}<ept i="1">&lt;/b></ept> <ph>%s</ph>'
+        return f'<tuv xml:lang="{code}"><seg>{before} {marked}</seg></tuv>'
+
+    units = unit("syn", "Vuni wa", "rupo") + unit("en", "Drink it", "hot")
+    write(tmp_path / "new.tmx", [f'<tmx version="1.4"><body><tu>{units}</tu></body></tmx>'])
+    model = f"model={ROOT}/tests/stored/v2/raw_text/model"
+    found = program("decode", model, "learn=new.tmx", "input=new.tmx").out
+    assert found == "Drink it <b>hot</b> %s\n"
+
+
+@pytest.mark.parametrize("kind", ["hiero", "hybrid"])
+def test_alternatives_to_a_taught_sentence_continue_the_prefix(kind, pairs):
+    system, (source, _) = loaded(kind), pairs[0]
+    system.learn([source], ["our medic sips fine chai !"])
+    first, *others = (h.text for h in system.kbest(source, 4, prefix="our me"))
+    assert first == "our medic sips fine chai !"
+    assert others
+    assert all(text.startswith("our me") and text.count("our") == 1 for text in others)
+
+
+def test_a_glossary_overrules_only_a_sentence_that_lacks_its_term(pairs):
+    system, (source, _) = loaded(), pairs[0]
+    system.learn([source], ["our medic sips chai"])
+    system.glossary = {source.split()[0]: ["medic", "nurse"]}
+    assert system.translate(source) == "our medic sips chai"
+    system.glossary = {source.split()[0]: "nurse"}
+    assert "nurse" in system.translate(source).split()
+
+
+@pytest.mark.parametrize("taught", ["Wer <b>lacht</b>?", "Tippe `ls` ein.", "Es regnet. Bleib da!"])
+def test_markup_code_and_two_sentences_are_recalled_within_a_paragraph(taught, tmp_path):
+    system = system_of([("Ein Hund läuft.", "A dog walks.")] * 3, RAW, tmp_path)
+    system.learn([taught], ["Just <i>so</i>."])
+    found = system.translate(f"Ein Hund läuft. {taught} Ein Hund läuft.")
+    assert found == "A dog walks. Just <i>so</i>. A dog walks."
+
+
+@pytest.mark.parametrize("in_a_sentence", [False, True])
+def test_a_word_of_subwords_is_learned_whole(in_a_sentence, tiny, pairs, tmp_path):
+    settings = {"system": "hiero", "text.subwords": 60, "text.split_below": 2}
+    system = train(tiny | settings, run_dir=tmp_path).system
+    old = system.translate("vuni")
+    first, second, *_ = (p for p in pairs if "vuni" in p[0].split() and old in p[1].split())
+    source, target = "kasilonurupozeka", "teachermarketdoctor"
+    assert min(len(system.tokenize(source)), len(system.tokenize(target, "target"))) > 2
+    taught = first[0].replace("vuni", source), first[1].replace(old, target)
+    learn(system, [taught if in_a_sentence else (source, target)])
+    assert target in system.translate(second[0].replace("vuni", source)).split()

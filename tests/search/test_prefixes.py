@@ -8,7 +8,7 @@ from adnn_torch import InputError, System, _core, train
 from adnn_torch.search.derivation import word_links
 from adnn_torch.search.first_pass import Request
 from adnn_torch.text.source import Source
-from tests.helpers import KINDS, lines_of, write
+from tests.helpers import KINDS, ROOT, lines_of, write
 
 RULES = """\
 [X] ||| der ||| the ||| P=0 ||| 0-0
@@ -123,13 +123,22 @@ def test_scores_and_links_are_those_of_the_derivation(system, corpus):
 def test_markup_appears_once_wherever_the_prefix_stops(tiny, corpus, tmp_path):
     system = train(tiny | KINDS["raw_text"], run_dir=tmp_path).system
     first, *middle, last = lines_of(corpus / "dev.syn")[0].split()
-    source = f"{first} <b>{' '.join(middle)}</b> {last} %s"
+    source = f"{first} <b>{' '.join(middle)}</b> {last} %s `ls -l` 1.500"
     whole = system.translate(source)
-    for cut in (n + 1 for n, character in enumerate(whole) if character in " >"):
+    for cut in (n + 1 for n, character in enumerate(whole) if not character.isalpha()):
         text = system.translate(source, prefix=whole[:cut])
         assert text.startswith(whole[:cut])
-        assert [text.count(mark) for mark in ("<b>", "</b>", "%s")] == [1, 1, 1]
+        assert [text.count(mark) for mark in ("<b>", "</b>", "%s", "`ls -l`", "1.500")] == [1] * 5
         assert text.index("<b>") < text.index("</b>")
+
+
+@pytest.mark.parametrize("typed", ["medic eats the good chai ", "medic eats the good ch"])
+def test_a_beam_does_not_repeat_a_prefix_that_has_terms(typed):
+    system = System.load(ROOT / "tests/stored/v2/hybrid/model", device="cpu", threads=1)
+    system.glossary = {"zeka": "chai", "vuni": "medic"}
+    words = system.translate("vuni wa rupo zeka o nire .", prefix=typed).split()
+    assert words[:5] == ["medic", "eats", "the", "good", "chai"]
+    assert words.count("medic") == 1
 
 
 def test_mistakes_name_their_remedy(toy):

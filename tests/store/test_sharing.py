@@ -1,6 +1,7 @@
 """A model that is saved without its corpus."""
 
 from collections import Counter
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -12,7 +13,7 @@ from adnn_torch.lm.model import LanguageModel
 from adnn_torch.text.lines import read_lines
 from adnn_torch.text.tokenizer import Tokenizers
 from tests.grammar.test_verbatim import system_of
-from tests.helpers import lines_of
+from tests.helpers import ROOT, lines_of
 
 
 @pytest.fixture(scope="module")
@@ -101,3 +102,25 @@ def test_a_pair_that_the_corpus_has_twice_is_not_kept_whole(tmp_path):
     )
     grammar = System.load(tmp_path / "m")._first_pass.grammar
     assert 0 < max(sum(symbol > 3 for symbol in pattern) for pattern in grammar.rules.patterns) <= 2
+
+
+@pytest.mark.parametrize("is_stored", [False, True])
+def test_a_transformers_tokens_do_not_follow_the_corpus(is_stored):
+    system = System.load(ROOT / f"tests/stored/v2/{'hybrid' if is_stored else 'hiero'}/model")
+    if not is_stored:
+        system.add("transformer", "transformer", dimension=8, hidden=8, training={"updates": 1})
+    scorer = system._translator.second_pass.scorers["transformer"]
+    tokens = scorer.pieces.spellings.numpy().tobytes().decode().split("\n")[:-1]
+    outputs = len(scorer.network.output_bias) - 4
+    assert tokens == sorted(tokens[:outputs]) + sorted(tokens[outputs:])
+
+
+def test_a_beam_writes_no_word_that_was_blanked(tmp_path):
+    pairs = [(f"a{n} b", f"rare{n} x") for n in range(20)] + [("c b", "common x")] * 3
+    system = system_of(pairs, Tokenizers(), tmp_path)
+    system.add("steps", "attention", dimension=8, training={"epochs": 0})
+    system.save(tmp_path / "m", corpus=False)
+    shared = System.load(tmp_path / "m")
+    shared.beam_size, beam = 60, shared._translator.second_pass
+    beam.settings = replace(beam.settings, rivals=0)
+    assert all(word for h in shared.kbest("c b", 200) for word in h.words)

@@ -46,6 +46,7 @@ class Request:
     references: bool = True
     paired: bool = False  # another file has the other side
     terms: bool = False  # the file is a glossary
+    with_codes: bool = False  # its pairs are to be recalled, so they are read as an input is
     _said: set[str] = field(default_factory=set, repr=False)
 
     @property
@@ -57,6 +58,11 @@ class Request:
     def to_translate(self) -> bool:
         """Whether the file is a decoder's input, of which no placeholder may be lost."""
         return self.sides == (SOURCE,) and not self.paired
+
+    @property
+    def keeps_codes(self) -> bool:
+        """Whether the inline codes of XLIFF and TMX become tokens."""
+        return self.to_translate or self.with_codes
 
     def candidates(self, labels: Sequence[str]) -> Places | None:
         """For each wanted side, all of a row's `labels` that name it. None if one has none."""
@@ -176,8 +182,8 @@ class Request:
     @property
     def remedy(self) -> str:
         """What to tell a user whose file leaves the choice of columns open."""
-        if self.terms:
-            return "save its terms as a table, under a header that calls them source and target"
+        if self.terms or self.with_codes:
+            return "save it as a table, under a header that calls two columns source and target"
         if self.setting is None:
             return "put the sentences in a plain file of their own"
         return f"choose the source and target with {self.setting}=[A,B], by name or number from 1"

@@ -16,7 +16,7 @@ def read(path: Path, request: Request) -> Rows:
 
 
 def _rows(path: Path, request: Request) -> Rows:
-    units, codes = partial(_units, path), request.to_translate
+    units, codes = partial(_units, path), request.keeps_codes
     for line, places, variants in request.select(request.candidates, units(), units, path):
         if places is None:
             yield line, ("",) * len(request.sides)

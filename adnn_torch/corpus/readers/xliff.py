@@ -17,7 +17,7 @@ _SEGMENTS = ".//{*}mrk[@mtype='seg']"
 
 def read(path: Path, request: Request) -> Rows:
     """The rows of the file at `path` that `request` asks for, in either direction."""
-    units = partial(_segments, path, request.to_translate)
+    units = partial(_segments, path, request.keeps_codes)
     return request.directed(units(), units, path)
 
 

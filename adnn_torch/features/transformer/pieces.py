@@ -58,7 +58,8 @@ class Pieces(FittedModule):
         written, read = self._piece_counts(target), self._piece_counts(source)
         # A word that is also a piece will be spelled as that piece, even if only the source has it.
         written += Counter({word: target[word] for word in read if word not in written})
-        pieces = dict.fromkeys(piece for side in (written, read) for piece, _ in side.most_common())
+        # In the order of their counts, rare words would stand as they do in the corpus' sentences.
+        pieces = dict.fromkeys([*sorted(written), *sorted(read)])
         self.spellings = self._stored("".join(f"{piece}\n" for piece in pieces).encode())
         self._parse()
         return FIRST_WORD + len(written)

@@ -16,7 +16,7 @@ from adnn_torch.base.imports import Spec
 from adnn_torch.base.progress import track
 from adnn_torch.base.ragged import Ragged, offsets_of, row_ids
 from adnn_torch.features.base import Rescorer
-from adnn_torch.features.steps import StepScorer
+from adnn_torch.features.steps import StepScorer, TextScorer
 from adnn_torch.grammar.table import RuleTable
 from adnn_torch.search.additive import AdditiveModel
 from adnn_torch.search.first_pass import Request, SearchResult
@@ -36,6 +36,7 @@ NGRAMS = tuple(f"{n}-grams" for n in range(1, MAX_NGRAM_ORDER + 1))
 _INITIAL_WEIGHTS = dict.fromkeys(NGRAMS, 0.5) | {"words": 0.3, "new_words": 0.0}
 _INITIAL_SHARPNESS = 0.3
 _WORDS_PER_BATCH = 24_000  # source words with their padding, times the beam's size
+_WORDS_FOR_TEXT_SCORERS = 2000  # the same with a large network, all of whose states are kept
 # A translation's length may be from 0.85 to 1.5 times the search's, give or take two words.
 _LEAST_RATIO, _MOST_RATIO, _LENGTH_GRACE = 0.85, 1.5, 2
 _JUDGES_REACH = 4.0  # a judge seldom prefers a losing translation by more than so many nats
@@ -229,7 +230,9 @@ class Beam(SecondPass):
         for name, scorer in self.step_scorers.items():
             if name not in self._spellers:
                 self._spellers[name] = Speller(scorer, table.tokenizers.target)
-        words = block_size(_WORDS_PER_BATCH, device) // self.settings.size
+        keeps_all = any(isinstance(scorer, TextScorer) for scorer in self.step_scorers.values())
+        words = block_size(_WORDS_FOR_TEXT_SCORERS if keeps_all else _WORDS_PER_BATCH, device)
+        words = max(words // self.settings.size, 1)
         for batch in track(like_lengths(table.sentences.lengths, words), "beam"):
             empty, links = Ragged.from_rows([[]] * len(batch)), partial(_no_links, len(batch))
             sources = hypothesis_batch(table, batch, empty, links, device)

@@ -71,6 +71,7 @@ class Speller:
         reserved = stop - first - len(ids)
         tokens = Ragged.from_rows([[]] * reserved + rows)
         writable = tokens.sums((tokens.values == scorer.unknown_token).astype(int)) == 0
+        writable[reserved:] &= np.array([*map(bool, words)], bool)  # a shared model has blank ids
         marks = np.array([False] * reserved + joined, np.uint8)
         return _core.Spellings(
             tokens.values, tokens.offsets, writable.view(np.uint8), self.texts, marks

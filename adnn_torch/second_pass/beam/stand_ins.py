@@ -32,6 +32,9 @@ def stand_ins(usual: KBest, with_terms: KBest) -> list[list[StandIn]]:
     """A row per sentence, from its best translations without the terms and with them."""
     rows = []
     for sentence, terms in enumerate(with_terms.table.terms):
+        if with_terms.table.given and with_terms.table.given[sentence]:
+            rows.append([StandIn(term, (), 0.0) for term in terms])  # given words must not change
+            continue
         own, wanted = (int(lists.offsets[sentence]) for lists in (usual, with_terms))
         rows.append([_stand_in(term, usual, own, with_terms, wanted) for term in terms])
     return rows
