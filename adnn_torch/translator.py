@@ -124,7 +124,8 @@ class Translator(Generic[AnyModel]):
         if was_taught and (whole := self.read_sentence(line)).taught is not None:
             return Input([whole], margins_of(line) if is_raw else ("", ""))
         if is_raw:
-            read = self._raw_reader.read(line, paragraphs is not False, memory and memory.taught)
+            taught = memory.taught if memory else None
+            read = self._raw_reader.read(line, paragraphs is not False, taught)
             return replace(read, sentences=[*map(self._within_glossary, read.sentences)])
         if paragraphs is None:
             paragraphs = tokenizer.raw and input_format == "text"

@@ -27,8 +27,6 @@ _MORE_TEXT = "MORE_TEXT"  # the command line's `lm.text`, or else the training s
 
 _HIERO: Settings = {"system": "hiero"}
 _ADNN_E: Settings = {"system": "adnn_e"}
-_JOINT: Settings = _ADNN_E | {"system.steps.adnn_e": None}
-_LAST: Settings = _JOINT | {"trainer.select": "last"}
 _CONTEXT: Settings = {"system": "best", "system.steps.best": None}
 _SELECTION: Settings = _CONTEXT | {
     "system.steps.joint": None,
@@ -45,23 +43,6 @@ CHOICES: dict[str, dict[str, Settings]] = {
     "optimizers": {
         "conjugate gradient": _ADNN_E,
         "Adam": _ADNN_E | {"optimizer": "adam"},
-    },
-    "lengths": {
-        "by length": _LAST,
-        "all sentences alike": _LAST | {"objective.by_length": False},
-    },
-    "context": {
-        ", ".join(scorers): _CONTEXT | {"system.steps.context.add": list(scorers)}
-        for scorers in (("lexicon", "selection"), ("nnjm",), ("lexicon", "selection", "nnjm"))
-    },
-    "limits": {
-        "the defaults": _CONTEXT,
-        "higher limits": _CONTEXT
-        | {
-            f"+features.{scorer}.{key}": value
-            for scorer in ("lexicon", "selection")
-            for key, value in (("target_vocabulary", 16_000), ("training.max_words", 20_000_000))
-        },
     },
     "pretrained": {
         "hiero": _HIERO,

@@ -4,8 +4,8 @@
 
 A system's results replace its earlier ones, and those of other systems stay. `transformer` trains
 for as long as the whole of `hybrid` did, and on the tune split too. `--pairs` cuts the training
-and tune splits down to so many in all. `--tuning` keeps so many sentences of the tune split, and
-trains on the others. For trials, give `data.test.lines=0` and another folder as `--results`.
+and tune splits down to so many in all. For trials, give `data.test.lines=0` and another folder
+as `--results`.
 """
 
 from __future__ import annotations
@@ -64,15 +64,12 @@ def main() -> None:
     parser.add_argument("--systems", nargs="+", choices=SYSTEMS, default=SYSTEMS)
     add_repeats_argument(parser)
     parser.add_argument("--keep", action="store_true", help="the recorded runs, and add the rest")
-    division = parser.add_mutually_exclusive_group()
-    division.add_argument("--pairs", type=int, help="to train and tune on; by default, all")
-    division.add_argument("--tuning", type=int, help="sentences to tune on; by default, all")
+    parser.add_argument("--pairs", type=int, help="to train and tune on; by default, all")
     arguments = parser.parse_args()
-    if any(size is not None and size < 1 for size in (arguments.pairs, arguments.tuning)):
-        parser.error("--pairs and --tuning must be at least 1")
+    if arguments.pairs is not None and arguments.pairs < 1:
+        parser.error("--pairs must be at least 1")
 
-    variant = arguments.pairs or (arguments.tuning and f"tuning-{arguments.tuning}")
-    name = "-".join(map(str, filter(None, ["headline", arguments.corpus, variant])))
+    name = "-".join(map(str, filter(None, ["headline", arguments.corpus, arguments.pairs])))
     result = resumed(arguments.results, name, method(arguments))
     for system in arguments.systems:
         settings: dict[str, Any] = {"system": system}
@@ -89,8 +86,6 @@ def main() -> None:
                 )
             settings |= with_tuning_pairs(corpus, arguments.folder / "corpora")
             settings |= equal_time(result["runs"]["hybrid"])
-        elif arguments.tuning:
-            settings |= with_tuning_pairs(corpus, arguments.folder / "corpora", arguments.tuning)
         runs = result["runs"].get(system, []) if arguments.keep else []
         while not enough([run["training_seconds"] for run in runs], arguments.runs):
             runs.append(measured(finished(seeded(settings, len(runs) + 1), arguments)))

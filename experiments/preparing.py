@@ -41,11 +41,11 @@ def training_data(resources: Resources) -> TrainingData:
     return resources.training_data(Path(), Monitor())
 
 
-def with_tuning_pairs(settings: Mapping[str, Any], root: Path, kept: int = 0) -> dict[str, Any]:
+def with_tuning_pairs(settings: Mapping[str, Any], root: Path) -> dict[str, Any]:
     """The settings for a copy of a tokenised corpus, in `root`, that trains on its tune split too.
 
-    Each reference makes a pair. The first `kept` sentences stay as the tune split. With none kept,
-    dev takes its place, which suits a network alone: it tunes little but its translations' length.
+    Each reference makes a pair. Dev becomes the tune split, which suits a network alone: it tunes
+    little but its translations' length.
     """
     resources = resources_of(settings)
     data, train, held_out = resources.config.data, resources.inputs.train, resources.inputs.held_out
@@ -57,11 +57,9 @@ def with_tuning_pairs(settings: Mapping[str, Any], root: Path, kept: int = 0) ->
             "splits; give it as data.dir, without settings under text."
         )
     tune = held_out["tune"]
-    if kept >= len(tune):
-        raise SystemExit(f"the tune split has {len(tune)} sentences; keep fewer than that.")
-    splits = held_out | {"tune": tune if kept else held_out["dev"]}
+    splits = held_out | {"tune": held_out["dev"]}
     pairs = [*zip(train.source.words(), train.target.words(), strict=True)]
-    for source, references in zip(tune.source_words[kept:], tune.references[kept:], strict=True):
+    for source, references in zip(tune.source_words, tune.references, strict=True):
         pairs += [(list(source), list(words)) for words in references if source and words]
     files = {
         f"train.{language}": [" ".join(pair[side]) for pair in pairs]
@@ -74,4 +72,4 @@ def with_tuning_pairs(settings: Mapping[str, Any], root: Path, kept: int = 0) ->
     folder = root / f"{data.name}-{digest(files)[:8]}"
     for name, lines in files.items():
         write_lines(folder / name, lines)
-    return {"data.dir": str(folder), "data.train.lines": None, "data.tune.lines": kept or None}
+    return {"data.dir": str(folder), "data.train.lines": None, "data.tune.lines": None}

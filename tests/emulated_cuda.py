@@ -197,6 +197,8 @@ def _tensors(nested):
 
 
 def _storage(tensor):
+    if tensor.layout == torch.sparse_csr:
+        return tensor.values().untyped_storage()
     return (tensor._values() if tensor.is_sparse else tensor).untyped_storage()
 
 

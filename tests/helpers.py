@@ -1,6 +1,7 @@
 import bz2
 import gzip
 import lzma
+import re
 import unicodedata
 from collections import Counter
 from pathlib import Path
@@ -204,3 +205,10 @@ class WordF1:
 
     def score(self, sums):
         return 200 * sums[:, 0] / sums[:, 1]
+
+
+def manual_blocks(page, heading):
+    """The Python examples of one section of the manual."""
+    text = (ROOT / "docs" / page).read_text(encoding="utf-8")
+    section = text.partition(f"\n## {heading}\n")[2].partition("\n## ")[0]
+    return re.findall(r"```python\n(.*?)```", section, re.DOTALL)

@@ -155,6 +155,13 @@ class TextScorer(StepScorer):
         """The tokens of each translation, or of its beginning, without the end."""
         raise NotImplementedError
 
+    def drafts(self, start: State, longest: Sequence[int]) -> list[str]:
+        """Its own quick translation of each sentence, whose words the beam proposes. Optional.
+
+        Its tokens do not lead to the subwords in which the system would spell a rare word.
+        """
+        return [""] * len(longest)
+
     def token_texts(self) -> list[str]:
         """Each token as its vocabulary writes it, or "" for a special one."""
         raise NotImplementedError

@@ -49,7 +49,9 @@ class _Store:
         )
         self.aligner = Aligner(lexicon)
         self.version = self.parts_counted = self.size = 0
-        # For each divided word: the pairs that have it, by number, with its translation there.
+        self._longest_source = grammar.settings.max_source_symbols
+        # The divided words that were taught alone, or are too long for a rule. Each has the pairs
+        # that hold it, by number, with its translation there. Any other is left to the search.
         self.divided: dict[Words, list[tuple[int, Words]]] = {}
 
     def add(self, pairs: Pairs) -> None:
@@ -63,8 +65,9 @@ class _Store:
             self.target_vocabulary.spell(pairs.target),
         )
         for number, pair in enumerate(zip(pairs.links, *sides, strict=True), self.size):
-            for word, translation in divided_words(*pair):
-                self.divided.setdefault(word, []).append((number, translation))
+            for subwords, translation in divided_words(*pair):
+                if len(subwords) == len(pair[1]) or len(subwords) > self._longest_source:
+                    self.divided.setdefault(subwords, []).append((number, translation))
         self.size += len(pairs)
         self.parts.append(pairs)
 
@@ -123,7 +126,7 @@ class Memory:
         return found[1] if found else None
 
     def terms(self, source: Source, settled: Sequence[Term]) -> Sequence[Term]:
-        """The `settled` terms, and each other divided word with its latest translation."""
+        """The `settled` terms, and the store's `divided` words with their latest translations."""
         if source.lattice or not self.store.divided:
             return settled
         own = self.store.archive.latest(key_of(source.text), self.size)

@@ -80,7 +80,7 @@ def _leftover_pairs(
     """[pairs, 2]: whole words without any link, one of them divided, that their places pair up."""
     whole = _between_words(linked, starts)
     free = [
-        ~whole.any(axis) & [side[at][-1].isalpha() for at in edges[:-1]]
+        ~whole.any(axis) & np.array([side[at][-1].isalpha() for at in edges[:-1]])
         for axis, side, edges in zip((1, 0), sides, starts, strict=True)
     ]
     possible = np.outer(*free) & np.logical_or.outer(*(np.diff(edges) > 1 for edges in starts))

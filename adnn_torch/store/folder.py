@@ -1,4 +1,4 @@
-"""The model folder: self-contained, movable and free of pickles. See `docs/models.md`.
+"""The model folder: self-contained, movable and free of pickles. See `docs/architecture.md`.
 
 Only `parameters.py` needs torch, so a model of dense weights alone can be loaded without it.
 """

@@ -94,7 +94,7 @@ class TokenizerEntry:
 
 @dataclass(frozen=True)
 class Manifest(Description):
-    """All that a model folder says of itself. `docs/models.md` describes the keys."""
+    """All that a model folder says of itself. These dataclasses are its schema."""
 
     format_version: Annotated[int, msgspec.Meta(ge=1)]  # as it was stored
     written_by: str

@@ -2,8 +2,7 @@
 
     python -m experiments.benchmarks.beam NAME MODEL dev.source dev.reference [--python OTHER]
 
-With --python, another installed release opens the model, which it must have saved. The last figure
-is for one line of 1,000 words.
+With --python, another installed release opens the model, which it must have saved.
 """
 
 from __future__ import annotations
@@ -21,7 +20,7 @@ import json, sys, time
 import sacrebleu, torch
 from adnn_torch import System
 
-model, source, reference, threads, repeats, tokenize, *sizes = sys.argv[1:]
+model, source, reference, threads, repeats, tokenize, long, *sizes = sys.argv[1:]
 lines, references = (open(p, encoding="utf-8").read().splitlines() for p in (source, reference))
 torch.set_num_threads(int(threads))
 system, rows = System.load(model, threads=int(threads), device="cpu"), []
@@ -35,15 +34,17 @@ def timed(work, repeats=int(repeats)):
     return min(timings), result
 
 system.translate(lines[:20])
-words = next(w for n in range(len(lines), 0, -1)
-             if len(system.tokenize(w := " ".join(lines[:n]))) <= 1000)
-long = timed(lambda: system.translate(words, paragraphs=False), 1)[0]
+result = {"threads": int(threads), "rows": rows}
 for size in map(int, sizes):
     system.beam_size = size
     seconds, found = timed(lambda: system.translate(lines))
     bleu = sacrebleu.corpus_bleu(found, [references], tokenize=tokenize, force=True).score
     rows.append({"size": size, "ms": 1000 * seconds / len(lines), "bleu": bleu})
-print(json.dumps({"threads": int(threads), "rows": rows, "long_line_seconds": long}))
+if long == "True":
+    words = next(w for n in range(len(lines), 0, -1)
+                 if len(system.tokenize(w := " ".join(lines[:n]))) <= 1000)
+    result["long_line_seconds"] = timed(lambda: system.translate(words, paragraphs=False), 1)[0]
+print(json.dumps(result))
 """
 
 
@@ -56,12 +57,14 @@ def main() -> None:
     parser.add_argument("--threads", type=int, nargs="+", default=[1, 2])
     parser.add_argument("--repeats", type=int, default=2)
     parser.add_argument("--tokenize", default="none", help="for BLEU")
+    parser.add_argument("--long", action="store_true", help="time a line of 1,000 words too, once")
     parser.add_argument("--python", default=sys.executable)
     arguments = parser.parse_args()
 
     runs, files = [], (arguments.model, arguments.source, arguments.reference)
     for threads in arguments.threads:
-        options = *files, threads, arguments.repeats, arguments.tokenize, *arguments.sizes
+        long = arguments.long and not runs
+        options = *files, threads, arguments.repeats, arguments.tokenize, long, *arguments.sizes
         command = [arguments.python, "-c", _PROGRAM, *map(str, options)]
         runs.append(json.loads(subprocess.check_output(command, cwd=arguments.model)))
     save(arguments.results, f"beam-{arguments.name}", {"runs": runs})

@@ -40,8 +40,8 @@ def dev_loss(run: RunFolder) -> float:
     table = system._first_pass.extract([system.tokenize(line) for line in sources])
     table = table.with_target_words(references)
     words = table.target_vocabulary.encode(references)
-    found = beam.scored(table, None, np.arange(len(sources)), words)
-    return float(-found.values[:, [*beam.weights].index("transformer/0")].sum() / len(words.values))
+    log_p = beam.rescore("transformer", table, np.arange(len(sources)), words, lambda: words)
+    return float(-log_p[:, 0].sum() / len(words.values))
 
 
 def measured(python: str, folder: Path, settings: list[str]) -> dict[str, Any]:

@@ -11,30 +11,12 @@ import argparse
 import re
 
 from adnn_torch.base.files import write_lines
-from experiments.report import (
-    api,
-    autoencoder,
-    forest,
-    headline,
-    lattices,
-    learning,
-    quality,
-    speed,
-    words,
-)
+from experiments.report import api, autoencoder, headline, learning, quality, speed
 from experiments.report.common import DOCS
 
 _BLOCK = re.compile(r"(<!-- (?!end)(\w+) (.*?) -->\n).*?(<!-- end -->)", re.DOTALL)
 _KINDS = (
-    vars(api)
-    | vars(quality)
-    | vars(speed)
-    | vars(autoencoder)
-    | vars(forest)
-    | vars(headline)
-    | vars(lattices)
-    | vars(learning)
-    | vars(words)
+    vars(api) | vars(autoencoder) | vars(headline) | vars(learning) | vars(quality) | vars(speed)
 )
 
 

@@ -52,7 +52,8 @@ def _has_plain_value(cls: type, name: str) -> bool:
 
 
 def _entry(label: str, text: str) -> str:
-    return f"`{label}`" + (f" — {' '.join(text.split())}" if text else "")
+    summary = " ".join(text.partition("\n\n")[0].split())
+    return f"`{label}`" + (f" — {summary}" if summary else "")
 
 
 def _parameters(function: Callable[..., object]) -> str:

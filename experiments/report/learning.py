@@ -1,4 +1,4 @@
-"""The tables of `docs/learning.md`."""
+"""Tables of learning, prefixes and sharing."""
 
 from __future__ import annotations
 

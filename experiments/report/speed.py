@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import re
-from collections import defaultdict
 from collections.abc import Iterable
 from typing import Any
 
@@ -12,35 +10,18 @@ from experiments.report.common import load, table
 _DECODERS = "Moses2", "adnn-torch"
 
 
-def _stage_cells(stages: dict[str, Any]) -> dict[str, str]:
-    """The CPU time and peak memory of each kind of stage, and of all."""
-    costs = defaultdict(list)
-    for stage, cost in stages.items():
-        stage = re.sub(r".*\bfold \d+", "folds", stage)
-        costs[re.sub(r"^(translation|rules|vectors) .*", r"\1", stage)].append(cost)
-    costs["all"] = list(stages.values())
-    return {
-        stage: f"{sum(c['cpu_seconds'] for c in group):.1f} s, "
-        f"{max(c['peak_mb'] for c in group):.0f} MB"
-        for stage, group in costs.items()
-    }
-
-
 def scale(name: str) -> str:
-    """The stages of `best`, which begins with those of `hiero`."""
+    def cell(stages: Iterable[dict[str, float]]) -> str:
+        seconds, peaks = zip(*((s["cpu_seconds"], s["peak_mb"]) for s in stages), strict=True)
+        return f"{sum(seconds) / 60:.1f} min, {max(peaks) / 1000:.1f} GB"
+
     runs = load("scale", name)["runs"]
     sizes = sorted(runs["best"], key=int)
-    rows: dict[str, list[str]] = defaultdict(list)
-    for size in sizes:
-        hiero, best = (runs[system][size] for system in ("hiero", "best"))
-        rows["target words"].append(f"{best['ngrams'][0]:,}")
-        rows["target n-grams"].append(f"{sum(best['ngrams']):,}")
-        own, whole = (_stage_cells(run["stages"]) for run in (hiero, best))
-        own["**all of `hiero`**"], whole["**all of `best`**"] = own.pop("all"), whole.pop("all")
-        for stage, cell in (own | {s: c for s, c in whole.items() if s not in own}).items():
-            rows[stage].append(cell)
-    header = ["", *(f"{int(size):,} pairs" for size in sizes)]
-    return table(header, [[label, *cells] for label, cells in rows.items()])
+    rows = [
+        [f"`{system}`", *(cell(runs[system][size]["stages"].values()) for size in sizes)]
+        for system in ("hiero", "best")
+    ]
+    return table(["", *(f"{int(size):,} pairs" for size in sizes)], rows)
 
 
 def alignment(*corpora: str) -> str:
@@ -68,44 +49,6 @@ def search(*names: str) -> str:
     return table(["model", "lines", "span", "output", "Moses2", "ours"], rows)
 
 
-def grammar_loading(*dialects: str) -> str:
-    rows = []
-    for dialect in dialects:
-        result = load("grammar", dialect)
-        sizes = f"{result['rules']:,}", f"{result['words']:,}", f"{result['text_mb']:.0f} MB"
-        rows.append([dialect, *sizes, f"{result['seconds']:.0f} s", f"{result['peak_mb']:.0f} MB"])
-    return table(["dialect", "rules", "words", "as text", "CPU time", "peak memory"], rows)
-
-
-def large_lm(name: str) -> str:
-    rows = [
-        [step, f"{cost['seconds']:.1f} s"]
-        + [f"{cost[key]:.0f} MB" for key in ("private_mb", "written_mb")]
-        for step, cost in load(name)["steps"].items()
-    ]
-    return table(["", "CPU time", "private memory", "new on disk"], rows)
-
-
-def extraction(*corpora: str) -> str:
-    rows = []
-    for corpus in corpora:
-        systems = load("extraction", corpus)["systems"]
-        for label, key in ("in a batch", "batch_ms"), ("alone", "alone_ms"):
-            ms = [systems[index][key] for index in ("with_stored", "without_stored")]
-            cells = (f"{value:.2f} ms" if value < 10 else f"{value:.0f} ms" for value in ms)
-            rows.append([corpus, label, *cells])
-    return table(["corpus", "a sentence", "with stored rules", "without"], rows)
-
-
-def storing(*corpora: str) -> str:
-    rows = []
-    for corpus in corpora:
-        result = load("extraction", corpus)
-        sizes = (f"{result[key]:.0f} MB" for key in ("stored_mb", "index_mb"))
-        rows.append([corpus, f"{result['saving_seconds']:.1f} s", *sizes])
-    return table(["corpus", "CPU time", "stored rules", "the rest of the index"], rows)
-
-
 def decoding(*names: str) -> str:
     rows = []
     for name in names:
@@ -127,30 +70,62 @@ def decoding(*names: str) -> str:
 
 
 def streaming(name: str) -> str:
-    result, clocks = load("streaming", name), ("wall", "cpu")
-    rows = [
-        ["the first line", *(f"{result['first_line'][clock]:.2f} s" for clock in clocks)],
-        ["a typed line", *(f"{1000 * result['typed_line'][clock]:.0f} ms" for clock in clocks)],
-    ]
-    return table(["", "wall time", "CPU time"], rows)
+    result = load("streaming", name)
+    peak = max(result["peak_mb_by_lines"].values())
+    row = f"{result['first_line']['wall']:.1f} s", f"{1000 * result['typed_line']['wall']:.0f} ms"
+    header = f"`adnn-decode` with {name}'s `hiero`: the first line", "a typed line", "peak memory"
+    return table(header, [[*row, f"{peak} MB"]])
 
 
-def streaming_memory(name: str) -> str:
-    peaks = list(load("streaming", name)["peak_mb_by_lines"].items())
-    shown = peaks[0], peaks[len(peaks) // 2 - 1], peaks[-1]
-    return table(
-        ["lines piped in", "peak memory"], [[f"{int(n):,}", f"{mb} MB"] for n, mb in shown]
-    )
+def beam(*corpora: str) -> str:
+    """Each row is a time of ours beside a peer's, which may be the last release."""
+    rows = []
+
+    def add(work: str, peer: str, theirs: float, ours: float, unit: str, quality: str = "") -> None:
+        rows.append([work, peer, f"{theirs:.1f} {unit}", f"{ours:.1f} {unit}", quality])
+
+    for corpus in corpora:
+        olds, news = (load("beam", name)["runs"] for name in (f"{corpus}-0.2.0", corpus))
+        for old, new in zip(olds, news, strict=True):
+            (a,), (b,) = old["rows"], new["rows"]
+            work = f"`hybrid` on {corpus}, {_threads(new)}"
+            add(work, "0.2.0", a["ms"], b["ms"], "ms", f"{a['bleu']:.1f}, {b['bleu']:.1f}")
+            if "long_line_seconds" in old and "long_line_seconds" in new:
+                times = old["long_line_seconds"], new["long_line_seconds"]
+                add("the same, a line of 1,000 words", "0.2.0", *times, "s")
+    for name, work in ("ctranslate2", "the Transformer alone"), ("generate", "t5-small"):
+        found = load("beam", name)["rows"]
+        ours = {row["threads"]: row for row in found if row["decoder"].startswith("ours")}
+        for row in (row for row in found if row not in ours.values()):
+            own = ours[row["threads"]]
+            quality = f"{row['bleu']:.1f}, {own['bleu']:.1f}"
+            add(f"{work}, {_threads(row)}", row["decoder"], row["ms"], own["ms"], "ms", quality)
+    old, new = (load("networks", corpora[0])[side] for side in ("other", "ours"))
+    for stage, work, quality in (
+        ("context", "training the three context networks", _of_step("context", old, new)),
+        (
+            "transformer",
+            "training the Transformer",
+            f"{old['dev_loss']:.2f}, {new['dev_loss']:.2f} nats a word",
+        ),
+        ("beam", "tuning the beam, at each one's default size", _of_step("hybrid", old, new)),
+    ):
+        add(work, "0.2.0", old["seconds"][stage], new["seconds"][stage], "s", quality)
+    return table(["", "peer", "its time", "ours", "dev BLEU of each"], rows)
 
 
-def reading(name: str) -> str:
-    formats = load(name)["formats"]
-    header = ["format", *(f"{size['pairs']:,} pairs" for size in formats["plain"])]
-    rows = [
-        [layout, *(f"{size['seconds']:.1f} s, {size['megabytes']:.0f} MB" for size in sizes)]
-        for layout, sizes in formats.items()
-    ]
-    return table(header, rows)
+def beam_sizes(name: str) -> str:
+    (run,) = load("beam", name)["runs"]
+    cells = [[row["size"], f"{row['ms']:.0f} ms", f"{row['bleu']:.1f}"] for row in run["rows"]]
+    return table(["`beam_size`", "a sentence", "BLEU"], cells)
+
+
+def _threads(row: dict[str, Any]) -> str:
+    return "one thread" if row["threads"] == 1 else f"{row['threads']} threads"
+
+
+def _of_step(step: str, *runs: dict[str, Any]) -> str:
+    return ", ".join(f"{run['dev_bleu'][step]:.1f}" for run in runs)
 
 
 def devices(name: str) -> str:

@@ -32,10 +32,10 @@ def change(path, edit):
     write(path, edit(lines_of(path)))
 
 
-def respell(folder, spellings):
+def respell(folder, sides):
     """Rename each side's commonest words. A system must not care how its words are spelled."""
     tables = {}
-    for language in "syn", "en":
+    for language, spellings in zip(("syn", "en"), sides, strict=True):
         words = " ".join(lines_of(folder / f"train.{language}")).split()
         common = sorted(sorted(set(words)), key=words.count, reverse=True)
         table = tables[language] = dict(zip(common, spellings, strict=False))
@@ -58,7 +58,8 @@ def decode(program, adnn_run):
     )
 
 
-@pytest.mark.parametrize("spellings", [AWKWARD, WIDE], ids=["syntax and markers", "wide spaces"])
+# The sides differ, as a word with capitals that both have would be aligned as a name.
+@pytest.mark.parametrize("spellings", [(AWKWARD, WIDE), (WIDE, AWKWARD)], ids=["source", "target"])
 def test_any_token_is_an_ordinary_word(
     spellings, own_corpus, train_cli, program, clean, adnn_run, tmp_path
 ):
@@ -175,7 +176,7 @@ def test_too_high_an_order_is_refused_first(train_cli, program, tmp_path):
 
 
 def test_files_give_one_result_however_they_were_saved(own_corpus, train_cli, program, tmp_path):
-    respell(own_corpus, ["café", "が"])
+    respell(own_corpus, [["café", "が"]] * 2)
     texts = {path: path.read_text() for path in own_corpus.iterdir()}
     assert train_cli(data__dir=own_corpus).code == 0
     expected = (tmp_path / "run/results.json").read_text()
@@ -198,7 +199,7 @@ def test_files_give_one_result_however_they_were_saved(own_corpus, train_cli, pr
 
 
 def test_odd_paths_and_an_ascii_locale_from_an_unrelated_folder(own_corpus, cache, tmp_path):
-    respell(own_corpus, ["café"])
+    respell(own_corpus, [["café"]] * 2)
     folder = own_corpus.rename(tmp_path / "données, ${a} (l'été) 日本")
     environment = os.environ | {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
 

@@ -161,7 +161,7 @@ def test_a_copy_of_a_document_that_lacks_a_segment_is_refused(read):
 
 def test_one_column_of_sentences_is_not_cut_at_its_commas(read):
     """A spreadsheet whose separator is the semicolon leaves commas unquoted."""
-    with pytest.raises(InputError, match=r"de\.csv:3: 1 columns where 2"):
+    with pytest.raises(InputError, match=r"de\.csv:3: 1 column where 2"):
         read({"de.csv": "ja, gern\nnein, danke\ngut\n", "f.en": "a\nb\nc\n"})
 
 

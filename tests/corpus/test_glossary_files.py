@@ -151,7 +151,7 @@ def test_terms_in_another_script_are_left_out(code, expected, read):
     [
         ("f.tsv", "Haus\thouse\nHund\t \n", "f.tsv:2: 'Hund' has no translation"),
         ("f.tsv", "Haus\thouse\n\tdog\n", "f.tsv:2: the term is empty"),
-        ("f.tsv", "Haus\thouse\nHund dog\n", "f.tsv:2: 1 columns where 2"),
+        ("f.tsv", "Haus\thouse\nHund dog\n", "f.tsv:2: 1 column where 2"),
         ("f.tsv", "Haus\thouse\thome\n", "f.tsv:1: 3 columns.*or a comment.*a line of its own"),
         ("f.tsv", "Haus\thouse\nHeim\thouse\thome\n", "f.tsv:2: 3 columns.*or a comment"),
         ("f.tsv", "\n", "f.tsv: there are no terms"),

@@ -282,8 +282,8 @@ def test_a_users_lstm_is_trained_without_dropout(system, tuning, tmp_path):
 
 @pytest.mark.slow
 def test_features_are_fitted_and_tuned_in_a_loaded_system(system, tuning):
-    system.add("model1", "adnn_torch.features.sparse.model1_dense.Model1Dense")
-    system.add("counts", "adnn_torch.features.sparse.counts.SparseFeatures")
+    system.add("model1", "model1")
+    system.add("counts", "sparse")
     system.tune(*tuning, Pro(iterations=1, select="last"), k=5)
     for name in "model1", "counts":
         assert system.model.weights[name].is_cuda and system.model.weights[name].any()
@@ -295,8 +295,8 @@ def test_features_are_fitted_and_tuned_in_a_loaded_system(system, tuning):
 def test_a_whole_encoder_is_fine_tuned(system, tuning):
     system.add(
         "codes",
-        "adnn_torch.features.autoencoder.codes.RuleCodes",
-        inputs={"_target_": "adnn_torch.features.sparse.counts.SparseFeatures"},
+        "codes",
+        inputs={"_target_": "sparse"},
         layers=[[4, "sigmoid"]],
         training={"max_batches": 0},
         fine_tune_first=True,

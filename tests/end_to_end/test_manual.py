@@ -10,7 +10,7 @@ import adnn_torch
 from adnn_torch import System, train
 from experiments.report.__main__ import rewritten
 from experiments.report.common import DOCS
-from tests.helpers import ROOT, lines_of
+from tests.helpers import ROOT, lines_of, manual_blocks
 
 PAGES = [ROOT / "README.md", *sorted(DOCS.glob("*.md"))]
 
@@ -26,7 +26,7 @@ def anchors(page):
 
 def test_generated_parts_show_the_recorded_results_and_the_docstrings():
     generated = [page for page in PAGES if "<!-- end -->" in text_of(page)]
-    assert len(generated) >= 10
+    assert len(generated) == 3
     for page in generated:
         edited = text_of(page).replace("<!-- end -->", "edited\n<!-- end -->")
         assert rewritten(edited) == text_of(page), page.name
@@ -48,7 +48,7 @@ def test_every_link_leads_somewhere_and_the_readme_lists_every_page():
 
 
 def test_the_forests_examples_run(adnn_run, tmp_path, monkeypatch):
-    code = "".join(re.findall(r"```python\n(.*?)```", text_of(DOCS / "forest.md"), re.DOTALL))
+    code = "".join(manual_blocks("translating.md", "The forest"))
     source = lines_of(adnn_run.folder / "translations/test.source.txt")[0]
     word = System.load(adnn_run.folder / "model").translate(source).split()[0]
     own = {"runs/a": str(adnn_run.folder), "彼 は 先生 で す 。": source, "teacher": word}
@@ -62,7 +62,7 @@ def test_the_forests_examples_run(adnn_run, tmp_path, monkeypatch):
 @pytest.mark.parametrize("name", ["Topic", "Omissions"])
 def test_the_rule_feature_and_the_rescorer_train_save_and_score(name, tiny, tmp_path, monkeypatch):
     """The word feature and the step scorer are run beside their own tests."""
-    blocks = re.findall(r"```python\n(.*?)```", text_of(DOCS / "own-feature.md"), re.DOTALL)
+    blocks = re.findall(r"```python\n(.*?)```", text_of(DOCS / "scorers.md"), re.DOTALL)
     (code,) = (block for block in blocks if f"class {name}(" in block)
     module = f"manual_{name.lower()}"
     (tmp_path / f"{module}.py").write_text(code)

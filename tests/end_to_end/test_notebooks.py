@@ -22,7 +22,7 @@ def test_notebooks_run_and_draw(path, cache, corpus, tmp_path, monkeypatch):
     import nbclient
     import nbformat
 
-    for name, source in ("tanaka-ja-en", ".ja"), ("pydocs-zh-en", ".zh"):
+    for name, source in ("chren", ".chr"), ("pydocs-zh-en", ".zh"):
         (stand_in := tmp_path / name).mkdir()  # so that the test needs no download
         for file in corpus.iterdir():
             language = ".en" if file.suffix == ".en" else source

@@ -17,8 +17,7 @@ from experiments.choices import CHOICES
 from experiments.headline import equal_time, of_size
 from experiments.measuring import resumed, save
 from experiments.preparing import resources_of, with_tuning_pairs
-from experiments.report import plots
-from experiments.report.headline import headline, step_gains, with_less_tuning
+from experiments.report.headline import headline
 from experiments.training import run_name
 from tests.helpers import KINDS, ROOT, arguments_of, lines_of, write
 
@@ -74,77 +73,28 @@ def test_the_headline_repeats_short_trainings_and_leaves_others_blank(run, tmp_p
         run("headline", "--systems", "transformer", "--runs", "1", "files")
 
     monkeypatch.setattr("experiments.report.common.RESULTS", tmp_path)
-    rows = (line.split("|")[1:-1] for line in headline("files").splitlines()[2:])
-    cells = {name.strip(" `"): [cell.strip() for cell in row] for name, *row in rows}
-    assert [cells[name][0] for name in ("hiero", "adnn_e", "hybrid")] == ["2", "1", ""]
+    recorded = json.loads((tmp_path / "headline-files.json").read_text())["runs"]
+    assert {name: len(runs) for name, runs in recorded.items()} == {"hiero": 2, "adnn_e": 1}
     (results,) = (tmp_path / "runs").glob("*-adnn_e-*/results.json")
-    scores = json.loads(results.read_text())["steps"]["adnn_e"]
-    assert cells["adnn_e"][1:3] == [f"{scores[split]['bleu']:.2f}" for split in ("dev", "test")]
+    bleu = json.loads(results.read_text())["steps"]["adnn_e"]["test"]["bleu"]
+    assert headline("files").splitlines()[2].split("|")[3].strip() == f"{bleu:.2f}"
 
 
-def test_a_headline_with_less_tuning_has_a_table_of_its_own(run, tmp_path, monkeypatch):
-    run("headline", "--systems", "hiero", "--runs", "1", "--tuning", "10", "files")
-    (config,) = map(OmegaConf.load, (tmp_path / "runs").glob("*/config.yaml"))
-    assert config.data.tune.lines == 10
-    assert not (tmp_path / "headline-files.json").exists()
-    monkeypatch.setattr("experiments.report.common.RESULTS", tmp_path)
-    (row,) = with_less_tuning("files", "10").splitlines()[2:]
-    assert row.startswith("| `hiero`")
-    with pytest.raises(SystemExit):
-        run("headline", "--systems", "hiero", "--runs", "1", "--tuning", "0", "files")
+def test_the_headline_shows_means_and_eoles_longest_training(tmp_path, monkeypatch):
+    def scored(bleu, minutes=1):
+        return {"test": {"bleu": bleu}, "minutes": minutes}
 
-
-def scored(bleu, minutes, machine="AVX2"):
-    scores = {"bleu": bleu, "chrf": 50, "length_ratio": 1}
-    costs = {"training_seconds": 60 * minutes, "minutes": minutes, "decoding_ms": minutes}
-    return {"dev": scores, "test": scores, "machine": machine} | costs
-
-
-def test_the_headline_never_mixes_the_times_of_two_machines(tmp_path, monkeypatch):
-    other = "AVX512, bfloat16"
-    runs = {"hiero": [scored(30, 1), scored(32, 9, other)], "best": [scored(35, 20, other)]}
-    save(tmp_path, "headline-toy", {"runs": runs})
-    monkeypatch.setattr("experiments.report.common.RESULTS", tmp_path)
-    rows = headline("toy").splitlines()
-    cells = {name: row for name, *row in (re.split(r" *\| *", row)[1:-1] for row in rows)}
-    assert cells["`hiero`"][2].startswith("31.00")
-    assert cells["`hiero`"][-2:] == ["1 min", "1.0 ms"]
-    assert cells["`best`"][-2:] == ["20 min †", "20.0 ms †"]
-
-
-def test_each_steps_gain_is_over_the_step_before(tmp_path, monkeypatch):
-    bleus = [(30, 32, 31.5), (32, 33, 33.5)]
-    runs = [{"steps_on_dev": dict(zip("cab", run, strict=True))} for run in bleus]
-    save(tmp_path, "headline-toy", {"runs": {"best": runs}})
-    monkeypatch.setattr("experiments.report.common.RESULTS", tmp_path)
-    header, _, row = step_gains("best", "toy").replace("|", " ").splitlines()
-    assert header.split()[2:] == ["`c`", "`a`", "`b`"]
-    assert row.split() == ["toy", "2", "31.00", "+1.50", "+0.00"]
-
-
-def test_the_plots_show_means_and_leave_out_what_was_not_run(tmp_path, monkeypatch):
-    results = {
-        "headline-toy": {
-            "runs": {"hiero": [scored(30, 1), scored(32, 3)], "best": [scored(35, 9)]}
-        },
-        "headline-toy-500": {"runs": {"hiero": [scored(20, 1)]}},
-        "anchor-toy-120": scored(37, 120),
-        "anchor-toy-30": scored(33, 30),
-    }
-    for name, result in results.items():
-        (tmp_path / f"{name}.json").write_text(json.dumps(result))
+    save(tmp_path, "headline-toy", {"runs": {"hiero": [scored(30), scored(32)]}})
+    save(tmp_path, "headline-toy-2000", {"runs": {"best": [scored(20)]}})
+    save(tmp_path, "anchor-toy-120", scored(37, 120))
+    save(tmp_path, "anchor-toy-30", scored(38, 30))
     for module in "common", "headline":
         monkeypatch.setattr(f"experiments.report.{module}.RESULTS", tmp_path)
-
-    def curves(figure):
-        return {line.get_label(): line.get_xydata().tolist() for line in figure.axes[0].lines}
-
-    assert curves(plots.by_time(["toy"])) == {
-        "hiero": [[2, 31]],
-        "best": [[9, 35]],
-        "eole": [[30, 33], [120, 37]],
-    }
-    assert curves(plots.by_size("toy", [500, 900])) == {"hiero": [[500, 20], [900, 31]]}
+    whole, part = (
+        re.split(r" *\| *", row)[1:-1] for row in headline("toy", "toy-2000").splitlines()[2:]
+    )
+    assert whole == ["toy", "31.00 ± 1.41", "", "", "", "", "", "37.00"]
+    assert part == ["toy, 2,000 pairs", "", "", "", "20.00", "", "", ""]
 
 
 def test_a_network_alone_also_learns_the_tune_split_and_is_tuned_on_dev(tiny, own_corpus, tmp_path):
@@ -164,17 +114,6 @@ def test_a_network_alone_also_learns_the_tune_split_and_is_tuned_on_dev(tiny, ow
     for settings in own_file, {"text.case": "lower"}, {"data.dev.lines": 0}:
         with pytest.raises(SystemExit, match="tokenised corpus in one folder"):
             with_tuning_pairs(corpus | settings, tmp_path)
-
-
-def test_tuning_sentences_that_are_not_kept_are_trained_on(tiny, own_corpus, tmp_path):
-    corpus = tiny | {"data.dir": own_corpus, "data.train.lines": 5, "data.tune.lines": 7}
-    divided = with_tuning_pairs(corpus, tmp_path, kept=3)
-    inputs = resources_of(corpus | divided).inputs
-    train, tune = (lines_of(own_corpus / f"{split}.en") for split in ("train", "tune"))
-    assert list(map(" ".join, inputs.train.target.words())) == [*train[:5], *tune[3:7]]
-    assert list(map(list, inputs.held_out["tune"].reference_lines)) == [tune[:3]]
-    with pytest.raises(SystemExit, match="has 7 sentences"):
-        with_tuning_pairs(corpus, tmp_path, kept=7)
 
 
 def test_every_system_has_the_same_pairs_of_a_cut_corpus(tiny, tmp_path):
@@ -209,12 +148,9 @@ def test_a_table_with_costs_and_what_its_codes_have_learned(run, tmp_path, monke
         "n6": designs.Row(coded),
     }
     monkeypatch.setitem(designs.DESIGNS, "zhao4", lambda _: design)
-    monkeypatch.setattr("experiments.codes.AUTOENCODERS", ["n1", "n6"])
     monkeypatch.setattr("experiments.codes.zhao4", lambda _: design)
     run("tables", "--runs", "1", "--costs", "zhao4", "files")
     run("codes", "files")
-    monkeypatch.setattr("experiments.ranking.zhao4", lambda _: design)
-    run("ranking", "files")
     assert len(list((tmp_path / "runs").glob("*/results.json"))) == 4
 
     dense, sparse, _, n6 = json.loads((tmp_path / "zhao4-files.json").read_text())["rows"]
@@ -222,31 +158,7 @@ def test_a_table_with_costs_and_what_its_codes_have_learned(run, tmp_path, monke
     assert n6["gain_over_best"] == pytest.approx(n6["gain"] - sparse["gain"])
     assert {"training_seconds", "decoding_ms"} <= n6.keys()
     codes = json.loads((tmp_path / "codes-files.json").read_text())
-    assert list(codes["errors"]) == ["the mean", "n1", "n6"]
-    assert codes["errors"]["n1"] != codes["errors"]["n6"]
-    found = codes["neighbours"]
-    assert found["nearest_shares_a_word"] > found["random_shares_a_word"]
-    assert "word_pair" in codes["weights"]
-    ranked = json.loads((tmp_path / "ranking-files.json").read_text())["rows"]
-    assert [name for name in ranked if ranked[name]["standard_error"] == 0] == ["sparse"]
-    assert len({row["loss"] for row in ranked.values()}) == len(design)
-
-
-def test_a_model_translates_with_its_codes_in_the_search_and_deferred(run, tmp_path, monkeypatch):
-    heavy = {"tuners.codes.interpolation": 0.75, "features.codes.deferred": False}
-    row = designs.Row(KINDS["sparse_ae"] | heavy)
-    monkeypatch.setattr("experiments.deferring.zhao4", lambda _: {"heavy": row})
-    monkeypatch.setattr("experiments.deferring._MODELS", ["heavy"])
-    # So narrow a beam leaves deferred codes no choice.
-    monkeypatch.setattr("adnn_torch.search.rescoring._BEAM_NATS", 1e-4)
-    run("deferring", "files")
-
-    found = json.loads((tmp_path / "deferring-files.json").read_text())["rows"]["heavy"]
-    (results,) = (tmp_path / "runs").glob("*/results.json")
-    own = json.loads(results.read_text())["steps"]["sparse_ae"]["dev"]["bleu"]
-    assert found["in_search"]["bleu"] == pytest.approx(own)
-    assert found["deferred"]["bleu"] != pytest.approx(own)
-    assert 0 < found["changed"] < found["lines"]
+    assert codes["weights"]["word_pair"]["highest"] > codes["weights"]["word_pair"]["lowest"]
 
 
 @pytest.mark.slow

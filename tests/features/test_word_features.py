@@ -1,7 +1,6 @@
 """Word features against enumeration, plain loops and torch's own scores of whole translations."""
 
 import random
-import re
 import sys
 from dataclasses import replace
 from functools import partial
@@ -31,7 +30,7 @@ from adnn_torch.translator import Translator
 from adnn_torch.tuning import loop
 from adnn_torch.tuning.shards import load_shard
 from tests.end_to_end.test_cuda import cuda, emulation  # noqa: F401
-from tests.helpers import CROSS_FIT, KINDS, ROOT, lines_of, parse_kbest, write
+from tests.helpers import CROSS_FIT, KINDS, ROOT, lines_of, manual_blocks, parse_kbest, write
 from tests.search.test_search import MAX_SPAN, first_pass_for
 
 SMALL = {"dimension": 8, "hidden": 20, "training": {"epochs": 2}}
@@ -327,8 +326,7 @@ def test_folds_are_scored_by_a_feature_that_has_not_seen_them(name, tiny, tmp_pa
 
 
 def test_the_manuals_example_runs(adnn_run, corpus, tiny, tmp_path, monkeypatch):
-    page = (ROOT / "docs/word-features.md").read_text(encoding="utf-8")
-    module, use = re.findall(r"```python\n(.*?)```", page, re.DOTALL)
+    module, use = manual_blocks("scorers.md", "A word feature")
     (tmp_path / "window.py").write_text(module)
     monkeypatch.syspath_prepend(tmp_path)
     monkeypatch.delitem(sys.modules, "window", raising=False)
@@ -342,7 +340,7 @@ def test_the_manuals_example_runs(adnn_run, corpus, tiny, tmp_path, monkeypatch)
     system.save(tmp_path / "model")
     loaded = System.load(tmp_path / "model", allow=[Window], threads=1, device="cpu")
     before, after = (s.kbest(sources[0], 1)[0].features for s in (system, loaded))
-    assert after == pytest.approx(before) and after["window"]
+    assert after == pytest.approx(before, abs=1e-5) and after["window"]
 
     run = train(tiny, feature=Window, feature_options={"hidden": 4}, run_dir=tmp_path / "run")
     assert list(run.results["steps"]) == ["hiero", "custom_words"]

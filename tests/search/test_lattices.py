@@ -109,7 +109,7 @@ def test_extraction_gives_the_rules_and_the_best_of_all_paths(seed, sentences):
 @pytest.mark.parametrize("kind", ["hiero", "adnn_e", "best", "raw_text", "subwords"])
 def test_one_path_gives_exactly_its_sentences_result(kind, sentences):
     def shown(hypotheses):
-        return [(h.source, h.text, h.alignment, h.confidence) for h in hypotheses]
+        return [(h.source, h.words, h.alignment, h.confidence) for h in hypotheses]
 
     system = stored(kind)
     for line in *sentences[:3], "« Mr. Smith's Cat » , new .", "":

@@ -3,7 +3,6 @@
 import itertools
 import json
 import math
-import re
 import shutil
 
 import pytest
@@ -12,7 +11,7 @@ from adnn_torch import InputError, Mira, System, train
 from adnn_torch.second_pass.beam.beam import NGRAMS
 from adnn_torch.store.folder import MANIFEST
 from adnn_torch.tuning.beam import BeamTuning
-from tests.helpers import BEAM, ROOT, lines_of, parse_kbest
+from tests.helpers import BEAM, lines_of, manual_blocks, parse_kbest
 
 
 @pytest.fixture(scope="module")
@@ -28,14 +27,10 @@ def held_out(corpus):
     return lines_of(corpus / "tune.syn"), lines_of(corpus / "tune.en")
 
 
-def manual_blocks():
-    return re.findall(r"```python\n(.*?)```", (ROOT / "docs/step-scorers.md").read_text(), re.S)
-
-
 def test_the_manuals_scorer_learns_guides_reranks_and_saves(adnn_run, held_out, tmp_path):
     system, (sources, references) = System.load(adnn_run.folder / "model", threads=1), held_out
     names = {"__name__": "manual", "system": system, "sources": sources, "references": references}
-    definition, use = manual_blocks()[:2]
+    definition, use = manual_blocks("scorers.md", "A step scorer")
     exec(definition + use, names)
     system.save(tmp_path / "model")
     loaded = System.load(tmp_path / "model", allow=[names["Recurrent"]], threads=1)

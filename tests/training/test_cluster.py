@@ -84,14 +84,14 @@ def test_decoding_survives_the_death_of_a_worker(
     expected, death = program("decode", *settings).out, tmp_path / "death"
 
     def translate_or_die(state, batch):
-        from adnn_torch.cli.decoding import _translate  # the worker's own, unpatched
+        from adnn_torch.cli.decode import _translate  # the worker's own, unpatched
 
         if batch.first_id > 100 and not death.exists():
             death.touch()
             os.kill(os.getpid(), signal.SIGKILL)
         return _translate(state, batch)
 
-    monkeypatch.setattr("adnn_torch.cli.decoding._translate", translate_or_die)
+    monkeypatch.setattr("adnn_torch.cli.decode._translate", translate_or_die)
     outcome = program("decode", *settings, f"cluster={cluster.address}")
     assert death.exists()
     assert (outcome.code, outcome.out) == (0, expected)

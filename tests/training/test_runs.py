@@ -250,4 +250,4 @@ def test_without_dev_a_sweeper_gets_the_kept_iterations_score(tiny, tmp_path):
     ruinous |= {"trainer.select": "best", "system.steps.adnn_e": None}
     run = train(tiny | ruinous | {"data.dev.lines": 0}, run_dir=tmp_path / "run")
     start, trained = (row["tune"]["bleu"] for row in run.results["steps"]["joint"]["iterations"])
-    assert dev_score(RunFolder(run.folder)) == max(start, trained) > min(start, trained)
+    assert dev_score(RunFolder(run.folder)) == start != trained

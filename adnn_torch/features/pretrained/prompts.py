@@ -62,6 +62,11 @@ class Prompt:
         """The tokens of each, as they follow the prompt."""
         raise NotImplementedError
 
+    @property
+    def reads_source(self) -> bool:
+        """Whether the model translates, and is not just a language model."""
+        return _SOURCE in self.template
+
     def _filled(self, template: str, texts: list[str]) -> dict[str, object]:
         """The tokeniser's arguments for `template` with each of `texts` in its place."""
         if self.has_special_tokens:

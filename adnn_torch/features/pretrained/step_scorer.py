@@ -95,6 +95,24 @@ class PretrainedStepScorer(TextScorer):
     def tokenize(self, texts: list[str]) -> list[list[int]]:
         return self.prompt.translations(texts)
 
+    def drafts(self, start: _State, longest: Sequence[int]) -> list[str]:
+        """By greedy search, in up to twice as many tokens as there may be words."""
+        if not self.prompt.reads_source:
+            return super().drafts(start, longest)
+        tokens: list[list[int]] = [[] for _ in longest]
+        state, previous = start, torch.full_like(start.prefixes.sentence_ids, self.start_token)
+        while len(previous):
+            log_p, state = self.step(state, previous)
+            best, going_on = log_p.argmax(1), []
+            chosen = zip(state.prefixes.sentence_ids.tolist(), best.tolist(), strict=True)
+            for row, (sentence, token) in enumerate(chosen):
+                if token != self.end_token and len(tokens[sentence]) < 2 * longest[sentence]:
+                    tokens[sentence].append(token)
+                    going_on.append(row)
+            rows = best.new_tensor(going_on)
+            state, previous = self.reorder(state, rows), best[rows]
+        return self.pretrained.model.tokenizer.own.batch_decode(tokens, skip_special_tokens=True)
+
     def token_texts(self) -> list[str]:
         return self.pretrained.model.tokenizer.token_texts()
 

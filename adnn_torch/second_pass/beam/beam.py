@@ -10,7 +10,7 @@ from functools import cached_property, partial
 import numpy as np
 import torch
 
-from adnn_torch._core import MAX_NGRAM_ORDER, BeamSentence
+from adnn_torch._core import MAX_NGRAM_ORDER
 from adnn_torch.base.devices import block_size
 from adnn_torch.base.imports import Spec
 from adnn_torch.base.progress import track
@@ -26,7 +26,7 @@ from adnn_torch.second_pass.base import SecondPass, hypothesis_batch, like_lengt
 from adnn_torch.second_pass.beam.evidence import COUNTS, count_values, for_core, forest_values
 from adnn_torch.second_pass.beam.guide import Guide
 from adnn_torch.second_pass.beam.required_words import Requirement, has_requirements, required_words
-from adnn_torch.second_pass.beam.search import Finished, Pruning, beam_search
+from adnn_torch.second_pass.beam.search import Finished, Pruning, Sentence, beam_search
 from adnn_torch.second_pass.beam.spellings import Speller
 from adnn_torch.second_pass.settings import BeamSettings
 from adnn_torch.text.vocabulary import UNKNOWN
@@ -240,7 +240,11 @@ class Beam(SecondPass):
                 Guide(self._spellers[name], weights[column], sources, vocabulary)
                 for name, column in zip(self.step_scorers, stepped, strict=True)
             ]
-            chosen, limits = [sentences[n] for n in batch], (vocabulary.known, reserved)
+            drafts = [guide.drafted([sentences[n].longest for n in batch]) for guide in guides]
+            chosen = [
+                sentences[n].for_core(*words) for n, *words in zip(batch, *drafts, strict=True)
+            ]
+            limits = vocabulary.known, reserved
             found = beam_search(chosen, posteriors, own, guides, *limits, self._pruning(k))
             values = np.zeros((len(found.values), len(weights)))
             values[:, [*range(self._own_columns), *stepped]] = found.values
@@ -248,7 +252,7 @@ class Beam(SecondPass):
 
     def _sentences(
         self, table: RuleTable, searched: SearchResult | None, required: list[list[Requirement]]
-    ) -> list[BeamSentence]:
+    ) -> list[Sentence]:
         """What holds for each sentence's translations."""
         vocabulary, longest = table.target_vocabulary, 3 * table.sentences.lengths + 10
         copies = vocabulary.encode(table.source_vocabulary.spell(table.sentences))
@@ -265,9 +269,7 @@ class Beam(SecondPass):
             given = table.given[n] if table.given else None
             openings = [ids.tolist() for ids in vocabulary.encode(given.forms)] if given else []
             most = int(longest[n]) + max(map(len, openings), default=0)
-            sentences.append(
-                BeamSentence(n, most, words.tolist(), required[n], openings, rivals[n])
-            )
+            sentences.append(Sentence(n, most, words.tolist(), required[n], openings, rivals[n]))
         return sentences
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from itertools import pairwise
 
 import numpy as np
@@ -14,6 +15,7 @@ from adnn_torch.base.ragged import Ragged
 from adnn_torch.features.hypotheses import HypothesisBatch
 from adnn_torch.features.steps import TextScorer
 from adnn_torch.second_pass.beam.spellings import Context, Speller
+from adnn_torch.text.lines import normalise
 from adnn_torch.text.vocabulary import UNKNOWN, Vocabulary
 
 # A call reads as many rows as keep its predictions in the cache, but enough to pay for the weights.
@@ -48,6 +50,15 @@ class Guide:
             speller.texts,
             *speller.lexicon(vocabulary, self._contexts[0]),
         )
+
+    def drafted(self, longest: Sequence[int]) -> list[list[int]]:
+        """For each sentence, the corpus' words that the scorer's own translation has, if any."""
+        if not isinstance(self._scorer, TextScorer):
+            return [[] for _ in longest]
+        texts = map(normalise, self._scorer.drafts(self._start, longest))
+        rows = self._vocabulary.encode([*map(self._speller.tokenizer.tokenize, texts)])
+        known = (rows.values != UNKNOWN) & (rows.values < self._vocabulary.known)
+        return [row.tolist() for row in rows.where(known)]
 
     def serve(self, beam: _core.BatchBeam, number: int) -> None:
         """Answer what the `beam` now wants of its scorer with this number, in one call of it."""

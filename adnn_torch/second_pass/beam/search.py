@@ -7,6 +7,7 @@ scorers' values, over its words and its end.
 from __future__ import annotations
 
 from collections.abc import Sequence
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -17,6 +18,22 @@ from adnn_torch.base.errors import InputError
 from adnn_torch.base.ragged import Ragged
 from adnn_torch.search.kbest import top_rows
 from adnn_torch.second_pass.beam.guide import Guide
+from adnn_torch.second_pass.beam.required_words import Requirement
+
+
+class Sentence(NamedTuple):
+    """What holds for one sentence's translations, in word ids: see `csrc/beam/task.h`."""
+
+    id: int
+    longest: int
+    copies: list[int]
+    required: list[Requirement]
+    openings: list[list[int]]
+    rivals: list[list[int]]
+
+    def for_core(self, *drafts: list[int]) -> _core.BeamSentence:
+        """The words of any `drafts` are proposed as its own are."""
+        return _core.BeamSentence(*self._replace(copies=[*chain(self.copies, *drafts)]))
 
 
 class Pruning(NamedTuple):

@@ -1,1 +1,1 @@
-"""Word lattices: the PLF format, and the graphs that are made of it. See `docs/lattices.md`."""
+"""Word lattices: the PLF format, and the graphs that are made of it. See `docs/translating.md`."""

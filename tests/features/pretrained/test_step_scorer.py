@@ -190,6 +190,28 @@ def test_text_may_be_longer_than_the_model_has_positions(new_system, tmp_path, f
     assert found[0][text] == pytest.approx(found[1][text], rel=1e-4)
 
 
+def test_drafts_are_the_models_greedy_translations(new_system, model_of, monkeypatch):
+    system, name, calls = new_system(subwords=45), model_of("t5"), []
+    system.add("model", "pretrained_steps", model=name)
+    follow_the_forest(system)
+    scorer = system._translator.second_pass.scorers["model"]
+    drafts = scorer.drafts
+
+    def recorded(start, longest):
+        calls.append((longest, drafts(start, longest)))
+        return calls[-1][1]
+
+    monkeypatch.setattr(scorer, "drafts", recorded)
+    system.translate(SOURCES)
+    network = transformers.AutoModelForSeq2SeqLM.from_pretrained(name)
+    tokenizer, ((longest, found),) = transformers.AutoTokenizer.from_pretrained(name), calls
+    for source, most, text in zip(SOURCES, longest, found, strict=True):
+        ids = network.generate(
+            tokenizer(source, return_tensors="pt").input_ids, max_new_tokens=2 * most
+        )
+        assert text == tokenizer.decode(ids[0], skip_special_tokens=True) != ""
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("subwords", [0, 45])
 def test_with_real_models(new_system, subwords):
