@@ -190,8 +190,9 @@ def test_text_may_be_longer_than_the_model_has_positions(new_system, tmp_path, f
     assert found[0][text] == pytest.approx(found[1][text], rel=1e-4)
 
 
-def test_drafts_are_the_models_greedy_translations(new_system, model_of, monkeypatch):
-    system, name, calls = new_system(subwords=45), model_of("t5"), []
+@pytest.mark.slow
+def test_drafts_are_the_models_greedy_translations(new_system, monkeypatch):
+    system, name, calls = new_system(subwords=45), "google-t5/t5-small", []
     system.add("model", "pretrained_steps", model=name)
     follow_the_forest(system)
     scorer = system._translator.second_pass.scorers["model"]
