@@ -3,7 +3,7 @@
     python -m experiments.learning in_order pydocs MODEL dev.zh dev.en
     python -m experiments.learning speed kyoto MODEL dev.ja dev.en --more train.ja train.en
     python -m experiments.learning prefixes|sharing NAME MODEL dev.source dev.reference
-    python -m experiments.learning new_program|pretrained
+    python -m experiments.learning new_program|with_pretrained
 
 The last two build their own corpus, which `experiments.messages` describes.
 """
@@ -168,7 +168,7 @@ def new_program(root: Path) -> dict[str, Any]:
     return result
 
 
-def pretrained(root: Path) -> dict[str, Any]:
+def with_pretrained(root: Path) -> dict[str, Any]:
     """t5-small alone, `hiero` alone, and the two together, as a program's messages are learned.
 
     The beam is tuned once, on another program of which 200 messages have been learned.
@@ -196,7 +196,7 @@ def pretrained(root: Path) -> dict[str, Any]:
 
 def main() -> None:
     of_model = {f.__name__: f for f in (in_order, speed, prefixes, sharing)}
-    of_messages = {f.__name__: f for f in (new_program, pretrained)}
+    of_messages = {f.__name__: f for f in (new_program, with_pretrained)}
     parser = command_line(__doc__)
     parser.add_argument("kind", choices=[*of_model, *of_messages])
     parser.add_argument("name", nargs="?", default="messages")

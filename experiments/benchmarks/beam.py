@@ -61,7 +61,8 @@ def main() -> None:
     parser.add_argument("--python", default=sys.executable)
     arguments = parser.parse_args()
 
-    runs, files = [], (arguments.model, arguments.source, arguments.reference)
+    runs: list[object] = []
+    files = arguments.model, arguments.source, arguments.reference
     for threads in arguments.threads:
         long = arguments.long and not runs
         options = *files, threads, arguments.repeats, arguments.tokenize, long, *arguments.sizes

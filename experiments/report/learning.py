@@ -48,7 +48,7 @@ def learning(in_order: str, large: str) -> str:
 
 
 def learning_pretrained(name: str) -> str:
-    found = load("pretrained", name)
+    found = load("with_pretrained", name)
     rows = [
         [r["pairs"], *(f"{x:.1f}" for x in (found["t5"], r["hiero"], r["both"]))]
         for r in found["rows"]

@@ -57,9 +57,10 @@ Bonuses WordTree::bonuses(int32_t prefix, Symbol word) const {
   const NgramIds ngrams = posteriors_.after(sentence_, nodes_[prefix].ngrams, word);
   if (ngrams[0] == kAbsent) return bonuses;
   std::array<int, kMaxNgramOrder> repeats{};
-  for (int32_t node = prefix; node > 0; node = nodes_[node].parent) {
-    if (nodes_[node].word != word) continue;
-    for (int n = 0; n < kMaxNgramOrder; ++n) repeats[n] += nodes_[node].ngrams[n] == ngrams[n];
+  const auto& [_, nodes, words] = path_to(prefix);
+  for (auto at = words.begin(); (at = std::find(at, words.end(), word)) != words.end(); ++at) {
+    const NgramIds& earlier = nodes_[nodes[at - words.begin()]].ngrams;
+    for (int n = 0; n < kMaxNgramOrder; ++n) repeats[n] += earlier[n] == ngrams[n];
   }
   for (size_t n = 0; n < posteriors_.orders() && ngrams[n] != kAbsent; ++n) {
     const double once = posteriors_[n].posteriors[ngrams[n]];
@@ -70,16 +71,25 @@ Bonuses WordTree::bonuses(int32_t prefix, Symbol word) const {
 }
 
 std::vector<Symbol> WordTree::words(int32_t prefix) const {
-  std::vector<Symbol> words;
-  for (; prefix > 0; prefix = nodes_[prefix].parent) words.push_back(nodes_[prefix].word);
-  std::reverse(words.begin(), words.end());
-  return words;
+  const std::vector<Symbol>& words = path_to(prefix).words;
+  return {words.rbegin(), words.rend()};
 }
 
 int WordTree::count(int32_t prefix, Symbol word) const {
-  int count = 0;
-  for (; prefix > 0; prefix = nodes_[prefix].parent) count += nodes_[prefix].word == word;
-  return count;
+  const std::vector<Symbol>& words = path_to(prefix).words;
+  return std::count(words.begin(), words.end(), word);
+}
+
+const WordTree::Path& WordTree::path_to(int32_t prefix) const {
+  if (path_.prefix == prefix) return path_;
+  path_.prefix = prefix;
+  path_.nodes.clear();
+  path_.words.clear();
+  for (int32_t node = prefix; node > 0; node = nodes_[node].parent) {
+    path_.nodes.push_back(node);
+    path_.words.push_back(nodes_[node].word);
+  }
+  return path_;
 }
 
 std::vector<double> total_bonuses(const Posteriors& posteriors, View<int64_t> sentences,

@@ -57,9 +57,20 @@ class WordTree {
     NgramIds ngrams;
   };
 
+  // A prefix's nodes and words, last first. Many words are tried after one prefix, and on a long
+  // line a search of these is far quicker than a walk up the tree.
+  struct Path {
+    int32_t prefix = 0;
+    std::vector<int32_t> nodes;
+    std::vector<Symbol> words;
+  };
+
+  const Path& path_to(int32_t prefix) const;
+
   const Posteriors& posteriors_;
   int64_t sentence_;
   std::vector<Node> nodes_;
+  mutable Path path_;  // the last that was asked for
 };
 
 // [translations, orders]: the bonuses of each one's words and end.
