@@ -305,6 +305,7 @@ class BeamSentence:
         required: Sequence[tuple[Sequence[Sequence[int]], bool]],
         openings: Sequence[Sequence[int]],
         rivals: Sequence[Sequence[int]],
+        drafts: Sequence[Sequence[int]] = ...,
     ) -> None: ...
 
 class BeamPosteriors:

@@ -155,12 +155,17 @@ class TextScorer(StepScorer):
         """The tokens of each translation, or of its beginning, without the end."""
         raise NotImplementedError
 
+    @property
+    def translates(self) -> bool:
+        """Whether it is a translation model that was trained on other text, and has `drafts`."""
+        return False
+
     def drafts(self, start: State, longest: Sequence[int]) -> list[str]:
-        """Its own quick translation of each sentence, whose words the beam proposes. Optional.
+        """Its own quick translation of each sentence, which competes in the beam.
 
         Its tokens do not lead to the subwords in which the system would spell a rare word.
         """
-        return [""] * len(longest)
+        raise NotImplementedError
 
     def token_texts(self) -> list[str]:
         """Each token as its vocabulary writes it, or "" for a special one."""

@@ -18,7 +18,7 @@ from adnn_torch.evaluation.bleu import Bleu
 from adnn_torch.features import likelihood
 from adnn_torch.features.base import Sizes
 from adnn_torch.features.hypotheses import Spelling
-from adnn_torch.features.words.affiliation import affiliations
+from adnn_torch.features.words.affiliation import Events, affiliations
 from adnn_torch.features.words.nnjm import JointModel
 from adnn_torch.grammar.fixed import FixedGrammar
 from adnn_torch.search.derivation import Node, word_links
@@ -246,14 +246,27 @@ def test_rare_words_together_get_what_their_class_does(system):
     assert scores[1] > scores[-1] > scores[0]
 
 
-def test_training_learns_to_translate_and_to_normalise(adnn_run, sources):
-    from experiments.nnjm import accuracy
+def log_normalisers(feature, best):
+    """ln Z at each word of the `best` translations."""
+    table = best.table
+    sides = (
+        Text(table.source_vocabulary, table.sentences),
+        Text(table.target_vocabulary, best.words),
+    )
+    spelling = Spelling(*sides, table.tokenizers, partial(word_links, best))
+    batch = HypothesisBatch.of(spelling, np.arange(len(best)), torch.device("cpu"))
+    events = Events.of(batch, batch.words, feature.history)
+    sources = events.pick(feature.encode(batch.sentences), events.positions)
+    queries = feature.to_output((sources + feature.contexts(events.histories)).relu())
+    return (queries @ feature.target_vectors.T + feature.target_biases).logsumexp(1)
 
+
+def test_training_learns_to_translate_and_to_normalise(adnn_run, sources):
     system = System.load(adnn_run.folder / "model", threads=1, device="cpu")
     training = {"epochs": 12, "batch_words": 400, "rate": 0.02}
     system.add("new", "nnjm", dimension=16, hidden=32, dropout=0, alpha=1, training=training)
-    assert accuracy(system._first_pass, sources)["log_normaliser"] < 0.5
     kbest = system._first_pass.search(system._first_pass.extract([s.split() for s in sources]))
+    assert log_normalisers(system.model.features["new"], kbest).abs().mean() < 0.5
     total = system.model.derivations(kbest).word_sums("new", system.model.features["new"]).sum()
     assert total / len(kbest.words.values) > -3  # frequencies and chance give less than -5
 

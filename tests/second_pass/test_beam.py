@@ -58,9 +58,11 @@ def meets(words, needs, reserved=()):
     )
 
 
-def searched(table, required, longest, size, reserved=()):
+def searched(table, required, longest, size, reserved=(), drafts=()):
     rows = ([*map(Requirement, row)] for row in required)
-    sentences = [_core.BeamSentence(n, longest, [], row, [], []) for n, row in enumerate(rows)]
+    sentences = [
+        _core.BeamSentence(n, longest, [], row, [], [], drafts) for n, row in enumerate(rows)
+    ]
     batch, vocabulary = SimpleNamespace(sentences=torch.arange(len(table))), Vocabulary("abc")
     guide = Guide(Speller(Bigrams(table), Tokenizer()), 1.0, batch, vocabulary)
     limits = len(vocabulary), np.isin(np.arange(len(vocabulary)), reserved)
@@ -497,3 +499,14 @@ def test_threads_share_a_system_and_a_batch_may_be_empty(system, sources):
     with ThreadPoolExecutor(3) as pool:
         assert list(pool.map(system.translate, sources)) == system.translate(sources)
     assert len(system._translator.decode_table(system._first_pass.extract([]))[0]) == 0
+
+
+def test_a_draft_is_followed_beyond_the_beam_unless_it_misses_a_requirement():
+    a, b, c = WORDS
+    table = np.full((2, c + 1, c + 1), -9.0)
+    table[:, END, a], table[:, a, END] = -1, -1  # what a beam of one finds
+    table[:, END, b], table[:, b, c], table[:, c, END] = -1.5, 0, 0
+    found = searched(table, [[], [[[a]]]], 3, 1, drafts=[[b, c]])
+    assert found[0][b, c] == pytest.approx(-1.5)
+    assert (b, c) not in found[1]
+    assert (b, c) not in searched(table, [[], []], 3, 1)[0]

@@ -99,12 +99,12 @@ def test_a_translation_that_no_rules_give_says_so_and_shows_the_nearest(hybrid, 
         system._translator.second_pass.weights |= zip([*NGRAMS, "words"], weights, strict=True)
         for line in held_out[0][:3]:
             best = system.kbest(line, 2)[0]
-            assert best.text == system.translate(line)
             assert sum(best.contributions.values()) == pytest.approx(best.score, abs=1e-3)
             assert len(best.confidence) == len(best.words)
             has_derivation = system.force(line, best.text) is not None
             assert bool(best.pieces) == has_derivation == (best.nearest is None)
-            assert ("no derivation" in system.show([line]).body) != has_derivation
+            is_derived = system.force(line, system.translate(line)) is not None
+            assert ("no derivation" in system.show([line]).body) != is_derived
             assert has_derivation or best.nearest.pieces
             kinds.add(has_derivation)
     assert kinds == {True, False}

@@ -165,9 +165,13 @@ void SentenceBeam::end_step() {
 }
 
 void SentenceBeam::finish(const Prefix& prefix) {
-  const bool is_rival = any_has_length(sentence_.rivals, prefix.rivals, length_);
+  const auto rival = std::find_if(prefix.rivals.begin(), prefix.rivals.end(), [&](int32_t id) {
+    return sentence_.rivals[id].size() == size_t(length_);
+  });
+  const bool is_rival = rival != prefix.rivals.end();
   const Standing* standing = prefix.standing.get();
-  if (!is_rival && !(standing && standing->is_met && prefix.openings.empty() && length_)) return;
+  const bool is_valid = standing && standing->is_met && prefix.openings.empty() && length_;
+  if (!is_valid && !(is_rival && *rival < sentence_.trusted)) return;
   const Bonuses bonuses = words_.bonuses(prefix.words, kEnd);
   double score = prefix.score + weighted(bonuses);
   for (size_t s = 0; s < guides_.size(); ++s) {

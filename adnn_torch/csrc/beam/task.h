@@ -17,6 +17,7 @@ struct Sentence {
   std::vector<Requirement> required;
   Phrases openings;  // a translation begins with one of these, if there are any
   Phrases rivals;    // translations that are followed even where the beam would not go
+  int trusted;       // so many of the first rivals count even if they miss a requirement
 };
 
 // A prefix is dropped if it is so far below...

@@ -121,12 +121,15 @@ void bind_inputs(nb::module_& module) {
       .def(
           "__init__",
           [](Sentence* self, int64_t id, int longest, std::vector<Symbol> copies,
-             std::vector<std::pair<Phrases, bool>> required, Phrases openings, Phrases rivals) {
-            new (self) Sentence{id, longest, copies, {}, openings, rivals};
+             std::vector<std::pair<Phrases, bool>> required, Phrases openings, Phrases rivals,
+             Phrases drafts) {
+            new (self) Sentence{id, longest, copies, {}, openings, rivals, int(rivals.size())};
+            self->rivals.insert(self->rivals.end(), drafts.begin(), drafts.end());
             for (const auto& [forms, in_order] : required)
               self->required.push_back({forms, in_order});
           },
-          "id"_a, "longest"_a, "copies"_a, "required"_a, "openings"_a, "rivals"_a);
+          "id"_a, "longest"_a, "copies"_a, "required"_a, "openings"_a, "rivals"_a,
+          "drafts"_a = Phrases{});
   nb::class_<OwnedPosteriors>(module, "BeamPosteriors")
       .def(nb::init<std::vector<NgramArrays>>())
       .def("total_bonuses", [](const OwnedPosteriors& owned, Array<int64_t> sentences,

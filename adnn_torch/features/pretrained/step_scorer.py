@@ -95,15 +95,18 @@ class PretrainedStepScorer(TextScorer):
     def tokenize(self, texts: list[str]) -> list[list[int]]:
         return self.prompt.translations(texts)
 
+    @property
+    def translates(self) -> bool:
+        return self.prompt.reads_source
+
     def drafts(self, start: _State, longest: Sequence[int]) -> list[str]:
         """By greedy search, in up to twice as many tokens as there may be words."""
-        if not self.prompt.reads_source:
-            return super().drafts(start, longest)
         tokens: list[list[int]] = [[] for _ in longest]
         state, previous = start, torch.full_like(start.prefixes.sentence_ids, self.start_token)
+        spelled = len(self.pretrained.model.tokenizer.own)  # a model may have spare columns
         while len(previous):
             log_p, state = self.step(state, previous)
-            best, going_on = log_p.argmax(1), []
+            best, going_on = log_p[:, :spelled].argmax(1), []
             chosen = zip(state.prefixes.sentence_ids.tolist(), best.tolist(), strict=True)
             for row, (sentence, token) in enumerate(chosen):
                 if token != self.end_token and len(tokens[sentence]) < 2 * longest[sentence]:

@@ -6,6 +6,7 @@ import math
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from functools import cached_property, partial
+from itertools import chain
 
 import numpy as np
 import torch
@@ -131,7 +132,7 @@ class Beam(SecondPass):
         found = self._contenders(found, k)
         if searched:
             has_failed = _is_settled(table)
-            if self.settings.has_rivals:
+            if self.settings.has_rivals and not self._has_translator:
                 expected, lengths = _best(searched).lengths, found.top(self.vector, 1).words.lengths
                 has_failed |= lengths < _LEAST_RATIO * expected - _LENGTH_GRACE
                 has_failed |= lengths > _MOST_RATIO * expected + _LENGTH_GRACE
@@ -175,6 +176,11 @@ class Beam(SecondPass):
         for name in scorers:
             values = self.rescore(name, table, found.sentence_ids, found.words, links, judging)
             found.values[:, self._columns(self.names_of(name)[judging:])] = values
+
+    @property
+    def _has_translator(self) -> bool:
+        """Such a scorer knows more than the first pass, whose length and copies do not bind it."""
+        return any(isinstance(s, TextScorer) and s.translates for s in self.step_scorers.values())
 
     @property
     def _judges(self) -> list[str]:
@@ -223,7 +229,8 @@ class Beam(SecondPass):
             self.vector.tolist(),
         )
         kbest = searched.kbest if searched else None
-        required, reserved = required_words(table, kbest, self.settings.copy_unknown)
+        copies = self.settings.copy_unknown and not self._has_translator
+        required, reserved = required_words(table, kbest, copies)
         sentences = self._sentences(table, searched, required)
         posteriors, own = for_core(self._posteriors(searched)), weights[: self._own_columns]
         stepped = self._columns(self.step_names)
@@ -242,7 +249,8 @@ class Beam(SecondPass):
             ]
             drafts = [guide.drafted([sentences[n].longest for n in batch]) for guide in guides]
             chosen = [
-                sentences[n].for_core(*words) for n, *words in zip(batch, *drafts, strict=True)
+                sentences[n].for_core(vocabulary.known, chain(*own_drafts))
+                for n, *own_drafts in zip(batch, *drafts, strict=True)
             ]
             limits = vocabulary.known, reserved
             found = beam_search(chosen, posteriors, own, guides, *limits, self._pruning(k))
@@ -263,7 +271,8 @@ class Beam(SecondPass):
                 rivals[sentence].append(words.tolist())
             # One word beyond what `output` accepts is enough to show that the beam has failed.
             most = _MOST_RATIO * _best(searched).lengths + _LENGTH_GRACE
-            longest = np.minimum(longest, most.astype(int) + 1)
+            if not self._has_translator:
+                longest = np.minimum(longest, most.astype(int) + 1)
         sentences = []
         for n, words in enumerate(copies.where(copies.values != UNKNOWN)):
             given = table.given[n] if table.given else None

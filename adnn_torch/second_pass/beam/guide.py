@@ -51,14 +51,13 @@ class Guide:
             *speller.lexicon(vocabulary, self._contexts[0]),
         )
 
-    def drafted(self, longest: Sequence[int]) -> list[list[int]]:
-        """For each sentence, the corpus' words that the scorer's own translation has, if any."""
-        if not isinstance(self._scorer, TextScorer):
+    def drafted(self, longest: Sequence[int]) -> list[list[list[int]]]:
+        """For each sentence, the scorer's own translation in each of its spellings, if any."""
+        if not (isinstance(self._scorer, TextScorer) and self._scorer.translates):
             return [[] for _ in longest]
         texts = map(normalise, self._scorer.drafts(self._start, longest))
-        rows = self._vocabulary.encode([*map(self._speller.tokenizer.tokenize, texts)])
-        known = (rows.values != UNKNOWN) & (rows.values < self._vocabulary.known)
-        return [row.tolist() for row in rows.where(known)]
+        spellings = (self._speller.spellings_of(text, self._vocabulary) for text in texts)
+        return [[row.tolist() for row in self._vocabulary.encode(rows)] for rows in spellings]
 
     def serve(self, beam: _core.BatchBeam, number: int) -> None:
         """Answer what the `beam` now wants of its scorer with this number, in one call of it."""

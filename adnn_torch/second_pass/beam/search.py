@@ -6,8 +6,7 @@ scorers' values, over its words and its end.
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from itertools import chain
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -19,6 +18,7 @@ from adnn_torch.base.ragged import Ragged
 from adnn_torch.search.kbest import top_rows
 from adnn_torch.second_pass.beam.guide import Guide
 from adnn_torch.second_pass.beam.required_words import Requirement
+from adnn_torch.text.vocabulary import UNKNOWN
 
 
 class Sentence(NamedTuple):
@@ -31,9 +31,17 @@ class Sentence(NamedTuple):
     openings: list[list[int]]
     rivals: list[list[int]]
 
-    def for_core(self, *drafts: list[int]) -> _core.BeamSentence:
-        """The words of any `drafts` are proposed as its own are."""
-        return _core.BeamSentence(*self._replace(copies=[*chain(self.copies, *drafts)]))
+    def for_core(self, known: int, drafts: Iterable[list[int]]) -> _core.BeamSentence:
+        """The scorers' `drafts` propose their words, and compete whole if all can be written.
+
+        Of the ids from `known` on, only its own can be: the others depend on the batch.
+        """
+        proposed, whole = [], []
+        for draft in filter(None, drafts):
+            proposed += [word for word in draft if word != UNKNOWN and word < known]
+            if UNKNOWN not in draft and all(word < known or word in self.copies for word in draft):
+                whole.append(draft)
+        return _core.BeamSentence(*self._replace(copies=self.copies + proposed), whole)
 
 
 class Pruning(NamedTuple):

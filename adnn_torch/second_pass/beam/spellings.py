@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +11,8 @@ from adnn_torch import _core
 from adnn_torch.base.ragged import Ragged
 from adnn_torch.features.steps import StepScorer, TextScorer
 from adnn_torch.text.tokenizer import Tokenizer
+from adnn_torch.text.tokenizing.casing import has_capital
+from adnn_torch.text.tokenizing.subwords import Subwords
 from adnn_torch.text.vocabulary import FIRST_WORD, UNKNOWN, Vocabulary
 
 
@@ -41,6 +44,7 @@ class Speller:
         if isinstance(scorer, TextScorer):
             self.texts = _core.TokenTexts(scorer.token_texts())
         self._of_corpus: dict[tuple[Context, int], _core.Spellings] = {}
+        self._dividing: Tokenizer | None = None
 
     def lexicon(
         self, vocabulary: Vocabulary, context: Context
@@ -51,6 +55,18 @@ class Speller:
             self._of_corpus[context, known] = self._spelled(vocabulary, 0, known, context)
         added = self._spelled(vocabulary, known, len(vocabulary), context)
         return self._of_corpus[context, known], added
+
+    def spellings_of(self, text: str, vocabulary: Vocabulary) -> list[list[str]]:
+        """Its words, and again with its new names in subwords, which the beam can always write."""
+        words, subwords = self.tokenizer.tokenize(text), self.tokenizer.subwords
+        if not (subwords and subwords.keeps_names):
+            return [words]
+        if self._dividing is None:
+            names = filter(has_capital, vocabulary.decode(np.arange(FIRST_WORD, vocabulary.known)))
+            whole = Subwords(subwords.model, [*subwords.whole, *names])
+            self._dividing = replace(self.tokenizer, subwords=whole)
+        divided = self._dividing.tokenize(text)
+        return [words] if divided == words else [words, divided]
 
     def _spelled(
         self, vocabulary: Vocabulary, first: int, stop: int, context: Context
