@@ -195,6 +195,10 @@ class Schedule(Settings):
             monitor=monitor,
         )
 
+    def words(self, corpus: int) -> float:
+        """How many source words it trains on, if the `corpus` has so many."""
+        return min(self.epochs * corpus, self.max_words)
+
     def _epochs(self, lengths: np.ndarray) -> float:
         return min(self.epochs, self.max_words / lengths.sum())
 

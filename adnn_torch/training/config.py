@@ -12,7 +12,7 @@ from torch.nn import ModuleDict, ParameterDict
 
 from adnn_torch._core import MAX_SENTENCE_LENGTH
 from adnn_torch.base.errors import InputError, require_choice
-from adnn_torch.base.settings import Count, Seed, Settings, Size
+from adnn_torch.base.settings import Count, Positive, Seed, Settings, Size
 from adnn_torch.corpus.aligner import AlignmentSettings
 from adnn_torch.corpus.named.download import Download
 from adnn_torch.corpus.split_files import SPLITS
@@ -204,6 +204,7 @@ class TrainConfig(Settings):
     optimizer: Any = None
     cross_fit: CrossFitConfig = field(default_factory=CrossFitConfig)
     beam: BeamSettings = field(default_factory=BeamSettings)
+    budget: Positive | None = None  # minutes of one core, to which the networks are sized
     pop_limit: Annotated[int, Meta(ge=1, le=MAX_POP_LIMIT)] = 150
     nbest: ListLength = 100
     seed: Seed = 1

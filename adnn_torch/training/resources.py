@@ -13,7 +13,7 @@ import numpy as np
 import torch
 
 from adnn_torch.base.files import map_arrays, user_path
-from adnn_torch.base.imports import TARGET
+from adnn_torch.base.imports import TARGET, Spec
 from adnn_torch.base.progress import Monitor, log
 from adnn_torch.base.ragged import Ragged
 from adnn_torch.display.tensorboard import Board
@@ -21,6 +21,7 @@ from adnn_torch.features.base import Sizes, TrainingData
 from adnn_torch.features.dense import LATTICE_WEIGHTS, initial_weights
 from adnn_torch.features.pretrained.model import Pretrained
 from adnn_torch.store import specs
+from adnn_torch.training.budget import budgeted
 from adnn_torch.training.cache import Backend, Cache, Stored
 from adnn_torch.training.config import TrainConfig
 from adnn_torch.training.inputs import SIDES, Inputs
@@ -130,7 +131,7 @@ class Resources:
 
     def feature(self, name: str) -> Fitted:
         """The module of `features.<name>`, fitted on the `tuning_corpus`."""
-        spec = self.config.features[name]
+        spec = self._specs[name]
         classes: list[type] = [
             specs.resolve({TARGET: t}, self.allowed) for t in specs.targets(spec)
         ]
@@ -142,6 +143,13 @@ class Resources:
         ignored = specs.resolve(spec, self.allowed).ignored_by_fit
         fitting = Fitting(design.without(ignored), self.fit_inputs)
         return Fitted(design, self.cache.result(f"feature {name}", fitting))
+
+    @cached_property
+    def _specs(self) -> dict[str, Spec]:
+        """Of all the features, with those that a step adds held to the run's budget."""
+        config, words = self.config, len(self.inputs.train.source.sentences.values)
+        added = {name: config.features[name] for name in config.added}
+        return config.features | budgeted(added, config.budget, words)
 
     def _word_vectors(self, side: str) -> np.ndarray | WordVectors:
         if side in self.inputs.vectors:

@@ -1,12 +1,12 @@
 _target_: transformer
-dimension: 192
-hidden: 512
+dimension: null  # unless one of these two is given, both follow from the work
+hidden: null
 encoder_layers: 3
 decoder_layers: 2
 dropout: 0.3
 reverse: true  # it learns both directions, and the reverse one judges finished translations
 training:
-  # The least of these three counts. Without any, the work follows from the corpus and the network.
+  # The least of these three and the run's `budget` counts. Without any, the corpus decides.
   updates: null
   epochs: null
   minutes: null  # of CPU time, or on the clock with a GPU

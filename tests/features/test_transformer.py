@@ -202,6 +202,13 @@ def test_the_default_work_grows_with_the_corpus_and_is_shared_by_the_parameters(
     assert (updates(1e6, epochs=500), updates(1e6, epochs=500, updates=7)) == (200_000, 7)
 
 
+def test_more_work_buys_a_wider_network_unless_the_corpus_is_too_small_for_it():
+    dimensions = [Budget(work=work).widths(1e6)[0] for work in (1e12, 5e13, 1e15)]
+    assert dimensions == sorted(set(dimensions))
+    assert Budget(work=1e15).widths(1000)[0] == dimensions[0]
+    assert Budget(updates=5).widths(1e6) == Budget(minutes=5).widths(1e6) == Budget().widths(1e6)
+
+
 def test_guidance_is_for_the_next_token_last_and_for_the_one_just_read_first():
     scores = torch.rand(2, 1, 3, 3, generator=torch.Generator().manual_seed(0))
     first, last = scores.softmax(2)  # over two source tokens and the end

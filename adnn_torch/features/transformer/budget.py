@@ -12,6 +12,9 @@ from adnn_torch.base.settings import Amount, Count, Positive, Settings, Share
 
 # The default work, in tokens times parameters, grows with the root of the corpus' tokens.
 _WORK_PER_ROOT, _MOST_WORK, _MOST_EPOCHS = 9e10, 1.2e14, 120
+# A wider network learns more from each token, and a narrower one sees more tokens for its work.
+_WIDTHS = {0: (128, 384), 8e12: (192, 512), 2e14: (256, 768)}  # from so much work on
+_USUAL_PARAMETERS = 3e6
 # Made-up examples only pay once the real ones are being overfitted, between so many epochs.
 _FIRST_OVERFITTED, _ALL_OVERFITTED = 10, 40
 _MOST_RECOMBINED, _MOST_REVERSED = 0.7, 0.4
@@ -23,13 +26,14 @@ _LEAST_REVERSED = 0.4  # of its share, at the very end
 
 @dataclass
 class Budget(Settings):
-    """The Transformer's `training` options. Of `updates`, `epochs` and `minutes`, the least counts.
+    """The Transformer's `training` options. Of the first four, the least counts.
 
-    Without any of them, the work follows from the sizes of the corpus and the network.
+    Without any of them, the work follows from the size of the corpus.
     """
 
     prefix = "training."
 
+    work: Positive | None = None  # tokens that are read, times parameters; up to 120 epochs
     updates: Count | None = None
     epochs: Amount | None = None
     minutes: Positive | None = None  # of all CPU threads together, or on the clock with a GPU
@@ -47,11 +51,20 @@ class Budget(Settings):
     def planned_updates(self, tokens: float, parameters: int, updates_per_epoch: float) -> float:
         """For epochs of so many `tokens`. It is infinite if only `minutes` limits them."""
         epochs = self.epochs
-        if epochs is None and self.updates is None and self.minutes is None:
-            work = min(_WORK_PER_ROOT * math.sqrt(tokens), _MOST_WORK)
-            epochs = min(work / (tokens * parameters), _MOST_EPOCHS)
+        if self.work or (epochs is None and self.updates is None and self.minutes is None):
+            by_work = self._work(tokens, parameters) / (tokens * parameters)
+            epochs = by_work if epochs is None else min(epochs, by_work)
         by_epochs = math.inf if epochs is None else math.ceil(epochs * updates_per_epoch)
         return by_epochs if self.updates is None else min(by_epochs, self.updates)
+
+    def widths(self, tokens: float) -> tuple[int, int]:
+        """The network's dimension and feed-forward width, for a corpus of so many `tokens`."""
+        work = self._work(tokens, _USUAL_PARAMETERS)
+        return _WIDTHS[max(least for least in _WIDTHS if least <= work)]
+
+    def _work(self, tokens: float, parameters: float) -> float:
+        work = self.work or min(_WORK_PER_ROOT * math.sqrt(tokens), _MOST_WORK)
+        return min(work, _MOST_EPOCHS * tokens * parameters)
 
     def tokens_per_batch(self, tokens: float, on_gpu: bool) -> float:
         """For epochs of so many `tokens`. A small corpus gets smaller batches."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Annotated, Any, NamedTuple
 
 import torch
@@ -28,6 +29,7 @@ from adnn_torch.nn.transformer import REVERSE_START, Memory, Transformer
 from adnn_torch.text.vocabulary import NULL, UNKNOWN
 
 _Layers = Annotated[int, Meta(ge=1, le=200)]
+_USUAL_DIMENSION, _USUAL_HIDDEN = 192, 512
 _ROWS_OF_LOGITS = 128  # at once, so that they stay in the cache
 _REVERSE_WEIGHT = 0.3  # before tuning, where that of the forward direction is 1
 
@@ -47,9 +49,9 @@ class TransformerScorer(StepScorer):
     def __init__(
         self,
         sizes: Sizes,
-        dimension: int = 192,
+        dimension: int | None = None,
         heads: int = 4,
-        hidden: int = 512,
+        hidden: int | None = None,
         encoder_layers: int = 3,
         decoder_layers: int = 2,
         dropout: float = 0.3,
@@ -58,11 +60,15 @@ class TransformerScorer(StepScorer):
         training: Mapping[str, Any] | None = None,
         reverse: bool = False,
     ) -> None:
-        """`hidden` is the width of the feed-forward blocks. Each language's commonest `whole_words`
-        are tokens, and the others are spelled in `pieces` subwords. `training` sets the `Budget`.
+        """`hidden` is the width of the feed-forward blocks. It and `dimension` follow from the
+        work, unless one is given. Each language's commonest `whole_words` are tokens, and the
+        others are spelled in `pieces` subwords. `training` sets the `Budget`.
         With `reverse` it learns both directions, and the reverse one judges finished translations.
         """
         super().__init__()
+        self._is_sized_by_work = dimension is None and hidden is None
+        dimension = _USUAL_DIMENSION if dimension is None else dimension
+        hidden = _USUAL_HIDDEN if hidden is None else hidden
         counts = {"dimension": dimension, "heads": heads, "hidden": hidden, "pieces": pieces}
         for name, count in counts.items():
             require(name, count, Size)
@@ -78,13 +84,21 @@ class TransformerScorer(StepScorer):
         self.pieces, self.reverse, self.width = Pieces(), reverse, 1 + reverse
         self.register_buffer("updates", torch.zeros((), dtype=torch.long))
         layers = encoder_layers, decoder_layers
-        self.network = Transformer(dimension, heads, hidden, layers, dropout)
-        self.requires_grad_(False)
+        self._network_of = partial(Transformer, heads=heads, layers=layers, dropout=dropout)
+        self._build(dimension, hidden)
+
+    def _build(self, dimension: int, hidden: int) -> None:
+        network = self._network_of(dimension, hidden=hidden).to(self.updates.device)
+        self.network = network.requires_grad_(False).train(self.training)
 
     def fit(self, data: TrainingData) -> None:
         outputs = self.pieces.learn(data.bitext, *self.vocabulary_sizes)
-        self.network.resize(len(self.pieces), outputs)
         examples = Examples(data, self.pieces, outputs, self.budget, self.reverse)
+        if self._is_sized_by_work:
+            dimension, hidden = self.budget.widths(examples.distinct_tokens)
+            step = 2 * self.network.heads
+            self._build(-(-dimension // step) * step, hidden)
+        self.network.resize(len(self.pieces), outputs)
         with self.learning():
             places = data.folder, data.monitor
             self.updates.fill_(train_transformer(self.network, examples, self.budget, *places))
@@ -92,6 +106,9 @@ class TransformerScorer(StepScorer):
     def set_up_for(self, state: dict[str, Tensor], prefix: str) -> None:
         vectors, bias = (state[f"{prefix}network.{name}"] for name in ("vectors", "output_bias"))
         tokens = Pieces.count_in(state, f"{prefix}pieces.")
+        if self._is_sized_by_work:
+            hidden, dimension = state[f"{prefix}network.encoder.0.feed_forward.1.weight"].shape
+            self._build(dimension, hidden)
         if vectors.shape != (tokens, self.network.dimension) or not UNKNOWN < len(bias) <= tokens:
             raise ValueError(f"the Transformer's vectors are not those of its {tokens} tokens")
         self.network.resize(tokens, len(bias))
