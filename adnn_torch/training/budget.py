@@ -12,8 +12,8 @@ from typing import Any
 from adnn_torch.base.imports import TARGET, Spec
 from adnn_torch.features.likelihood import Schedule
 
-_WORK_PER_MINUTE = 1.1e12  # of the Transformer, in tokens times parameters
-_WORDS_PER_MINUTE = {"lexicon": 9e5, "selection": 6e5, "nnjm": 4.5e5}  # of the source
+_WORK_PER_MINUTE = 1e12  # of the Transformer, in tokens times parameters
+_WORDS_PER_MINUTE = {"lexicon": 1.5e6, "selection": 9e5, "nnjm": 7e5}  # of the source
 _FOR_NETWORKS = 0.85  # the rest is left for aligning and tuning
 _BESIDE_TRANSFORMER = 0.25  # the most that the other networks get of that
 

@@ -104,6 +104,12 @@ def config_errors() -> Iterator[None]:
             raise InputError(f"the system already has {twice[1]}; leave it out of extra.") from None
         cause = error.__cause__ if isinstance(error, HydraException) else error
         raise InputError(_misnamed_setting(cause) or _shortened(error)) from None
+    except (AssertionError, AttributeError) as error:  # OmegaConf's, for a key under a null
+        if not re.search("for root: NoneType|object_type=NoneType", str(error)):
+            raise
+        raise InputError(
+            f"a setting is for a step or a group that is null here; remove it. {_SEE_SETTINGS}"
+        ) from None
     except ValueError as error:  # Hydra's report of this one does not name the key
         if not str(error).startswith("Config group override must be"):
             raise

@@ -1,5 +1,6 @@
 # @package _global_
-# `best`, and then a Transformer's beam search that the n-gram posteriors of its forests guide.
+# `best` without AdNN, which adds only time here, and then a Transformer's beam search that the
+# n-gram posteriors of its forests guide.
 defaults:
   - best
   - /feature@features.transformer: transformer
@@ -11,6 +12,7 @@ beam:
 system:
   name: hybrid
   steps:
+    joint: null
     hybrid:
       add: [transformer]
       beam: true

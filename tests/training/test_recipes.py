@@ -2,19 +2,24 @@
 
 import pytest
 
-from adnn_torch import train
+from adnn_torch import InputError, train
 from adnn_torch.training.compose import checked, compose
 from adnn_torch.training.steps import tuner_of
 from tests.helpers import KINDS, lines_of
 
 
+@pytest.mark.parametrize("setting", ["joint.cross_fit=false", "joint={add:[network]}"])
+def test_a_setting_of_a_step_that_a_system_leaves_out_is_a_clear_error(setting):
+    with pytest.raises(InputError, match="null here"):
+        compose(["system=hybrid", f"system.steps.{setting}"])
+
+
 def test_the_hybrid_recipe_trains_every_step_and_its_model_has_every_part(tiny, corpus, tmp_path):
     run = train(tiny | KINDS["hybrid"], run_dir=tmp_path / "run")
     steps = run.results["steps"]
-    assert list(steps) == ["hiero", "joint", "context", "best", "hybrid"]
+    assert list(steps) == ["hiero", "context", "best", "hybrid"]
     assert all(len(step["iterations"]) == 2 for step in steps.values())  # the start, and an update
-    assert steps["joint"]["fold_bleu"]
-    assert list(run.system.model.features) == ["network", "lexicon", "selection", "nnjm", "sparse"]
+    assert list(run.system.model.features) == ["lexicon", "selection", "nnjm", "sparse"]
     assert run.system.beam_size == KINDS["hybrid"]["beam.size"]
     sources, references = (lines_of(corpus / f"test.{side}") for side in ("syn", "en"))
     assert run.system.translate(sources) == lines_of(run.folder / "translations/test.hybrid.txt")
