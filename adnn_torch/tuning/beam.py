@@ -30,7 +30,7 @@ SHARPNESSES = 0.15, 0.3, 0.6, 1.0, 2.0
 
 _LISTED = 10  # of a decoding's best translations join each list, as the rest could never be chosen
 _INVERSE_TEMPERATURE = 2.0  # what scores are multiplied by at first, to give probabilities
-_L2 = 5e-3  # on the weights' change, as the lists say little of weights far from their own
+_L2 = 5e-4  # on the weights' change, as the lists say little of weights far from their own
 _STEPS, _LEARNING_RATE, _HOTTEST = 150, 0.05, 30
 _LENGTH_REACH = 1.0  # in nats per word
 
