@@ -145,7 +145,7 @@ class Schedule(Settings):
         lengths, name = data.bitext.source.sentences.lengths, type(module).__name__
         matrices = module.hidden_matrices() if self.matrix_pace else []
         places, weights = (data.folder, data.monitor), data.bitext.weights
-        seed, last = torch.initial_seed(), math.ceil(self._epochs(lengths)) - 1
+        seed, last = torch.initial_seed(), math.ceil(self.epochs_over(lengths.sum())) - 1
 
         @lru_cache(1)
         def of_epoch(epoch: int) -> TrainingData:
@@ -172,7 +172,7 @@ class Schedule(Settings):
 
         `loss` takes the number of an epoch, and some rows.
         """
-        seed, epochs = torch.initial_seed(), self._epochs(lengths)
+        seed, epochs = torch.initial_seed(), self.epochs_over(lengths.sum())
         batches = _batches(lengths, epochs, self.batch_words, np.random.default_rng(seed), weights)
         if not batches:
             return
@@ -195,12 +195,9 @@ class Schedule(Settings):
             monitor=monitor,
         )
 
-    def words(self, corpus: int) -> float:
-        """How many source words it trains on, if the `corpus` has so many."""
-        return min(self.epochs * corpus, self.max_words)
-
-    def _epochs(self, lengths: np.ndarray) -> float:
-        return min(self.epochs, self.max_words / lengths.sum())
+    def epochs_over(self, words: int) -> float:
+        """How many epochs it trains on a corpus of so many source `words`."""
+        return min(self.epochs, self.max_words / words)
 
 
 def _trapezoid(spent: float) -> float:

@@ -28,7 +28,7 @@ def budgeted(specs: Mapping[str, Spec], budget: float | None, words: int) -> dic
     minutes = _FOR_NETWORKS * budget
     transformers = [name for name, spec in specs.items() if spec[TARGET] == "transformer"]
     rates = {n: rate for n, spec in specs.items() if (rate := _WORDS_PER_MINUTE.get(spec[TARGET]))}
-    wanted = {name: Schedule.of(_training(specs[name])).words(words) for name in rates}
+    wanted = {n: words * Schedule.of(_training(specs[n])).epochs_over(words) for n in rates}
     needed = sum(wanted[name] / rate for name, rate in rates.items())
     granted = min(needed, minutes * (_BESIDE_TRANSFORMER if transformers else 1))
     limits = {}

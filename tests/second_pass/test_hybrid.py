@@ -98,7 +98,9 @@ def test_a_translation_that_no_rules_give_says_so_and_shows_the_nearest(hybrid, 
     for weights in [0.001, 0.001, 0.001, 0.001, 0], [1, 1, 10, 10, -3]:
         system._translator.second_pass.weights |= zip([*NGRAMS, "words"], weights, strict=True)
         for line in held_out[0][:3]:
-            best = system.kbest(line, 2)[0]
+            best, narrow = (system.kbest(line, k)[0] for k in (2, 1))
+            assert narrow.text == system.translate(line)
+            assert best.text == narrow.text or best.score > narrow.score  # a list widens the search
             assert sum(best.contributions.values()) == pytest.approx(best.score, abs=1e-3)
             assert len(best.confidence) == len(best.words)
             has_derivation = system.force(line, best.text) is not None

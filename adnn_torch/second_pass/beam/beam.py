@@ -269,9 +269,9 @@ class Beam(SecondPass):
             best = searched.kbest.top(self.settings.rivals)
             for sentence, words in zip(row_ids(best.offsets).tolist(), best.words, strict=True):
                 rivals[sentence].append(words.tolist())
-            # One word beyond what `output` accepts is enough to show that the beam has failed.
-            most = _MOST_RATIO * _best(searched).lengths + _LENGTH_GRACE
             if not self._has_translator:
+                # One word beyond what `output` accepts is enough to show that the beam has failed.
+                most = _MOST_RATIO * _best(searched).lengths + _LENGTH_GRACE
                 longest = np.minimum(longest, most.astype(int) + 1)
         sentences = []
         for n, words in enumerate(copies.where(copies.values != UNKNOWN)):
