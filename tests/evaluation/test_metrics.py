@@ -40,6 +40,8 @@ TOKENIZERS = {
 def scrambled(kind, sentences=12, k=15):
     """A tokeniser; k hypotheses a sentence, with its words in any order; and three references."""
     language, options, has_subwords = TOKENIZERS[kind]
+    if language == "zh":
+        pytest.importorskip("jieba")
     tokenizer, lines = Tokenizer(language, **options), SENTENCES[language]
     if has_subwords:
         counts = Counter(word for line in lines for word in tokenizer.whole_words(line))
