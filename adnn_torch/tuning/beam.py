@@ -30,7 +30,9 @@ SHARPNESSES = 0.15, 0.3, 0.6, 1.0, 2.0
 
 _LISTED = 10  # of a decoding's best translations join each list, as the rest could never be chosen
 _INVERSE_TEMPERATURE = 2.0  # what scores are multiplied by at first, to give probabilities
-_L2 = 5e-4  # on the weights' change, as the lists say little of weights far from their own
+# L2 penalties on a change, as the lists say little of weights far from their own. A few hundred
+# sentences tell how far to trust the forest and how long to be, but hardly the rest.
+_LIGHT_L2, _L2_TIMES_SENTENCES = 5e-4, 5.0
 _STEPS, _LEARNING_RATE, _HOTTEST = 150, 0.05, 30
 _LENGTH_REACH = 1.0  # in nats per word
 
@@ -123,8 +125,8 @@ class BeamTuning(Tuning):
             ngrams = forest_values(posteriors, found.sentence_ids, found.words)
             options[sharpness] = np.hstack([ngrams, found.values[:, len(NGRAMS) :]])
         stepped = np.isin(names, beam.step_names)
-        start, positive = beam.vector.astype(float), stepped | np.isin(names, NGRAMS)
-        best, weights = _fitted(lists, np.stack(list(options.values())), start, positive)
+        values, start = np.stack(list(options.values())), beam.vector.astype(float)
+        best, weights = _fitted(lists, values, start, names, stepped)
         beam.sharpness = list(options)[best]
         weights /= weights[stepped].sum()
         self._adopt_at_length(weights, lists, found._replace(values=options[beam.sharpness]))
@@ -145,29 +147,31 @@ class BeamTuning(Tuning):
 
 @torch.enable_grad()
 def _fitted(
-    lists: Judged, values: np.ndarray, start: np.ndarray, positive: np.ndarray
+    lists: Judged, values: np.ndarray, start: np.ndarray, names: np.ndarray, stepped: np.ndarray
 ) -> tuple[int, np.ndarray]:
     """The best option in `values`, [options, hypotheses, weights], and its weights.
 
-    They are fitted from `start`, and those that are `positive` stay so.
+    They are fitted from `start`. Those of the forest and of the `stepped` scorers stay positive.
     """
-    rows = Ragged(np.arange(len(lists.statistics)), lists.offsets).padded(
-        fill=-1
-    )  # [sentences, longest list]
+    numbered = Ragged(np.arange(len(lists.statistics)), lists.offsets)
+    rows = numbered.padded(fill=-1)  # [sentences, longest list]
     features = torch.tensor(values[:, rows.ravel()]).float()
     statistics = torch.tensor(lists.statistics[rows.ravel()]).float()
-    origin, is_positive = torch.tensor(_INVERSE_TEMPERATURE * start).float(), torch.tensor(positive)
-    absent = torch.tensor(rows < 0)
-    change = torch.zeros(len(values), len(start), requires_grad=True)
-    optimizer = torch.optim.Adam([change], _LEARNING_RATE)
+    origin, absent = torch.tensor(_INVERSE_TEMPERATURE * start).float(), torch.tensor(rows < 0)
+    of_forest = torch.tensor(np.isin(names, NGRAMS))
+    is_positive = of_forest | torch.tensor(stepped)
+    l2 = torch.tensor(np.where(names == "words", _LIGHT_L2, _L2_TIMES_SENTENCES / len(rows)))
+    own = torch.zeros(len(values), len(start), requires_grad=True)
+    trust = torch.zeros(len(values), 1, requires_grad=True)  # changes all the forest's weights
+    optimizer = torch.optim.Adam([own, trust], _LEARNING_RATE)
     # The temperature is annealed, or hypotheses far below the best would have no gradient.
     for temperature in np.geomspace(_HOTTEST, 1 / _HOTTEST, _STEPS).clip(min=1):
+        change = own + trust * of_forest
         weights = torch.where(is_positive, origin * change.exp(), origin + change)
         scores = (features @ weights[..., None] / temperature).view(-1, *rows.shape)
         shares = scores.masked_fill(absent, -torch.inf).softmax(2)  # [options, sentences, list]
-        losses = _L2 * change.square().sum(1) - lists.metric.log_gain(
-            shares.flatten(1) @ statistics
-        )
+        penalties = (l2 * own.square()).sum(1) + _LIGHT_L2 * trust.square().sum(1)
+        losses = penalties - lists.metric.log_gain(shares.flatten(1) @ statistics)
         optimizer.zero_grad()
         losses.sum().backward()
         optimizer.step()
