@@ -126,7 +126,10 @@ class BeamTuning(Tuning):
             options[sharpness] = np.hstack([ngrams, found.values[:, len(NGRAMS) :]])
         stepped = np.isin(names, beam.step_names)
         values, start = np.stack(list(options.values())), beam.vector.astype(float)
-        best, weights = _fitted(lists, values, start, names, stepped)
+        losses, fits = _fitted(lists, values, start, names, stepped)
+        changes = np.log(np.array([*options]) / beam.sharpness)
+        best = np.argmin(losses + _l2(lists) * changes**2)
+        weights = fits[best]
         beam.sharpness = list(options)[best]
         weights /= weights[stepped].sum()
         self._adopt_at_length(weights, lists, found._replace(values=options[beam.sharpness]))
@@ -145,13 +148,17 @@ class BeamTuning(Tuning):
         return Judged(tuning.metric, offsets, tuning.statistics(found.words, offsets))
 
 
+def _l2(lists: Judged) -> float:
+    return _L2_TIMES_SENTENCES / (len(lists.offsets) - 1)
+
+
 @torch.enable_grad()
 def _fitted(
     lists: Judged, values: np.ndarray, start: np.ndarray, names: np.ndarray, stepped: np.ndarray
-) -> tuple[int, np.ndarray]:
-    """The best option in `values`, [options, hypotheses, weights], and its weights.
+) -> tuple[np.ndarray, np.ndarray]:
+    """The loss and the weights of each option in `values`, [options, hypotheses, weights].
 
-    They are fitted from `start`. Those of the forest and of the `stepped` scorers stay positive.
+    Weights are fitted from `start`. Those of the forest and the `stepped` scorers stay positive.
     """
     numbered = Ragged(np.arange(len(lists.statistics)), lists.offsets)
     rows = numbered.padded(fill=-1)  # [sentences, longest list]
@@ -160,7 +167,7 @@ def _fitted(
     origin, absent = torch.tensor(_INVERSE_TEMPERATURE * start).float(), torch.tensor(rows < 0)
     of_forest = torch.tensor(np.isin(names, NGRAMS))
     is_positive = of_forest | torch.tensor(stepped)
-    l2 = torch.tensor(np.where(names == "words", _LIGHT_L2, _L2_TIMES_SENTENCES / len(rows)))
+    l2 = torch.tensor(np.where(names == "words", _LIGHT_L2, _l2(lists)))
     own = torch.zeros(len(values), len(start), requires_grad=True)
     trust = torch.zeros(len(values), 1, requires_grad=True)  # changes all the forest's weights
     optimizer = torch.optim.Adam([own, trust], _LEARNING_RATE)
@@ -175,5 +182,4 @@ def _fitted(
         optimizer.zero_grad()
         losses.sum().backward()
         optimizer.step()
-    best = int(losses.argmin())
-    return best, weights[best].detach().double().numpy()
+    return losses.detach().numpy(), weights.detach().double().numpy()

@@ -35,7 +35,7 @@ from adnn_torch.text.vocabulary import UNKNOWN
 NGRAMS = tuple(f"{n}-grams" for n in range(1, MAX_NGRAM_ORDER + 1))
 
 _INITIAL_WEIGHTS = dict.fromkeys(NGRAMS, 0.5) | {"words": 0.3, "new_words": 0.0}
-_INITIAL_SHARPNESS = 0.3
+_INITIAL_SHARPNESS = 0.15
 _WORDS_PER_BATCH = 24_000  # source words with their padding, times the beam's size
 _WORDS_FOR_TEXT_SCORERS = 2000  # the same with a large network, all of whose states are kept
 # A translation's length may be from 0.85 to 1.5 times the search's, give or take two words.
