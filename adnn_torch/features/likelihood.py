@@ -36,6 +36,8 @@ Batch = TypeVar("Batch")
 
 _SECONDS_PER_CHECKPOINT = 60
 _UPDATES_PER_POINT = 50  # of the curve, which has their mean loss
+# A network needs the updates that so many source words give it in its usual epochs.
+_AMPLE_WORDS, _MOST_EPOCHS = 500_000, 25
 
 
 def training_options(cls: type[Options], options: Mapping[str, Any] | None) -> Options:
@@ -123,7 +125,8 @@ class Schedule(Settings):
 
     prefix = "training."
 
-    epochs: Amount = 6
+    epochs: Amount | None = 6  # None gives `usual_epochs`, and more to a small corpus
+    usual_epochs: Amount = 6
     max_words: Amount = 10_000_000  # source words trained on, over all epochs
     batch_words: Size = 1000
     rate: Amount = 0.005  # the highest learning rate
@@ -197,7 +200,9 @@ class Schedule(Settings):
 
     def epochs_over(self, words: int) -> float:
         """How many epochs it trains on a corpus of so many source `words`."""
-        return min(self.epochs, self.max_words / words)
+        lengthened = min(self.usual_epochs * _AMPLE_WORDS / words, _MOST_EPOCHS)
+        epochs = max(self.usual_epochs, lengthened) if self.epochs is None else self.epochs
+        return min(epochs, self.max_words / words)
 
 
 def _trapezoid(spent: float) -> float:

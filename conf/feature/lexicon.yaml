@@ -1,3 +1,4 @@
 _target_: lexicon
 training:
-  epochs: 2.5
+  epochs: null  # the usual number, and up to 25 on a small corpus
+  usual_epochs: 2.5

@@ -1,3 +1,4 @@
 _target_: nnjm
 training:
-  epochs: 6
+  epochs: null  # the usual number, and up to 25 on a small corpus
+  usual_epochs: 6

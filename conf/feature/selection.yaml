@@ -1,3 +1,4 @@
 _target_: selection
 training:
-  epochs: 3
+  epochs: null  # the usual number, and up to 25 on a small corpus
+  usual_epochs: 3

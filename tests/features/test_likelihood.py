@@ -32,6 +32,14 @@ def test_the_rate_warms_up_holds_and_falls(tmp_path):
     assert steps == pytest.approx(expected, abs=1e-6)
 
 
+def test_a_small_corpus_gets_more_epochs_unless_they_are_given():
+    sizes = 10**8, 10**6, 500_000, 100_000, 10
+    open_ended = Schedule(epochs=None, usual_epochs=2)
+    expected = [0.1, 2, 2, 10, 25]
+    assert list(map(open_ended.epochs_over, sizes)) == expected
+    assert list(map(Schedule(epochs=2).epochs_over, sizes)) == [0.1, 2, 2, 2, 2]
+
+
 def test_an_interrupted_training_ends_as_an_unbroken_one(tmp_path, monkeypatch):
     def trained(folder, fatal_call=None):
         torch.manual_seed(0)

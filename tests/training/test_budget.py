@@ -19,7 +19,7 @@ def test_context_networks_are_shortened_alike_and_never_lengthened():
     short, longer, ample = (limits("best", minutes, 500_000) for minutes in (1, 2, 600))
     for name in CONTEXT:
         assert longer[name]["max_words"] == pytest.approx(2 * short[name]["max_words"], abs=2)
-    shares = [short[name]["max_words"] / short[name]["epochs"] for name in CONTEXT]
+    shares = [short[name]["max_words"] / short[name]["usual_epochs"] for name in CONTEXT]
     assert shares == pytest.approx([shares[0]] * 3, rel=1e-3)
     assert ample == limits("best", None, 500_000)
 
@@ -29,7 +29,7 @@ def test_the_transformer_gets_what_the_others_leave():
         return limits(system, 30, words, **settings)["transformer"]["work"]
 
     alone = work("transformer", 10**7)
-    assert alone > work("hybrid", 10_000) > 0.95 * alone
+    assert alone > work("hybrid", 10_000) > 0.9 * alone
     assert work("hybrid", 10**7) == pytest.approx(0.75 * alone)
     assert work("hybrid", 10**7, **{"+features.transformer.training.work": 1000}) == 1000
 

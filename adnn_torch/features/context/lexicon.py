@@ -18,7 +18,7 @@ from adnn_torch.features.rare_words import RareWords, padded, with_unknowns
 from adnn_torch.nn.layers import ConvolutionEncoder
 from adnn_torch.text.vocabulary import UNKNOWN
 
-_TRAINING = {"epochs": 2.5, "batch_words": 1400, "matrix_pace": 3.4}
+_TRAINING = {"epochs": None, "usual_epochs": 2.5, "batch_words": 1400, "matrix_pace": 3.4}
 
 
 class NeuralLexicon(RuleFeature):

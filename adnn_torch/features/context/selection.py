@@ -28,7 +28,13 @@ from adnn_torch.text.vocabulary import Vocabulary
 
 _INSERTED_WORDS = 100
 _ORDER_RANK = 32
-_TRAINING = {"epochs": 3, "batch_words": 1400, "rate": 0.007, "matrix_pace": 0.85}
+_TRAINING = {
+    "epochs": None,
+    "usual_epochs": 3,
+    "batch_words": 1400,
+    "rate": 0.007,
+    "matrix_pace": 0.85,
+}
 
 
 class WordEventModel(RuleFeature):

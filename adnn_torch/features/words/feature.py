@@ -74,7 +74,7 @@ class WordFeature(FittedModule):
         require("alpha", alpha, Amount)
         self.history, self.hidden, self.alpha = history, hidden, alpha
         self.target_words = min(sizes.target_words, target_vocabulary)
-        self.schedule = Schedule.of(training)
+        self.schedule = Schedule.of(training, epochs=None)
         # One table of vectors serves the history and the output.
         self.target_vectors = nn.Parameter(0.1 * torch.randn(self.target_words, dimension))
         self.target_biases = nn.Parameter(torch.zeros(self.target_words))
