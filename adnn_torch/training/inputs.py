@@ -116,8 +116,8 @@ def read_inputs(config: TrainConfig, cache: Cache) -> Inputs:
 def _to_back_translate(given: Sequence[LmInput], splits: Splits, longest: int) -> Text | None:
     """An even sample of the sentences that are not too long, and that the bitext lacks."""
     texts = [text for _, text in given if isinstance(text, Text)]
-    step = sum(len(text.sentences) for text in texts) // _MOST_BACK_TRANSLATED + 1
-    samples = (text.take(np.arange(0, len(text.sentences), step)) for text in texts)
+    step = max(sum(len(text.sentences) for text in texts) / _MOST_BACK_TRANSLATED, 1)
+    samples = (text.take(np.arange(0, len(text.sentences), step).astype(int)) for text in texts)
     sentences = [words for text in samples for words in text.words() if len(words) <= longest]
     new = [*compress(sentences, ~splits.train.target.contains(sentences))] if sentences else []
     return Text.of(new) if new else None

@@ -13,6 +13,7 @@ from adnn_torch import TrainingData
 from adnn_torch.base.progress import Monitor
 from adnn_torch.corpus.aligned_pairs import AlignedPairs
 from adnn_torch.features import likelihood
+from adnn_torch.features.rare_words import with_unknowns
 from adnn_torch.features.transformer import training
 from adnn_torch.features.transformer.budget import Budget
 from adnn_torch.features.transformer.examples import Examples
@@ -183,6 +184,8 @@ def test_pairs_are_drawn_by_their_weights_and_back_translated_ones_are_marked():
     (a,), (b,) = pieces.spell(["a", "b"])
     assert met.keys() == {(a,), (b,), (b, 2)}
     assert [met[b,] / met[a,], met[b, 2] / met[a,]] == pytest.approx([4, 5], rel=0.15)
+    torch.manual_seed(0)
+    assert (with_unknowns(torch.full([1000], 2), examples.counts) == 2).sum() > 990
 
 
 def test_made_up_pairs_come_with_many_epochs_and_go_at_the_end():

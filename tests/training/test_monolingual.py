@@ -28,7 +28,8 @@ def test_back_translations_are_like_the_true_sources_and_have_links(tiny, corpus
     assert links.lengths.min() > 0
 
 
-def test_only_a_system_with_a_network_waits_for_them(tiny, corpus, tmp_path):
+def test_only_a_system_with_a_network_waits_for_them(tiny, corpus, tmp_path, caplog):
+    caplog.set_level("INFO", "adnn_torch")
     settings = with_text(tiny, corpus, tmp_path)
     linear = train(settings, system="hiero", run_dir=tmp_path / "linear")
     neural = train(settings | BEAM, system="transformer", run_dir=tmp_path / "neural")

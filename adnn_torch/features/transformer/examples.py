@@ -29,10 +29,7 @@ class Examples:
         self._data, self._budget, self._reverse = data, budget, reverse
         self._spellings = pieces.of_words(data.bitext)
         real = AlignedPairs.of(data.bitext, data.alignment).spelled(*self._spellings)
-        self.counts = np.bincount(
-            np.r_[real.source.values, real.target.values], minlength=len(pieces)
-        )
-        self.tokens = self.distinct_tokens = float(real.size)  # in an epoch, and in all
+        self.tokens = float(real.size)  # in an epoch
         self._further, self._further_per_epoch = real.take(slice(0)), 0
         if budget.back_translated and (made_up := data.back_translated()):
             bitext, alignment = made_up
@@ -44,7 +41,8 @@ class Examples:
                 round(budget.back_translated * len(data.bitext)), len(bitext)
             )
             self.tokens += further.size * self._further_per_epoch / len(bitext)
-            self.distinct_tokens += further.size
+        texts = real.source, real.target, self._further.source, self._further.target
+        self.counts = np.bincount(np.concatenate([t.values for t in texts]), minlength=len(pieces))
         batch_tokens = budget.tokens_per_batch(self.tokens, data.device.type == "cuda")
         self.updates_per_epoch = self.tokens / batch_tokens
         self._packers = (

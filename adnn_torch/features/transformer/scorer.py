@@ -95,7 +95,7 @@ class TransformerScorer(StepScorer):
         outputs = self.pieces.learn(data.bitext, *self.vocabulary_sizes)
         examples = Examples(data, self.pieces, outputs, self.budget, self.reverse)
         if self._is_sized_by_work:
-            dimension, hidden = self.budget.widths(examples.distinct_tokens)
+            dimension, hidden = self.budget.widths(examples.tokens)
             step = 2 * self.network.heads
             self._build(-(-dimension // step) * step, hidden)
         self.network.resize(len(self.pieces), outputs)

@@ -38,8 +38,7 @@ def train_transformer(
 ) -> int:
     """Returns the number of updates. Checkpoints go to `folder`."""
     parameters = sum(parameter.numel() for parameter in network.parameters())
-    per_epoch = examples.updates_per_epoch * examples.distinct_tokens / examples.tokens
-    updates = budget.planned_updates(examples.distinct_tokens, parameters, per_epoch)
+    updates = budget.planned_updates(examples.tokens, parameters, examples.updates_per_epoch)
     if budget.minutes:
         updates = min(updates, _updates_in(budget.minutes, network, examples, budget, folder))
         log.info(f"  training.updates={updates}, in place of its minutes, repeats this training")
