@@ -47,9 +47,9 @@ def _training_stages(run: RunFolder) -> list[dict[str, float]]:
     return [cost for name, cost in stages if not name.startswith(_NOT_TRAINING)]
 
 
-def costs(runs: Mapping[str, RunFolder]) -> dict[str, dict[str, float]]:
-    """CPU times. The systems decode dev on one thread, in turns, so a slow spell hits all alike."""
-    lines = next(iter(runs.values())).translations("dev", "source")[:_LINES]
+def costs(runs: Mapping[str, RunFolder], split: str = "dev") -> dict[str, dict[str, float]]:
+    """CPU times. The systems decode on one thread, in turns, so a slow spell hits all alike."""
+    lines = next(iter(runs.values())).translations(split, "source")[:_LINES]
     loaded = {name: load_model(run.path / "model") for name, run in runs.items()}
     rounds = [
         {

@@ -11,7 +11,6 @@ the scored sentences as its test split, so they take no part in any of its choic
 from __future__ import annotations
 
 from argparse import Namespace
-from dataclasses import dataclass, field
 from pathlib import Path
 from statistics import mean
 from typing import Any
@@ -20,36 +19,18 @@ from adnn_torch.base.files import digest, write_lines
 from adnn_torch.corpus.split_files import find_split
 from adnn_torch.evaluation.metrics import Scoring, evaluate
 from adnn_torch.text.lines import read_lines
-from adnn_torch.training.fingerprint import package_fingerprint
 from adnn_torch.training.grouping import Output
 from experiments.costs import training_seconds
-from experiments.headline import of_size
 from experiments.measuring import command_line, save
 from experiments.report.common import table
+from experiments.tasks import SUITE, TASKS
 from experiments.training import finished, located_corpus, method, seeded
 
 _RUN = 10  # lines of dev that stay together
 
-
-@dataclass(frozen=True)
-class Task:
-    """A named corpus with its `settings`. BLEU has the same tokeniser whatever a run's text is."""
-
-    corpus: str
-    settings: dict[str, Any] = field(default_factory=dict)
-    scoring: Scoring = field(default_factory=lambda: Scoring("13a"))
-
-
-TASKS = {
-    "chr-en": Task("chren"),
-    "en-chr": Task("chren", {"data.src": "en", "data.tgt": "chr"}),
-    **{code: Task("americas", {"data.tgt": code}) for code in ("aym", "cni", "hch", "shp")},
-    "tanaka-5k": Task("tanaka", of_size(5000), Scoring()),
-    "tanaka-45k": Task("tanaka", {}, Scoring()),
-}
 SYSTEMS = "hiero", "best"
 
-_QUICK = {"hiero": [*TASKS], "best": ["cni", "tanaka-5k"]}  # the tasks of each system
+_QUICK = {"hiero": [*SUITE], "best": ["cni", "tanaka-5k"]}  # the tasks of each system
 _COLUMNS = {"BLEU": ".2f", "chrF": ".2f", "length": ".3f", "CPU minutes": ".1f"}
 
 
@@ -88,11 +69,7 @@ def measured(output: Output, scoring: Scoring) -> dict[str, float]:
 def row_of(name: str, system: str, arguments: Namespace) -> dict[str, Any]:
     """The means of a system's runs on a task."""
     task = TASKS[name]
-    own = Namespace(
-        corpus=task.corpus,
-        settings=[*(f"{k}={v}" for k, v in task.settings.items()), *arguments.settings],
-        folder=arguments.folder / package_fingerprint()[:8],  # so that no run is of other code
-    )
+    own = task.arguments(arguments.settings, arguments.folder)
     settings = without_test(own) | {"system": system}
     outputs = [finished(seeded(settings, seed), own) for seed in range(1, arguments.runs + 1)]
     runs = [measured(output, task.scoring) for output in outputs]
@@ -117,7 +94,7 @@ def _means(rows: list[dict[str, Any]]) -> dict[str, float]:
 def main() -> None:
     parser = command_line(__doc__)
     parser.add_argument("settings", nargs="*", help="key=value, for every run")
-    parser.add_argument("--corpora", nargs="+", choices=TASKS, default=[*TASKS])
+    parser.add_argument("--corpora", nargs="+", choices=TASKS, default=[*SUITE])
     tier = parser.add_mutually_exclusive_group()
     tier.add_argument("--systems", nargs="+", default=SYSTEMS)
     tier.add_argument("--quick", action="store_true", help="hiero on all, and best on the smallest")

@@ -21,7 +21,7 @@ from adnn_torch.training.run_folder import RESULTS
 from experiments.costs import training_seconds
 from experiments.preparing import settings_of
 
-_LONG_SECONDS = 30 * 60  # a training that takes so long is not repeated
+_LONG_SECONDS = 10 * 60  # a training that takes so long is not repeated
 _SEEDS = "seed", "alignment.seed", "embedding.seed"
 
 

@@ -1,22 +1,110 @@
-"""The main systems side by side, with the Transformer that eole trained."""
+"""The main systems side by side, with the best that others have published."""
 
 from __future__ import annotations
 
-from adnn_torch.base.files import read_json
-from adnn_torch.evaluation.comparison import mean_and_spread
+from collections.abc import Sequence
+from statistics import mean
+from typing import Any
+
+from adnn_torch.evaluation.comparison import format_p, mean_and_spread
 from experiments.headline import SYSTEMS
-from experiments.measuring import RESULTS
 from experiments.report.common import load, table
+from experiments.tasks import AMERICAS, TASKS
+
+_CHREN = {"chr-en": 15.8, "en-chr": 12.7}  # the best BLEU of Zhang et al. (2020)
+_EOLE = {"tanaka-45k": "tanaka-197.2"}  # its longest training
+_TITLES = {"bleu": "BLEU", "chrf": "chrF"}
+
+
+def _runs(name: str) -> dict[str, list[dict[str, Any]]]:
+    return dict(load("headline", name)["runs"])
+
+
+def _scores(name: str, system: str) -> list[float]:
+    return [run["test"][TASKS[name].metric] for run in _runs(name).get(system, [])]
+
+
+def _published(name: str) -> float | None:
+    """Where the rival's output is released, its score is ours of that."""
+    if name in _EOLE:
+        return float(load("anchor", _EOLE[name])["test"]["bleu"])
+    tested = (run for runs in _runs(name).values() for run in runs if "published" in run)
+    return next((run["published"]["score"] for run in tested), _CHREN.get(name))
+
+
+def _cell(score: float | None, digits: int = 1) -> str:
+    return "" if score is None else f"{score:.{digits}f}"
+
+
+def _score_cell(name: str, system: str) -> str:
+    if not (scores := _scores(name, system)):
+        return ""
+    has_no_beam = any("hybrid" in run.get("left_out", ()) for run in _runs(name)[system])
+    return mean_and_spread(scores) + ", no beam" * has_no_beam
+
+
+def _header(*first: str, systems: Sequence[str] = SYSTEMS) -> list[str]:
+    return [*first, *(f"`{system}`" for system in systems)]
+
+
+def _means(names: Sequence[str], systems: Sequence[str], digits: int) -> list[str]:
+    """Each system's mean over these tasks, and the published one."""
+    ours = [mean(mean(_scores(name, system)) for name in names) for system in systems]
+    published = [score for score in map(_published, names) if score is not None]
+    is_whole = len(published) == len(names)
+    return [_cell(score, digits) for score in [*ours, mean(published) if is_whole else None]]
 
 
 def headline(*names: str) -> str:
-    """Test BLEU. A name is a corpus, perhaps with the number of pairs that were taken of it."""
+    """Test scores. The name `americas` gives the mean of its languages."""
     rows = []
     for name in names:
-        recorded, (corpus, _, pairs) = load("headline", name)["runs"], name.partition("-")
-        anchors = [*map(read_json, RESULTS.glob(f"anchor-{name}-*.json"))]
-        longest = sorted(anchors, key=lambda anchor: anchor["minutes"])[-1:]
-        columns = [*(recorded.get(system, []) for system in SYSTEMS), longest]
-        cells = (mean_and_spread([r["test"]["bleu"] for r in c]) if c else "" for c in columns)
-        rows.append([f"{corpus}, {int(pairs):,} pairs" if pairs else corpus, *cells])
-    return table(["corpus", *(f"`{system}`" for system in SYSTEMS), "eole"], rows)
+        if name == "americas":
+            rows.append(["their mean", "chrF", *_means(AMERICAS, SYSTEMS, 2)])
+            continue
+        cells = (_score_cell(name, system) for system in SYSTEMS)
+        rows.append([name, _TITLES[TASKS[name].metric], *cells, _cell(_published(name))])
+    return table([*_header("task", "metric"), "published"], rows)
+
+
+def at_a_glance(*systems: str) -> str:
+    """The README's share of `headline`."""
+    groups = {
+        "Cherokee to English, BLEU": ["chr-en"],
+        "English to Cherokee, BLEU": ["en-chr"],
+        "Spanish to four American languages, chrF": [*AMERICAS],
+        "Japanese to English on 5,000 pairs, BLEU": ["tanaka-5k"],
+        "the same on 45,000 pairs": ["tanaka-45k"],
+    }
+    rows = [[label, *_means(names, systems, 1)] for label, names in groups.items()]
+    return table([*_header("", systems=systems), "published"], rows)
+
+
+def against_published(*names: str) -> str:
+    """The gain of each system's first training over the rival's released output, with its p."""
+    rows = []
+    for name in names:
+        firsts = [_runs(name)[system][0] for system in SYSTEMS]
+        pairs = ((run["test"][TASKS[name].metric], run["published"]) for run in firsts)
+        cells = (f"{ours - its['score']:+.2f} ({format_p(its['p'])})" for ours, its in pairs)
+        rows.append([name, *cells])
+    return table(_header("task"), rows)
+
+
+def times(*names: str) -> str:
+    """Each system's CPU time for training, and for translating a sentence."""
+    recorded = {name: _runs(name) for name in names}
+    every = [run for task in recorded.values() for runs in task.values() for run in runs]
+    if len({run["machine"] for run in every}) > 1 or any(run["interrupted"] for run in every):
+        raise SystemExit("a table of times needs uninterrupted runs from one machine.")
+
+    def cell(runs: list[dict[str, Any]]) -> str:
+        minutes = mean(run["training_seconds"] for run in runs) / 60
+        ms = mean(run["decoding_ms"] for run in runs)
+        return f"{minutes:.{int(minutes < 10)}f} min, {ms:.0f} ms"
+
+    rows = [
+        [name, *(cell(task[system]) if system in task else "" for system in SYSTEMS)]
+        for name, task in recorded.items()
+    ]
+    return table(_header("task"), rows)

@@ -2,22 +2,17 @@
 
 import importlib
 import json
-import math
-import re
 import shutil
 import sys
 
 import pytest
 from omegaconf import OmegaConf
 
-from adnn_torch.features.transformer.budget import Budget
-from adnn_torch.training.objects import compose_objects
 from experiments import designs
 from experiments.choices import CHOICES
-from experiments.headline import equal_time, of_size
 from experiments.measuring import resumed, save
 from experiments.preparing import resources_of, with_tuning_pairs
-from experiments.report.headline import headline
+from experiments.tasks import of_size
 from experiments.training import run_name
 from tests.helpers import KINDS, ROOT, arguments_of, lines_of, write
 
@@ -61,42 +56,6 @@ def test_a_given_monolingual_text_is_for_the_second_row_alone(run, tiny, tmp_pat
     assert "more.txt" not in (tmp_path / "monolingual-files.json").read_text()
 
 
-def test_the_headline_repeats_short_trainings_and_leaves_others_blank(run, tmp_path, monkeypatch):
-    run("headline", "--systems", "hiero", "--runs", "1", "files")
-    shutil.rmtree(tmp_path / "runs")
-    run("headline", "--systems", "hiero", "--keep", "--runs", "2", "files")
-    (second,) = (tmp_path / "runs").glob("*/config.yaml")
-    assert second.read_text().count(" seed: 2") == 2  # of the alignment and the word vectors
-    monkeypatch.setattr("experiments.training._LONG_SECONDS", 0)
-    run("headline", "--systems", "adnn_e", "--runs", "2", "files")
-    with pytest.raises(SystemExit):  # without the time of hybrid
-        run("headline", "--systems", "transformer", "--runs", "1", "files")
-
-    monkeypatch.setattr("experiments.report.common.RESULTS", tmp_path)
-    recorded = json.loads((tmp_path / "headline-files.json").read_text())["runs"]
-    assert {name: len(runs) for name, runs in recorded.items()} == {"hiero": 2, "adnn_e": 1}
-    (results,) = (tmp_path / "runs").glob("*-adnn_e-*/results.json")
-    bleu = json.loads(results.read_text())["steps"]["adnn_e"]["test"]["bleu"]
-    assert headline("files").splitlines()[2].split("|")[3].strip() == f"{bleu:.2f}"
-
-
-def test_the_headline_shows_means_and_eoles_longest_training(tmp_path, monkeypatch):
-    def scored(bleu, minutes=1):
-        return {"test": {"bleu": bleu}, "minutes": minutes}
-
-    save(tmp_path, "headline-toy", {"runs": {"hiero": [scored(30), scored(32)]}})
-    save(tmp_path, "headline-toy-2000", {"runs": {"best": [scored(20)]}})
-    save(tmp_path, "anchor-toy-120", scored(37, 120))
-    save(tmp_path, "anchor-toy-30", scored(38, 30))
-    for module in "common", "headline":
-        monkeypatch.setattr(f"experiments.report.{module}.RESULTS", tmp_path)
-    whole, part = (
-        re.split(r" *\| *", row)[1:-1] for row in headline("toy", "toy-2000").splitlines()[2:]
-    )
-    assert whole == ["toy", "31.00 ± 1.41", "", "", "", "", "", "37.00"]
-    assert part == ["toy, 2,000 pairs", "", "", "", "20.00", "", "", ""]
-
-
 def test_a_network_alone_also_learns_the_tune_split_and_is_tuned_on_dev(tiny, own_corpus, tmp_path):
     (own_corpus / "tune.en").rename(own_corpus / "tune.en.0")
     references = lines_of(own_corpus / "tune.en.0")
@@ -129,13 +88,6 @@ def test_runs_with_other_settings_are_not_replaced(tmp_path):
     assert resumed(tmp_path, "toy", ["threads=1"])["runs"] == {"hiero": [1]}
     with pytest.raises(SystemExit, match="threads=1"):
         resumed(tmp_path, "toy", ["threads=2"])
-
-
-def test_the_transformer_alone_gets_the_time_of_the_whole_hybrid():
-    settings = {"system": "transformer"} | equal_time([{"training_seconds": 2700}])
-    config = compose_objects(settings)
-    budget = Budget(**config.features.transformer.training)
-    assert (budget.minutes, budget.planned_updates(1e6, 10**6, 400)) == (45, math.inf)
 
 
 def test_a_table_with_costs_and_what_its_codes_have_learned(run, tmp_path, monkeypatch):

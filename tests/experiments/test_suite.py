@@ -7,6 +7,7 @@ import pytest
 import sacrebleu
 
 from experiments import suite
+from experiments.tasks import Task
 from tests.helpers import arguments_of, lines_of
 
 
@@ -19,7 +20,8 @@ def test_the_table_has_the_scores_of_dev(has_tune, tiny, own_corpus, tmp_path, m
         for path in own_corpus.glob("tune.*"):
             path.replace(path.with_stem("dev"))
         tuning, scored = tuning[:10] + tuning[20:30], tuning[10:20] + tuning[30:40]
-    monkeypatch.setattr(suite, "TASKS", {"own": suite.Task("files")})
+    for name in "SUITE", "TASKS":
+        monkeypatch.setattr(suite, name, {"own": Task("files")})
     folders = "--folder", str(tmp_path / "runs"), "--results", str(tmp_path), "--save", "own"
     settings = arguments_of(tiny | {"data.dir": own_corpus})
     monkeypatch.setattr(sys, "argv", ["suite", "--systems", "hiero", *folders, *settings])
