@@ -10,7 +10,6 @@ from typing import Any
 
 from adnn_torch.base.files import digest, write_lines
 from adnn_torch.corpus.split_files import find_split
-from adnn_torch.evaluation.choices import MetricChoice
 from adnn_torch.evaluation.metrics import Scoring
 from adnn_torch.text.lines import read_lines
 from adnn_torch.training.fingerprint import package_fingerprint
@@ -27,7 +26,7 @@ class Task:
     corpus: str
     settings: dict[str, Any] = field(default_factory=dict)
     scoring: Scoring = field(default_factory=lambda: Scoring("13a"))
-    metric: MetricChoice = "bleu"  # in which its scores are published
+    metric: str = "bleu"  # in which its scores are published
     monolingual: Callable[[Path], list[str]] | None = None  # from the corpus' folder
 
     def arguments(self, settings: list[str], folder: Path) -> Namespace:
