@@ -43,7 +43,7 @@ def measured(output: Output, task: Task, published: Sequence[str] | None) -> dic
     ours, references = run.translations("test", step), run.references("test")
     result: dict[str, Any] = {"test": evaluate(ours, references, task.scoring, ["chrf"])}
     if published is not None:
-        systems = {"published": [published], "ours": [ours]}
+        systems = {"published": [list(published)], "ours": [ours]}
         other, own = compare_systems(systems, references, task.scoring, metric=task.metric).rows
         result["published"] = {"score": other.scores[task.metric][0], "p": own.p_value}
     left_out = [name for name, report in run.results["steps"].items() if report.get("rejected")]

@@ -178,7 +178,9 @@ def test_pairs_are_drawn_by_their_weights_and_back_translated_ones_are_marked():
     links, provenance = alignment_of([[(0, 0)]] * 200), provenance_of([0] * 100 + [1] * 100, [1, 4])
     made_up = bitext_of([(["b"], ["A"])] * 500), alignment_of([[(0, 0)]] * 500)
     data = replace(data, bitext=bitext_of(pairs, provenance), alignment=links)
-    examples, pieces = examples_of(replace(data, back_translated=lambda: made_up), recombined=0)
+    examples, pieces = examples_of(
+        replace(data, back_translated=lambda: made_up), recombined=0, back_translated=1
+    )
     batches = itertools.islice(examples.batches(200, 0), 200)
     met = Counter(source for batch in batches for source, _, _ in unpacked(batch))
     (a,), (b,) = pieces.spell(["a", "b"])

@@ -46,7 +46,7 @@ class Budget(Settings):
     guidance: Amount = 0.3  # the first weight of the word alignment's loss, which then falls to 0
     recombined: Share | None = None  # of the pairs; by default, the more the more epochs there are
     reversed: Share | None = None  # likewise, of those that are learned from target to source
-    back_translated: Amount = 1  # pairs of monolingual text in an epoch, for each real one
+    back_translated: Amount = 3  # pairs of monolingual text in an epoch, for each real one
 
     def planned_updates(self, tokens: float, parameters: int, updates_per_epoch: float) -> float:
         """For epochs of so many `tokens`. It is infinite if only `minutes` limits them."""
