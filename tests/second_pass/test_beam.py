@@ -275,7 +275,11 @@ def test_the_searchs_own_translations_compete_with_the_beams(system, sources):
     for rivals in 0, 3:
         translator.second_pass.settings = BeamSettings(size=1, rivals=rivals)
         lists = translator.second_pass.search(
-            table, translator.first_pass.run(table, Request(3, True, sharpnesses=[0.3])), 1
+            table,
+            translator.first_pass.run(
+                table, Request(3, True, sharpnesses=[translator.second_pass.sharpness])
+            ),
+            1,
         )
         texts = map(" ".join, table.target_vocabulary.spell(lists.words))
         found[rivals] = list(zip(lists.sentence_ids.tolist(), texts, strict=True))
