@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from statistics import mean
 from typing import Any
 
+from adnn_torch.evaluation.choices import metric_of
 from adnn_torch.evaluation.comparison import format_p, mean_and_spread
 from experiments.headline import SYSTEMS
 from experiments.report.common import load, table
@@ -13,7 +14,6 @@ from experiments.tasks import AMERICAS, TASKS
 
 _CHREN = {"chr-en": 15.8, "en-chr": 12.7}  # the best BLEU of Zhang et al. (2020)
 _EOLE = {"tanaka-45k": "tanaka-197.2"}  # its longest training
-_TITLES = {"bleu": "BLEU", "chrf": "chrF"}
 
 
 def _runs(name: str) -> dict[str, list[dict[str, Any]]]:
@@ -43,16 +43,16 @@ def _score_cell(name: str, system: str) -> str:
     return mean_and_spread(scores) + ", no beam" * has_no_beam
 
 
-def _header(*first: str, systems: Sequence[str] = SYSTEMS) -> list[str]:
-    return [*first, *(f"`{system}`" for system in systems)]
+def _header(*first: str) -> list[str]:
+    return [*first, *(f"`{system}`" for system in SYSTEMS)]
 
 
-def _means(names: Sequence[str], systems: Sequence[str], digits: int) -> list[str]:
+def _means(names: Sequence[str]) -> list[str]:
     """Each system's mean over these tasks, and the published one."""
-    ours = [mean(mean(_scores(name, system)) for name in names) for system in systems]
+    ours = [mean(mean(_scores(name, system)) for name in names) for system in SYSTEMS]
     published = [score for score in map(_published, names) if score is not None]
     is_whole = len(published) == len(names)
-    return [_cell(score, digits) for score in [*ours, mean(published) if is_whole else None]]
+    return [_cell(score, 2) for score in [*ours, mean(published) if is_whole else None]]
 
 
 def headline(*names: str) -> str:
@@ -60,24 +60,11 @@ def headline(*names: str) -> str:
     rows = []
     for name in names:
         if name == "americas":
-            rows.append(["their mean", "chrF", *_means(AMERICAS, SYSTEMS, 2)])
+            rows.append(["their mean", "chrF", *_means(AMERICAS)])
             continue
         cells = (_score_cell(name, system) for system in SYSTEMS)
-        rows.append([name, _TITLES[TASKS[name].metric], *cells, _cell(_published(name))])
+        rows.append([name, metric_of(TASKS[name].metric).title, *cells, _cell(_published(name))])
     return table([*_header("task", "metric"), "published"], rows)
-
-
-def at_a_glance(*systems: str) -> str:
-    """The README's share of `headline`."""
-    groups = {
-        "Cherokee to English, BLEU": ["chr-en"],
-        "English to Cherokee, BLEU": ["en-chr"],
-        "Spanish to four American languages, chrF": [*AMERICAS],
-        "Japanese to English on 5,000 pairs, BLEU": ["tanaka-5k"],
-        "the same on 45,000 pairs": ["tanaka-45k"],
-    }
-    rows = [[label, *_means(names, systems, 1)] for label, names in groups.items()]
-    return table([*_header("", systems=systems), "published"], rows)
 
 
 def against_published(*names: str) -> str:
