@@ -140,8 +140,10 @@ class Comparison:
 
 
 def table_files(stem: Path | str) -> list[Path]:
-    """The files that `Comparison.write` writes."""
-    return [Path(f"{stem}.{suffix}") for suffix in ("txt", "md", "tex")]
+    """The files that `Comparison.write` writes. `stem` may be the name of one of them."""
+    suffixes = ".txt", ".md", ".tex"
+    stem = Path(stem).with_suffix("") if Path(stem).suffix in suffixes else stem
+    return [Path(f"{stem}{suffix}") for suffix in suffixes]
 
 
 def _runs(row: Row) -> int:

@@ -48,11 +48,12 @@ class _Analysis:
         scores, counts = corpus.scores, corpus.training_counts()
         scorer = scores.scorers[0]
         self.metric, self.systems = scorer.title, list(scores.translations)
-        self.references, self._scorer = scorer.references, scorer
+        self.references, self._by_parts = scorer.references, scorer.name.startswith("chrf")
+        self._words = words = analysis.Words(scorer.scoring, scorer.references[0])
         self.has_training_counts = counts is not None
         self.has_repeats = any(len(runs) > 1 for runs in scores.translations.values())
-        self.by_length = plot_of(analysis.score_by_length(scores))
-        self.by_frequency = plot_of(analysis.accuracy_by_frequency(scores, counts))
+        self.by_length = plot_of(analysis.score_by_length(scores, words))
+        self.by_frequency = plot_of(analysis.accuracy_by_frequency(scores, words, counts))
         self.source_direction = _direction(corpus.sources or [])
         self.target_direction = _direction(self.references[0])
         self._lines = {system: runs[0] for system, runs in scores.translations.items()}
@@ -89,7 +90,7 @@ class _Analysis:
     def _translation(self, row: int, system: str, rival: str | None) -> _Translation:
         other = None if rival is None else self._lines[rival][row]
         line, references = self._lines[system][row], self._references_of(row)
-        pieces = analysis.marked(line, other, references, self._scorer)
+        pieces = analysis.marked(line, other, references, self._words, self._by_parts)
         return _Translation(system, self._scores[system][row], pieces)
 
 

@@ -6,7 +6,10 @@ import re
 import unicodedata
 from collections.abc import Sequence
 
+# The Greek letters that often name a setting. Their names in TeX are Unicode's, but for "lamda".
+_GREEK = {letter: unicodedata.name(letter).split()[-1].lower() for letter in "αβγδεηθκμπρστφω"}
 _ESCAPES = {
+    **{letter: f"$\\{name}$" for letter, name in (_GREEK | {"λ": "lambda"}).items()},
     **{sign: f"\\{sign}" for sign in "#$%&_{}"},
     **{sign: f"{{{sign}}}" for sign in "[]*"},  # after \\ or a rule, these would be its options
     "\\": r"\textbackslash{}",
@@ -24,11 +27,14 @@ _KNOWN = "ßæÆøØœŒłŁı–—‘’“”¡¿"
 _ACCENTED = re.compile("[A-Za-z][\u0300-\u0304\u0306-\u0308\u030a-\u030c\u0327]")
 _END_OF_LATIN = "\u0180"
 
-# \@nodocument is \relax only after \begin{document}.
+# \@nodocument is \relax only after \begin{document}. A table that is too wide is scaled down.
 _OPENING = r"""% Compile this file, or \input it, as in a table environment.
 \expandafter\ifx\csname @nodocument\endcsname\relax\def\adnnend{}\else
-  \documentclass{article}\usepackage{booktabs}\usepackage[landscape,margin=1cm]{geometry}
-  \pagestyle{empty}\begin{document}\def\adnnend{\end{document}}\noindent
+  \documentclass{article}\usepackage{graphicx}\usepackage[landscape,margin=1cm]{geometry}
+  \IfFileExists{booktabs.sty}{\usepackage{booktabs}}{}\pagestyle{empty}\newsavebox\adnnbox
+  \def\adnnend{\end{lrbox}\noindent
+    \resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{\usebox\adnnbox}\end{document}}
+  \begin{document}\begin{lrbox}{\adnnbox}
 \fi"""
 _TABLE = r"""\begingroup
 \providecommand\toprule{\hline}\providecommand\midrule{\hline}\providecommand\bottomrule{\hline}%%

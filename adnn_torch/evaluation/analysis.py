@@ -15,7 +15,8 @@ import numpy as np
 import regex
 
 from adnn_torch.evaluation.comparison import Runs, Scores
-from adnn_torch.evaluation.metrics import Scorer, Scoring
+from adnn_torch.evaluation.metrics import Scoring
+from adnn_torch.text.tokenizing.orthography import APOSTROPHES, letters_of
 from adnn_torch.text.tokenizing.scanner import DEPENDENT, UNSPACED
 
 _FREQUENCIES = 0, 1, 2, 5, 10, 100, 1000  # where each bucket starts
@@ -23,8 +24,7 @@ _MOST_BUCKETS, _LEAST_SENTENCES = 6, 10  # of lengths; and in each, on average
 _SAMPLE = 2000  # lines
 _PART = 4  # letters; fewer would match a reference by chance
 
-_LETTERS = rf"[[\p{{L}}\p{{N}}{DEPENDENT}]--{UNSPACED}]+"
-_RAW_WORD = rf"{_LETTERS}(?:['’\-]{_LETTERS})*|(?=\S)\X"
+_ALPHANUMERIC = regex.compile(r"[\p{L}\p{N}]")
 
 
 def tokenizer_for(lines: Sequence[str]) -> str:
@@ -40,22 +40,35 @@ def tokenizer_for(lines: Sequence[str]) -> str:
 
 
 class Words:
-    """Finds a line's words and signs. In a script without spaces, each character is one."""
+    """Finds a line's words. In a script without spaces, each character is one.
 
-    def __init__(self, scoring: Scoring) -> None:
+    The `references` show which symbols their language uses as letters.
+    """
+
+    def __init__(self, scoring: Scoring, references: Sequence[str]) -> None:
         self._lowercase = scoring.lowercase
-        self._word = regex.compile(r"\S+" if scoring.tokenize == "none" else _RAW_WORD, regex.V1)
+        symbols = "".join(
+            rf"\{s}" for s in letters_of(references[:_SAMPLE]) if s not in APOSTROPHES
+        )
+        letters = rf"[[\p{{L}}\p{{N}}{DEPENDENT}{symbols}]--{UNSPACED}]+"
+        in_raw_text = rf"{letters}(?:['’\-]{letters})*|(?=\S)\X"
+        self._token = regex.compile(r"\S+" if scoring.tokenize == "none" else in_raw_text, regex.V1)
 
     def __call__(self, line: str) -> list[str]:
-        return list(map(self.cased, self._word.findall(line)))
+        """Without punctuation, which would make up most of the commonest words."""
+        return list(filter(_ALPHANUMERIC.search, self.tokens(line)))
+
+    def tokens(self, line: str) -> list[str]:
+        """The words and the signs."""
+        return list(map(self.cased, self._token.findall(line)))
 
     def cased(self, text: str) -> str:
         """`text` as it is compared."""
         return text.lower() if self._lowercase else text
 
     def spans(self, line: str) -> list[tuple[int, int]]:
-        """Where each word starts and stops."""
-        return [found.span() for found in self._word.finditer(line)]
+        """Where each of the `tokens` starts and stops."""
+        return [found.span() for found in self._token.finditer(line)]
 
 
 class Buckets(NamedTuple):
@@ -66,10 +79,9 @@ class Buckets(NamedTuple):
     scores: dict[str, list[float]]
 
 
-def score_by_length(scores: Scores) -> Buckets:
+def score_by_length(scores: Scores, words: Words) -> Buckets:
     """The main metric on equal shares of the sentences, by the words in their first reference."""
     scorer = scores.scorers[0]
-    words = Words(scorer.scoring)
     lengths = np.array([len(words(line)) for line in scorer.references[0]])
     shares = int(np.clip(len(lengths) // _LEAST_SENTENCES, 1, _MOST_BUCKETS))
     starts = np.unique(np.quantile(lengths, np.arange(shares) / shares, method="lower"))
@@ -88,14 +100,14 @@ def score_by_length(scores: Scores) -> Buckets:
     )
 
 
-def accuracy_by_frequency(scores: Scores, counts: Mapping[str, int] | None) -> Buckets:
+def accuracy_by_frequency(
+    scores: Scores, words: Words, counts: Mapping[str, int] | None
+) -> Buckets:
     """F1 of the words against the first reference, by their `counts`, or else by their own there.
 
     A word matches as often as both a translation and its reference have it.
     """
-    scorer = scores.scorers[0]
-    words = Words(scorer.scoring)
-    references = [Counter(words(line)) for line in scorer.references[0]]
+    references = [Counter(words(line)) for line in scores.scorers[0].references[0]]
 
     def summed(bags: Iterable[Counter[str]]) -> Counter[str]:
         return Counter(chain.from_iterable(bag.elements() for bag in bags))
@@ -134,19 +146,23 @@ class Piece(NamedTuple):
     mark: str  # "right", "wrong" or ""
 
 
-def marked(line: str, rival: str | None, references: Sequence[str], scorer: Scorer) -> list[Piece]:
-    """`line` in pieces, marked where its words differ from `rival`, or everywhere without one."""
-    words = Words(scorer.scoring)
-    own, spans = words(line), words.spans(line)
-    known = {word for reference in references for word in words(reference)}
-    blocks = SequenceMatcher(None, own, words(rival or "")).get_matching_blocks()
+def marked(
+    line: str, rival: str | None, references: Sequence[str], words: Words, by_parts: bool
+) -> list[Piece]:
+    """`line` in pieces, marked where its words differ from `rival`, or everywhere without one.
+
+    `by_parts` gives credit for a part of a word, as chrF does.
+    """
+    own, spans = words.tokens(line), words.spans(line)
+    known = {word for reference in references for word in words.tokens(reference)}
+    blocks = SequenceMatcher(None, own, words.tokens(rival or "")).get_matching_blocks()
     shared = {n for start, _, size in blocks for n in range(start, start + size)}
     marks = [""] * len(line)
     for n, (word, (start, stop)) in enumerate(zip(own, spans, strict=True)):
         if n in shared:
             continue
         marks[start:stop] = ["right" if word in known else "wrong"] * (stop - start)
-        if scorer.name.startswith("chrf"):  # it gives credit for a part of a word
+        if by_parts:
             for first, last in _parts(line, start, stop):
                 if any(words.cased(line[first:last]) in other for other in known):
                     marks[first:last] = ["right"] * (last - first)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import cache
 from itertools import combinations
 from pathlib import Path
 from typing import NamedTuple
@@ -69,7 +69,7 @@ def by_corpus(arguments: Sequence[Argument], split: str) -> dict[str, list[Argum
     if len(corpora) == 1:
         return {"": corpora[0]}
     runs = list(firsts.values())
-    names = list(map(_corpus_name, runs))
+    names = list(map(corpus_name, runs))
     tasks = [(_source_letters(run, split), run.identity.get("data.tgt")) for run in runs]
     for a, b in combinations(range(len(runs)), 2):
         if names[a] == names[b] or tasks[a] == tasks[b]:
@@ -77,7 +77,7 @@ def by_corpus(arguments: Sequence[Argument], split: str) -> dict[str, list[Argum
     return dict(zip(names, corpora, strict=True))
 
 
-def _corpus_name(run: RunFolder) -> str:
+def corpus_name(run: RunFolder) -> str:
     """The corpus, or where the user's own is, and the languages."""
     settings, name = run.identity, run.results["data"]
     if name == "files":
@@ -132,7 +132,7 @@ def compared_text(
         references,
         read(source) if source else None,
         scoring,
-        cache(partial(_training_counts, given.training_text, runs, Words(scoring))),
+        cache(lambda: _training_counts(given.training_text, runs, Words(scoring, references[0]))),
     )
 
 

@@ -13,7 +13,13 @@ from adnn_torch.display.comparison import Comparison, Corpus
 from adnn_torch.evaluation.choices import BUILT_IN, MetricChoice, metric_of
 from adnn_torch.evaluation.comparison import compare_systems
 from adnn_torch.evaluation.protocol import Metric
-from adnn_torch.training.compared_text import GivenText, by_corpus, compared_text, runs_of
+from adnn_torch.training.compared_text import (
+    GivenText,
+    by_corpus,
+    compared_text,
+    corpus_name,
+    runs_of,
+)
 from adnn_torch.training.grouping import Argument, Output, grouped, settings_by_corpus
 from adnn_torch.training.run_folder import RunFolder
 
@@ -71,7 +77,11 @@ def compare_arguments(
     if len(tables) == 1:
         (systems,) = tables.values()
         metrics = _USUAL_METRICS if metrics is None else metrics
-        return compare_outputs(systems, split, metrics, metric, given)
+        corpus = _scored(systems, split, metrics, metric, given)
+        text = f"{len(corpus.scores.scorers[0].references[0]):,} lines"
+        if runs:
+            text += f" of the {split} split of {corpus_name(runs[0]) or 'the corpus'}"
+        return Comparison([corpus], [_legend([corpus], text)])
     if given.references or given.source or given.training_text:
         raise InputError(
             f"the runs are on several corpora ({', '.join(corpora)}), and a reference, source or "
@@ -79,14 +89,25 @@ def compare_arguments(
         )
     names = list(dict.fromkeys(name for systems in tables.values() for name in systems))
     scored = []
-    for corpus, systems in tables.items():
+    for title, systems in tables.items():
         in_order = {name: systems[name] for name in names if name in systems}
         options = split, metrics or (), metric, given
-        scored.append(_scored(in_order, *options, corpus, has_baseline=names[0] in systems))
-    notes = []
+        scored.append(_scored(in_order, *options, title, has_baseline=names[0] in systems))
+    notes = [_legend(scored, f"the {split} splits")]
     if differing := settings_by_corpus(list(tables.values())):
         notes.append(f"Within a row, the corpora differ in {', '.join(differing)}.")
     return Comparison(scored, notes, metrics or ())
+
+
+def _legend(corpora: Sequence[Corpus], text: str) -> str:
+    """What a reader of the table alone must know. `text` says what was translated."""
+    rows = [row for corpus in corpora for row in corpus.rows]
+    parts = [f"Scores are on {text}."]
+    if any(len(row.scores["bleu"]) > 1 for row in rows):
+        parts.append("± is the standard deviation over runs.")
+    if any(row.p_value is not None for row in rows):
+        parts.append("p is two-sided, from a paired bootstrap.")
+    return " ".join(parts)
 
 
 def compare_outputs(

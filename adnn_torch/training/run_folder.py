@@ -140,8 +140,10 @@ class RunFolder:
         """A list of lines per reference translation of `split`."""
         count = len(list((self.path / "translations").glob(f"{split}.reference.*.txt")))
         if not count:
+            hint = " A dev file is tuned on, unless a run has a tune file or data.tune.lines=N."
             raise InputError(
                 f"{self.path}: this run has no translations of a {split} split; choose the split "
                 f"{' or '.join(self.results['splits'])}, with --split or split=."
+                f"{hint * (split == 'dev')}"
             )
         return [self.translations(split, f"reference.{number}") for number in range(count)]

@@ -14,6 +14,9 @@ from adnn_torch.display.tables import Cell, Table
 from tests.helpers import lines_of, write
 
 HARD_NAMES = "[base]", "*star", r"a_b & 50% #1 {x} \y ^~|<>" + '"`--', "ᏣᎳᎩ Asháninka ą"
+needs_tex = pytest.mark.skipif(
+    not (shutil.which("pdflatex") and shutil.which("pdftotext")), reason="needs TeX and poppler"
+)
 
 
 @pytest.fixture
@@ -101,6 +104,29 @@ def test_word_accuracy_is_f1_by_frequency_in_training(page_of, tmp_path):
     ]
 
 
+def test_the_plots_count_words_with_the_languages_own_letters_and_without_punctuation(page_of):
+    page = page_of(["wit+k+kai, m+k+ ne."] * 10, ["wit+k+kai, k+ ta."] * 10)
+    assert numbers(page, 0)[:2] == [["3"], ["10"]]
+    assert numbers(page, 1) == [["10–99"], ["30"], ["50.00"]]  # k+ and ta occur nowhere
+    assert marks(page.find(".//dl")[-1])[0] == ("wit+k+kai,", "right")
+    assert len(page_of(["?!"], ["..."]).findall(".//dl")) == 1
+
+
+def test_a_table_says_what_it_is_of_and_may_be_named_by_one_of_its_files(adnn_run, tmp_path):
+    folder = adnn_run.folder
+    steps = {"one": f"{folder}:hiero", "two": [f"{folder}:hiero", f"{folder}:joint"]}
+    compare(steps, metrics=[]).write(tmp_path / "table.tex")
+    assert sorted(path.name for path in tmp_path.iterdir()) == [
+        "table.md",
+        "table.tex",
+        "table.txt",
+    ]
+    lines = len(lines_of(folder / "translations/test.source.txt"))
+    legend = f"on {lines} lines of the test split of .* standard deviation .* paired bootstrap"
+    assert re.search(legend, (tmp_path / "table.tex").read_text())
+    assert "deviation" not in str(compare(folder, metrics=[]))
+
+
 def test_a_run_gives_the_frequencies_of_whole_words_in_its_training_text(tiny, corpus, tmp_path):
     settings = tiny | {"system": "hiero", "text.subwords": 60, "text.tokenize": True}
     run = train(settings, run_dir=tmp_path / "run")
@@ -134,14 +160,14 @@ def test_no_line_of_latex_starts_with_an_option(tmp_path):
     assert "tok:13a" in table
 
 
-@pytest.mark.skipif(
-    not (shutil.which("pdflatex") and shutil.which("pdftotext")), reason="needs TeX and poppler"
-)
+@needs_tex
 @pytest.mark.parametrize("compiled", ["table", "paper"])
 def test_latex_compiles_alone_and_in_a_paper_with_its_numbers_in_line(compiled, tmp_path):
     cells = [Cell("7.25", " ± 0.10*"), Cell("100.25"), Cell("-3.25", "*"), Cell("9.25", " ± 10.10")]
     every_letter = " ".join(map(chr, range(0x21, 0x180)))
-    table = Table(HARD_NAMES, [("[my]\nBLEU", cells)], [every_letter], ["BLEU: nrefs:1|tok:13a"])
+    table = Table(
+        HARD_NAMES, [("[my]\nBLEU", cells)], [every_letter, "λ=3"], ["BLEU: nrefs:1|tok:13a"]
+    )
     write(tmp_path / "table.tex", [latex.document(table.latex())])
     body = r"\begin{table}\centering\input{table}\caption{After}\end{table}"
     paper = [r"\documentclass{article}\begin{document}", body, r"\end{document}"]
@@ -152,9 +178,17 @@ def test_latex_compiles_alone_and_in_a_paper_with_its_numbers_in_line(compiled, 
 
     run("pdflatex", "-interaction=nonstopmode", "-halt-on-error", compiled)
     text = run("pdftotext", f"{compiled}.pdf", "-")
-    assert all(part in text for part in ("[base]", "*star", "50% #1", "[U+13E3]", "tok:13a"))
+    assert all(part in text for part in ("[base]", "*star", "50% #1", "[U+13E3]", "λ", "tok:13a"))
     assert ("After" in text) == (compiled == "paper")
     boxes = run("pdftotext", "-bbox", f"{compiled}.pdf", "-")
     ends = [float(x) for x in re.findall(r'xMax="([\d.]+)"[^>]*>−?\d+\.25<', boxes)]
     assert len(ends) >= 3
     assert ends == pytest.approx([ends[0]] * len(ends), abs=0.1)
+
+
+@needs_tex
+def test_a_wide_table_stays_on_its_page(tmp_path):
+    columns = [(f"corpus{n}", [Cell("10.25", " ± 0.10*")]) for n in range(20)]
+    write(tmp_path / "table.tex", [latex.document(Table(["a"], columns, [], []).latex())])
+    subprocess.run(["pdflatex", "-halt-on-error", "table"], cwd=tmp_path, check=True)
+    assert b"corpus19" in subprocess.check_output(["pdftotext", "table.pdf", "-"], cwd=tmp_path)
