@@ -34,6 +34,7 @@ _INVERSE_TEMPERATURE = 2.0  # what scores are multiplied by at first, to give pr
 # sentences tell how far to trust the forest and how long to be, but hardly the rest.
 _LIGHT_L2, _L2_TIMES_SENTENCES = 5e-4, 5.0
 _STEPS, _LEARNING_RATE, _HOTTEST = 150, 0.05, 30
+_NEWTON_STEPS, _LEAST_VARIANCE = 3, 1e-4
 _LENGTH_REACH = 1.0  # in nats per word
 
 
@@ -175,7 +176,11 @@ def _fitted(
     for temperature in np.geomspace(_HOTTEST, 1 / _HOTTEST, _STEPS).clip(min=1):
         change = own + trust * of_forest
         weights = torch.where(is_positive, origin * change.exp(), origin + change)
-        scores = (features @ weights[..., None] / temperature).view(-1, *rows.shape)
+        scores, at_origin = (
+            (features @ each[..., None] / temperature).view(-1, *rows.shape)
+            for each in (weights, origin)
+        )
+        scores = _as_peaked_as(at_origin, scores, absent)
         shares = scores.masked_fill(absent, -torch.inf).softmax(2)  # [options, sentences, list]
         penalties = (l2 * own.square()).sum(1) + _LIGHT_L2 * trust.square().sum(1)
         losses = penalties - lists.metric.log_gain(shares.flatten(1) @ statistics)
@@ -183,3 +188,24 @@ def _fitted(
         losses.sum().backward()
         optimizer.step()
     return losses.detach().numpy(), weights.detach().double().numpy()
+
+
+def _as_peaked_as(model: Tensor, scores: Tensor, absent: Tensor) -> Tensor:
+    """`scores`, [options, sentences, list], scaled to give their lists the entropy of `model`'s.
+
+    Otherwise large weights would gain merely by sharpening the lists, and the forest's would grow
+    at each iteration. Newton's method finds the scale, as dH / d ln(scale) = -variance.
+    """
+
+    def entropy_and_variance(values: Tensor) -> tuple[Tensor, Tensor]:
+        log_p = values.masked_fill(absent, -torch.inf).log_softmax(2)
+        p, surprise = log_p.exp(), -log_p.masked_fill(absent, 0)
+        entropy = (p * surprise).sum(2, keepdim=True)
+        variance = (p * (surprise - entropy).square()).sum(2, keepdim=True)
+        return entropy.mean(1, keepdim=True), variance.mean(1, keepdim=True).detach()
+
+    wanted, _ = entropy_and_variance(model)
+    for _ in range(_NEWTON_STEPS):
+        entropy, variance = entropy_and_variance(scores)
+        scores = scores * ((entropy - wanted) / (variance + _LEAST_VARIANCE)).clamp(-1, 1).exp()
+    return scores
