@@ -70,10 +70,15 @@ class Text:
 
     def has_each_of(self, other: Text) -> np.ndarray:
         """For each sentence of a text that is too large to spell out, whether this one has it."""
-        ids = np.array([*map(self.vocabulary.id, other.vocabulary.words)], np.int32)
-        theirs = Ragged(ids[other.sentences.values], other.sentences.offsets)
         ours = {row.tobytes() for row in self.sentences}
-        return np.array([row.tobytes() in ours for row in theirs])
+        return np.array(
+            [row.tobytes() in ours for row in other.in_ids_of(self.vocabulary).sentences]
+        )
+
+    def in_ids_of(self, vocabulary: Vocabulary) -> Text:
+        """The same sentences, in which a word that `vocabulary` lacks is the unknown one."""
+        ids = np.array([*map(vocabulary.id, self.vocabulary.words)], np.int32)
+        return Text(vocabulary, Ragged(ids[self.sentences.values], self.sentences.offsets))
 
     def forgetting(self) -> Text:
         """The text with a vocabulary in which a word that does not occur here has no spelling.

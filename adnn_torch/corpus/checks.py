@@ -7,8 +7,9 @@ from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
+from adnn_torch.base.errors import InputError
 from adnn_torch.base.progress import log
-from adnn_torch.corpus.bitext import HeldOut, Sentence, Text
+from adnn_torch.corpus.bitext import Bitext, HeldOut, Sentence, Text
 from adnn_torch.text.lattices.plf import looks_like_plf
 from adnn_torch.text.lines import normalise
 from adnn_torch.text.vocabulary import UNKNOWN, Vocabulary
@@ -26,6 +27,7 @@ _WRAPPED = re.compile(r"""\s*(<[a-zA-Z/].*>.*</\w+>|[\[{]\s*["'{].*[\]}],?)\s*""
 
 _LONG = 6  # words, of a sentence that seldom recurs by chance
 _LEAST_LEAK = 0.02  # of a split's words; clean corpora, conversations among them, reach 0.006
+_OTHER_LANGUAGE = 1.0  # nats for each word
 
 MARKUP = (
     "this looks like markup, but is read as a sentence; give the file the extension of its format, "
@@ -163,6 +165,22 @@ def warn_of_unknown(vocabulary: Vocabulary, sentences: Sequence[Sequence[str]], 
         "and that tokenisation and casing are those of the training data."
     )
     return True
+
+
+def require_target_language(text: Text, bitext: Bitext, name: str) -> None:
+    """Refuse a text whose words are far likelier on the source side of the corpus."""
+    sides = bitext.source, bitext.target
+    least = 0.5 / max(len(side.sentences.values) for side in sides)  # for an unseen word
+
+    def mean_log_p(side: Text) -> float:
+        counts = side.counts[[*map(side.vocabulary.id, text.vocabulary.words)]]
+        log_p = np.log(np.maximum(counts / len(side.sentences.values), least))
+        return float(np.average(log_p, weights=text.counts))
+
+    if mean_log_p(bitext.source) > mean_log_p(bitext.target) + _OTHER_LANGUAGE:
+        raise InputError(
+            f"{name}: its words are those of the source language; give text in the target language."
+        )
 
 
 def warn_of_unsegmented(sentences: Sequence[Sequence[str]], name: str) -> bool:

@@ -17,6 +17,7 @@ from torch import Tensor, nn
 from adnn_torch.base.errors import InputError
 from adnn_torch.base.progress import Monitor
 from adnn_torch.base.ragged import Ragged, row_ids
+from adnn_torch.base.settings import Count, Share, require
 from adnn_torch.corpus.aligned_pairs import AlignedPairs
 from adnn_torch.corpus.bitext import Bitext
 from adnn_torch.corpus.recombination import Recombiner
@@ -56,19 +57,36 @@ class TrainingData:
     folder: Path  # for checkpoints: an interrupted `fit` finds its files here again
     monitor: Monitor  # `.scalar(tag, value, step)` draws a curve in TensorBoard
     tokenizers: Tokenizers = field(default_factory=Tokenizers)  # which made the words
-    back_translated: BackTranslated = lambda: None  # gives `data.monolingual` as pairs, with links
+    _back_translation: BackTranslated = lambda: None
 
     def recombined(self, seed: int, share: float = 1.0) -> TrainingData:
-        """The training pairs, of which this `share` has aligned phrases replaced by others.
+        """These data, with aligned phrases replaced by others in this `share` of the pairs.
 
         Each `seed` gives new pairs, with their alignment. Take one for each epoch.
         """
+        require("seed", seed, Count)
+        require("share", share, Share)
         if not share:
             return self
         source, target, links = self._recombiner.recombined(share, np.random.default_rng(seed))
         old = self.bitext
         sides = replace(old.source, sentences=source), replace(old.target, sentences=target)
         return replace(self, bitext=replace(old, source=sides[0], target=sides[1]), alignment=links)
+
+    def back_translated(self, *, own_ids: bool = False) -> TrainingData | None:
+        """These data, with the pairs that a run makes of `data.monolingual`, or None without any.
+
+        A word that the corpus lacks is the unknown one. With `own_ids` it keeps its spelling, and
+        the ids are those of the new bitext's vocabularies, not the model's.
+        """
+        if not (made := self._back_translation()):
+            return None
+        bitext, links = made
+        if not own_ids:
+            source = bitext.source.in_ids_of(self.bitext.source.vocabulary)
+            target = bitext.target.in_ids_of(self.bitext.target.vocabulary)
+            bitext = replace(bitext, source=source, target=target)
+        return replace(self, bitext=bitext, alignment=links)
 
     @cached_property
     def _recombiner(self) -> Recombiner:

@@ -15,6 +15,7 @@ from adnn_torch.base.progress import log
 from adnn_torch.base.ragged import Ragged
 from adnn_torch.corpus.alignment import read_alignment
 from adnn_torch.corpus.bitext import Text
+from adnn_torch.corpus.checks import require_target_language
 from adnn_torch.corpus.named import recipes
 from adnn_torch.corpus.named.demo import write_demo
 from adnn_torch.corpus.named.download import Download, Source
@@ -98,6 +99,9 @@ def read_inputs(config: TrainConfig, cache: Cache) -> Inputs:
             usable = (words for words in more if 0 < len(words) <= data.max_length)
             vector_texts[side] = Text.of(chain(map(text.vocabulary.decode, text.sentences), usable))
     further_lms = read_lm_inputs(config, tokenizers.target, splits.given)
+    for file, content in further_lms:
+        if isinstance(content, Text):
+            require_target_language(content, train, str(file))
     return Inputs(
         **vars(splits),
         tokenizers=tokenizers,

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import asdict
+from logging import LogRecord
 from typing import Any
 
 import yaml
@@ -42,11 +43,13 @@ def run_training(recipe: Recipe, classes: Sequence[type] = (), sweeping: bool = 
     `classes` are features or a metric that have no importable name. When `sweeping`, run_dir holds
     all runs.
     """
-    with run_log(recipe.config.verbose):
-        return _run(recipe, classes, sweeping)
+    with run_log(recipe.config.verbose) as logged:
+        return _run(recipe, classes, sweeping, logged)
 
 
-def _run(recipe: Recipe, classes: Sequence[type], sweeping: bool) -> RunFolder:
+def _run(
+    recipe: Recipe, classes: Sequence[type], sweeping: bool, logged: list[LogRecord]
+) -> RunFolder:
     config, resolved = recipe
     device, threads = choose_device(config.device, config.cluster), choose_threads(config.threads)
     cache = Cache(user_path(config.cache_dir))
@@ -78,7 +81,11 @@ def _run(recipe: Recipe, classes: Sequence[type], sweeping: bool) -> RunFolder:
         warn_of_gaps(LanguageModel(lm), inputs.train.target, config.lm.file)
     _ = resources.further_lms  # likewise, before the run's folder is claimed
     defaults = flattened(asdict(TrainConfig()))
-    with run.claimed(identity, defaults), log_file(path / "train.log"), using_threads(threads):
+    with (
+        run.claimed(identity, defaults),
+        log_file(path / "train.log", logged),
+        using_threads(threads),
+    ):
         as_yaml = yaml.safe_dump(resolved, sort_keys=False, allow_unicode=True)
         write_lines(path / "config.yaml", as_yaml.splitlines())
         results = _train(resources, run, metric)
@@ -114,7 +121,7 @@ def _train(resources: Resources, run: RunFolder, metric: MetricChoice) -> dict[s
     reports = {}
     for name, step in config.steps.items():
         reports[name] = steps.run(name, step)
-        announce_tuning(name, reports[name], metric_of(steps.metric))
+        announce_tuning(name, reports[name], metric_of(steps.metric), "dev" in inputs.held_out)
         for split in splits:
             lines = steps.translate(name, split)
             run.write_translations(split, name, lines)

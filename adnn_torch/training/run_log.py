@@ -7,7 +7,7 @@ import re
 import resource
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -30,32 +30,37 @@ _HEADINGS = {
 
 
 @contextmanager
-def run_log(verbose: bool) -> Iterator[None]:
-    """Give each warning once. With `verbose`, log every stage, fold and iteration."""
-    warned: set[str] = set()
+def run_log(verbose: bool) -> Iterator[list[logging.LogRecord]]:
+    """Give each warning once. With `verbose`, log every stage, fold and iteration.
+
+    Yields a list of what has been logged so far.
+    """
+    records: list[logging.LogRecord] = []
 
     def is_new(record: logging.LogRecord) -> bool:
-        if record.levelno < logging.WARNING:
-            return True
-        repeated = record.getMessage() in warned
-        warned.add(record.getMessage())
-        return not repeated
+        earlier = map(logging.LogRecord.getMessage, records)
+        if record.levelno >= logging.WARNING and record.getMessage() in earlier:
+            return False
+        records.append(record)
+        return True
 
     level = log.level
     log.setLevel(logging.DEBUG if verbose else level)
     log.addFilter(is_new)
     try:
-        yield
+        yield records
     finally:
         log.removeFilter(is_new)
         log.setLevel(level)
 
 
 @contextmanager
-def log_file(path: Path) -> Iterator[None]:
-    """Add what is logged to this file too, with the time."""
+def log_file(path: Path, earlier: Iterable[logging.LogRecord]) -> Iterator[None]:
+    """Add the `earlier` records to this file, and then whatever is logged, with the time."""
     with closing(logging.FileHandler(path, encoding="utf-8", errors="backslashreplace")) as handler:
         handler.setFormatter(logging.Formatter("%(asctime)s %(message)s", "%Y-%m-%d %H:%M:%S"))
+        for record in earlier:
+            handler.emit(record)
         log.addHandler(handler)
         try:
             yield
@@ -72,13 +77,16 @@ def announce_stage(name: str) -> None:
         log.debug(name)
 
 
-def announce_tuning(step: str, report: dict[str, Any], metric: Metric) -> None:
+def announce_tuning(step: str, report: dict[str, Any], metric: Metric, has_dev: bool) -> None:
     """Log the iteration that a step has kept, and its score."""
     if report.get("rejected"):
         log.info(f"  {step} is left out, as it does not gain more than chance would")
         return
     iterations, kept = report["iterations"], report["kept"]
-    scores = ", ".join(f"{s[metric.name]:.2f} on {split}" for split, s in iterations[kept].items())
+    is_divided = "dev" in iterations[kept] and not has_dev
+    names = ("three quarters of tune", "the rest") if is_divided else ("tune", "dev")
+    results = zip(names, iterations[kept].values(), strict=False)
+    scores = ", ".join(f"{result[metric.name]:.2f} on {name}" for name, result in results)
     which = f"iteration {kept} of {len(iterations) - 1}" if kept else "its starting weights"
     log.info(f"  {step} keeps {which}: {metric.title} {scores}")
     announce_length(report)

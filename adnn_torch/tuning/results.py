@@ -48,3 +48,6 @@ class Scored(Quality):
         scored = cls(result.bleu, result.length_ratio)
         scored.score = result.score
         return scored
+
+    def __repr__(self) -> str:
+        return f"Scored(score={self.score}, bleu={self.bleu}, length_ratio={self.length_ratio})"

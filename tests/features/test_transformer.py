@@ -179,7 +179,7 @@ def test_pairs_are_drawn_by_their_weights_and_back_translated_ones_are_marked():
     made_up = bitext_of([(["b"], ["A"])] * 500), alignment_of([[(0, 0)]] * 500)
     data = replace(data, bitext=bitext_of(pairs, provenance), alignment=links)
     examples, pieces = examples_of(
-        replace(data, back_translated=lambda: made_up), recombined=0, back_translated=1
+        replace(data, _back_translation=lambda: made_up), recombined=0, back_translated=1
     )
     batches = itertools.islice(examples.batches(200, 0), 200)
     met = Counter(source for batch in batches for source, _, _ in unpacked(batch))

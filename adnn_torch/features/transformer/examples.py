@@ -31,8 +31,8 @@ class Examples:
         real = AlignedPairs.of(data.bitext, data.alignment).spelled(*self._spellings)
         self.tokens = float(real.size)  # in an epoch
         self._further, self._further_per_epoch = real.take(slice(0)), 0
-        if budget.back_translated and (made_up := data.back_translated()):
-            bitext, alignment = made_up
+        if budget.back_translated and (made_up := data.back_translated(own_ids=True)):
+            bitext, alignment = made_up.bitext, made_up.alignment
             source, target = pieces.of_words(bitext)
             target.values[target.values >= outputs] = UNKNOWN
             further = AlignedPairs.of(bitext, alignment).spelled(source, target)

@@ -42,6 +42,8 @@ def train_transformer(
     if budget.minutes:
         updates = min(updates, _updates_in(budget.minutes, network, examples, budget, folder))
         log.info(f"  training.updates={updates}, in place of its minutes, repeats this training")
+    epochs = updates / examples.updates_per_epoch
+    log.info(f"  {updates:,.0f} updates, or {epochs:.1f} epochs, at dimension {network.dimension}")
     _train(network, examples, budget, int(updates), "transformer", folder, monitor)
     return int(updates)
 
