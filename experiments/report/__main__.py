@@ -1,4 +1,4 @@
-"""Rewrite the tables in docs/ from the files in experiments/results.
+"""Rewrite the tables of the README and docs/ from the files in experiments/results.
 
     python -m experiments.report
 
@@ -28,7 +28,7 @@ def main() -> None:
     argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
     ).parse_args()
-    for path in DOCS.glob("*.md"):
+    for path in [DOCS.parent / "README.md", *DOCS.glob("*.md")]:
         write_lines(path, rewritten(path.read_text(encoding="utf-8")).splitlines())
 
 

@@ -14,6 +14,14 @@ from experiments.tasks import AMERICAS, TASKS
 
 _CHREN = {"chr-en": 15.8, "en-chr": 12.7}  # the best BLEU of Zhang et al. (2020)
 _EOLE = {"tanaka-45k": "tanaka-197.2"}  # its longest training
+_IN_README = "hiero", "best", "hybrid"
+_IN_WORDS = {
+    "chr-en": "Cherokee to English, 11,639 pairs, BLEU",
+    "en-chr": "English to Cherokee, BLEU",
+    "americas": "Spanish to four indigenous languages, 3,883 to 14,592 pairs, mean chrF",
+    "tanaka-5k": "Japanese to English, 5,000 pairs, BLEU",
+    "tanaka-45k": "the same, 45,000 pairs",
+}
 
 
 def _runs(name: str) -> dict[str, list[dict[str, Any]]]:
@@ -24,16 +32,14 @@ def _scores(name: str, system: str) -> list[float]:
     return [run["test"][TASKS[name].metric] for run in _runs(name).get(system, [])]
 
 
-def _published(name: str) -> float | None:
-    """Where the rival's output is released, its score is ours of that."""
+def _published(name: str) -> list[float]:
+    """One score, or none. Where the rival's output is released, its score is ours of that."""
     if name in _EOLE:
-        return float(load("anchor", _EOLE[name])["test"]["bleu"])
-    tested = (run for runs in _runs(name).values() for run in runs if "published" in run)
-    return next((run["published"]["score"] for run in tested), _CHREN.get(name))
-
-
-def _cell(score: float | None, digits: int = 1) -> str:
-    return "" if score is None else f"{score:.{digits}f}"
+        return [load("anchor", _EOLE[name])["test"]["bleu"]]
+    if name in _CHREN:
+        return [_CHREN[name]]
+    every = (run for runs in _runs(name).values() for run in runs)
+    return [run["published"]["score"] for run in every if "published" in run][:1]
 
 
 def _score_cell(name: str, system: str) -> str:
@@ -43,16 +49,15 @@ def _score_cell(name: str, system: str) -> str:
     return mean_and_spread(scores) + ", no beam" * has_no_beam
 
 
-def _header(*first: str) -> list[str]:
-    return [*first, *(f"`{system}`" for system in SYSTEMS)]
+def _header(*first: str, systems: Sequence[str] = SYSTEMS) -> list[str]:
+    return [*first, *(f"`{system}`" for system in systems)]
 
 
-def _means(names: Sequence[str]) -> list[str]:
-    """Each system's mean over these tasks, and the published one."""
-    ours = [mean(mean(_scores(name, system)) for name in names) for system in SYSTEMS]
-    published = [score for score in map(_published, names) if score is not None]
-    is_whole = len(published) == len(names)
-    return [_cell(score, 2) for score in [*ours, mean(published) if is_whole else None]]
+def _means(names: Sequence[str], systems: Sequence[str], digits: int) -> list[str]:
+    """Each system's mean over these tasks, and the published one. It needs a score on each."""
+    columns = [[_scores(name, system) for name in names] for system in systems]
+    columns.append([_published(name) for name in names])
+    return [f"{mean(map(mean, column)):.{digits}f}" if all(column) else "" for column in columns]
 
 
 def headline(*names: str) -> str:
@@ -60,11 +65,21 @@ def headline(*names: str) -> str:
     rows = []
     for name in names:
         if name == "americas":
-            rows.append(["their mean", "chrF", *_means(AMERICAS)])
+            rows.append(["their mean", "chrF", *_means(AMERICAS, SYSTEMS, 2)])
             continue
         cells = (_score_cell(name, system) for system in SYSTEMS)
-        rows.append([name, metric_of(TASKS[name].metric).title, *cells, _cell(_published(name))])
-    return table([*_header("task", "metric"), "published"], rows)
+        published = "".join(f"{score:.1f}" for score in _published(name))
+        rows.append([name, metric_of(TASKS[name].metric).title, *cells, published])
+    return table([*_header("task", "metric"), "other system"], rows)
+
+
+def at_a_glance(*names: str) -> str:
+    """The README's share of `headline`."""
+    rows = [
+        [_IN_WORDS[name], *_means(AMERICAS if name == "americas" else [name], _IN_README, 1)]
+        for name in names
+    ]
+    return table([*_header("", systems=_IN_README), "other system"], rows)
 
 
 def against_published(*names: str) -> str:

@@ -33,20 +33,14 @@ def alignment(*corpora: str) -> str:
     return table(["corpus", "aligner", "CPU time", "BLEU"], rows)
 
 
-def search(*names: str) -> str:
-    def cell(point: dict[str, float], peer: dict[str, float]) -> str:
-        gain = "" if point is peer else f"; **{peer['ms'] / point['ms']:.1f} times**"
-        return f"{point['ms']:.2f} ms, {point['score']:.3f} at {point['pop_limit']}{gain}"
-
-    rows = []
-    for name in names:
-        result = load("search", name)
-        for label, key in ("1-best", "one_best"), ("100-best", "k_best"):
-            points = result["matched"][key]
-            sides = (points[side] for side in _DECODERS)
-            cells = (cell(point, points["Moses2"]) for point in sides)
-            rows.append([name, result["sentences"], result["max_span"], label, *cells])
-    return table(["model", "lines", "span", "output", "Moses2", "ours"], rows)
+def search(name: str) -> str:
+    matched, rows = load("search", name)["matched"], []
+    for label, key in ("1-best", "one_best"), ("100-best", "k_best"):
+        for decoder in _DECODERS:
+            point = matched[key][decoder]
+            figures = point["pop_limit"], f"{point['score']:.3f}", f"{point['ms']:.2f} ms"
+            rows.append([label, decoder, *figures])
+    return table(["output", "decoder", "pop limit", "mean model score", "a sentence"], rows)
 
 
 def decoding(*names: str) -> str:
@@ -72,60 +66,31 @@ def decoding(*names: str) -> str:
 def streaming(name: str) -> str:
     result = load("streaming", name)
     peak = max(result["peak_mb_by_lines"].values())
-    row = f"{result['first_line']['wall']:.1f} s", f"{1000 * result['typed_line']['wall']:.0f} ms"
-    header = f"`adnn-decode` with {name}'s `hiero`: the first line", "a typed line", "peak memory"
-    return table(header, [[*row, f"{peak} MB"]])
+    first, typed = (result[line]["wall"] for line in ("first_line", "typed_line"))
+    return (
+        f"With {name}'s `hiero`, `adnn-decode` answers its first line after {first:.1f} s and each "
+        f"typed line in {1000 * typed:.0f} ms. A long input needs {peak} MB."
+    )
 
 
-def beam(*corpora: str) -> str:
-    """Each row is a time of ours beside a peer's, which may be the last release."""
+def beam_peers(*names: str) -> str:
+    """Each row is a peer's time for a sentence, beside ours on as many threads."""
     rows = []
-
-    def add(work: str, peer: str, theirs: float, ours: float, unit: str, quality: str = "") -> None:
-        rows.append([work, peer, f"{theirs:.1f} {unit}", f"{ours:.1f} {unit}", quality])
-
-    for corpus in corpora:
-        olds, news = (load("beam", name)["runs"] for name in (f"{corpus}-0.2.0", corpus))
-        for old, new in zip(olds, news, strict=True):
-            (a,), (b,) = old["rows"], new["rows"]
-            work = f"`hybrid` on {corpus}, {_threads(new)}"
-            add(work, "0.2.0", a["ms"], b["ms"], "ms", f"{a['bleu']:.1f}, {b['bleu']:.1f}")
-            if "long_line_seconds" in old and "long_line_seconds" in new:
-                times = old["long_line_seconds"], new["long_line_seconds"]
-                add("the same, a line of 1,000 words", "0.2.0", *times, "s")
-    for name, work in ("ctranslate2", "the Transformer alone"), ("generate", "t5-small"):
+    for name in names:
         found = load("beam", name)["rows"]
         ours = {row["threads"]: row for row in found if row["decoder"].startswith("ours")}
-        for row in (row for row in found if row not in ours.values()):
-            own = ours[row["threads"]]
-            quality = f"{row['bleu']:.1f}, {own['bleu']:.1f}"
-            add(f"{work}, {_threads(row)}", row["decoder"], row["ms"], own["ms"], "ms", quality)
-    old, new = (load("networks", corpora[0])[side] for side in ("other", "ours"))
-    for stage, work, quality in (
-        ("context", "training the three context networks", _of_step("context", old, new)),
-        (
-            "transformer",
-            "training the Transformer",
-            f"{old['dev_loss']:.2f}, {new['dev_loss']:.2f} nats a word",
-        ),
-        ("beam", "tuning the beam, at each one's default size", _of_step("hybrid", old, new)),
-    ):
-        add(work, "0.2.0", old["seconds"][stage], new["seconds"][stage], "s", quality)
-    return table(["", "peer", "its time", "ours", "dev BLEU of each"], rows)
+        for peer in (row for row in found if row not in ours.values()):
+            own = ours[peer["threads"]]
+            times = f"{peer['ms']:.1f} ms", f"{own['ms']:.1f} ms"
+            scores = f"{peer['bleu']:.1f}", f"{own['bleu']:.1f}"
+            rows.append([peer["decoder"], peer["threads"], *times, *scores])
+    return table(["peer", "threads", "its time", "ours", "its dev BLEU", "ours"], rows)
 
 
 def beam_sizes(name: str) -> str:
-    (run,) = load("beam", name)["runs"]
-    cells = [[row["size"], f"{row['ms']:.0f} ms", f"{row['bleu']:.1f}"] for row in run["rows"]]
-    return table(["`beam_size`", "a sentence", "BLEU"], cells)
-
-
-def _threads(row: dict[str, Any]) -> str:
-    return "one thread" if row["threads"] == 1 else f"{row['threads']} threads"
-
-
-def _of_step(step: str, *runs: dict[str, Any]) -> str:
-    return ", ".join(f"{run['dev_bleu'][step]:.1f}" for run in runs)
+    found = load("beam", name)["rows"]
+    rows = [[row["size"], f"{row['ms']:.0f} ms", f"{row['bleu']:.1f}"] for row in found]
+    return table(["`beam_size`", "a sentence", "dev BLEU"], rows)
 
 
 def devices(name: str) -> str:

@@ -26,7 +26,7 @@ def anchors(page):
 
 def test_generated_parts_show_the_recorded_results_and_the_docstrings():
     generated = [page for page in PAGES if "<!-- end -->" in text_of(page)]
-    assert len(generated) == 3
+    assert len(generated) == 4
     for page in generated:
         edited = text_of(page).replace("<!-- end -->", "edited\n<!-- end -->")
         assert rewritten(edited) == text_of(page), page.name
@@ -51,7 +51,7 @@ def test_the_forests_examples_run(adnn_run, tmp_path, monkeypatch):
     code = "".join(manual_blocks("translating.md", "The forest"))
     source = lines_of(adnn_run.folder / "translations/test.source.txt")[0]
     word = System.load(adnn_run.folder / "model").translate(source).split()[0]
-    own = {"runs/a": str(adnn_run.folder), "彼 は 先生 で す 。": source, "teacher": word}
+    own = {"runs/ja": str(adnn_run.folder), "彼 は 先生 で す 。": source, "teacher": word}
     monkeypatch.chdir(tmp_path)
     exec(re.sub("|".join(own), lambda found: own[found[0]], code), names := {})
     assert names["entropy"] > 0

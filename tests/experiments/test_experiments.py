@@ -8,13 +8,14 @@ import sys
 import pytest
 from omegaconf import OmegaConf
 
+from adnn_torch import train
 from experiments import designs
 from experiments.choices import CHOICES
 from experiments.measuring import resumed, save
 from experiments.preparing import resources_of, with_tuning_pairs
 from experiments.tasks import of_size
 from experiments.training import run_name
-from tests.helpers import KINDS, ROOT, arguments_of, lines_of, write
+from tests.helpers import BEAM, KINDS, ROOT, arguments_of, lines_of, write
 
 
 @pytest.mark.parametrize("table", ["zhao4", "fine_tuned_codes", "best_ablation"])
@@ -126,12 +127,12 @@ def test_the_streaming_benchmark_times_start_up_apart(tmp_path, monkeypatch):
     assert result["first_line"]["cpu"] > result["typed_line"]["cpu"] > 0
 
 
-def test_the_extraction_benchmark_takes_a_corpus_as_a_training_does(tiny, tmp_path, monkeypatch):
-    settings = arguments_of(tiny)
-    arguments = "files", "--repeats", "1", *settings, "grammar.max_span=5"
-    monkeypatch.setattr(sys, "argv", ["extraction", *arguments, "--results", str(tmp_path)])
-    importlib.import_module("experiments.benchmarks.extraction").main()
-    result = json.loads((tmp_path / "extraction-files.json").read_text())
-    assert result["grammar"]["max_span"] == 5
-    stored, bare = (result["systems"][name] for name in ("with_stored", "without_stored"))
-    assert stored["rules"] == bare["rules"] > result["sentences"]
+def test_the_beams_benchmark_scores_each_size(tiny, tmp_path, monkeypatch):
+    run = train(tiny | BEAM, system="transformer", run_dir=tmp_path / "run")
+    files = [run.folder / f"translations/test.{name}.txt" for name in ("source", "reference.0")]
+    arguments = "tiny", run.folder / "model", *files, "--sizes", 1, 2, "--results", tmp_path
+    monkeypatch.setattr(sys, "argv", ["beam", *map(str, arguments)])
+    importlib.import_module("experiments.benchmarks.beam").main()
+    rows = json.loads((tmp_path / "beam-tiny.json").read_text())["rows"]
+    assert [row["size"] for row in rows] == [1, 2]
+    assert rows[1]["bleu"] == pytest.approx(run.results["steps"]["transformer"]["test"]["bleu"])

@@ -102,6 +102,8 @@ def test_the_tables_show_each_tasks_metric_beside_the_published_score(tmp_path, 
         ["cni", "chrF", *["22.00"] * 5, "21.0"],
         ["their mean", "chrF", *["23.00"] * 5, "21.00"],
     ]
+    glance = cells(report.at_a_glance("chr-en", "americas"))
+    assert [row[1:] for row in glance] == [["31.0", "", "33.0", "15.8"], [*["23.0"] * 3, "21.0"]]
     assert cells(report.against_published("aym")) == [["aym", *["-1.00 (0.250)"] * 5]]
     assert cells(report.times("chr-en")) == [
         ["chr-en", "1.5 min, 3 ms", "", "", "", "1.5 min, 3 ms"]
