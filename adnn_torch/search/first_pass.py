@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Any, Generic, NamedTuple
 from typing_extensions import TypeVar
 
 from adnn_torch.base.errors import InputError
-from adnn_torch.base.progress import track
 from adnn_torch.base.ragged import row_ids
 from adnn_torch.corpus.bitext import Sentence
 from adnn_torch.corpus.term_pairs import Entries
@@ -139,7 +138,7 @@ class FirstPass(Generic[AnyModel]):
             lists = self._cube_pruning(table, self.model.scores(table), request, forests=False)
             return SearchResult(KBest.of(table, lists), {}, None)
         scores = self.model.estimated_scores(table, self.threads)
-        parts = track(parts_of(table, _WORDS_PER_PART), "first pass")
+        parts = parts_of(table, _WORDS_PER_PART)
         results = [self._read_forests(part, scores, request) for part in parts]
         confidences = [found.confidences for found in results if found.confidences]
         return SearchResult(

@@ -8,6 +8,7 @@ from itertools import pairwise
 
 import numpy as np
 
+from adnn_torch.base.progress import track
 from adnn_torch.base.ragged import Ragged, compact, joined_offsets
 from adnn_torch.grammar.lattices import Lattices
 from adnn_torch.grammar.table import RuleTable
@@ -53,7 +54,7 @@ def parts_of(table: RuleTable, words: int) -> Iterator[Part]:
         yield Part.all_of(table)
         return
     firsts = np.unique(stretches, return_index=True)[1].tolist()
-    for first, stop in pairwise([*firsts, len(stretches)]):
+    for first, stop in track([*pairwise([*firsts, len(stretches)])], "first pass"):
         yield _part(table, first, stop)
 
 

@@ -84,12 +84,14 @@ def at_a_glance(*names: str) -> str:
 
 def against_published(*names: str) -> str:
     """The gain of each system's first training over the rival's released output, with its p."""
-    rows = []
-    for name in names:
-        firsts = [_runs(name)[system][0] for system in SYSTEMS]
-        pairs = ((run["test"][TASKS[name].metric], run["published"]) for run in firsts)
-        cells = (f"{ours - its['score']:+.2f} ({format_p(its['p'])})" for ours, its in pairs)
-        rows.append([name, *cells])
+
+    def cell(name: str, system: str) -> str:
+        if not (runs := _runs(name).get(system)):
+            return ""
+        ours, rival = runs[0]["test"][TASKS[name].metric], runs[0]["published"]
+        return f"{ours - rival['score']:+.2f} ({format_p(rival['p'])})"
+
+    rows = [[name, *(cell(name, system) for system in SYSTEMS)] for name in names]
     return table(_header("task"), rows)
 
 
