@@ -93,6 +93,8 @@ def main() -> None:
         runs = result["runs"].get(system, []) if arguments.keep else []
         while not enough([run["training_seconds"] for run in runs], arguments.runs):
             runs.append(measured(finished(seeded(settings, len(runs) + 1), own), task, published))
+            # Another command may have saved other systems meanwhile.
+            result = resumed(arguments.results, name, method(arguments))
             result["runs"][system] = runs
             save(arguments.results, name, result)
 
