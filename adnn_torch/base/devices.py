@@ -38,6 +38,11 @@ def seeded(seed: int, device: torch.device) -> Iterator[None]:
         yield
 
 
+def own_random_numbers() -> AbstractContextManager[None]:
+    """Put back the state of torch's generators afterwards: the CPU's, and that of a GPU in use."""
+    return torch.random.fork_rng([torch.device("cuda")] if torch.cuda.is_initialized() else [])
+
+
 def seed_torch(seed: int, device: torch.device) -> None:
     """`torch.manual_seed`, which would also reseed every other GPU."""
     torch.default_generator.manual_seed(seed)

@@ -19,6 +19,7 @@ import torch
 from filelock import FileLock, Timeout
 
 from adnn_torch.base.checksums import seal, verified
+from adnn_torch.base.devices import own_random_numbers
 from adnn_torch.base.files import digest, read_json, remove, scratch_folder, write_json
 from adnn_torch.base.progress import Monitor, log
 from adnn_torch.display.tensorboard import Board
@@ -131,7 +132,11 @@ class Cache:
         output.mkdir(parents=True)
         earlier = set(self.costs)
         curves = self._recording(name, output, resumed) if stage.has_curves else None
-        with self.meter.measure() as cost, curves or nullcontext(Monitor()) as monitor:
+        with (
+            self.meter.measure() as cost,
+            curves or nullcontext(Monitor()) as monitor,
+            own_random_numbers(),  # the caller's are the same, whether the stage is cached or not
+        ):
             stage.build(Work(output, scratch, monitor, self))
         parts = {part: spent for part, spent in self.costs.items() if part not in earlier}
         # A resumed stage's times leave out what came before the interruption.

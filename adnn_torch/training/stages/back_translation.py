@@ -7,7 +7,6 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
-from adnn_torch.base.devices import seeded
 from adnn_torch.base.files import map_arrays, read_json, write_arrays, write_json
 from adnn_torch.base.progress import log, track
 from adnn_torch.base.ragged import Ragged
@@ -59,9 +58,7 @@ class BackTranslation(Stage):
 
     def pairs(self, cache: Cache) -> tuple[Bitext, Ragged]:
         """The pairs and their alignment, built or found in the cache."""
-        # Whoever asks goes on to draw the same numbers, whether these are cached or not.
-        with seeded(0, torch.device("cpu")):
-            folder, count = cache.result("back-translation", self).path, len(self.text.sentences)
+        folder, count = cache.result("back-translation", self).path, len(self.text.sentences)
         sentences, links = (Ragged(**map_arrays(folder / name)) for name in ("source", "links"))
         source = Text(Vocabulary(read_json(folder / "words.json")), sentences)
         return Bitext(source, self.text, np.arange(count), count), links

@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 
 from adnn_torch.base.checkpoints import load_tensors, save_tensors
-from adnn_torch.base.devices import seed_torch, seeded
+from adnn_torch.base.devices import seed_torch
 from adnn_torch.base.imports import TARGET, Spec
 from adnn_torch.base.progress import Monitor
 from adnn_torch.base.ragged import Ragged
@@ -46,10 +46,7 @@ class WordVectors(Stage):
 
     def vectors(self, name: str, cache: Cache) -> Tensor:
         """[ids, dimension], built or found under this stage name."""
-        # Whoever asks goes on to draw the same numbers, whether these are cached or not.
-        with seeded(self.settings.seed, self.backend.device):
-            result = cache.result(name, self)
-        return load_tensors(result.path / _FILE)[0]["vectors"]
+        return load_tensors(cache.result(name, self).path / _FILE)[0]["vectors"]
 
 
 def for_training(settings: EmbeddingSettings) -> EmbeddingSettings:
