@@ -15,6 +15,7 @@ from adnn_torch.base.settings import require
 from adnn_torch.display import latex
 from adnn_torch.display.page import Page
 from adnn_torch.display.tables import Cell, Table, markdown
+from adnn_torch.evaluation.analysis import Words
 from adnn_torch.evaluation.comparison import Row, Scores, format_p, mean_and_spread
 
 _LEVEL = 0.05  # of the significance that is starred
@@ -30,7 +31,7 @@ class Corpus:
     scores: Scores
     notes: Sequence[str]
     sources: Sequence[str] | None
-    training_counts: Callable[[], Mapping[str, int] | None]
+    training_counts: Callable[[Words], Mapping[str, int] | None]
 
     @property
     def rows(self) -> list[Row]:
@@ -48,7 +49,7 @@ class Corpus:
             return title, [Cell() if value is None else Cell(spell(value)) for value in values]
 
         columns = [
-            column("runs", [_runs(row) for row in rows], str),
+            column("runs", [row.runs for row in rows], str),
             main,
             column("length", [row.length_ratio for row in rows], "{:.3f}".format),
             column(f"gain ({main[0]})", [row.gain for row in rows], "{:+.2f}".format),
@@ -115,7 +116,7 @@ class Comparison:
 
     def _across_corpora(self) -> Table:
         names = list(dict.fromkeys(row.system for row in self.rows))
-        counts = ({_runs(row) for row in self.rows if row.system == name} for name in names)
+        counts = ({row.runs for row in self.rows if row.system == name} for name in names)
         runs = [Cell("–".join(map(str, sorted({min(n), max(n)})))) for n in counts]
         columns, signatures = [("runs", runs)], []
         for corpus in self.corpora:
@@ -144,10 +145,6 @@ def table_files(stem: Path | str) -> list[Path]:
     suffixes = ".txt", ".md", ".tex"
     stem = Path(stem).with_suffix("") if Path(stem).suffix in suffixes else stem
     return [Path(f"{stem}{suffix}") for suffix in suffixes]
-
-
-def _runs(row: Row) -> int:
-    return len(row.scores["bleu"])
 
 
 def _score(row: Row, metric: str, starred: bool = False) -> Cell:

@@ -45,11 +45,11 @@ class _Analysis:
 
     def __init__(self, corpus: Corpus, most: int) -> None:
         self.corpus, self._most = corpus, most
-        scores, counts = corpus.scores, corpus.training_counts()
-        scorer = scores.scorers[0]
+        scores, scorer = corpus.scores, corpus.scores.scorers[0]
         self.metric, self.systems = scorer.title, list(scores.translations)
         self.references, self._by_parts = scorer.references, scorer.name.startswith("chrf")
         self._words = words = analysis.Words(scorer.scoring, scorer.references[0])
+        counts = corpus.training_counts(words)
         self.has_training_counts = counts is not None
         self.has_repeats = any(len(runs) > 1 for runs in scores.translations.values())
         self.by_length = plot_of(analysis.score_by_length(scores, words))

@@ -26,6 +26,11 @@ class Row:
     gain: float | None  # in that metric, over the first row
     p_value: float | None
 
+    @property
+    def runs(self) -> int:
+        """How many runs the scores are of."""
+        return len(self.scores["bleu"])
+
 
 @dataclass(frozen=True)
 class Scores:

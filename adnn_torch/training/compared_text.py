@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import partial
 from itertools import combinations
 from pathlib import Path
 from typing import NamedTuple
@@ -48,7 +48,7 @@ class ComparedText(NamedTuple):
     references: list[list[str]]
     sources: list[str] | None
     scoring: Scoring
-    training_counts: Callable[[], Counter[str] | None]  # slow, and only a page needs them
+    training_counts: Callable[[Words], Counter[str] | None]  # slow, and only a page needs them
 
 
 def runs_of(outputs: Iterable[Output | Path]) -> list[RunFolder]:
@@ -132,7 +132,7 @@ def compared_text(
         references,
         read(source) if source else None,
         scoring,
-        cache(lambda: _training_counts(given.training_text, runs, Words(scoring, references[0]))),
+        partial(_training_counts, given.training_text, runs),
     )
 
 

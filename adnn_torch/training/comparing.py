@@ -21,7 +21,7 @@ from adnn_torch.training.compared_text import (
     runs_of,
 )
 from adnn_torch.training.grouping import Argument, Output, grouped, settings_by_corpus
-from adnn_torch.training.run_folder import RunFolder
+from adnn_torch.training.run_folder import RunFolder, tuning_splits
 
 _USUAL_METRICS = "bleu", "chrf", "ter"
 # Short sentences recur in any corpus: 3% of callhome's test words are in such sentences.
@@ -103,7 +103,7 @@ def _legend(corpora: Sequence[Corpus], text: str) -> str:
     """What a reader of the table alone must know. `text` says what was translated."""
     rows = [row for corpus in corpora for row in corpus.rows]
     parts = [f"Scores are on {text}."]
-    if any(len(row.scores["bleu"]) > 1 for row in rows):
+    if any(row.runs > 1 for row in rows):
         parts.append("± is the standard deviation over runs.")
     if any(row.p_value is not None for row in rows):
         parts.append("p is two-sided, from a paired bootstrap.")
@@ -115,14 +115,13 @@ def compare_outputs(
     split: str = "test",
     metrics: Sequence[str] = ("bleu",),
     metric: MetricChoice | None = None,
-    given: GivenText | None = None,
 ) -> Comparison:
     """Score `systems`, each a row's name with its outputs, on `split`. The first is the baseline.
 
     Gains and p are in `metric`: by default the runs' own, if they share one of ours, or else BLEU.
     They are left out, with a note, where the runs have seen the sentences.
     """
-    return Comparison([_scored(systems, split, metrics, metric, given or GivenText())])
+    return Comparison([_scored(systems, split, metrics, metric, GivenText())])
 
 
 def _scored(
@@ -188,9 +187,7 @@ def closing_table(run: RunFolder, classes: Iterable[object] = ()) -> str:
 
 def _idle_steps(steps: dict[str, Any]) -> Iterator[str]:
     for name, report in steps.items():
-        later, judge = report.get("iterations", [])[1:], "dev" if "dev" in report else "tune"
-        if judge == "tune" and later and "dev" in later[0]:
-            judge = "the held-out quarter of tune"
+        later, judge = report.get("iterations", [])[1:], tuning_splits(report, "dev" in report)[1]
         if report.get("rejected"):
             yield f"{name} was left out: it did not do clearly better on {judge}."
         elif report.get("kept") == 0 and report.get("mbr_sharpness") is None:

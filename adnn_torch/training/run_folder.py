@@ -147,3 +147,12 @@ class RunFolder:
                 f"{hint * (split == 'dev')}"
             )
         return [self.translations(split, f"reference.{number}") for number in range(count)]
+
+
+def tuning_splits(report: dict[str, Any], has_dev: bool) -> tuple[str, str]:
+    """In words, the sentences that a step was fitted to, and those that judged its iterations."""
+    if has_dev:
+        return "tune", "dev"
+    if any("dev" in iteration for iteration in report.get("iterations", [])):
+        return "three quarters of tune", "the held-out quarter of tune"
+    return "tune", "tune"

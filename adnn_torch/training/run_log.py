@@ -14,6 +14,7 @@ from typing import Any
 
 from adnn_torch.base.progress import log
 from adnn_torch.evaluation.protocol import Metric
+from adnn_torch.training.run_folder import tuning_splits
 from adnn_torch.tuning.loop import announce_length
 
 _CLOCKS = {"seconds": time.perf_counter, "cpu_seconds": time.process_time}
@@ -36,11 +37,13 @@ def run_log(verbose: bool) -> Iterator[list[logging.LogRecord]]:
     Yields a list of what has been logged so far.
     """
     records: list[logging.LogRecord] = []
+    warnings: set[str] = set()
 
     def is_new(record: logging.LogRecord) -> bool:
-        earlier = map(logging.LogRecord.getMessage, records)
-        if record.levelno >= logging.WARNING and record.getMessage() in earlier:
-            return False
+        if record.levelno >= logging.WARNING:
+            if (message := record.getMessage()) in warnings:
+                return False
+            warnings.add(message)
         records.append(record)
         return True
 
@@ -83,9 +86,7 @@ def announce_tuning(step: str, report: dict[str, Any], metric: Metric, has_dev: 
         log.info(f"  {step} is left out, as it does not gain more than chance would")
         return
     iterations, kept = report["iterations"], report["kept"]
-    is_divided = "dev" in iterations[kept] and not has_dev
-    names = ("three quarters of tune", "the rest") if is_divided else ("tune", "dev")
-    results = zip(names, iterations[kept].values(), strict=False)
+    results = zip(tuning_splits(report, has_dev), iterations[kept].values(), strict=False)
     scores = ", ".join(f"{result[metric.name]:.2f} on {name}" for name, result in results)
     which = f"iteration {kept} of {len(iterations) - 1}" if kept else "its starting weights"
     log.info(f"  {step} keeps {which}: {metric.title} {scores}")

@@ -192,8 +192,10 @@ def test_only_unseen_sentences_give_significance(split, results, columns, note, 
     assert comparison.table().split("\n")[0].split()[4:] == [*titles, "chrF"]
     assert (comparison.rows[1].p_value is None) == (columns != "gain p")
     assert note in str(comparison)
-    assert note in closing_table(run)
-    assert closing_table(run).endswith("\n".join(comparison.signatures))
+    *notes, legend = comparison.notes
+    assert legend.startswith("Scores are on")
+    below = "\n".join(notes), "\n".join(comparison.signatures)
+    assert closing_table(run).endswith("\n\n".join(filter(None, below)))
 
 
 def test_a_test_set_that_was_tuned_on_is_noticed(corpus, train_cli):
