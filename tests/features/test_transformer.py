@@ -191,10 +191,18 @@ def test_pairs_are_drawn_by_their_weights_and_back_translated_ones_are_marked():
 
 
 def test_made_up_pairs_come_with_many_epochs_and_go_at_the_end():
-    assert Budget().shares(epochs=5, spent=0)[0] == 0
-    early, late, last = (Budget().shares(100, spent) for spent in (0.5, 0.9, 1))
+    assert Budget().shares(epochs=5, pairs=5000, spent=0)[0] == 0
+    early, late, last = (Budget().shares(100, 5000, spent) for spent in (0.5, 0.9, 1))
     assert early[0] > late[0] > last[0] == 0
     assert early[1] > last[1] > 0
+
+
+def test_a_large_corpus_needs_more_epochs_before_it_is_recombined():
+    small, large, longer = (
+        Budget().shares(epochs, pairs, spent=0)[0]
+        for epochs, pairs in ((27, 5000), (27, 45_000), (100, 45_000))
+    )
+    assert large == 0 < min(small, longer)
 
 
 def test_the_default_work_grows_with_the_corpus_and_is_shared_by_the_parameters():

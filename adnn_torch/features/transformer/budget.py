@@ -15,8 +15,9 @@ _WORK_PER_ROOT, _MOST_WORK, _MOST_EPOCHS = 9e10, 1.2e14, 120
 # A wider network learns more from each token, and a narrower one sees more tokens for its work.
 _WIDTHS = {0: (128, 384), 8e12: (192, 512), 2e14: (256, 768)}  # from so much work on
 _USUAL_PARAMETERS = 3e6
-# Made-up examples only pay once the real ones are being overfitted, between so many epochs.
-_FIRST_OVERFITTED, _ALL_OVERFITTED = 10, 40
+# Made-up examples only pay once the real ones are being overfitted, between so many epochs. Until
+# then their errors do harm. A corpus of more pairs than a small one takes as many times longer.
+_FIRST_OVERFITTED, _ALL_OVERFITTED, _SMALL_CORPUS = 10, 40, 15_000
 _MOST_RECOMBINED, _MOST_REVERSED = 0.7, 0.4
 _CPU_BATCH, _GPU_BATCH = 2500, 10_000  # tokens; an H100 takes no longer for the larger
 _FEWEST_BATCHES, _FEWEST_ON_GPU = 20, 80  # in an epoch
@@ -74,8 +75,9 @@ class Budget(Settings):
     def share_of_dropout(self, epochs: float) -> float:
         return min(epochs / self.dropout_epochs, 1) if self.dropout_epochs else 1
 
-    def shares(self, epochs: float, spent: float) -> tuple[float, float]:
-        """Of recombined and of reversed pairs, once a share of so many `epochs` is `spent`."""
+    def shares(self, epochs: float, pairs: int, spent: float) -> tuple[float, float]:
+        """Of recombined and of reversed pairs, once a share of `epochs` over `pairs` is `spent`."""
+        epochs /= max(pairs / _SMALL_CORPUS, 1)
         need = min(max((epochs - _FIRST_OVERFITTED) / (_ALL_OVERFITTED - _FIRST_OVERFITTED), 0), 1)
         recombined = _MOST_RECOMBINED * need if self.recombined is None else self.recombined
         backwards = _MOST_REVERSED * max(need, 0.5) if self.reversed is None else self.reversed

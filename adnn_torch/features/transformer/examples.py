@@ -52,10 +52,10 @@ class Examples:
 
     def batches(self, updates: float, seed: int) -> Iterator[Packed]:
         """Epoch after epoch, for a training of so many `updates`."""
-        made = 0
+        made, epochs = 0, updates / self.updates_per_epoch
         for epoch in count():
             random = np.random.default_rng([seed, epoch])
-            shares = self._budget.shares(updates / self.updates_per_epoch, made / max(updates, 1))
+            shares = self._budget.shares(epochs, len(self._data.bitext), made / max(updates, 1))
             batches = [*self._epoch(*shares, random)]
             yield from (batches[number] for number in random.permutation(len(batches)))
             made += len(batches)
