@@ -15,6 +15,7 @@ from experiments.tasks import AMERICAS, TASKS
 _CHREN = {"chr-en": 15.8, "en-chr": 12.7}  # the best BLEU of Zhang et al. (2020)
 _EOLE = {"tanaka-45k": "tanaka-197.2"}  # its longest training
 _IN_README = "hiero", "best", "hybrid"
+_TIMED = "hiero", "best", "transformer", "hybrid"
 _IN_WORDS = {
     "chr-en": "Cherokee to English, 11,639 pairs, BLEU",
     "en-chr": "English to Cherokee, BLEU",
@@ -45,7 +46,7 @@ def _published(name: str) -> list[float]:
 def _score_cell(name: str, system: str) -> str:
     if not (scores := _scores(name, system)):
         return ""
-    has_no_beam = any("hybrid" in run.get("left_out", ()) for run in _runs(name)[system])
+    has_no_beam = any("hybrid" in run["left_out"] for run in _runs(name)[system])
     return mean_and_spread(scores) + ", no beam" * has_no_beam
 
 
@@ -95,20 +96,28 @@ def against_published(*names: str) -> str:
     return table(_header("task"), rows)
 
 
-def times(*names: str) -> str:
-    """Each system's CPU time for training, and for translating a sentence."""
-    recorded = {name: _runs(name) for name in names}
-    every = [run for task in recorded.values() for runs in task.values() for run in runs]
-    if len({run["machine"] for run in every}) > 1 or any(run["interrupted"] for run in every):
-        raise SystemExit("a table of times needs uninterrupted runs from one machine.")
+def with_text(*names: str) -> str:
+    """The systems that were also trained with a task's monolingual text, beside those without."""
+    rows = [
+        [name, f"`{system}`", _score_cell(name, system), _score_cell(f"{name}-mono", system)]
+        for name in names
+        for system in SYSTEMS
+        if system in _runs(f"{name}-mono")
+    ]
+    return table(["task", "system", "without", "with the text"], rows)
 
-    def cell(runs: list[dict[str, Any]]) -> str:
+
+def times(*names: str) -> str:
+    """CPU times of training and of translating a sentence, on the machine of the first run."""
+    machine = _runs(names[0])[_TIMED[0]][0]["machine"]
+
+    def cell(name: str, system: str) -> str:
+        runs = [r for r in _runs(name)[system] if r["machine"] == machine and not r["interrupted"]]
+        if not runs:
+            raise SystemExit(f"{name} needs an uninterrupted run of {system} on {machine}.")
         minutes = mean(run["training_seconds"] for run in runs) / 60
         ms = mean(run["decoding_ms"] for run in runs)
         return f"{minutes:.{int(minutes < 10)}f} min, {ms:.0f} ms"
 
-    rows = [
-        [name, *(cell(task[system]) if system in task else "" for system in SYSTEMS)]
-        for name, task in recorded.items()
-    ]
-    return table(_header("task"), rows)
+    rows = [[name, *(cell(name, system) for system in _TIMED)] for name in names]
+    return table(_header("task", systems=_TIMED), rows)

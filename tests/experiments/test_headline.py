@@ -105,8 +105,18 @@ def test_the_tables_show_each_tasks_metric_beside_the_published_score(tmp_path, 
     glance = cells(report.at_a_glance("chr-en", "americas"))
     assert [row[1:] for row in glance] == [["31.0", "", "33.0", "15.8"], [*["23.0"] * 3, "21.0"]]
     assert cells(report.against_published("aym")) == [["aym", *["-1.00 (0.250)"] * 5]]
-    assert cells(report.times("chr-en")) == [
-        ["chr-en", "1.5 min, 3 ms", "", "", "", "1.5 min, 3 ms"]
+    save(tmp_path, "headline-en-chr", {"runs": chren})
+    save(tmp_path, "headline-en-chr-mono", {"runs": {"hybrid": [scored(35)]}})
+    assert cells(report.with_text("en-chr")) == [["en-chr", "`hybrid`", "33.00, no beam", "35.00"]]
+
+
+def test_times_are_of_whole_runs_on_one_machine(tmp_path, monkeypatch):
+    monkeypatch.setattr("experiments.report.common.RESULTS", tmp_path)
+    others = [
+        scored(1, training_seconds=6, **odd) for odd in ({"machine": "b"}, {"interrupted": True})
     ]
-    with pytest.raises(SystemExit, match="one machine"):
-        report.times("chr-en", "cni")
+    for name, runs in {"aym": [scored(1), *others], "cni": others}.items():
+        save(tmp_path, f"headline-{name}", {"runs": dict.fromkeys(headline.SYSTEMS, runs)})
+    assert cells(report.times("aym")) == [["aym", *["1.5 min, 3 ms"] * 4]]
+    with pytest.raises(SystemExit, match="cni needs an uninterrupted run of hiero on a"):
+        report.times("aym", "cni")
