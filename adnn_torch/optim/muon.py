@@ -12,6 +12,8 @@ from torch import Tensor
 # Each a s + b s^3 + c s^5 is the nearest to 1 over the range that the one before leaves (Amsel
 # et al. 2025). Together they take singular values from 0.02 to 1.02 to within 0.11 of 1.
 _QUINTICS = (7.5738, -20.8915, 14.7576), (3.2065, -2.3608, 0.4805), (2.2230, -1.5776, 0.3975)
+# Below it the squares in a norm underflow, and a singular value that is left over 1 explodes.
+_LEAST_NORM = 1e-14
 
 
 class Muon(torch.optim.Optimizer):
@@ -62,7 +64,7 @@ def orthogonalised(matrices: Tensor) -> Tensor:
         return orthogonalised(matrices.mT.contiguous()).mT
     gram = matrices @ matrices.mT
     # The Gram matrix's norm bounds the largest singular value more tightly than the matrix's own.
-    scale = gram.norm(dim=(1, 2), keepdim=True).clamp(min=1e-24).rsqrt()
+    scale = gram.norm(dim=(1, 2), keepdim=True).clamp(min=_LEAST_NORM).rsqrt()
     x, gram = matrices * scale, gram * scale.square()
     for step, (a, b, c) in enumerate(_QUINTICS):
         gram = x @ x.mT if step else gram

@@ -15,6 +15,13 @@ def test_orthogonalising_keeps_the_singular_vectors_and_evens_their_values(shape
     assert 0.88 < inner.diag().min() <= inner.diag().max() < 1.12
 
 
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+def test_a_vanishing_gradient_never_gives_a_large_step(dtype):
+    matrix = torch.randn(48, 128, generator=torch.Generator().manual_seed(0))
+    faint = torch.stack([matrix * 10.0**-exponent for exponent in range(45)]).to(dtype)
+    assert torch.linalg.matrix_norm(orthogonalised(faint).float(), 2).max() < 1.2
+
+
 @pytest.mark.skipif(not hasattr(torch.optim, "Muon"), reason="this torch has no Muon")
 def test_its_steps_are_torchs_but_for_the_approximation():
     torch.manual_seed(0)
