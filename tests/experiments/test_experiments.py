@@ -111,7 +111,9 @@ def test_a_table_with_costs_and_what_its_codes_have_learned(run, tmp_path, monke
     assert n6["gain_over_best"] == pytest.approx(n6["gain"] - sparse["gain"])
     assert {"training_seconds", "decoding_ms"} <= n6.keys()
     codes = json.loads((tmp_path / "codes-files.json").read_text())
-    assert codes["weights"]["word_pair"]["highest"] > codes["weights"]["word_pair"]["lowest"]
+    # Which of so few weights are not zero depends on the processor's rounding.
+    several = [family for family in codes["weights"].values() if family["count"] > 1]
+    assert several and all(family["highest"] > family["lowest"] for family in several)
 
 
 @pytest.mark.slow
