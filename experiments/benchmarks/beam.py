@@ -7,12 +7,15 @@ MODEL is that of a `hybrid` which has kept its beam.
 
 from __future__ import annotations
 
+import time
 from pathlib import Path
 
 from adnn_torch import System
 from adnn_torch.text.lines import read_lines
 from experiments.learning import bleu
-from experiments.measuring import command_line, fastest, save
+from experiments.measuring import command_line, save
+
+_WARM_UP = 20  # lines
 
 
 def main() -> None:
@@ -25,10 +28,12 @@ def main() -> None:
 
     lines, references = (list(read_lines(path)) for path in (arguments.source, arguments.reference))
     system, rows = System.load(arguments.model, threads=1, device="cpu"), []
+    system.translate(lines[:_WARM_UP])
     for size in arguments.sizes:
-        system.beam_size = size
-        score = bleu(system, [*zip(lines, references, strict=True)])  # which also warms it up
-        ms = 1000 * fastest(lambda: system.translate(lines), 1) / len(lines)
+        system.beam_size, start = size, time.process_time()
+        found = system.translate(lines)
+        ms = 1000 * (time.process_time() - start) / len(lines)
+        score = bleu(system, [*zip(lines, references, strict=True)], found)
         rows.append({"size": size, "ms": ms, "bleu": score})
     save(arguments.results, f"beam-{arguments.name}", {"sentences": len(lines), "rows": rows})
     print(rows)
