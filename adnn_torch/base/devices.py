@@ -33,14 +33,15 @@ def choose_device(name: str, cluster: str | None = None) -> torch.device:
 @contextmanager
 def seeded(seed: int, device: torch.device) -> Iterator[None]:
     """Seed torch on the CPU and on this device alone, and then put back the caller's state."""
-    with torch.random.fork_rng([device] if device.type == "cuda" else []):
+    with own_random_numbers(device):
         seed_torch(seed, device)
         yield
 
 
-def own_random_numbers() -> AbstractContextManager[None]:
-    """Put back the state of torch's generators afterwards: the CPU's, and that of a GPU in use."""
-    return torch.random.fork_rng([torch.device("cuda")] if torch.cuda.is_initialized() else [])
+def own_random_numbers(device: torch.device | None = None) -> AbstractContextManager[None]:
+    """Put back the generators of the CPU and of `device`, which by default is any GPU in use."""
+    device = device or torch.device("cuda" if torch.cuda.is_initialized() else "cpu")
+    return torch.random.fork_rng([device] if device.type == "cuda" else [])
 
 
 def seed_torch(seed: int, device: torch.device) -> None:
