@@ -9,8 +9,10 @@ import pytest
 from omegaconf import OmegaConf
 
 from adnn_torch import train
+from adnn_torch.training.run_folder import RunFolder
 from experiments import designs
 from experiments.choices import CHOICES
+from experiments.codes import sparse_weights
 from experiments.measuring import resumed, save
 from experiments.preparing import resources_of, with_tuning_pairs
 from experiments.tasks import of_size
@@ -114,6 +116,15 @@ def test_a_table_with_costs_and_what_its_codes_have_learned(run, tmp_path, monke
     # Which of so few weights are not zero depends on the processor's rounding.
     several = [family for family in codes["weights"].values() if family["count"] > 1]
     assert several and all(family["highest"] > family["lowest"] for family in several)
+
+
+def test_each_family_of_sparse_weights_has_its_own_extremes(tmp_path):
+    pairs = [f"{weight}\tsparse/word_pair: a: {n}" for n, weight in enumerate((9, -0.5, 10))]
+    write(tmp_path / "weights.txt", ["20\tlm", *pairs, "-3\tsparse/shape: X w"])
+    assert sparse_weights(RunFolder(tmp_path)) == {
+        "word_pair": {"count": 3, "highest": (10, "a: 2"), "lowest": (-0.5, "a: 1")},
+        "shape": {"count": 1, "highest": (-3, "X w"), "lowest": (-3, "X w")},
+    }
 
 
 @pytest.mark.slow
