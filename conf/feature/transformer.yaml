@@ -3,7 +3,7 @@ dimension: null  # unless one of these two is given, both follow from the work
 hidden: null
 encoder_layers: 3
 decoder_layers: 2
-dropout: 0.3
+dropout: null  # 0.3 for a small corpus, and down to 0.15 for a larger one
 reverse: true  # it learns both directions, and the reverse one judges finished translations
 training:
   # The least of these three and the run's `budget` counts. Without any, the corpus decides.

@@ -265,7 +265,13 @@ def test_an_interrupted_training_resumes_to_the_same_network(tmp_path, monkeypat
     assert next(calls) == 31  # it did not start again
 
 
-def test_dropout_rises_with_the_epochs_in_every_layer(tmp_path, monkeypatch):
+@pytest.mark.parametrize(
+    ("given", "few_tokens", "most"), [(0.4, 1, 0.4), (None, 10**6, 0.3), (None, 1, 0.15)]
+)
+def test_dropout_rises_with_the_epochs_in_every_layer(
+    tmp_path, monkeypatch, given, few_tokens, most
+):
+    monkeypatch.setattr("adnn_torch.features.transformer.budget._FEW_TOKENS", few_tokens)
     seen, loss = [], training.cross_entropy
 
     def watched(network, *arguments):
@@ -273,8 +279,9 @@ def test_dropout_rises_with_the_epochs_in_every_layer(tmp_path, monkeypatch):
         return loss(network, *arguments)
 
     monkeypatch.setattr(training, "cross_entropy", watched)
-    trained(reversals(400, tmp_path), dropout=0.4, epochs=1, dropout_epochs=0.5)
-    assert seen == pytest.approx(np.minimum(0.8 * np.arange(len(seen)) / len(seen), 0.4), abs=0.03)
+    trained(reversals(400, tmp_path), dropout=given, epochs=1, dropout_epochs=0.5)
+    shares = np.minimum(2 * np.arange(len(seen)) / len(seen), 1)
+    assert seen == pytest.approx(most * shares, abs=0.03)
 
 
 def test_minutes_become_updates_that_repeat_the_training(tmp_path, monkeypatch):

@@ -19,10 +19,17 @@ _USUAL_PARAMETERS = 3e6
 # then their errors do harm. A corpus of more pairs than a small one takes as many times longer.
 _FIRST_OVERFITTED, _ALL_OVERFITTED, _SMALL_CORPUS = 10, 40, 15_000
 _MOST_RECOMBINED, _MOST_REVERSED = 0.7, 0.4
+# Dropout falls with the tokens beyond so many: a network this narrow would underfit more text.
+_MOST_DROPOUT, _LEAST_DROPOUT, _FEW_TOKENS = 0.3, 0.15, 300_000
 _CPU_BATCH, _GPU_BATCH = 2500, 10_000  # tokens; an H100 takes no longer for the larger
 _FEWEST_BATCHES, _FEWEST_ON_GPU = 20, 80  # in an epoch
 _FADE = 0.25  # the last share of training, in which it returns to the real pairs
 _LEAST_REVERSED = 0.4  # of its share, at the very end
+
+
+def dropout_for(tokens: float) -> float:
+    """The default for a corpus of so many `tokens`."""
+    return max(_MOST_DROPOUT * _FEW_TOKENS / max(tokens, _FEW_TOKENS), _LEAST_DROPOUT)
 
 
 @dataclass

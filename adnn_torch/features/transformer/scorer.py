@@ -19,7 +19,7 @@ from adnn_torch.features.base import Sizes, TrainingData
 from adnn_torch.features.hypotheses import HypothesisBatch
 from adnn_torch.features.likelihood import training_options
 from adnn_torch.features.steps import StepScorer
-from adnn_torch.features.transformer.budget import Budget
+from adnn_torch.features.transformer.budget import Budget, dropout_for
 from adnn_torch.features.transformer.examples import Examples
 from adnn_torch.features.transformer.pieces import Pieces
 from adnn_torch.features.transformer.training import train_transformer
@@ -54,15 +54,16 @@ class TransformerScorer(StepScorer):
         hidden: int | None = None,
         encoder_layers: int = 3,
         decoder_layers: int = 2,
-        dropout: float = 0.3,
+        dropout: float | None = None,
         whole_words: int = 1500,
         pieces: int = 600,
         training: Mapping[str, Any] | None = None,
         reverse: bool = False,
     ) -> None:
         """`hidden` is the width of the feed-forward blocks. It and `dimension` follow from the
-        work, unless one is given. Each language's commonest `whole_words` are tokens, and the
-        others are spelled in `pieces` subwords. `training` sets the `Budget`.
+        work, unless one is given, and `dropout` from the corpus. Each language's commonest
+        `whole_words` are tokens, and the others are spelled in `pieces` subwords.
+        `training` sets the `Budget`.
         With `reverse` it learns both directions, and the reverse one judges finished translations.
         """
         super().__init__()
@@ -76,15 +77,15 @@ class TransformerScorer(StepScorer):
         require("decoder_layers", decoder_layers, _Layers)
         require("reverse", reverse, bool)
         require("whole_words", whole_words, Count)
-        require("dropout", dropout, Annotated[float, Meta(ge=0, le=0.9)])
+        require("dropout", dropout, Annotated[float, Meta(ge=0, le=0.9)] | None)
         if dimension % (2 * heads):
             raise InputError(f"dimension is {dimension}; make it a multiple of twice the heads.")
-        self.vocabulary_sizes = whole_words, pieces
+        self.vocabulary_sizes, self.dropout = (whole_words, pieces), dropout
         self.budget = training_options(Budget, training)
         self.pieces, self.reverse, self.width = Pieces(), reverse, 1 + reverse
         self.register_buffer("updates", torch.zeros((), dtype=torch.long))
         layers = encoder_layers, decoder_layers
-        self._network_of = partial(Transformer, heads=heads, layers=layers, dropout=dropout)
+        self._network_of = partial(Transformer, heads=heads, layers=layers, dropout=0)
         self._build(dimension, hidden)
 
     def _build(self, dimension: int, hidden: int) -> None:
@@ -99,6 +100,8 @@ class TransformerScorer(StepScorer):
             step = 2 * self.network.heads
             self._build(-(-dimension // step) * step, hidden)
         self.network.resize(len(self.pieces), outputs)
+        dropout = dropout_for(examples.tokens) if self.dropout is None else self.dropout
+        self.network.dropout.p = dropout
         with self.learning():
             places = data.folder, data.monitor
             self.updates.fill_(train_transformer(self.network, examples, self.budget, *places))
