@@ -284,6 +284,14 @@ def test_dropout_rises_with_the_epochs_in_every_layer(
     assert seen == pytest.approx(most * shares, abs=0.03)
 
 
+def test_only_real_pairs_lower_the_dropout(tmp_path, monkeypatch):
+    monkeypatch.setattr("adnn_torch.features.transformer.budget._FEW_TOKENS", 1500)
+    few, many = reversals(100, tmp_path / "few"), reversals(1000, tmp_path / "many")
+    enlarged = replace(few, _back_translation=lambda: (many.bitext, many.alignment))
+    scorers = [trained(d, dropout=None, updates=0, back_translated=10) for d in (enlarged, many)]
+    assert [scorer.network.dropout.p for scorer in scorers] == [0.3, 0.15]
+
+
 def test_minutes_become_updates_that_repeat_the_training(tmp_path, monkeypatch):
     clock = itertools.count()
     monkeypatch.setattr(likelihood.time, "process_time", lambda: 10.0 * next(clock))

@@ -29,7 +29,7 @@ class Examples:
         self._data, self._budget, self._reverse = data, budget, reverse
         self._spellings = pieces.of_words(data.bitext)
         real = AlignedPairs.of(data.bitext, data.alignment).spelled(*self._spellings)
-        self.tokens = float(real.size)  # in an epoch
+        self.real_tokens = self.tokens = float(real.size)  # in an epoch
         self._further, self._further_per_epoch = real.take(slice(0)), 0
         if budget.back_translated and (made_up := data.back_translated(own_ids=True)):
             bitext, alignment = made_up.bitext, made_up.alignment

@@ -100,7 +100,7 @@ class TransformerScorer(StepScorer):
             step = 2 * self.network.heads
             self._build(-(-dimension // step) * step, hidden)
         self.network.resize(len(self.pieces), outputs)
-        dropout = dropout_for(examples.tokens) if self.dropout is None else self.dropout
+        dropout = dropout_for(examples.real_tokens) if self.dropout is None else self.dropout
         self.network.dropout.p = dropout
         with self.learning():
             places = data.folder, data.monitor
