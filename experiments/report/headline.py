@@ -97,14 +97,18 @@ def against_published(*names: str) -> str:
 
 
 def with_text(*names: str) -> str:
-    """The systems that were also trained with a task's monolingual text, beside those without."""
+    """The systems that were also trained with a task's monolingual text, and what it gains them."""
+
+    def gain(name: str, system: str) -> str:
+        return f"{mean(_scores(f'{name}-mono', system)) - mean(_scores(name, system)):+.2f}"
+
     rows = [
-        [name, f"`{system}`", _score_cell(name, system), _score_cell(f"{name}-mono", system)]
+        [name, f"`{system}`", _score_cell(f"{name}-mono", system), gain(name, system)]
         for name in names
         for system in SYSTEMS
         if system in _runs(f"{name}-mono")
     ]
-    return table(["task", "system", "without", "with the text"], rows)
+    return table(["task", "system", "with the text", "gain"], rows)
 
 
 def times(*names: str) -> str:

@@ -107,7 +107,7 @@ def test_the_tables_show_each_tasks_metric_beside_the_published_score(tmp_path, 
     assert cells(report.against_published("aym")) == [["aym", *["-1.00 (0.250)"] * 5]]
     save(tmp_path, "headline-en-chr", {"runs": chren})
     save(tmp_path, "headline-en-chr-mono", {"runs": {"hybrid": [scored(35)]}})
-    assert cells(report.with_text("en-chr")) == [["en-chr", "`hybrid`", "33.00, no beam", "35.00"]]
+    assert cells(report.with_text("en-chr")) == [["en-chr", "`hybrid`", "35.00", "+2.00"]]
 
 
 def test_times_are_of_whole_runs_on_one_machine(tmp_path, monkeypatch):
